@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.16)
+project(gpuwhy VERSION 0.1.0 LANGUAGES C)
+
+option(GPUWHY_TESTS "Build the tests and the benchmarks" OFF)
+option(GPUWHY_WERROR "Treat warnings as errors" OFF)
+set(GPUWHY_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(
+  -Wall -Wextra -Wpedantic -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+  -Wwrite-strings -Wvla -Wundef -fstack-protector-strong)
+if(GPUWHY_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(GPUWHY_SANITIZE)
+  add_compile_options(-fsanitize=${GPUWHY_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -UNDEBUG)
+  add_link_options(-fsanitize=${GPUWHY_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+
+# A library for each folder of src/, linked only to what the include rule lets it use.
+function(gpuwhy_layer name)
+  cmake_parse_arguments(LAYER "" "" "FOLDERS;USES" ${ARGN})
+  list(TRANSFORM LAYER_FOLDERS REPLACE ".+" "src/\\0/*.c")
+  file(GLOB sources CONFIGURE_DEPENDS ${LAYER_FOLDERS})
+  add_library(${name} STATIC ${sources})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(${name} PUBLIC src)
+  target_compile_definitions(${name} PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${name} PUBLIC ${LAYER_USES})
+endfunction()
+
+gpuwhy_layer(gpuwhy_base FOLDERS base USES Threads::Threads)
+gpuwhy_layer(gpuwhy_model FOLDERS model USES gpuwhy_base)
+gpuwhy_layer(gpuwhy_gpu FOLDERS sources/gpu USES gpuwhy_model ${CMAKE_DL_LIBS})
+gpuwhy_layer(gpuwhy_sources FOLDERS sources sources/host USES gpuwhy_gpu)
+gpuwhy_layer(gpuwhy_recording FOLDERS recording USES gpuwhy_model)
+gpuwhy_layer(gpuwhy_analysis FOLDERS analysis USES gpuwhy_model)
+gpuwhy_layer(gpuwhy_views FOLDERS views USES gpuwhy_analysis)
+
+include(cmake/catalogues.cmake)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(gpuwhy ${cli_sources} ${CATALOGUES_SOURCE})
+target_compile_definitions(gpuwhy PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gpuwhy PRIVATE gpuwhy_sources gpuwhy_recording gpuwhy_views)
+
+if(GPUWHY_TESTS)
+  add_executable(column_reference tools/column_reference.c)
+  target_link_libraries(column_reference PRIVATE gpuwhy_recording)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

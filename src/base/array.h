@@ -1,0 +1,46 @@
+/* Typed growable arrays. A zeroed array is an empty one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof((fixed_array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define ARRAY(type)      \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
+    }
+
+#define ARRAY_RESERVE(array, wanted) \
+    array_reserve(&(array)->items, &(array)->capacity, (wanted), sizeof *(array)->items)
+
+/* Appends a zeroed item and gives its address, or NULL when memory is short. */
+#define ARRAY_PUSH(array) \
+    array_push(&(array)->items, &(array)->count, &(array)->capacity, sizeof *(array)->items)
+
+/* Takes an item out in constant time: the last one moves into its place. */
+#define ARRAY_REMOVE(array, index) ((array)->items[index] = (array)->items[--(array)->count])
+
+#define ARRAY_FREE(array) (free((array)->items), memset((array), 0, sizeof *(array)))
+
+#define ARRAY_SORT(array, compare) \
+    array_sort((array)->items, (array)->count, sizeof *(array)->items, (compare))
+
+/* Declares `item` as a pointer to each element in turn. */
+#define ARRAY_EACH(item, array)                              \
+    for (__typeof__(*(array)->items) *item = (array)->items; \
+         (array)->count > 0 && item < (array)->items + (array)->count; item++)
+
+bool array_reserve(void *items_address, size_t *capacity, size_t wanted, size_t item_size);
+void *array_push(void *items_address, size_t *count, size_t *capacity, size_t item_size);
+void array_sort(void *items, size_t count, size_t item_size,
+                int (*compare)(const void *, const void *));
+
+/* The usual three-way result, for comparison functions. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

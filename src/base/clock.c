@@ -1,0 +1,62 @@
+#include "base/clock.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/array.h"
+
+static int64_t read_clock(clockid_t clock)
+{
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+int64_t clock_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t clock_own_cpu(void)
+{
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+struct clock_offsets clock_offsets(void)
+{
+    /* Being preempted between two readings would look like a jump, so such a try is repeated. */
+    for (int tries_left = 10;; tries_left--) {
+        int64_t before = clock_now();
+        struct clock_offsets offsets = {.wall_ns = read_clock(CLOCK_REALTIME) - before};
+#ifdef CLOCK_BOOTTIME
+        offsets.suspended_ns = read_clock(CLOCK_BOOTTIME) - before;
+#endif
+        if (clock_now() - before < 100 * NS_PER_US || tries_left == 0)
+            return offsets;
+    }
+}
+
+bool clock_sleep_until(int64_t deadline_ns, int interrupt_fd)
+{
+    struct pollfd interrupt = {.fd = interrupt_fd, .events = POLLIN};
+    int64_t left_ns = MAX(deadline_ns - clock_now(), 0);
+    do {
+        int64_t left_ms = (left_ns + NS_PER_MS - 1) / NS_PER_MS;
+        if (poll(&interrupt, 1, (int)MIN(left_ms, INT_MAX)) > 0)
+            return false;
+        left_ns = deadline_ns - clock_now();
+    } while (left_ns > 0);
+    return true;
+}
+
+void clock_format_local(int64_t epoch_ns, char timestamp[TIMESTAMP_SIZE])
+{
+    time_t seconds = (time_t)(epoch_ns / NS_PER_S);
+    struct tm local = {0};
+    localtime_r(&seconds, &local);
+    size_t length = strftime(timestamp, TIMESTAMP_SIZE, "%Y-%m-%dT%H:%M:%S", &local);
+    snprintf(timestamp + length, TIMESTAMP_SIZE - length, ".%03d",
+             (int)(epoch_ns % NS_PER_S / NS_PER_MS));
+}

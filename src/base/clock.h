@@ -1,0 +1,36 @@
+/*
+ * The only place that reads a clock or sleeps. Tests replace time by preloading their own
+ * clock_gettime, poll and pthread_cond_timedwait.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NS_PER_US INT64_C(1000)
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_S INT64_C(1000000000)
+
+/* CLOCK_MONOTONIC: the clock of every timestamp inside the program. */
+int64_t clock_now(void);
+
+/* CPU time that this process has used, on all its threads. */
+int64_t clock_own_cpu(void);
+
+/* How far the other clocks are ahead of the monotonic one. Both stand still in normal running. */
+struct clock_offsets {
+    int64_t wall_ns;      /* moves with a suspend, and when someone sets the time */
+    int64_t suspended_ns; /* moves only with a suspend */
+};
+
+struct clock_offsets clock_offsets(void);
+
+/* Sleeps until `deadline_ns`. Returns false as soon as `interrupt_fd` (or -1) is readable. */
+bool clock_sleep_until(int64_t deadline_ns, int interrupt_fd);
+
+enum {
+    TIMESTAMP_SIZE = sizeof "2026-01-31T23:59:59.999"
+};
+
+/* Local time, with milliseconds and without a zone. */
+void clock_format_local(int64_t epoch_ns, char timestamp[TIMESTAMP_SIZE]);

@@ -1,0 +1,102 @@
+#include "base/text.h"
+
+#include <string.h>
+
+void text_copy_span(char *target, size_t size, const char *source, size_t length)
+{
+    if (length >= size)
+        length = size - 1;
+    memmove(target, source, length);
+    target[length] = '\0';
+}
+
+void text_copy(char *target, size_t size, const char *source)
+{
+    text_copy_span(target, size, source, strnlen(source, size - 1));
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    size_t suffix_length = strlen(suffix);
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+char *text_trim(char *text)
+{
+    static const char spaces[] = " \t\r\n";
+    text += strspn(text, spaces);
+    size_t length = strlen(text);
+    while (length > 0 && strchr(spaces, text[length - 1]))
+        length--;
+    text[length] = '\0';
+    return text;
+}
+
+uint64_t text_hash(uint64_t seed, const char *text)
+{
+    for (; *text; text++)
+        seed = (seed ^ (unsigned char)*text) * UINT64_C(1099511628211);
+    return seed;
+}
+
+uint32_t text_next_character(const char **cursor)
+{
+    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)(*cursor)++;
+    if (bytes[0] < 0x80)
+        return bytes[0];
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return TEXT_INVALID;
+
+    int following = 1 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    uint32_t character = bytes[0] & (0x3fU >> following);
+    for (int i = 1; i <= following; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return TEXT_INVALID;
+        character = character << 6 | (bytes[i] & 0x3fU);
+    }
+    bool is_surrogate = character >= 0xd800 && character <= 0xdfff;
+    if (character < smallest[following] || character > 0x10ffff || is_surrogate)
+        return TEXT_INVALID;
+    *cursor += following;
+    return character;
+}
+
+bool text_is_valid(const char *text)
+{
+    while (*text)
+        if (text_next_character(&text) == TEXT_INVALID)
+            return false;
+    return true;
+}
+
+bool text_is_printable(uint32_t character)
+{
+    if (character < 0x20 || (character >= 0x7f && character < 0xa0))
+        return false;
+    if ((character >= 0x2028 && character <= 0x202e) ||
+        (character >= 0x2066 && character <= 0x2069))
+        return false;
+    return character != TEXT_INVALID;
+}
+
+void text_append_clean(struct buffer *out, const char *text, char replacement, const char *also)
+{
+    const char *unwritten = text;
+    while (*text) {
+        const char *start = text;
+        uint32_t character = text_next_character(&text);
+        if (text_is_printable(character) && (character >= 0x80 || !strchr(also, (int)character)))
+            continue;
+        buffer_bytes(out, unwritten, (size_t)(start - unwritten));
+        buffer_char(out, replacement);
+        unwritten = text;
+    }
+    buffer_bytes(out, unwritten, (size_t)(text - unwritten));
+}

@@ -1,0 +1,36 @@
+/* Names come from other programs and from drivers, and may hold any bytes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* Copies what fits, and always terminates. */
+void text_copy(char *target, size_t size, const char *source);
+void text_copy_span(char *target, size_t size, const char *source, size_t length);
+#define TEXT_COPY(target_array, source) text_copy((target_array), sizeof(target_array), (source))
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* Cuts white space off both ends, in place. */
+char *text_trim(char *text);
+
+/* FNV-1a. Start with TEXT_HASH_SEED, or with an earlier result to extend it. */
+#define TEXT_HASH_SEED UINT64_C(14695981039346656037)
+uint64_t text_hash(uint64_t seed, const char *text);
+
+#define TEXT_INVALID UINT32_MAX
+
+/* Reads one UTF-8 character, or gives TEXT_INVALID and moves on by one byte. */
+uint32_t text_next_character(const char **cursor);
+
+bool text_is_valid(const char *text);
+
+/* False for controls, invalid bytes, line separators and marks that reorder what follows. */
+bool text_is_printable(uint32_t character);
+
+/* Appends `text` with `replacement` for all that is unprintable or in the ASCII set `also`. */
+void text_append_clean(struct buffer *out, const char *text, char replacement, const char *also);

@@ -1,0 +1,16 @@
+/*
+ * Looks messages up in a gettext catalogue. libc's own gettext() ignores catalogues unless the
+ * user's locale is installed, which it rarely is in a container, so the compiled catalogues are
+ * built into the program and searched here.
+ */
+#pragma once
+
+#define _(text) translate(text)
+
+/* Marks a string for xgettext where it is defined; translate() it where it is shown. */
+#define N_(text) text
+
+/* Takes a little-endian .mo file that msgfmt wrote, or NULL for English. Call before any thread. */
+void translate_use_catalogue(const unsigned char *mo_file);
+
+const char *translate(const char *english) __attribute__((format_arg(1)));

@@ -1,0 +1,146 @@
+#include "base/worker.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/clock.h"
+
+struct worker {
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    worker_function *job;
+    worker_function *release;
+    void *state;
+    bool idle;
+    bool stopping;
+    bool finished;
+    bool abandoned;
+};
+
+static atomic_bool any_abandoned;
+
+static void destroy(struct worker *worker)
+{
+    pthread_cond_destroy(&worker->changed);
+    pthread_mutex_destroy(&worker->lock);
+    free(worker);
+}
+
+static void *serve(void *argument)
+{
+    struct worker *worker = argument;
+    pthread_mutex_lock(&worker->lock);
+    while (!worker->stopping) {
+        if (worker->idle) {
+            pthread_cond_wait(&worker->changed, &worker->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&worker->lock);
+        worker->job(worker->state);
+        pthread_mutex_lock(&worker->lock);
+        worker->idle = true;
+        pthread_cond_broadcast(&worker->changed);
+    }
+    pthread_mutex_unlock(&worker->lock);
+
+    worker->release(worker->state);
+
+    pthread_mutex_lock(&worker->lock);
+    worker->finished = true;
+    bool abandoned = worker->abandoned;
+    pthread_cond_broadcast(&worker->changed);
+    pthread_mutex_unlock(&worker->lock);
+    if (abandoned)
+        destroy(worker);
+    return NULL;
+}
+
+struct worker *worker_start(worker_function *job, worker_function *release, void *state)
+{
+    struct worker *worker = malloc(sizeof *worker);
+    if (!worker)
+        return NULL;
+    *worker = (struct worker){.job = job, .release = release, .state = state, .idle = true};
+    pthread_mutex_init(&worker->lock, NULL);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&worker->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+
+    /* A signal delivered to a thread that is stuck in a driver would never be handled. */
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int failure = pthread_create(&worker->thread, NULL, serve, worker);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (failure) {
+        destroy(worker);
+        return NULL;
+    }
+    return worker;
+}
+
+void worker_ask(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+    worker->idle = false;
+    pthread_mutex_unlock(&worker->lock);
+    pthread_cond_broadcast(&worker->changed);
+}
+
+bool worker_is_idle(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+    bool idle = worker->idle;
+    pthread_mutex_unlock(&worker->lock);
+    return idle;
+}
+
+/* Call with the lock held. */
+static bool wait_for(struct worker *worker, const bool *flag, int64_t deadline_ns)
+{
+    struct timespec deadline = {.tv_sec = deadline_ns / NS_PER_S,
+                                .tv_nsec = deadline_ns % NS_PER_S};
+    while (!*flag && pthread_cond_timedwait(&worker->changed, &worker->lock, &deadline) == 0)
+        continue;
+    return *flag;
+}
+
+bool worker_wait(struct worker *worker, int64_t deadline_ns)
+{
+    pthread_mutex_lock(&worker->lock);
+    bool idle = wait_for(worker, &worker->idle, deadline_ns);
+    pthread_mutex_unlock(&worker->lock);
+    return idle;
+}
+
+void worker_stop(struct worker *worker, int64_t deadline_ns)
+{
+    if (!worker)
+        return;
+    pthread_t thread = worker->thread;
+    pthread_mutex_lock(&worker->lock);
+    worker->stopping = true;
+    pthread_cond_broadcast(&worker->changed);
+    bool finished = wait_for(worker, &worker->finished, deadline_ns);
+    worker->abandoned = !finished;
+    pthread_mutex_unlock(&worker->lock);
+
+    if (finished) {
+        pthread_join(thread, NULL);
+        destroy(worker);
+    } else {
+        pthread_detach(thread);
+        any_abandoned = true;
+    }
+}
+
+bool worker_any_abandoned(void)
+{
+    return any_abandoned;
+}

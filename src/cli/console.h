@@ -1,0 +1,20 @@
+/* Standard output and standard error. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Gives closed standard descriptors /dev/null, so that no recording is opened in their place. */
+void console_open(const char *program_name);
+
+/* These write the text and empty it. A reader that has gone is no error. */
+void console_write(int fd, struct buffer *text);
+
+/* Drops the text if the reader is behind: a paused terminal must not pause the recording. */
+void console_write_if_ready(int fd, struct buffer *text);
+
+/* One line on standard error. */
+void console_notice(const struct error *notice);
+
+/* The same, giving the exit code that goes with it. */
+int console_fail(const struct error *error);

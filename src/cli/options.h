@@ -1,0 +1,51 @@
+/* Options as tables, which drive parsing, error messages and help. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "cli/command.h"
+
+struct option_spec {
+    char letter; /* or 0 */
+    const char *name;
+    const char *value_name; /* NULL for a switch */
+    const char *help;       /* may have several lines */
+    bool (*apply)(void *settings, const char *value, struct error *error);
+    size_t offset; /* without `apply`: the bool or the string in the settings that is set */
+};
+
+/* A table, and the struct that its functions fill in. */
+struct option_group {
+    const struct option_spec *specs;
+    size_t count;
+    void *settings;
+};
+
+/* What every command accepts. */
+struct common_settings {
+    struct roots roots;
+    bool wants_help;
+    bool wants_version;
+};
+
+struct option_group options_common(struct common_settings *settings);
+
+/*
+ * Reads argv[1] onwards, up to the first word that is not an option or past "--", and gives the
+ * position reached. -1 on an error.
+ */
+int options_parse(int argc, char **argv, const struct option_group *groups, size_t group_count,
+                  struct error *error);
+
+void options_help(struct buffer *out, const struct option_group *groups, size_t group_count);
+
+/* A term and its description, laid out as the options are. */
+void options_help_entry(struct buffer *out, const char *term, const char *description);
+
+void options_version(struct buffer *out);
+
+/* Checks the roots, which may also have come from the environment. */
+bool options_check_roots(const struct roots *roots, struct error *error);

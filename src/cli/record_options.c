@@ -1,0 +1,204 @@
+#include "cli/record_options.h"
+
+#include "base/clock.h"
+#include "base/scan.h"
+#include "base/translate.h"
+#include "cli/environment.h"
+
+enum {
+    SHORTEST_INTERVAL_MS = 100,
+    LONGEST_INTERVAL_MS = 24 * 60 * 60 * 1000,
+};
+
+/* About thirty years, which keeps every sum of times far from overflow. */
+static const double longest_seconds = 1e9;
+
+void record_settings_init(struct record_settings *settings)
+{
+    *settings = (struct record_settings){.top = 5};
+    settings->live.interval_ns = 500 * NS_PER_MS;
+    settings->live.gpu.filter = &settings->filter;
+    settings->live.stop_fd = -1;
+}
+
+void record_settings_free(struct record_settings *settings)
+{
+    filter_free(&settings->filter);
+}
+
+static bool parse_seconds(const char *text, int64_t *ns)
+{
+    double seconds;
+    if (!parse_decimal(text, &seconds) || seconds > longest_seconds)
+        return false;
+    /* However small, a time that is not zero must not come to mean "no limit". */
+    *ns = MAX((int64_t)(seconds * NS_PER_S + 0.5), seconds > 0);
+    return true;
+}
+
+static bool set_interval(void *state, const char *value, struct error *error)
+{
+    struct record_settings *settings = state;
+    uint64_t ms;
+    double seconds;
+    if (strchr(value, '.') && parse_decimal(value, &seconds) && seconds >= 0.1 && seconds < 100)
+        return error_usage(error, "--interval is in whole milliseconds: for %s seconds, use %.0f",
+                           value, seconds * 1000);
+    if (!parse_unsigned(value, &ms) || ms < SHORTEST_INTERVAL_MS || ms > LONGEST_INTERVAL_MS)
+        return error_usage(error, "--interval must be whole milliseconds from %d to %d, not '%s'",
+                           SHORTEST_INTERVAL_MS, LONGEST_INTERVAL_MS, value);
+    settings->live.interval_ns = (int64_t)ms * NS_PER_MS;
+    return true;
+}
+
+static bool set_duration(void *state, const char *value, struct error *error)
+{
+    struct record_settings *settings = state;
+    return parse_seconds(value, &settings->live.duration_ns) ||
+           error_usage(error, "--duration must be seconds, such as 60 or 2.5, not '%s'", value);
+}
+
+static bool set_gpu(void *state, const char *value, struct error *error)
+{
+    struct record_settings *settings = state;
+    settings->live.gpu.selected = 0;
+    uint64_t index;
+    for (const char *at = value; scan_unsigned(&at, &index) && index < GPU_LIMIT; at++) {
+        settings->live.gpu.selected |= UINT64_C(1) << index;
+        if (*at == '\0')
+            return true;
+        if (*at != ',')
+            break;
+    }
+    return error_usage(error, "--gpu must be an index below %d, or a list such as 0,2, not '%s'",
+                       GPU_LIMIT, value);
+}
+
+static bool set_backend(void *state, const char *value, struct error *error)
+{
+    struct record_settings *settings = state;
+    settings->live.gpu.backend = gpu_backend_named(value);
+    if (settings->live.gpu.backend)
+        return true;
+    struct buffer names = {0};
+    for (const struct gpu_backend *const *backend = gpu_backends; *backend; backend++)
+        buffer_format(&names, "%s%s", names.length ? ", " : "", (*backend)->name);
+    error_usage(error, "--backend: there is no backend '%s'; these exist: %s", value,
+                buffer_string(&names));
+    buffer_free(&names);
+    return false;
+}
+
+static bool set_procs(void *state, const char *value, struct error *error)
+{
+    struct record_settings *settings = state;
+    settings->procs_off = strcmp(value, "off") == 0;
+    settings->live.gpu.compute_only = strcmp(value, "compute") == 0;
+    return settings->procs_off || settings->live.gpu.compute_only || strcmp(value, "all") == 0 ||
+           error_usage(error, "--procs must be all, compute or off, not '%s'", value);
+}
+
+static bool add_filter(void *state, const char *value, struct error *error)
+{
+    struct record_settings *settings = state;
+    return filter_add(&settings->filter, value, error);
+}
+
+static bool set_disk(void *state, const char *value, struct error *error)
+{
+    struct record_settings *settings = state;
+    settings->disk_off = strcmp(value, "off") == 0;
+    settings->live.disk_list = strcmp(value, "all") == 0 ? NULL : value;
+    return value[strspn(value, ", \t\r\n")] != '\0' ||
+           error_usage(error, "--disk must be all, off or a list of disks, not '%s'", value);
+}
+
+static bool set_sys(void *state, const char *value, struct error *error)
+{
+    struct record_settings *settings = state;
+    settings->sys_off = strcmp(value, "off") == 0;
+    return settings->sys_off || strcmp(value, "all") == 0 ||
+           error_usage(error, "--sys must be all or off, not '%s'", value);
+}
+
+static bool set_top(void *state, const char *value, struct error *error)
+{
+    struct record_settings *settings = state;
+    uint64_t top;
+    if (!parse_unsigned(value, &top))
+        return error_usage(error, "--top must be a whole number, not '%s'", value);
+    settings->top = (size_t)top;
+    return true;
+}
+
+struct option_group record_options(struct record_settings *settings)
+{
+    static const struct option_spec specs[] = {
+        {'i', "interval", "MS", N_("milliseconds between samples (500; at least 100)"),
+         .apply = set_interval},
+        {'d', "duration", N_("SEC"), N_("seconds to record (0: until Ctrl+C)"),
+         .apply = set_duration},
+        {'o', "output", N_("FILE"),
+         N_("the GPU file, after which the others are named;\nfiles that exist are appended to"),
+         .offset = offsetof(struct record_settings, output)},
+        {'g', "gpu", "IDX", N_("only the GPU with this index, or these: 0,2"), .apply = set_gpu},
+        {'b', "backend", N_("NAME"), N_("only one vendor's cards: nvidia or amd"),
+         .apply = set_backend},
+        {'p', "procs", N_("MODE"), N_("VRAM by process: all (default), compute or off"),
+         .apply = set_procs},
+        {'f', "filter", N_("TARGET"),
+         N_("only these processes: PIDs or names, separated by\ncommas; repeatable. A PID's "
+            "threads are recorded,\nand those of its descendants"),
+         .apply = add_filter},
+        {'D', "disk", N_("MODE"), N_("all (default), off, or a list: nvme0n1,sda"),
+         .apply = set_disk},
+        {'S', "sys", N_("MODE"), N_("CPU, memory, pressure, threads: all (default) or off"),
+         .apply = set_sys},
+        {'t', "top", "N", N_("processes and threads in the summary (5; 0: none)"),
+         .apply = set_top},
+        {'q', "quiet", NULL, N_("write the files, and print only what went wrong"),
+         .offset = offsetof(struct record_settings, is_quiet)},
+    };
+    return (struct option_group){specs, COUNT_OF(specs), settings};
+}
+
+bool record_is_subcommand(const char *word)
+{
+    static const char *const subcommands[] = {"all", "gpu", "disk", "proc", "sys"};
+    for (size_t i = 0; i < COUNT_OF(subcommands); i++)
+        if (strcmp(word, subcommands[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool read_variables(struct target_options *targets, struct error *error)
+{
+    const char *least = environment_or("MONITOR_THREADS_MIN_PCT", "1");
+    const char *hold = environment_or("MONITOR_THREADS_HOLD_S", "10");
+    if (!parse_decimal(least, &targets->least_cpu_pct))
+        return error_usage(
+            error, "MONITOR_THREADS_MIN_PCT must be a percentage, such as 0.5, not '%s'", least);
+    return parse_seconds(hold, &targets->hold_ns) ||
+           error_usage(error, "MONITOR_THREADS_HOLD_S must be seconds, such as 10, not '%s'", hold);
+}
+
+bool record_settings_resolve(struct record_settings *settings, const char *subcommand,
+                             struct error *error)
+{
+    struct live_options *live = &settings->live;
+    live->is_all = strcmp(subcommand, "all") == 0;
+    live->gpu.request.metrics = live->is_all || strcmp(subcommand, "gpu") == 0;
+    live->gpu.request.processes =
+        !settings->procs_off && (live->is_all || strcmp(subcommand, "proc") == 0);
+    live->wants_disks = !settings->disk_off && (live->is_all || strcmp(subcommand, "disk") == 0);
+    live->wants_system = !settings->sys_off && (live->is_all || strcmp(subcommand, "sys") == 0);
+
+    if (!live->gpu.request.metrics && !live->gpu.request.processes && !live->wants_disks &&
+        !live->wants_system)
+        return error_usage(error, "'%s' with --%s off would record nothing", subcommand,
+                           strcmp(subcommand, "proc") == 0 ? "procs" : subcommand);
+    if (!filter_is_empty(&settings->filter) && !live->gpu.request.processes && !live->wants_system)
+        return error_usage(error,
+                           "--filter has no effect unless processes or the system are recorded");
+    return read_variables(&live->targets, error);
+}

@@ -1,0 +1,29 @@
+/* The options and variables that say what to record, and where. */
+#pragma once
+
+#include <stddef.h>
+
+#include "cli/options.h"
+#include "model/filter.h"
+#include "sources/live.h"
+
+struct record_settings {
+    struct live_options live;
+    struct filter filter;
+    const char *output; /* NULL for the default place */
+    size_t top;
+    bool is_quiet;
+    bool procs_off, disk_off, sys_off;
+};
+
+/* Sets the defaults. The settings must not move afterwards. */
+void record_settings_init(struct record_settings *settings);
+void record_settings_free(struct record_settings *settings);
+
+struct option_group record_options(struct record_settings *settings);
+
+bool record_is_subcommand(const char *word);
+
+/* Reads the variables, and works out from the subcommand and the options what is collected. */
+bool record_settings_resolve(struct record_settings *settings, const char *subcommand,
+                             struct error *error);

@@ -1,0 +1,8 @@
+/* Turns the signals that ask a command to stop into a descriptor that becomes readable. */
+#pragma once
+
+#include "base/error.h"
+
+/* Also makes a closed pipe and a file size limit errors of the write, rather than deaths. -1 on
+ * failure. */
+int stop_signals_catch(struct error *error);

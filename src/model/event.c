@@ -1,0 +1,69 @@
+#include "model/event.h"
+
+#include <assert.h>
+
+struct event *event_add(event_list *events, enum event_type type)
+{
+    struct event *event = ARRAY_PUSH(events);
+    if (event)
+        event->type = type;
+    return event;
+}
+
+static void add_field(struct event *event, struct event_field field)
+{
+    assert(event->field_count < COUNT_OF(event->fields));
+    event->fields[event->field_count++] = field;
+}
+
+void event_set_number(struct event *event, const char *key, int64_t number)
+{
+    if (event)
+        add_field(event, (struct event_field){.key = key, .number = number});
+}
+
+void event_set_text(struct event *event, const char *key, const char *text)
+{
+    char *copy = event ? strdup(text) : NULL;
+    if (copy)
+        add_field(event, (struct event_field){.key = key, .text = copy});
+}
+
+struct event_field event_get(const struct event *event, const char *key)
+{
+    for (size_t i = 0; i < event->field_count; i++)
+        if (strcmp(event->fields[i].key, key) == 0)
+            return event->fields[i];
+    return (struct event_field){.key = key};
+}
+
+void event_list_clear(event_list *events)
+{
+    ARRAY_EACH (event, events)
+        for (size_t i = 0; i < event->field_count; i++)
+            free(event->fields[i].text);
+    events->count = 0;
+}
+
+const char *event_type_name(enum event_type type)
+{
+    static const char *const names[EVENT_TYPE_COUNT] = {
+        [EVENT_SUSPEND] = "suspend",
+        [EVENT_CLOCK_STEP] = "clock_step",
+        [EVENT_MISSED_TICKS] = "missed_ticks",
+        [EVENT_DEVICE] = "device",
+        [EVENT_GPU_OK] = "gpu_ok",
+        [EVENT_GPU_ASLEEP] = "gpu_asleep",
+        [EVENT_GPU_DENIED] = "gpu_denied",
+        [EVENT_GPU_LOST] = "gpu_lost",
+        [EVENT_GPU_STALE] = "gpu_stale",
+        [EVENT_GPU_UNSUPPORTED] = "gpu_unsupported",
+        [EVENT_DISK_ADDED] = "disk_added",
+        [EVENT_DISK_REMOVED] = "disk_removed",
+        [EVENT_COUNTER_RESET] = "counter_reset",
+        [EVENT_PROCESS_START] = "process_start",
+        [EVENT_PROCESS_EXIT] = "process_exit",
+        [EVENT_PROCESS_DENIED] = "process_denied",
+    };
+    return names[type];
+}

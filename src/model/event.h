@@ -1,0 +1,53 @@
+/* Things that happen once, as opposed to values that are sampled. docs/format.md lists them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/array.h"
+#include "model/device.h"
+
+enum event_type {
+    EVENT_SUSPEND,
+    EVENT_CLOCK_STEP,
+    EVENT_MISSED_TICKS,
+    EVENT_DEVICE,
+    EVENT_GPU_OK,
+    EVENT_GPU_ASLEEP,
+    EVENT_GPU_DENIED,
+    EVENT_GPU_LOST,
+    EVENT_GPU_STALE,
+    EVENT_GPU_UNSUPPORTED,
+    EVENT_DISK_ADDED,
+    EVENT_DISK_REMOVED,
+    EVENT_COUNTER_RESET,
+    EVENT_PROCESS_START,
+    EVENT_PROCESS_EXIT,
+    EVENT_PROCESS_DENIED,
+    EVENT_TYPE_COUNT,
+};
+
+struct event_field {
+    const char *key;
+    char *text; /* NULL for a number */
+    int64_t number;
+};
+
+struct event {
+    enum event_type type;
+    const struct device *device; /* for EVENT_DEVICE; valid until the next tick */
+    struct event_field fields[4];
+    size_t field_count;
+};
+
+typedef ARRAY(struct event) event_list;
+
+/* The setters accept the NULL that event_add() gives when memory is short. */
+struct event *event_add(event_list *events, enum event_type type);
+void event_set_number(struct event *event, const char *key, int64_t number);
+void event_set_text(struct event *event, const char *key, const char *text);
+
+/* The field of that name; an empty one if there is none. */
+struct event_field event_get(const struct event *event, const char *key);
+
+void event_list_clear(event_list *events);
+const char *event_type_name(enum event_type type);

@@ -1,0 +1,51 @@
+/* A stream of ticks. Whatever consumes one cannot tell where the ticks come from. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "model/device.h"
+#include "model/filter.h"
+#include "model/metric.h"
+#include "model/tick.h"
+
+/* Things that the user should know, although the run goes on. */
+typedef ARRAY(struct error) notice_list;
+
+struct disk_name {
+    char text[DISK_NAME_SIZE];
+};
+
+/* What is known before the first tick. */
+struct run_info {
+    int64_t start_ns; /* monotonic */
+    int64_t anchor_ns;
+    int64_t interval_ns;
+    int64_t duration_ns; /* 0 for no limit */
+    char host[80];
+    char kernel[80];
+    int cpu_count;
+    bool has_table[TABLE_COUNT];
+    bool compute_only;
+    const struct filter *filter;
+    ARRAY(struct device) devices;
+    ARRAY(struct disk_name) disks;
+    notice_list notices;
+};
+
+struct feed {
+    const struct run_info *info;
+
+    /* Waits for the next tick, which stays valid until the next call. NULL at the end. */
+    const struct tick *(*next)(struct feed *feed);
+    void (*close)(struct feed *feed);
+};
+
+static inline void notice_add(notice_list *notices, const struct error *notice)
+{
+    struct error *slot = ARRAY_PUSH(notices);
+    if (slot)
+        *slot = *notice;
+}

@@ -1,0 +1,211 @@
+#include "model/metric.h"
+
+#include <string.h>
+
+#include "base/array.h"
+
+/* Each table below defines ROW as the struct that it describes. */
+#define LABEL(name, type, field, help)                                  \
+    {                                                                   \
+        name, type, offsetof(ROW, field), 0, "", KIND_LABEL, NULL, help \
+    }
+#define STATE(name, field, source, help)                                         \
+    {                                                                            \
+        name, CELL_TEXT, offsetof(ROW, field), 0, "", KIND_INSTANT, source, help \
+    }
+#define NAMED(name, field, decimals, unit, kind, source, help)                            \
+    {                                                                                     \
+        name, CELL_VALUE, offsetof(ROW, field), decimals, unit, KIND_##kind, source, help \
+    }
+#define VALUE(field, ...) NAMED(#field, field, __VA_ARGS__)
+#define GPU(name, metric, decimals, unit, kind, help) \
+    NAMED(name, values[GPU_##metric], decimals, unit, kind, NULL, help)
+#define TIMESTAMP                                                                         \
+    {                                                                                     \
+        "timestamp", CELL_TIMESTAMP, 0, 0, "", KIND_LABEL, NULL, "Local time of the tick" \
+    }
+#define TIME_NS                                                \
+    {                                                          \
+        "time_ns", CELL_TIME_NS, 0, 0, "ns", KIND_LABEL, NULL, \
+            "The same moment, since the Unix epoch"            \
+    }
+
+#define ROW struct gpu_row
+static const struct metric gpu_metrics[] = {
+    TIMESTAMP,
+    LABEL("gpu_index", CELL_ID, index, "NVIDIA cards in nvidia-smi's order, then by PCI address"),
+    LABEL("gpu_name", CELL_TEXT, name, "Model"),
+    GPU("gpu_util_pct", UTIL, 0, "%", AVERAGE,
+        "Time with any work running; not how full the chip is"),
+    GPU("mem_util_pct", MEM_UTIL, 0, "%", AVERAGE, "Time with the memory bus in use"),
+    GPU("vram_total_mib", VRAM_TOTAL, 0, "MiB", INSTANT, "Used, free and reserved memory together"),
+    GPU("vram_used_mib", VRAM_USED, 0, "MiB", INSTANT, "Memory allocated"),
+    GPU("vram_free_mib", VRAM_FREE, 0, "MiB", INSTANT, "Memory that can still be allocated"),
+    GPU("vram_used_pct", VRAM_USED_PCT, 1, "%", INSTANT, "Used memory as a share of the total"),
+    GPU("temp_c", TEMP, 0, "C", INSTANT, "Core temperature; on AMD the edge sensor"),
+    GPU("power_w", POWER, 2, "W", AVERAGE, "Power draw; on an APU the CPU's is included"),
+    GPU("sm_clock_mhz", SM_CLOCK, 0, "MHz", INSTANT, "Shader clock; 0 on a gated chip"),
+    GPU("mem_clock_mhz", MEM_CLOCK, 0, "MHz", INSTANT, "Memory clock"),
+    TIME_NS,
+    LABEL("gpu_status", CELL_TEXT, status,
+          "`ok`, or why the row is empty: `asleep`, `denied`, `lost`, `stale`, `unsupported`"),
+    NAMED("reading_age_ms", age_ms, 0, "ms", INSTANT, "gpuwhy",
+          "How long before the tick the driver was asked; 0 unless it is slow"),
+    LABEL("vram_kind", CELL_TEXT, vram_kind,
+          "`dedicated`, or `unified` where the `vram_` columns are the system's memory"),
+    GPU("vram_reserved_mib", VRAM_RESERVED, 0, "MiB", INSTANT,
+        "Memory that the driver and firmware keep"),
+    GPU("gtt_total_mib", GTT_TOTAL, 0, "MiB", INSTANT, "System memory that the GPU may map"),
+    GPU("gtt_used_mib", GTT_USED, 0, "MiB", INSTANT, "System memory mapped; most of an APU's use"),
+};
+#undef ROW
+
+#define ROW struct process_row
+static const struct metric process_metrics[] = {
+    TIMESTAMP,
+    LABEL("gpu_index", CELL_ID, gpu_index, "The card"),
+    LABEL("pid", CELL_ID, pid, "Process id, as the driver gives it"),
+    LABEL("type", CELL_TEXT, type, "`C` for compute, `G` for graphics, `C+G` for both"),
+    LABEL("process_name", CELL_STRING, name, "The executable, without its folder or arguments"),
+    NAMED("used_vram_mib", vram_mib, 0, "MiB", INSTANT, "NVML",
+          "Memory charged to the process; empty under WSL"),
+    TIME_NS,
+    VALUE(mig_instance, 0, "", LABEL, NULL, "The MIG GPU instance that it runs in"),
+};
+#undef ROW
+
+#define ROW struct disk_row
+static const struct metric disk_metrics[] = {
+    TIMESTAMP,
+    LABEL("device", CELL_TEXT, device, "Kernel name of the disk"),
+    VALUE(read_mb_s, 2, "MiB/s", INTERVAL, "/proc/diskstats", "Data read"),
+    VALUE(write_mb_s, 2, "MiB/s", INTERVAL, "/proc/diskstats", "Data written"),
+    VALUE(read_iops, 0, "1/s", INTERVAL, "/proc/diskstats", "Reads completed"),
+    VALUE(write_iops, 0, "1/s", INTERVAL, "/proc/diskstats", "Writes completed"),
+    VALUE(util_pct, 1, "%", INTERVAL, "/proc/diskstats",
+          "Time with a request in flight; not throughput"),
+    VALUE(temp_c, 1, "C", INSTANT, "hwmon",
+          "Read at most once a second; SATA needs the drivetemp module"),
+    TIME_NS,
+};
+#undef ROW
+
+#define ROW struct system_row
+static const struct metric system_metrics[] = {
+    TIMESTAMP,
+    VALUE(cpu_util_pct, 1, "%", INTERVAL, "/proc/stat",
+          "Time neither idle nor in I/O wait, over all cores"),
+    VALUE(cpu_iowait_pct, 1, "%", INTERVAL, "/proc/stat",
+          "Time idle with I/O outstanding, over all cores"),
+    VALUE(cpu_max_core_pct, 1, "%", INTERVAL, "/proc/stat", "Use of the busiest core"),
+    VALUE(cpu_max_core, 0, "", INTERVAL, "/proc/stat", "Which core that was"),
+    VALUE(mem_used_mib, 0, "MiB", INSTANT, "/proc/meminfo", "MemTotal less MemAvailable"),
+    VALUE(mem_avail_mib, 0, "MiB", INSTANT, "/proc/meminfo", "MemAvailable"),
+    VALUE(swap_used_mib, 0, "MiB", INSTANT, "/proc/meminfo", "Swap in use"),
+    VALUE(psi_cpu_pct, 1, "%", INTERVAL, "/proc/pressure/cpu",
+          "Time with some task waiting for a CPU"),
+    VALUE(psi_mem_pct, 1, "%", INTERVAL, "/proc/pressure/memory",
+          "Time with some task waiting for memory"),
+    VALUE(psi_io_pct, 1, "%", INTERVAL, "/proc/pressure/io", "Time with some task waiting for I/O"),
+    VALUE(proc_cpu_pct, 1, "%", INTERVAL, "process CPU clock",
+          "CPU of the targets and their descendants; 100 is one core"),
+    VALUE(proc_threads, 0, "", INSTANT, "/proc/PID/stat", "Their threads"),
+    VALUE(proc_running, 0, "", INSTANT, "/proc/PID/task/TID/stat", "Those running or runnable (R)"),
+    VALUE(proc_dstate, 0, "", INSTANT, "/proc/PID/task/TID/stat",
+          "Those in uninterruptible sleep (D)"),
+    VALUE(proc_majflt_s, 1, "1/s", INTERVAL, "/proc/PID/stat",
+          "Their page faults that went to disk"),
+    TIME_NS,
+    VALUE(interval_ms, 1, "ms", INTERVAL, "gpuwhy", "The true length of this tick's interval"),
+    VALUE(cpu_steal_pct, 1, "%", INTERVAL, "/proc/stat",
+          "The part of `cpu_util_pct` that a hypervisor took"),
+    VALUE(proc_allowed_cpus, 0, "", INSTANT, "/proc/PID/status",
+          "Cores that the target's main thread may run on"),
+    VALUE(proc_cpu_quota, 2, "cores", INSTANT, "cgroup",
+          "The tightest CPU quota over the target; empty without one"),
+    VALUE(proc_throttled_ms, 1, "ms", INTERVAL, "cgroup cpu.stat",
+          "Time that a quota held its cgroup back, summed over cores"),
+    VALUE(proc_throttled_periods, 0, "", INTERVAL, "cgroup cpu.stat",
+          "Quota periods in which that happened"),
+};
+#undef ROW
+
+#define ROW struct thread_row
+static const struct metric thread_metrics[] = {
+    TIMESTAMP,
+    LABEL("pid", CELL_ID, pid, "Process id"),
+    LABEL("tid", CELL_ID, tid, "Thread id"),
+    LABEL("thread_name", CELL_TEXT, name, "The name that the thread gave itself"),
+    STATE("state", state, "stat",
+          "R runnable, S asleep, D uninterruptible, T stopped; at a random moment of the interval"),
+    VALUE(cpu_pct, 1, "%", INTERVAL, "schedstat", "Time on a CPU; 100 is one core"),
+    STATE("wchan", wchan, "wchan",
+          "The kernel function it slept in at that moment; `0` if runnable, empty if denied"),
+    VALUE(user_pct, 1, "%", INTERVAL, "stat", "The part of `cpu_pct` in the program's own code"),
+    VALUE(sys_pct, 1, "%", INTERVAL, "stat", "The part in the kernel"),
+    VALUE(last_cpu, 0, "", INSTANT, "stat", "The core it last ran on"),
+    STATE("affinity", affinity, "status", "The cores it may run on, such as `0-3 8`"),
+    TIME_NS,
+    LABEL("ppid", CELL_ID, ppid, "Parent of its process"),
+    VALUE(runq_wait_ms, 1, "ms", INTERVAL, "schedstat",
+          "Time runnable without a CPU, booked when the wait ends: it can exceed the interval"),
+    VALUE(voluntary_switches, 0, "", INTERVAL, "status", "Times it went to sleep"),
+    VALUE(involuntary_switches, 0, "", INTERVAL, "status", "Times it was preempted"),
+    VALUE(read_bytes, 0, "bytes", INTERVAL, "io", "Read from storage, not from the page cache"),
+    VALUE(write_bytes, 0, "bytes", INTERVAL, "io", "Written towards storage"),
+    VALUE(major_faults, 0, "", INTERVAL, "stat", "Page faults that went to disk"),
+};
+#undef ROW
+
+#define METRICS(array) array, COUNT_OF(array)
+
+const struct table tables[TABLE_COUNT] = {
+    [TABLE_GPU] = {"gpu", "One row for each GPU and tick.", METRICS(gpu_metrics), 13},
+    [TABLE_PROCESSES] = {"procs", "One row for each process on each GPU, every tick.",
+                         METRICS(process_metrics), 6},
+    [TABLE_DISK] = {"disk", "One row for each disk and tick.", METRICS(disk_metrics), 8},
+    [TABLE_SYSTEM] = {"sys", "One row a tick. The `proc_` columns are empty without a target.",
+                      METRICS(system_metrics), 16},
+    [TABLE_THREADS] =
+        {"threads",
+         "One row for each active thread and tick, from the files in /proc/PID/task/TID.",
+         METRICS(thread_metrics), 7},
+};
+
+const struct metric *metric_find(const struct table *table, const char *name)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (strcmp(table->metrics[i].name, name) == 0)
+            return &table->metrics[i];
+    return NULL;
+}
+
+const struct metric *metric_of_gpu(enum gpu_metric metric)
+{
+    size_t offset = offsetof(struct gpu_row, values) + metric * sizeof(struct value);
+    const struct metric *found = gpu_metrics;
+    while (found->offset != offset)
+        found++;
+    return found;
+}
+
+static const void *field_of(const struct metric *metric, const void *row)
+{
+    return (const char *)row + metric->offset;
+}
+
+int metric_id(const struct metric *metric, const void *row)
+{
+    return *(const int *)field_of(metric, row);
+}
+
+const char *metric_text(const struct metric *metric, const void *row)
+{
+    const void *field = field_of(metric, row);
+    return metric->type == CELL_STRING ? field : *(const char *const *)field;
+}
+
+struct value metric_value(const struct metric *metric, const void *row)
+{
+    return *(const struct value *)field_of(metric, row);
+}

@@ -1,0 +1,86 @@
+/* What one tick knows about one GPU, process, disk or thread. metric.c describes each field. */
+#pragma once
+
+#include "model/value.h"
+
+#define BYTES_PER_MIB 1048576.0
+
+enum {
+    GPU_NAME_SIZE = 96,
+    PROCESS_NAME_SIZE = 128,
+    DISK_NAME_SIZE = 48,
+    THREAD_NAME_SIZE = 64, /* 16 for programs, but kernel threads have longer names */
+    WCHAN_SIZE = 64,
+    CPU_LIST_SIZE = 1024,
+};
+
+enum gpu_metric {
+    GPU_UTIL,
+    GPU_MEM_UTIL,
+    GPU_VRAM_TOTAL,
+    GPU_VRAM_USED,
+    GPU_VRAM_FREE,
+    GPU_VRAM_USED_PCT,
+    GPU_TEMP,
+    GPU_POWER,
+    GPU_SM_CLOCK,
+    GPU_MEM_CLOCK,
+    GPU_VRAM_RESERVED,
+    GPU_GTT_TOTAL,
+    GPU_GTT_USED,
+    GPU_METRIC_COUNT,
+};
+
+/* The `const char *` fields of a row stay valid until the next tick is asked for. */
+
+struct gpu_row {
+    int index;
+    const char *name;
+    const char *status;    /* presence_name() of the card as a whole */
+    const char *vram_kind; /* "dedicated", "unified" or NULL */
+    struct value age_ms;
+    struct value values[GPU_METRIC_COUNT];
+};
+
+struct process_row {
+    int gpu_index;
+    int pid;
+    const char *type; /* "C", "G" or "C+G" */
+    char name[PROCESS_NAME_SIZE];
+    struct value vram_mib;
+    struct value mig_instance;
+};
+
+struct disk_row {
+    const char *device;
+    struct value read_mb_s, write_mb_s;
+    struct value read_iops, write_iops;
+    struct value util_pct;
+    struct value temp_c;
+};
+
+struct system_row {
+    struct value interval_ms;
+    struct value cpu_util_pct, cpu_iowait_pct, cpu_steal_pct;
+    struct value cpu_max_core_pct, cpu_max_core;
+    struct value mem_used_mib, mem_avail_mib, swap_used_mib;
+    struct value psi_cpu_pct, psi_mem_pct, psi_io_pct;
+    struct value proc_cpu_pct, proc_majflt_s;
+    struct value proc_threads, proc_running, proc_dstate;
+    struct value proc_allowed_cpus, proc_cpu_quota;
+    struct value proc_throttled_ms, proc_throttled_periods;
+};
+
+struct thread_row {
+    int pid, tid, ppid;
+    const char *name;
+    const char *state;
+    const char *wchan;
+    const char *affinity;
+    struct value cpu_pct, user_pct, sys_pct;
+    struct value last_cpu;
+    struct value runq_wait_ms;
+    struct value voluntary_switches, involuntary_switches;
+    struct value read_bytes, write_bytes;
+    struct value major_faults;
+};

@@ -1,0 +1,55 @@
+/* A number that was measured, or the reason why it was not. Absent is not zero. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Unsupported comes first, so that a value nobody filled in is absent. */
+enum presence {
+    ABSENT_UNSUPPORTED,
+    ABSENT_ASLEEP,
+    ABSENT_DENIED,
+    ABSENT_LOST,
+    ABSENT_STALE,
+    PRESENT,
+};
+
+struct value {
+    double number;
+    enum presence presence;
+};
+
+static inline struct value measured(double number)
+{
+    return (struct value){number, PRESENT};
+}
+
+static inline struct value absent(enum presence reason)
+{
+    return (struct value){0, reason};
+}
+
+static inline bool is_present(struct value value)
+{
+    return value.presence == PRESENT;
+}
+
+enum value_kind {
+    KIND_LABEL,    /* names or identifies the row */
+    KIND_INSTANT,  /* true at one moment */
+    KIND_INTERVAL, /* from counters, over exactly the time since the previous tick */
+    KIND_AVERAGE,  /* averaged by a driver, over a window of its choosing */
+    KIND_PROXY,    /* another quantity stands in for the one asked for */
+};
+
+/* Where a number came from. */
+struct origin {
+    const char *source;
+    enum value_kind kind;
+    /* For an average. Both are 0 where the firmware picks the window and does not publish it. */
+    int shortest_window_ms;
+    int longest_window_ms;
+};
+
+/* The words that files use. A present value is "ok". */
+const char *presence_name(enum presence presence);
+const char *value_kind_name(enum value_kind kind);

@@ -1,0 +1,27 @@
+/* A recording is the files that share a prefix. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "model/metric.h"
+
+/* The files are numbered as the tables, and then the others. */
+enum {
+    FILE_EVENTS = TABLE_COUNT,
+    FILE_COUNT,
+};
+
+const char *recording_path(const char *prefix, int file, char path[PATH_MAX]);
+
+/* The prefix that --output names: itself, less ".csv". Makes its folder. */
+bool recording_prefix_of(const char *output, char prefix[PATH_MAX], struct error *error);
+
+/*
+ * Takes folder/stem-YYYYMMDD-HHMMSS, with -2, -3 and so on if that is in use. The events file is
+ * created here, exclusively, so that hosts which share the folder never share a prefix.
+ */
+bool recording_claim_prefix(const char *folder, const char *stem, int64_t epoch_ns,
+                            char prefix[PATH_MAX], struct error *error);

@@ -1,0 +1,176 @@
+#include "recording/writer.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/idmap.h"
+#include "base/text.h"
+#include "recording/csv_row.h"
+#include "recording/event_lines.h"
+#include "recording/paths.h"
+
+enum {
+    /* Past this many changed names, they are announced again rather than remembered. */
+    NAMES_REMEMBERED = 16384
+};
+
+struct writer {
+    struct line_file files[FILE_COUNT];
+    struct csv_layout layouts[TABLE_COUNT];
+    struct buffer rows;
+    struct buffer events;
+    struct idmap announced_names;
+    int64_t ticks;
+    int64_t last_epoch_ns;
+    bool has_failed;
+};
+
+static void destroy(struct writer *writer)
+{
+    for (int file = 0; file < FILE_COUNT; file++)
+        line_file_abandon(&writer->files[file]);
+    for (int table = 0; table < TABLE_COUNT; table++)
+        csv_layout_free(&writer->layouts[table]);
+    buffer_free(&writer->rows);
+    buffer_free(&writer->events);
+    idmap_free(&writer->announced_names);
+    free(writer);
+}
+
+static bool open_tables(struct writer *writer, const char *prefix, const struct run_info *info,
+                        struct error *error)
+{
+    char path[PATH_MAX];
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        struct line_file *file = &writer->files[table];
+        if (info->has_table[table] &&
+            (!line_file_open(file, recording_path(prefix, table, path), false, error) ||
+             !csv_layout_read(&writer->layouts[table], &tables[table], file, error)))
+            return false;
+    }
+    return true;
+}
+
+/* Shared, because `record gpu` and `record disk` may run side by side under one prefix. */
+static bool open_events(struct writer *writer, const char *prefix, bool *is_cut,
+                        struct error *error)
+{
+    char path[PATH_MAX];
+    struct line_file *file = &writer->files[FILE_EVENTS];
+    struct buffer *line = &writer->rows;
+    if (!line_file_open(file, recording_path(prefix, FILE_EVENTS, path), true, error) ||
+        !line_file_read_first(file, line, error))
+        return false;
+    size_t length = line->length - (line->length > 0 && line->data[line->length - 1] == '\n');
+    if (memcmp(line->data, EVENTS_FILE_START, MIN(length, strlen(EVENTS_FILE_START))) != 0 ||
+        (length == 0 && line->length > 0))
+        return error_set(
+            error,
+            "%s is not a recording: it does not start with a header event; choose another --output",
+            path);
+    if (!line_file_read_unfinished(file, line, error))
+        return false;
+    *is_cut = line->length > 0 && file->is_alone;
+    buffer_clear(line);
+    return true;
+}
+
+static void note_mended(struct writer *writer, const struct line_file *file)
+{
+    event_line_mended(&writer->events, writer->last_epoch_ns, path_last_part(file->path),
+                      file->size_at_open);
+}
+
+static bool begin_run(struct writer *writer, const struct run_info *info, bool events_are_cut,
+                      struct error *error)
+{
+    writer->last_epoch_ns = info->start_ns + info->anchor_ns;
+    if (events_are_cut)
+        buffer_char(&writer->events, '\n');
+    event_line_header(&writer->events, info);
+    if (events_are_cut)
+        note_mended(writer, &writer->files[FILE_EVENTS]);
+
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        if (!line_file_append(&writer->files[table], &writer->layouts[table].preamble, error))
+            return false;
+        if (writer->layouts[table].has_cut_row)
+            note_mended(writer, &writer->files[table]);
+    }
+    return line_file_append(&writer->files[FILE_EVENTS], &writer->events, error);
+}
+
+struct writer *writer_open(const char *prefix, const struct run_info *info, struct error *error)
+{
+    struct writer *writer = calloc(1, sizeof *writer);
+    if (!writer) {
+        error_out_of_memory(error);
+        return NULL;
+    }
+    bool events_are_cut = false;
+    if (!open_tables(writer, prefix, info, error) ||
+        !open_events(writer, prefix, &events_are_cut, error) ||
+        !begin_run(writer, info, events_are_cut, error)) {
+        destroy(writer);
+        return NULL;
+    }
+    return writer;
+}
+
+static void announce_name(struct writer *writer, const struct table *table,
+                          const struct metric *column, const void *row)
+{
+    uint64_t key = text_hash(TEXT_HASH_SEED, column->name);
+    for (const struct metric *id = table->metrics; id < column; id++)
+        if (id->type == CELL_ID)
+            key = (key << 23 | key >> 41) ^ (uint64_t)metric_id(id, row);
+    key = text_hash(key, metric_text(column, row));
+    if (idmap_get(&writer->announced_names, key) != IDMAP_NONE)
+        return;
+    if (writer->announced_names.count == NAMES_REMEMBERED)
+        idmap_clear(&writer->announced_names);
+    idmap_put(&writer->announced_names, key, 0);
+    event_line_name(&writer->events, writer->last_epoch_ns, table, column, row);
+}
+
+static bool add_table(struct writer *writer, int table, const struct tick *tick,
+                      const struct csv_time *time, struct error *error)
+{
+    struct row_span rows = tick_rows(tick, table);
+    for (size_t i = 0; i < rows.count && writer->files[table].is_open; i++) {
+        const void *row = rows.first + i * rows.row_size;
+        const struct metric *changed =
+            csv_append_row(&writer->rows, &writer->layouts[table], time, row);
+        if (changed)
+            announce_name(writer, &tables[table], changed, row);
+    }
+    return line_file_append(&writer->files[table], &writer->rows, error);
+}
+
+bool writer_add(struct writer *writer, const struct tick *tick, struct error *error)
+{
+    writer->ticks++;
+    writer->last_epoch_ns = tick_epoch_ns(tick);
+    ARRAY_EACH (event, &tick->events)
+        event_line(&writer->events, writer->last_epoch_ns, event);
+
+    struct csv_time time = csv_time_of(writer->last_epoch_ns);
+    for (int table = 0; table < TABLE_COUNT && !writer->has_failed; table++)
+        writer->has_failed = !add_table(writer, table, tick, &time, error);
+    if (!writer->has_failed)
+        writer->has_failed = !line_file_append(&writer->files[FILE_EVENTS], &writer->events, error);
+    return !writer->has_failed;
+}
+
+bool writer_close(struct writer *writer, struct error *error)
+{
+    /* A run that failed has no end event, just as one that was killed. */
+    bool closed = true;
+    if (!writer->has_failed) {
+        event_line_end(&writer->events, writer->last_epoch_ns, writer->ticks, clock_own_cpu());
+        closed = line_file_append(&writer->files[FILE_EVENTS], &writer->events, error);
+    }
+    for (int file = 0; file < FILE_COUNT && closed && !writer->has_failed; file++)
+        closed = line_file_close(&writer->files[file], error);
+    destroy(writer);
+    return closed;
+}

@@ -1,0 +1,27 @@
+#include "sources/gpu/backend.h"
+
+const struct gpu_backend *const gpu_backends[] = {&nvidia_backend, &amd_backend, NULL};
+
+const struct gpu_backend *gpu_backend_named(const char *name)
+{
+    for (const struct gpu_backend *const *backend = gpu_backends; *backend; backend++)
+        if (strcmp((*backend)->name, name) == 0)
+            return *backend;
+    return NULL;
+}
+
+const struct gpu_backend *gpu_backend_of_driver(const char *driver)
+{
+    for (const struct gpu_backend *const *backend = gpu_backends; *backend; backend++)
+        for (size_t i = 0; i < COUNT_OF((*backend)->drivers) && (*backend)->drivers[i]; i++)
+            if (strcmp((*backend)->drivers[i], driver) == 0)
+                return *backend;
+    return NULL;
+}
+
+void gpu_reading_set(struct gpu_reading *reading, enum gpu_metric metric, double number,
+                     const struct origin *origin)
+{
+    reading->values[metric] = measured(number);
+    reading->device.origins[metric] = origin;
+}

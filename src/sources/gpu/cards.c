@@ -1,0 +1,130 @@
+#include "sources/gpu/cards.h"
+
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/scan.h"
+#include "base/text.h"
+#include "sources/gpu/id_lists.h"
+
+struct listing {
+    char folder[PATH_MAX];
+    card_list *cards;
+};
+
+static void copy_field(char *field, size_t size, const char *uevent, const char *key)
+{
+    const char *value = scan_find_key(uevent, key);
+    if (value)
+        text_copy_span(field, size, value, strcspn(value, "\n"));
+}
+
+/* uevent is used rather than the `driver` link, which a copy of sysfs does not keep. */
+static void add_card(card_list *cards, const char *folder)
+{
+    struct card card = {.ordinal = NO_ORDINAL};
+    char uevent[4096];
+    char ids[16] = "";
+    file_read(folder, "uevent", uevent, sizeof uevent);
+    copy_field(card.driver, sizeof card.driver, uevent, "DRIVER=");
+    copy_field(card.pci_address, sizeof card.pci_address, uevent, "PCI_SLOT_NAME=");
+    copy_field(ids, sizeof ids, uevent, "PCI_ID=");
+    if (!card.driver[0] || cards->count == GPU_LIMIT)
+        return;
+    ARRAY_EACH (known, cards)
+        if (card.pci_address[0] && strcmp(known->pci_address, card.pci_address) == 0)
+            return;
+
+    char *rest;
+    card.vendor_id = (unsigned)strtoul(ids, &rest, 16);
+    card.device_id = *rest == ':' ? (unsigned)strtoul(rest + 1, NULL, 16) : 0;
+    TEXT_COPY(card.folder, folder);
+    struct card *slot = ARRAY_PUSH(cards);
+    if (slot)
+        *slot = card;
+}
+
+static void visit_drm_entry(const char *name, void *context)
+{
+    const struct listing *listing = context;
+    char folder[PATH_MAX];
+    uint64_t number;
+    /* card1 is a card; card1-DP-1 is one of its connectors. */
+    if (text_starts_with(name, "card") && parse_unsigned(name + strlen("card"), &number))
+        add_card(listing->cards, path_format(folder, "%s/%s/device", listing->folder, name));
+}
+
+static void visit_driver_entry(const char *name, void *context)
+{
+    const struct listing *listing = context;
+    char folder[PATH_MAX];
+    if (strchr(name, ':'))
+        add_card(listing->cards, path_format(folder, "%s/%s", listing->folder, name));
+}
+
+static int compare_cards(const void *left, const void *right)
+{
+    const struct card *a = left;
+    const struct card *b = right;
+    int order = strcmp(a->pci_address, b->pci_address);
+    return order ? order : strcmp(a->folder, b->folder);
+}
+
+void cards_list(const char *sysfs, card_list *cards)
+{
+    struct listing listing = {.cards = cards};
+    file_list(path_format(listing.folder, "%s/class/drm", sysfs), visit_drm_entry, &listing);
+    /* Servers often do not load nvidia-drm, and then their cards have no DRM node. */
+    file_list(path_format(listing.folder, "%s/bus/pci/drivers/nvidia", sysfs), visit_driver_entry,
+              &listing);
+    ARRAY_SORT(cards, compare_cards);
+}
+
+bool card_locate(struct card *card, const char *sysfs, const char *pci_address)
+{
+    card_list cards = {0};
+    bool found = false;
+    if (*pci_address)
+        cards_list(sysfs, &cards);
+    ARRAY_EACH (listed, &cards) {
+        if (strcmp(listed->pci_address, pci_address) == 0) {
+            TEXT_COPY(card->folder, listed->folder);
+            found = true;
+        }
+    }
+    ARRAY_FREE(&cards);
+    return found;
+}
+
+bool card_is_asleep(const struct card *card)
+{
+    /* The PCI core answers this one without involving the driver. */
+    char status[32];
+    return card->folder[0] &&
+           file_read_line(card->folder, "power/runtime_status", status, sizeof status) &&
+           text_starts_with(status, "suspend");
+}
+
+static bool read_amd_name(const struct card *card, char name[GPU_NAME_SIZE])
+{
+    char revision[16];
+    if (strcmp(card->driver, "amdgpu") != 0 || card_is_asleep(card))
+        return false;
+    if (file_read_line(card->folder, "product_name", name, GPU_NAME_SIZE) && *text_trim(name))
+        return true;
+    return file_read_line(card->folder, "revision", revision, sizeof revision) &&
+           id_lists_amd_product(card->device_id, (unsigned)strtoul(revision, NULL, 16), name);
+}
+
+void card_name(const struct card *card, const char *vendor, char name[GPU_NAME_SIZE])
+{
+    char chip[GPU_NAME_SIZE];
+    if (read_amd_name(card, name))
+        return;
+    if (id_lists_pci_device(card->vendor_id, card->device_id, chip))
+        snprintf(name, GPU_NAME_SIZE, "%.15s %.79s", vendor, chip);
+    else if (card->vendor_id)
+        snprintf(name, GPU_NAME_SIZE, "%s GPU %04x:%04x", vendor, card->vendor_id, card->device_id);
+    else
+        snprintf(name, GPU_NAME_SIZE, "%s GPU", vendor);
+}

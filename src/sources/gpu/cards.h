@@ -1,0 +1,34 @@
+/* The graphics cards that sysfs lists. Nothing here opens a driver or wakes a card. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "base/array.h"
+#include "model/device.h"
+
+enum {
+    NO_ORDINAL = -1
+};
+
+struct card {
+    char folder[PATH_MAX]; /* its device folder in sysfs; empty if unknown */
+    char pci_address[PCI_ADDRESS_SIZE];
+    char driver[DRIVER_NAME_SIZE];
+    unsigned vendor_id;
+    unsigned device_id;
+    int ordinal; /* its place in the driver's own list, or NO_ORDINAL to go by address */
+};
+
+typedef ARRAY(struct card) card_list;
+
+/* In order of PCI address. */
+void cards_list(const char *sysfs, card_list *cards);
+
+/* Points `card` at the folder that now has this address: a replugged card gets a new number. */
+bool card_locate(struct card *card, const char *sysfs, const char *pci_address);
+
+bool card_is_asleep(const struct card *card);
+
+/* The best name that sysfs and the system's id lists give, else the vendor and the PCI ids. */
+void card_name(const struct card *card, const char *vendor, char name[GPU_NAME_SIZE]);

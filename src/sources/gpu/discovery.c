@@ -1,0 +1,140 @@
+#include "sources/gpu/discovery.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+
+struct enumeration {
+    const struct gpu_backend *backend;
+    void *state;
+    card_list cards;
+    bool succeeded;
+    struct error why_not;
+};
+
+static void enumerate(void *argument)
+{
+    struct enumeration *job = argument;
+    job->succeeded = job->backend->enumerate(job->state, &job->cards, &job->why_not);
+}
+
+static void free_enumeration(void *argument)
+{
+    struct enumeration *job = argument;
+    if (job->state)
+        job->backend->close(job->state);
+    ARRAY_FREE(&job->cards);
+    free(job);
+}
+
+static void select_cards(const card_list *all, const struct gpu_backend *backend, card_list *its)
+{
+    ARRAY_EACH (card, all) {
+        struct card *copy = gpu_backend_of_driver(card->driver) == backend ? ARRAY_PUSH(its) : NULL;
+        if (copy)
+            *copy = *card;
+    }
+}
+
+static void add_cards(struct discovery *discovery, const struct gpu_backend *backend,
+                      const card_list *cards)
+{
+    ARRAY_EACH (card, cards) {
+        struct found_card *found =
+            discovery->cards.count < GPU_LIMIT ? ARRAY_PUSH(&discovery->cards) : NULL;
+        if (found)
+            *found = (struct found_card){backend, *card};
+    }
+}
+
+static struct enumeration *start_enumeration(struct discovery *discovery,
+                                             const struct gpu_backend *backend,
+                                             const struct roots *roots, const card_list *listed)
+{
+    struct enumeration *job = calloc(1, sizeof *job);
+    if (!job)
+        return NULL;
+    job->backend = backend;
+    job->state = backend->open(NULL, roots);
+    select_cards(listed, backend, &job->cards);
+    struct worker **worker = job->state ? ARRAY_PUSH(&discovery->workers) : NULL;
+    if (worker)
+        *worker = worker_start(enumerate, free_enumeration, job);
+    if (!worker || !*worker) {
+        free_enumeration(job);
+        return NULL;
+    }
+    worker_ask(*worker);
+    return job;
+}
+
+static void ask_driver(struct discovery *discovery, const struct gpu_backend *backend,
+                       const struct roots *roots, card_list *listed, bool is_forced,
+                       int64_t deadline_ns)
+{
+    struct error problem;
+    const struct enumeration *job = start_enumeration(discovery, backend, roots, listed);
+    if (!job) {
+        error_set(&problem, "cannot start a thread");
+    } else if (!worker_wait(discovery->workers.items[discovery->workers.count - 1], deadline_ns)) {
+        /* The cards are recorded as stale, and fill in if the driver ever answers. */
+        if (listed->count == 0)
+            (void)ARRAY_PUSH(listed);
+        add_cards(discovery, backend, listed);
+        error_set(&problem, "the %s driver has not answered yet", backend->vendor);
+    } else if (job->succeeded) {
+        add_cards(discovery, backend, &job->cards);
+        return;
+    } else if (job->why_not.number == ENOENT && listed->count == 0 && !is_forced) {
+        return; /* no card and no library: nothing is wrong */
+    } else {
+        problem = job->why_not;
+    }
+    notice_add(&discovery->problems, &problem);
+}
+
+static void note_unknown_drivers(struct discovery *discovery, const card_list *all)
+{
+    ARRAY_EACH (card, all) {
+        /* AMD, Intel and NVIDIA. Others are display chips of servers and virtual machines. */
+        bool is_gpu =
+            card->vendor_id == 0x1002 || card->vendor_id == 0x8086 || card->vendor_id == 0x10de;
+        struct error problem;
+        if (!is_gpu || gpu_backend_of_driver(card->driver))
+            continue;
+        error_set(&problem, "the card at %s is left out: gpuwhy has no backend for its driver, %s",
+                  card->pci_address, card->driver);
+        notice_add(&discovery->problems, &problem);
+    }
+}
+
+void discovery_run(struct discovery *discovery, const struct roots *roots,
+                   const struct gpu_backend *only, int64_t deadline_ns)
+{
+    card_list all = {0};
+    cards_list(roots->sysfs, &all);
+    for (const struct gpu_backend *const *backend = gpu_backends; *backend; backend++) {
+        if (only && *backend != only)
+            continue;
+        card_list listed = {0};
+        select_cards(&all, *backend, &listed);
+        if ((*backend)->enumerate)
+            ask_driver(discovery, *backend, roots, &listed, only != NULL, deadline_ns);
+        else
+            add_cards(discovery, *backend, &listed);
+        ARRAY_FREE(&listed);
+    }
+    if (!only)
+        note_unknown_drivers(discovery, &all);
+    ARRAY_FREE(&all);
+}
+
+void discovery_free(struct discovery *discovery)
+{
+    ARRAY_EACH (worker, &discovery->workers)
+        if (*worker)
+            worker_stop(*worker, clock_now() + (worker_is_idle(*worker) ? NS_PER_S / 2 : 0));
+    ARRAY_FREE(&discovery->workers);
+    ARRAY_FREE(&discovery->cards);
+    ARRAY_FREE(&discovery->problems);
+}

@@ -1,0 +1,23 @@
+/* Which cards can be read, by which backend, and why the others cannot. */
+#pragma once
+
+#include "base/worker.h"
+#include "model/feed.h"
+#include "sources/gpu/backend.h"
+
+struct found_card {
+    const struct gpu_backend *backend;
+    struct card card;
+};
+
+struct discovery {
+    ARRAY(struct found_card) cards; /* in index order */
+    notice_list problems;
+    ARRAY(struct worker *) workers; /* they keep drivers open until the cards have taken over */
+};
+
+/* With `only`, no other backend is tried. A driver that is silent at the deadline is not awaited.
+ */
+void discovery_run(struct discovery *discovery, const struct roots *roots,
+                   const struct gpu_backend *only, int64_t deadline_ns);
+void discovery_free(struct discovery *discovery);

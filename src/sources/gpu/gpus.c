@@ -1,0 +1,262 @@
+#include "sources/gpu/gpus.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/worker.h"
+#include "sources/gpu/card_reader.h"
+#include "sources/gpu/discovery.h"
+
+/* How long the start waits for drivers. Cards that are slower join the recording when they can. */
+static const int64_t start_patience_ns = 2 * NS_PER_S;
+static const int64_t stop_patience_ns = NS_PER_S / 2;
+
+/* A slow reading still serves a later tick, up to this age. */
+static const int64_t oldest_reading_ns = 2 * NS_PER_S;
+
+/* A driver that is merely slower than the interval leaves empty rows, but is not an event. */
+static const int64_t hang_ns = NS_PER_S / 2;
+
+struct gpu {
+    struct worker *worker;
+    struct card_reader *reader; /* the worker's state: look at it only while that is idle */
+    bool is_asked;              /* a read was started, and no tick has used it yet */
+    int64_t asked_ns;
+    struct device device;
+    enum presence announced;
+    enum presence process_status;
+};
+
+struct gpus {
+    struct gpu_options options;
+    ARRAY(struct gpu) cards;
+};
+
+static void ask(struct gpu *gpu, int64_t now_ns)
+{
+    gpu->is_asked = true;
+    gpu->asked_ns = now_ns;
+    worker_ask(gpu->worker);
+}
+
+static bool add_gpu(struct gpus *gpus, const struct found_card *found, int index,
+                    const struct roots *roots)
+{
+    struct gpu gpu = {.announced = PRESENT};
+    gpu.process_status = found->backend->has_processes ? PRESENT : ABSENT_UNSUPPORTED;
+    gpu.reader = card_reader_new(found->backend, &found->card, roots, gpus->options.request);
+    if (!gpu.reader)
+        return false;
+    gpu.reader->reading.device.index = index;
+    gpu.device = gpu.reader->reading.device;
+    if (ARRAY_RESERVE(&gpus->cards, gpus->cards.count + 1))
+        gpu.worker = worker_start(card_reader_read, card_reader_free, gpu.reader);
+    if (!gpu.worker) {
+        card_reader_free(gpu.reader);
+        return false;
+    }
+    ask(&gpu, clock_now());
+    gpus->cards.items[gpus->cards.count++] = gpu;
+    return true;
+}
+
+static bool explain_no_gpu(const struct discovery *discovery, const struct gpu_options *options,
+                           const struct roots *roots, struct error *why_not)
+{
+    if (discovery->problems.count > 0) {
+        *why_not = discovery->problems.items[0];
+        return false;
+    }
+    if (options->backend)
+        return error_set(why_not, "no %s card is listed in %s/class/drm", options->backend->vendor,
+                         roots->sysfs);
+    return error_set(why_not, "no GPU was found in %s/class/drm, and there is no NVIDIA library",
+                     roots->sysfs);
+}
+
+static bool add_selected(struct gpus *gpus, const struct discovery *discovery,
+                         const struct roots *roots, struct error *why_not)
+{
+    uint64_t selected = gpus->options.selected;
+    int count = (int)discovery->cards.count;
+    if (count == 0)
+        return explain_no_gpu(discovery, &gpus->options, roots, why_not);
+    for (int index = count; index < GPU_LIMIT; index++)
+        if (selected >> index & 1)
+            return error_usage(why_not, "--gpu: there is no GPU %d; the highest index is %d", index,
+                               count - 1);
+    for (int index = 0; index < count; index++)
+        if ((!selected || selected >> index & 1) &&
+            !add_gpu(gpus, &discovery->cards.items[index], index, roots))
+            return error_set(why_not, "cannot start a thread");
+    return true;
+}
+
+static void await_first_readings(struct gpus *gpus, struct run_info *info, int64_t deadline_ns)
+{
+    ARRAY_EACH (gpu, &gpus->cards) {
+        if (worker_wait(gpu->worker, deadline_ns)) {
+            const struct gpu_reading *reading = &gpu->reader->reading;
+            gpu->device = reading->device;
+            if (reading->status == PRESENT)
+                gpu->process_status = reading->process_status;
+            /* That read described the card. The first tick gets one of its own. */
+            gpu->is_asked = false;
+        }
+        struct device *device = ARRAY_PUSH(&info->devices);
+        if (device)
+            *device = gpu->device;
+    }
+}
+
+struct gpus *gpus_open(const struct gpu_options *options, const struct roots *roots,
+                       struct run_info *info, struct error *why_not)
+{
+    struct gpus *gpus = calloc(1, sizeof *gpus);
+    if (!gpus) {
+        error_out_of_memory(why_not);
+        return NULL;
+    }
+    gpus->options = *options;
+
+    int64_t deadline_ns = clock_now() + start_patience_ns;
+    struct discovery discovery = {0};
+    discovery_run(&discovery, roots, options->backend, deadline_ns);
+    bool opened = add_selected(gpus, &discovery, roots, why_not);
+    if (opened) {
+        ARRAY_EACH (problem, &discovery.problems)
+            notice_add(&info->notices, problem);
+        await_first_readings(gpus, info, MAX(deadline_ns, clock_now() + NS_PER_S / 10));
+    }
+    discovery_free(&discovery);
+    if (!opened) {
+        gpus_close(gpus);
+        return NULL;
+    }
+    return gpus;
+}
+
+void gpus_close(struct gpus *gpus)
+{
+    if (!gpus)
+        return;
+    int64_t deadline_ns = clock_now() + stop_patience_ns;
+    ARRAY_EACH (gpu, &gpus->cards)
+        worker_stop(gpu->worker, deadline_ns);
+    ARRAY_FREE(&gpus->cards);
+    free(gpus);
+}
+
+bool gpus_have_processes(const struct gpus *gpus, struct error *why_not)
+{
+    ARRAY_EACH (gpu, &gpus->cards)
+        if (gpu->process_status == PRESENT)
+            return true;
+    const struct gpu *first = gpus->cards.items;
+    if (first->process_status == ABSENT_DENIED)
+        return error_set(why_not, "the %s driver does not let this user list its processes",
+                         first->device.vendor);
+    return error_set(why_not, "the %s backend has no per-process data for this card",
+                     first->device.vendor);
+}
+
+void gpus_start_reads(struct gpus *gpus, int64_t now_ns)
+{
+    ARRAY_EACH (gpu, &gpus->cards) {
+        bool too_old = now_ns - gpu->asked_ns > oldest_reading_ns;
+        if (!gpu->is_asked || (too_old && worker_is_idle(gpu->worker)))
+            ask(gpu, now_ns);
+    }
+}
+
+static void announce(struct gpu *gpu, struct tick *tick, enum presence status, const char *detail)
+{
+    static const enum event_type events[] = {
+        [ABSENT_UNSUPPORTED] = EVENT_GPU_UNSUPPORTED,
+        [ABSENT_ASLEEP] = EVENT_GPU_ASLEEP,
+        [ABSENT_DENIED] = EVENT_GPU_DENIED,
+        [ABSENT_LOST] = EVENT_GPU_LOST,
+        [ABSENT_STALE] = EVENT_GPU_STALE,
+        [PRESENT] = EVENT_GPU_OK,
+    };
+    if (status == gpu->announced)
+        return;
+    gpu->announced = status;
+    struct event *event = event_add(&tick->events, events[status]);
+    event_set_number(event, "gpu_index", gpu->device.index);
+    if (detail)
+        event_set_text(event, "detail", detail);
+}
+
+/* `reading` is NULL when there is none for this tick. */
+static void add_gpu_row(const struct gpu *gpu, const struct gpu_reading *reading, struct tick *tick)
+{
+    struct gpu_row *row = ARRAY_PUSH(&tick->gpus);
+    if (!row)
+        return;
+    row->index = gpu->device.index;
+    row->name = gpu->device.name;
+    row->status = presence_name(reading ? reading->status : ABSENT_STALE);
+    for (int metric = 0; metric < GPU_METRIC_COUNT; metric++)
+        row->values[metric] = reading ? reading->values[metric] : absent(ABSENT_STALE);
+    if (reading && reading->status == PRESENT)
+        row->age_ms = measured((double)(tick->monotonic_ns - gpu->asked_ns) / NS_PER_MS);
+    if (is_present(row->values[GPU_VRAM_TOTAL]))
+        row->vram_kind = gpu->device.unified_memory ? "unified" : "dedicated";
+}
+
+static void add_process_rows(const struct gpus *gpus, const struct gpu *gpu, struct tick *tick)
+{
+    ARRAY_EACH (process, &gpu->reader->reading.processes) {
+        const struct process_name *name = process_names_get(&gpu->reader->names, process->pid);
+        bool wanted = (process->compute || !gpus->options.compute_only) &&
+                      filter_matches(gpus->options.filter, process->pid, name->executable,
+                                     name->command_line);
+        struct process_row *row =
+            wanted ? ARRAY_PUSH(&tick->processes) : ARRAY_PUSH(&tick->other_processes);
+        if (!row)
+            return;
+        row->gpu_index = gpu->device.index;
+        row->pid = process->pid;
+        row->type = process->graphics ? (process->compute ? "C+G" : "G") : "C";
+        row->vram_mib = process->vram_mib;
+        row->mig_instance = process->mig_instance;
+        TEXT_COPY(row->name, name->executable);
+    }
+}
+
+static void use_reading(const struct gpus *gpus, struct gpu *gpu, struct tick *tick)
+{
+    const struct gpu_reading *reading = &gpu->reader->reading;
+    if (!device_equal(&gpu->device, &reading->device)) {
+        gpu->device = reading->device;
+        struct event *event = event_add(&tick->events, EVENT_DEVICE);
+        if (event)
+            event->device = &gpu->device;
+    }
+    announce(gpu, tick, reading->status, reading->detail);
+    if (gpus->options.request.metrics)
+        add_gpu_row(gpu, reading, tick);
+    add_process_rows(gpus, gpu, tick);
+    gpu->is_asked = false;
+}
+
+void gpus_collect(struct gpus *gpus, struct tick *tick, int64_t deadline_ns)
+{
+    int64_t now_ns = tick->monotonic_ns;
+    ARRAY_EACH (gpu, &gpus->cards) {
+        /* Only a read that this tick started is waited for. */
+        bool is_ready = gpu->asked_ns == now_ns ? worker_wait(gpu->worker, deadline_ns)
+                                                : worker_is_idle(gpu->worker);
+        if (is_ready && now_ns - gpu->asked_ns <= oldest_reading_ns) {
+            use_reading(gpus, gpu, tick);
+            /* A driver too slow for one tick starts now on the reading for the next. */
+            if (gpu->reader->finished_ns - gpu->asked_ns > deadline_ns - now_ns)
+                ask(gpu, now_ns);
+            continue;
+        }
+        if (deadline_ns - gpu->asked_ns >= hang_ns)
+            announce(gpu, tick, ABSENT_STALE, NULL);
+        if (gpus->options.request.metrics)
+            add_gpu_row(gpu, NULL, tick);
+    }
+}

@@ -1,0 +1,26 @@
+/* Disk temperatures. Each read is a command to the drive, so they are made rarely, on a worker. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/worker.h"
+#include "model/tick.h"
+
+/* Zeroed, with `sysfs` set. No thread is started on a machine without such sensors. */
+struct disk_sensors {
+    const char *sysfs;
+    struct worker *worker;
+    struct sensor_job *job;
+    bool is_asked;
+    int64_t asked_ns;
+    int64_t known_ns;
+    ARRAY(struct disk_temperature) known;
+};
+
+/* Call when a disk appears. */
+void disk_sensors_notice(struct disk_sensors *sensors, const char *disk);
+
+/* Fills in `temp_c` in the tick's disk rows. A read that is due may take until the deadline. */
+void disk_sensors_fill(struct disk_sensors *sensors, struct tick *tick, int64_t deadline_ns);
+void disk_sensors_close(struct disk_sensors *sensors);

@@ -1,0 +1,46 @@
+/*
+ * One followed process, and which of its threads ran.
+ *
+ * Reading every thread is most of what a thread monitor costs. The process's CPU clock is the
+ * exact sum of its threads' run times, so the threads that ran lately are read first, and the
+ * others only for as long as some CPU time is left unexplained.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#include "base/array.h"
+#include "sources/host/cpu_limits.h"
+#include "sources/host/task_files.h"
+#include "sources/host/thread.h"
+
+struct process {
+    struct thread_owner owner;
+    bool is_target; /* named by the user, rather than a descendant */
+    bool is_new;    /* not counted yet */
+    bool is_gone;
+    bool denial_announced;
+
+    bool has_clock;
+    clockid_t clock;
+    struct kept_file stat_file;
+    struct task_stat stat;
+    uint64_t cpu_ns;
+    uint64_t departed_ns;   /* the part of `cpu_ns` that belongs to threads that have ended */
+    uint64_t precounted_ns; /* CPU of ended children, counted while they ran but not yet reaped */
+
+    /* About the current interval. */
+    uint64_t ran_ns, reaped_ns, major_faults;
+
+    ARRAY(struct thread) threads; /* by id */
+    struct cpu_limits limits;
+};
+
+/* False if there is no such process. */
+bool process_open(struct process *process, const char *procfs, bool procfs_is_ours, int pid);
+
+/* Reads the counters of the process and the run time of its threads. May set `is_gone`. */
+void process_count(struct process *process, const struct tick *tick);
+void process_close(struct process *process);

@@ -1,0 +1,222 @@
+#include "sources/host/targets.h"
+
+#include <unistd.h>
+
+#include "base/scan.h"
+#include "sources/host/newcomers.h"
+#include "sources/host/process.h"
+#include "sources/host/thread_policy.h"
+
+struct targets {
+    struct roots roots;
+    bool procfs_is_ours;
+    ARRAY(int) awaited; /* each id is followed once: whoever gets it next is a stranger */
+    ARRAY(struct process) processes; /* parents before their children */
+    struct idmap by_pid;
+    struct newcomers newcomers;
+    bool ran_before;
+    struct thread_policy policy;
+};
+
+/* People also paste thread ids. Gives 0 if there is no such task. */
+static int process_id_of(const struct targets *targets, int id)
+{
+    uint64_t pid = (uint64_t)id;
+    const char *status = kept_read(NULL, "%s/%d/status", targets->roots.procfs, id);
+    if (status)
+        scan_keyed_unsigned(status, "Tgid:", &pid);
+    return status || kept_read(NULL, "%s/%d/stat", targets->roots.procfs, id) ? (int)pid : 0;
+}
+
+struct targets *targets_open(const struct roots *roots, struct target_options options,
+                             struct run_info *info)
+{
+    struct targets *targets = calloc(1, sizeof *targets);
+    if (!targets || !ARRAY_RESERVE(&targets->awaited, info->filter->pids.count)) {
+        free(targets);
+        return NULL;
+    }
+    kept_files_raise_limit();
+    targets->roots = *roots;
+    targets->procfs_is_ours = procfs_is_ours(roots->procfs);
+    targets->newcomers.procfs = roots->procfs;
+    targets->newcomers.procfs_is_ours = targets->procfs_is_ours;
+    targets->policy.least_cpu_pct = options.least_cpu_pct;
+    targets->policy.hold_ns = options.hold_ns;
+
+    ARRAY_EACH (pid, &info->filter->pids) {
+        targets->awaited.items[targets->awaited.count++] = *pid;
+        if (process_id_of(targets, *pid))
+            continue;
+        struct error notice;
+        error_set(&notice, "there is no process %d; it will be followed if it appears", *pid);
+        notice_add(&info->notices, &notice);
+    }
+    return targets;
+}
+
+void targets_close(struct targets *targets)
+{
+    if (!targets)
+        return;
+    ARRAY_EACH (process, &targets->processes)
+        process_close(process);
+    ARRAY_FREE(&targets->processes);
+    ARRAY_FREE(&targets->awaited);
+    idmap_free(&targets->by_pid);
+    newcomers_close(&targets->newcomers);
+    free(targets);
+}
+
+static struct process *find(const struct targets *targets, int pid)
+{
+    size_t position = idmap_get(&targets->by_pid, (uint64_t)pid);
+    return position == IDMAP_NONE ? NULL : &targets->processes.items[position];
+}
+
+static void announce(struct tick *tick, enum event_type type, const struct process *process)
+{
+    struct event *event = event_add(&tick->events, type);
+    event_set_number(event, "pid", process->owner.pid);
+    event_set_number(event, "ppid", process->owner.ppid);
+    event_set_text(event, "name", process->stat.name);
+    event_set_text(event, "role", process->is_target ? "target" : "descendant");
+}
+
+static bool adopt(struct targets *targets, int pid, bool is_target, struct tick *tick)
+{
+    struct process *process = ARRAY_PUSH(&targets->processes);
+    if (!process)
+        return false;
+    if (!process_open(process, targets->roots.procfs, targets->procfs_is_ours, pid)) {
+        targets->processes.count--;
+        return false;
+    }
+    process->is_target = is_target;
+    idmap_put(&targets->by_pid, (uint64_t)pid, targets->processes.count - 1);
+    announce(tick, EVENT_PROCESS_START, process);
+    process_count(process, tick);
+    return true;
+}
+
+static bool adopt_awaited(struct targets *targets, struct tick *tick)
+{
+    size_t left = 0;
+    ARRAY_EACH (id, &targets->awaited) {
+        int pid = process_id_of(targets, *id);
+        struct process *known = find(targets, pid);
+        if (known)
+            known->is_target = true;
+        else if (!pid || !adopt(targets, pid, true, tick))
+            targets->awaited.items[left++] = *id;
+    }
+    bool any_found = left < targets->awaited.count;
+    targets->awaited.count = left;
+    return any_found;
+}
+
+static void adopt_descendants(struct targets *targets, struct tick *tick)
+{
+    newcomers_search(&targets->newcomers);
+    int own_pid = targets->procfs_is_ours ? getpid() : 0;
+    /* Ids wrap around, so a child may be listed before its parent. */
+    for (bool any_adopted = true; any_adopted;) {
+        any_adopted = false;
+        ARRAY_EACH (newcomer, &targets->newcomers.found)
+            if (find(targets, newcomer->ppid) && !find(targets, newcomer->pid) &&
+                newcomer->pid != own_pid)
+                any_adopted |= adopt(targets, newcomer->pid, false, tick);
+    }
+}
+
+/*
+ * A child's CPU time passes to its parent when it is reaped. That is how children too brief to be
+ * seen are counted, and what was counted while a child ran must not be counted again.
+ */
+static uint64_t count_cpu(struct targets *targets)
+{
+    uint64_t total_ns = 0;
+    for (size_t i = targets->processes.count; i-- > 0;) {
+        struct process *process = &targets->processes.items[i];
+        uint64_t known_ns = MIN(process->reaped_ns, process->precounted_ns);
+        process->precounted_ns -= known_ns;
+        total_ns += process->ran_ns + process->reaped_ns - known_ns;
+
+        struct process *parent = process->is_gone ? find(targets, process->owner.ppid) : NULL;
+        if (parent)
+            parent->precounted_ns +=
+                process->cpu_ns + process->stat.reaped_ns + process->precounted_ns;
+    }
+    return total_ns;
+}
+
+static void drop_ended(struct targets *targets, struct tick *tick)
+{
+    size_t kept = 0;
+    idmap_clear(&targets->by_pid);
+    ARRAY_EACH (process, &targets->processes) {
+        if (process->is_gone) {
+            announce(tick, EVENT_PROCESS_EXIT, process);
+            process_close(process);
+        } else {
+            idmap_put(&targets->by_pid, (uint64_t)process->owner.pid, kept);
+            targets->processes.items[kept++] = *process;
+        }
+    }
+    targets->processes.count = kept;
+}
+
+static void update_processes(struct targets *targets, struct tick *tick)
+{
+    /* Only a process that ran can have forked. One more search covers a fork during this tick. */
+    bool ran = !targets->procfs_is_ours;
+    ARRAY_EACH (process, &targets->processes) {
+        process_count(process, tick);
+        ran |= process->ran_ns > 0 || process->is_gone;
+    }
+    if (adopt_awaited(targets, tick)) {
+        newcomers_forget(&targets->newcomers);
+        ran = true;
+    }
+    if ((ran || targets->ran_before) && targets->processes.count > 0)
+        adopt_descendants(targets, tick);
+    targets->ran_before = ran;
+}
+
+void targets_look(struct targets *targets)
+{
+    ARRAY_EACH (process, &targets->processes)
+        thread_policy_look(&targets->policy, process);
+}
+
+void targets_sample(struct targets *targets, struct tick *tick)
+{
+    update_processes(targets, tick);
+    uint64_t cpu_ns = count_cpu(targets);
+    drop_ended(targets, tick);
+
+    struct system_row unused = {0};
+    struct system_row *row = tick->system.count ? tick->system.items : &unused;
+    uint64_t threads = 0;
+    uint64_t major_faults = 0;
+    thread_policy_begin_tick(&targets->policy);
+    ARRAY_EACH (process, &targets->processes) {
+        thread_policy_add_rows(&targets->policy, process, tick);
+        threads += process->threads.count;
+        major_faults += process->major_faults;
+        if (process->is_target)
+            cpu_limits_sample(&process->limits, &targets->roots, process->owner.pid,
+                              tick->monotonic_ns, row);
+        if (process->owner.is_denied && !process->denial_announced) {
+            announce(tick, EVENT_PROCESS_DENIED, process);
+            process->denial_announced = true;
+        }
+    }
+    if (targets->processes.count == 0 || !tick->elapsed_ns)
+        return;
+    row->proc_cpu_pct = tick_percent(tick, (double)cpu_ns);
+    row->proc_majflt_s = tick_rate(tick, (double)major_faults);
+    row->proc_threads = measured((double)threads);
+    row->proc_running = measured(targets->policy.running);
+    row->proc_dstate = measured(targets->policy.blocked);
+}

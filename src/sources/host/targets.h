@@ -1,0 +1,26 @@
+/* The processes that `-f pid:N` names, their descendants, and the threads of them all. */
+#pragma once
+
+#include <stdint.h>
+
+#include "model/feed.h"
+#include "model/roots.h"
+
+struct target_options {
+    double least_cpu_pct; /* a thread gets a row once it uses this much of a core */
+    int64_t hold_ns;      /* and keeps it this long afterwards */
+};
+
+struct targets;
+
+/* Follows the run's filter, and adds a notice for an id that no process has. NULL without memory.
+ */
+struct targets *targets_open(const struct roots *roots, struct target_options options,
+                             struct run_info *info);
+void targets_close(struct targets *targets);
+
+/* Samples thread states. Call once between two ticks, at a random moment. */
+void targets_look(struct targets *targets);
+
+/* Adds the thread rows, and fills in the `proc_` columns of the tick's system row. */
+void targets_sample(struct targets *targets, struct tick *tick);

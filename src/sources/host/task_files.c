@@ -1,0 +1,60 @@
+#include "sources/host/task_files.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/scan.h"
+#include "base/text.h"
+
+static uint64_t ticks_to_ns(uint64_t ticks)
+{
+    static long ticks_per_second;
+    if (!ticks_per_second)
+        ticks_per_second = sysconf(_SC_CLK_TCK);
+    return ticks * (uint64_t)(NS_PER_S / ticks_per_second);
+}
+
+bool task_stat_parse(const char *text, struct task_stat *stat)
+{
+    /* The name may hold anything, but no later field has a bracket. */
+    const char *name = text ? strchr(text, '(') : NULL;
+    const char *at = name ? strrchr(name, ')') : NULL;
+    if (!at || at[1] != ' ' || at[2] <= ' ')
+        return false;
+    text_copy_span(stat->name, sizeof stat->name, name + 1, (size_t)(at - name - 1));
+    stat->state = at[2];
+    at += 3;
+
+    uint64_t ppid, user, system, reaped_user, reaped_system, size, cpu;
+    if (!scan_unsigned(&at, &ppid) || !scan_skip_words(&at, 7) ||
+        !scan_unsigned(&at, &stat->major_faults) || !scan_skip_words(&at, 1) ||
+        !scan_unsigned(&at, &user) || !scan_unsigned(&at, &system) ||
+        !scan_unsigned(&at, &reaped_user) || !scan_unsigned(&at, &reaped_system) ||
+        !scan_skip_words(&at, 2) || !scan_unsigned(&at, &stat->thread_count) ||
+        !scan_skip_words(&at, 1) || !scan_unsigned(&at, &stat->start_ticks))
+        return false;
+    stat->ppid = (int)ppid;
+    stat->user_ns = ticks_to_ns(user);
+    stat->system_ns = ticks_to_ns(system);
+    stat->reaped_ns = ticks_to_ns(reaped_user + reaped_system);
+    stat->has_memory = scan_unsigned(&at, &size) && size > 0;
+    stat->last_cpu = scan_skip_words(&at, 15) && scan_unsigned(&at, &cpu) ? (int)cpu : -1;
+    return true;
+}
+
+int cpu_list_count(const char *list)
+{
+    uint64_t count = 0;
+    for (uint64_t first, last; scan_unsigned(&list, &first); list++) {
+        last = first;
+        if (*list == '-') {
+            list++;
+            scan_unsigned(&list, &last);
+        }
+        count += last >= first ? last - first + 1 : 0;
+        if (*list != ',')
+            break;
+    }
+    return (int)count;
+}

@@ -1,0 +1,26 @@
+/* Parsers for the files that /proc has for each process and thread. See proc_pid_stat(5). */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "model/rows.h"
+
+struct task_stat {
+    char name[THREAD_NAME_SIZE];
+    char state;
+    int ppid;
+    uint64_t major_faults;
+    uint64_t user_ns, system_ns;
+    uint64_t reaped_ns; /* CPU of the children that it has waited for */
+    uint64_t thread_count;
+    uint64_t start_ticks; /* tells a task from a later one with the same id */
+    bool has_memory;      /* false for kernel threads, and once a task has begun to exit */
+    int last_cpu;         /* -1 if not given */
+};
+
+/* Accepts NULL, so that a failed read and a bad file take the same path. */
+bool task_stat_parse(const char *text, struct task_stat *stat);
+
+/* The number of cores in a list such as "0-3,8". */
+int cpu_list_count(const char *list);

@@ -1,0 +1,43 @@
+/*
+ * Which threads are looked at, and which get a row.
+ *
+ * A thread cannot fall asleep or block without running first, so the state of one that has not run
+ * is known, with one exception: it may have woken and be waiting for a CPU. Sleepers are therefore
+ * looked at in turn. Each kind of thread has a budget of looks a tick, and a kind within its
+ * budget is seen whole every time.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "model/tick.h"
+#include "sources/host/process.h"
+
+enum thread_kind {
+    THREAD_ACTIVE,       /* runnable, blocked, or running with a row: always looked at */
+    THREAD_LIGHT,        /* runs, but too little for a row */
+    THREAD_HELD_SLEEPER, /* asleep, and keeping its row for a while */
+    THREAD_SLEEPER,
+    THREAD_KIND_COUNT,
+};
+
+/* Zeroed, with the first two set. */
+struct thread_policy {
+    double least_cpu_pct;
+    int64_t hold_ns;
+
+    uint64_t round;
+    size_t population[THREAD_KIND_COUNT];
+    int spare_looks, spare_details;
+
+    /* Totals of the tick in progress. */
+    int running, blocked;
+};
+
+/* Samples states, at a moment that has nothing to do with the period of the program's work. */
+void thread_policy_look(const struct thread_policy *policy, struct process *process);
+
+/* A tick begins, and then gives each process in turn, after process_count(). */
+void thread_policy_begin_tick(struct thread_policy *policy);
+void thread_policy_add_rows(struct thread_policy *policy, struct process *process,
+                            struct tick *tick);

@@ -1,0 +1,191 @@
+#include "sources/live.h"
+
+#include <errno.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/translate.h"
+#include "sources/host/disks.h"
+#include "sources/host/system.h"
+#include "sources/schedule.h"
+
+struct live {
+    struct feed feed; /* first, so that the two pointers convert */
+    struct run_info info;
+    struct schedule schedule;
+    struct tick tick;
+    int stop_fd;
+    bool is_stopped;
+    struct gpus *gpus;
+    struct disks *disks;
+    struct system_source system;
+    struct targets *targets;
+};
+
+/* Gives false if the run was told to stop meanwhile. */
+static bool wait_for_tick(struct live *live)
+{
+    int64_t due_ns = schedule_next_due(&live->schedule);
+    if (live->targets) {
+        /* At the tick itself, work that repeats with the interval would always look the same. */
+        bool goes_on =
+            clock_sleep_until(schedule_random_moment(&live->schedule, due_ns), live->stop_fd);
+        targets_look(live->targets);
+        if (!goes_on)
+            return false;
+    }
+    return clock_sleep_until(due_ns, live->stop_fd);
+}
+
+static void sample(struct live *live)
+{
+    struct tick *tick = &live->tick;
+    tick_clear(tick);
+    schedule_stamp(&live->schedule, tick);
+
+    /* Counters first, as close to the tick's time as can be; drivers work meanwhile. */
+    if (live->gpus)
+        gpus_start_reads(live->gpus, tick->monotonic_ns);
+    if (live->info.has_table[TABLE_SYSTEM])
+        system_sample(&live->system, tick);
+    if (live->disks)
+        disks_sample(live->disks, tick);
+    if (live->targets)
+        targets_sample(live->targets, tick);
+
+    int64_t deadline_ns = tick->monotonic_ns + MIN(live->info.interval_ns, NS_PER_S) / 2;
+    if (live->disks)
+        disks_add_temperatures(live->disks, tick, deadline_ns);
+    if (live->gpus)
+        gpus_collect(live->gpus, tick, deadline_ns);
+}
+
+static const struct tick *live_next(struct feed *feed)
+{
+    struct live *live = (struct live *)feed;
+    if (live->is_stopped || schedule_is_over(&live->schedule))
+        return NULL;
+    if (live->schedule.last_ns) {
+        live->is_stopped = !wait_for_tick(live);
+        if (!schedule_is_worth_a_tick(&live->schedule))
+            return NULL;
+    }
+    sample(live);
+    return &live->tick;
+}
+
+static void live_close(struct feed *feed)
+{
+    struct live *live = (struct live *)feed;
+    targets_close(live->targets);
+    system_close(&live->system);
+    disks_close(live->disks);
+    gpus_close(live->gpus);
+    tick_free(&live->tick);
+    ARRAY_FREE(&live->info.devices);
+    ARRAY_FREE(&live->info.disks);
+    ARRAY_FREE(&live->info.notices);
+    free(live);
+}
+
+/* Gives true if the run can go on without a source. */
+static bool go_without(struct live *live, const struct live_options *options, const char *what,
+                       struct error *why)
+{
+    error_prefix(why, what, ": ");
+    if (!options->is_all || why->is_usage)
+        return false;
+    notice_add(&live->info.notices, why);
+    return true;
+}
+
+static bool open_gpus(struct live *live, const struct live_options *options, struct error *error)
+{
+    struct gpu_request request = options->gpu.request;
+    if (!request.metrics && !request.processes)
+        return true;
+    live->gpus = gpus_open(&options->gpu, &options->roots, &live->info, error);
+    if (!live->gpus) {
+        /* Someone who names a card or a backend does not want a recording without it. */
+        bool was_named = options->gpu.backend || options->gpu.selected;
+        return !error->is_usage && go_without(live, options, N_("no GPU to record"), error) &&
+               !was_named;
+    }
+    live->info.has_table[TABLE_GPU] = request.metrics;
+    if (request.processes && !gpus_have_processes(live->gpus, error))
+        return go_without(live, options, N_("no VRAM by process"), error);
+    live->info.has_table[TABLE_PROCESSES] = request.processes;
+    return true;
+}
+
+static bool open_disks(struct live *live, const struct live_options *options, struct error *error)
+{
+    if (!options->wants_disks)
+        return true;
+    live->disks = disks_open(&options->roots, options->disk_list, &live->info, error);
+    live->info.has_table[TABLE_DISK] = live->disks != NULL;
+    return live->disks ||
+           (!error->is_usage && go_without(live, options, N_("no disks to record"), error));
+}
+
+static bool open_system(struct live *live, const struct live_options *options, struct error *error)
+{
+    if (!options->wants_system)
+        return true;
+    live->system.procfs = options->roots.procfs;
+    if (!kept_read(NULL, "%s/stat", options->roots.procfs)) {
+        error_system(error, errno, "cannot read %s/stat", options->roots.procfs);
+        return go_without(live, options, N_("no system figures to record"), error);
+    }
+    live->info.has_table[TABLE_SYSTEM] = true;
+    if (live->info.filter->pids.count == 0)
+        return true;
+    live->targets = targets_open(&options->roots, options->targets, &live->info);
+    live->info.has_table[TABLE_THREADS] = true;
+    return live->targets || error_out_of_memory(error);
+}
+
+static void describe_run(struct run_info *info, const struct live_options *options)
+{
+    struct utsname system = {0};
+    uname(&system);
+    TEXT_COPY(info->host, system.nodename);
+    TEXT_COPY(info->kernel, system.release);
+    info->cpu_count = (int)sysconf(_SC_NPROCESSORS_ONLN);
+    info->interval_ns = options->interval_ns;
+    info->duration_ns = options->duration_ns;
+    info->filter = options->gpu.filter;
+    info->compute_only = options->gpu.compute_only;
+}
+
+static bool has_any_table(const struct run_info *info)
+{
+    for (int table = 0; table < TABLE_COUNT; table++)
+        if (info->has_table[table])
+            return true;
+    return false;
+}
+
+struct feed *live_open(const struct live_options *options, struct error *error)
+{
+    struct live *live = calloc(1, sizeof *live);
+    if (!live) {
+        error_out_of_memory(error);
+        return NULL;
+    }
+    live->feed = (struct feed){&live->info, live_next, live_close};
+    live->stop_fd = options->stop_fd;
+    describe_run(&live->info, options);
+
+    /* With no table at all, `error` holds the reason for the last one that was tried. */
+    if (!open_disks(live, options, error) || !open_system(live, options, error) ||
+        !open_gpus(live, options, error) || !has_any_table(&live->info)) {
+        live_close(&live->feed);
+        return NULL;
+    }
+    schedule_start(&live->schedule, options->interval_ns, options->duration_ns);
+    live->info.start_ns = clock_now();
+    live->info.anchor_ns = live->schedule.anchor_ns;
+    return &live->feed;
+}

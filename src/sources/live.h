@@ -1,0 +1,26 @@
+/* This machine, as a feed of ticks. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "model/feed.h"
+#include "model/roots.h"
+#include "sources/gpu/gpus.h"
+#include "sources/host/targets.h"
+
+struct live_options {
+    struct roots roots;
+    int64_t interval_ns;
+    int64_t duration_ns;    /* 0 for no limit */
+    struct gpu_options gpu; /* its filter also names the targets, and must outlive the feed */
+    const char *disk_list;  /* NULL for every physical disk */
+    bool wants_disks;
+    bool wants_system;
+    struct target_options targets;
+    bool is_all; /* a source that is unavailable is a notice rather than an error */
+    int stop_fd; /* once this is readable, the feed gives one last tick and ends */
+};
+
+struct feed *live_open(const struct live_options *options, struct error *error);

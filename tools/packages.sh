@@ -1,0 +1,70 @@
+#!/bin/sh
+# Usage: packages.sh GROUP...
+# Names the packages that these groups lack. Installs them on Debian and Ubuntu; elsewhere it stops.
+set -eu
+
+python=${PYTHON:-/usr/bin/python3}
+missing=
+
+has_command() { command -v "$1" >/dev/null; }
+has_module() { "$python" -c "import importlib.util as u, sys; sys.exit(not u.find_spec('$1'))" 2>/dev/null; }
+has_header() { echo "#include <$1>" | "${CC:-cc}" -M - >/dev/null 2>&1; }
+
+# need PACKAGE CHECK...
+need() {
+    package=$1
+    shift
+    "$@" || missing="$missing $package"
+}
+
+for group; do
+    case $group in
+    build)
+        need gcc has_command "${CC:-cc}"
+        need libc6-dev has_header stdio.h
+        need cmake has_command cmake
+        need gettext has_command msgfmt
+        ;;
+    test)
+        need libcmocka-dev has_header cmocka.h
+        need python3-pytest has_module pytest
+        need sysstat has_command pidstat
+        need mawk has_command mawk
+        need gawk has_command gawk
+        need tzdata test -e /usr/share/zoneinfo/UTC
+        ;;
+    lint)
+        need clang has_command clang
+        need clang-format has_command clang-format
+        need clang-tidy has_command clang-tidy
+        need shellcheck has_command shellcheck
+        need mandoc has_command mandoc
+        need python3-flake8 has_module flake8
+        need python3-mypy has_module mypy
+        ;;
+    *)
+        echo "packages.sh: unknown group $group" >&2
+        exit 2
+        ;;
+    esac
+done
+
+[ -n "$missing" ] || exit 0
+echo "Missing packages:$missing"
+if ! has_command apt-get; then
+    echo "These are Debian's names. Install your system's equivalents, and try again." >&2
+    exit 1
+fi
+
+if [ "$(id -u)" = 0 ]; then
+    set -- env
+elif has_command sudo; then
+    set -- sudo env
+else
+    echo "There is no sudo here. As root, run: apt-get install$missing" >&2
+    exit 1
+fi
+# One unreachable repository must not stop an install that does not need it.
+"$@" apt-get update -qq || true
+# shellcheck disable=SC2086 # the list is meant to be split
+"$@" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
