@@ -8,7 +8,7 @@ export PYTHON
 export GPUWHY_VENDOR := $(abspath $(BUILD))/vendor
 
 # $(call build_in,FOLDER,CMAKE OPTIONS)
-build_in = cmake -S . -B $(1) --log-level=WARNING $(2) >/dev/null && \
+build_in = cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(2) >/dev/null && \
            cmake --build $(1) --parallel $(JOBS) -- --quiet
 test_in = (cd $(1) && ctest --output-on-failure) && \
           GPUWHY_BUILD=$(abspath $(1)) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)

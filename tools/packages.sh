@@ -8,7 +8,7 @@ missing=
 
 has_command() { command -v "$1" >/dev/null; }
 has_module() { "$python" -c "import importlib.util as u, sys; sys.exit(not u.find_spec('$1'))" 2>/dev/null; }
-has_header() { echo "#include <$1>" | "${CC:-cc}" -M - >/dev/null 2>&1; }
+has_header() { echo "#include <$1>" | "${CC:-cc}" -x c -M - >/dev/null 2>&1; }
 
 # need PACKAGE CHECK...
 need() {

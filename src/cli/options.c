@@ -109,7 +109,7 @@ void options_help_entry(struct buffer *out, const char *term, const char *descri
 {
     buffer_text(out, "  ");
     terminal_padded(out, term, TERM_COLUMNS);
-    if (strlen(term) > TERM_COLUMNS + 1)
+    if (strlen(term) > TERM_COLUMNS)
         buffer_format(out, "\n  %*s", TERM_COLUMNS, "");
     for (buffer_text(out, "  "); *description; description++) {
         buffer_char(out, *description);

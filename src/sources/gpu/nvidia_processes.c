@@ -8,6 +8,8 @@ enum {
     FIRST_CAPACITY = 64,
     PROCESS_LIMIT = 65536,
     ROOM_PER_ROW = 64, /* twice the longest row that any driver has written */
+    SHORTEST_ROW = 16,
+    UNWRITTEN = 0x5a,
     HIGHEST_INSTANCE = 255,
 };
 
@@ -24,22 +26,22 @@ static bool is_plausible(struct nvml_process row)
            (row.used_bytes < 1ULL << 50 || row.used_bytes == ULLONG_MAX);
 }
 
-/* Drivers have changed the row's size under one symbol, so the size that makes sense wins. */
+/* Drivers have changed the row's size under one symbol. How far they wrote gives the real one. */
 static size_t find_row_size(const struct buffer *rows, size_t promised, unsigned count)
 {
-    const size_t sizes[] = {promised, 32, 24, 16};
-    size_t best_size = promised;
-    unsigned best_score = 0;
-    for (size_t i = 0; i < COUNT_OF(sizes) && best_score < count; i++) {
-        unsigned score = 0;
-        for (unsigned row = 0; row < count; row++)
-            score += is_plausible(row_at(rows, sizes[i], row));
-        if (score > best_score) {
-            best_score = score;
-            best_size = sizes[i];
-        }
-    }
-    return best_size;
+    size_t written = MIN(rows->length, (size_t)count * ROOM_PER_ROW);
+    while (written > 0 && rows->data[written - 1] == UNWRITTEN)
+        written--;
+    bool is_as_promised = count == 0 || written >= (count - 1) * promised + SHORTEST_ROW;
+    for (unsigned i = 0; i < count && is_as_promised; i++)
+        is_as_promised = is_plausible(row_at(rows, promised, i));
+    if (is_as_promised)
+        return promised;
+
+    size_t size = SHORTEST_ROW;
+    while (size * count < written)
+        size += sizeof(unsigned long long);
+    return size < ROOM_PER_ROW ? size : promised;
 }
 
 static enum nvml_result fetch(struct buffer *rows, const struct nvml_process_list *list,
@@ -51,7 +53,7 @@ static enum nvml_result fetch(struct buffer *rows, const struct nvml_process_lis
         if (!buffer_reserve(rows, capacity * ROOM_PER_ROW))
             break;
         rows->length = capacity * ROOM_PER_ROW;
-        memset(rows->data, 0xff, rows->length);
+        memset(rows->data, UNWRITTEN, rows->length);
         *count = (unsigned)capacity;
         enum nvml_result result = NVML_CALL(list, query, device, count, (void *)rows->data);
         if (result != NVML_INSUFFICIENT_SIZE && (result != NVML_OK || *count <= capacity))

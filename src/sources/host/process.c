@@ -115,7 +115,7 @@ static int64_t unexplained_ns(const struct process *process)
  * The clock was read first, so threads can only be ahead of it: what is left unexplained is never
  * too much, and an excess that one tick misses is still there for the next.
  */
-static void find_threads_that_ran(struct process *process, const struct tick *tick, bool is_young)
+static void find_threads_that_ran(struct process *process, const struct tick *tick)
 {
     ARRAY_EACH (thread, &process->threads)
         if (!process->has_clock || !thread->is_settled ||
@@ -142,7 +142,7 @@ static void find_threads_that_ran(struct process *process, const struct tick *ti
             thread_read_run_time(thread, &process->owner);
     if (drop_gone_threads(process))
         process->departed_ns = 0;
-    list_threads(process, is_young ? tick->elapsed_ns : 0);
+    list_threads(process, process->is_measured ? tick->elapsed_ns : 0);
     drop_gone_threads(process);
     left_ns = unexplained_ns(process);
     process->departed_ns += (uint64_t)MAX(left_ns, 0);
@@ -184,10 +184,10 @@ void process_count(struct process *process, const struct tick *tick)
         return;
     }
 
-    /* Whether all that is new to us happened within this interval. */
+    /* One that is new to us counts from zero, if all that it has used fits in this interval. */
     uint64_t possible_ns = ((uint64_t)tick->elapsed_ns + lateness_ns) * process->stat.thread_count;
-    bool is_young = !process->is_new || (tick->elapsed_ns && process->cpu_ns <= possible_ns);
-    if (is_young) {
+    process->is_measured = !process->is_new || (tick->elapsed_ns && process->cpu_ns <= possible_ns);
+    if (process->is_measured) {
         process->ran_ns = increase(cpu_before_ns, process->cpu_ns);
         process->reaped_ns = increase(before.reaped_ns, process->stat.reaped_ns);
         process->major_faults = increase(before.major_faults, process->stat.major_faults);
@@ -197,5 +197,5 @@ void process_count(struct process *process, const struct tick *tick)
     /* A main thread that has ended is a zombie too, while the others live on. */
     process->is_gone = process->stat.state == 'Z' && process->stat.thread_count <= 1;
     if (!process->is_gone)
-        find_threads_that_ran(process, tick, is_young);
+        find_threads_that_ran(process, tick);
 }

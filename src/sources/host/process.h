@@ -32,6 +32,7 @@ struct process {
     uint64_t precounted_ns; /* CPU of ended children, counted while they ran but not yet reaped */
 
     /* About the current interval. */
+    bool is_measured; /* false if it was found with a past of unknown length */
     uint64_t ran_ns, reaped_ns, major_faults;
 
     ARRAY(struct thread) threads; /* by id */

@@ -199,11 +199,13 @@ void targets_sample(struct targets *targets, struct tick *tick)
     struct system_row *row = tick->system.count ? tick->system.items : &unused;
     uint64_t threads = 0;
     uint64_t major_faults = 0;
+    bool any_measured = false;
     thread_policy_begin_tick(&targets->policy);
     ARRAY_EACH (process, &targets->processes) {
         thread_policy_add_rows(&targets->policy, process, tick);
         threads += process->threads.count;
         major_faults += process->major_faults;
+        any_measured |= process->is_measured;
         if (process->is_target)
             cpu_limits_sample(&process->limits, &targets->roots, process->owner.pid,
                               tick->monotonic_ns, row);
@@ -214,8 +216,10 @@ void targets_sample(struct targets *targets, struct tick *tick)
     }
     if (targets->processes.count == 0 || !tick->elapsed_ns)
         return;
-    row->proc_cpu_pct = tick_percent(tick, (double)cpu_ns);
-    row->proc_majflt_s = tick_rate(tick, (double)major_faults);
+    if (any_measured) {
+        row->proc_cpu_pct = tick_percent(tick, (double)cpu_ns);
+        row->proc_majflt_s = tick_rate(tick, (double)major_faults);
+    }
     row->proc_threads = measured((double)threads);
     row->proc_running = measured(targets->policy.running);
     row->proc_dstate = measured(targets->policy.blocked);

@@ -1,0 +1,1 @@
+add_executable(bare_reads bare_reads.c)

@@ -1,0 +1,25 @@
+"""Runs the benchmarks, and fails if one misses its target. docs/performance.md has the method."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import harness
+import recording
+
+
+def main() -> None:
+    benchmarks = {benchmark.__name__: benchmark for benchmark in recording.BENCHMARKS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=benchmarks)
+    parser.add_argument("--samples", type=int, default=30, help="seconds for each comparison")
+    arguments = parser.parse_args()
+    for name in arguments.only or benchmarks:
+        with tempfile.TemporaryDirectory() as folder:
+            benchmarks[name](Path(folder), arguments.samples)
+    sys.exit(f"Missed: {'; '.join(harness.missed)}" if harness.missed else 0)
+
+
+if __name__ == "__main__":
+    main()

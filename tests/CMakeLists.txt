@@ -1,0 +1,33 @@
+find_library(CMOCKA cmocka REQUIRED)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} gpuwhy_sources gpuwhy_recording gpuwhy_views ${CMOCKA})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+# Doubles and workloads are not under test, and are loaded into programs without sanitizers.
+function(unsanitized target)
+  target_compile_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE -fno-sanitize=all)
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+endfunction()
+
+foreach(name stepped_clock faulty_files)
+  add_library(${name} MODULE doubles/${name}.c)
+  unsanitized(${name})
+endforeach()
+
+foreach(driver current old)
+  add_library(nvml_${driver} MODULE doubles/fake_nvml.c)
+  unsanitized(nvml_${driver})
+  target_include_directories(nvml_${driver} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(nvml_${driver} PROPERTIES
+    OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY nvml_${driver})
+endforeach()
+target_compile_definitions(nvml_old PRIVATE OLD_DRIVER)
+
+add_executable(puppet workloads/puppet.c)
+unsanitized(puppet)

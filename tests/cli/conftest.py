@@ -1,0 +1,99 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.machine import Nvml, Procfs, Sysfs, put
+from support.programs import BUILD, GPUWHY, Puppet, Run, SteppedRun, preload
+
+
+@pytest.fixture
+def env(tmp_path):
+    """Keeps a test from the machine's own GPUs, language and home. Fixtures below add to it."""
+    put(tmp_path / "no-nvml/fails", 9)
+    (tmp_path / "no-sys").mkdir()
+    has_real_library = os.path.exists("/proc/driver/nvidia") or os.path.exists("/dev/dxg")
+    return {
+        "PATH": os.environ["PATH"], "HOME": str(tmp_path / "home"), "TZ": "UTC",
+        "GPUWHY_SYSFS": str(tmp_path / "no-sys"), "FAKE_NVML": str(tmp_path / "no-nvml"),
+        "LD_LIBRARY_PATH": str(BUILD / "tests/nvml_current") if has_real_library else "",
+        "ASAN_OPTIONS": "verify_asan_link_order=0:exitcode=86", "UBSAN_OPTIONS": "exitcode=86",
+    }
+
+
+@pytest.fixture
+def sysfs(tmp_path, env):
+    env["GPUWHY_SYSFS"] = str(tmp_path / "sys")
+    return Sysfs(tmp_path / "sys")
+
+
+@pytest.fixture
+def procfs(tmp_path, env):
+    env["GPUWHY_PROCFS"] = str(tmp_path / "proc")
+    return Procfs(tmp_path / "proc")
+
+
+@pytest.fixture
+def nvml(tmp_path, env):
+    env.update(FAKE_NVML=str(tmp_path / "nvml"), LD_LIBRARY_PATH=str(BUILD / "tests/nvml_current"))
+    return Nvml(tmp_path / "nvml")
+
+
+@pytest.fixture
+def started():
+    """Whatever is added here is ended with the test."""
+    programs = []
+    yield programs
+    for program in programs:
+        program.process.kill()
+        program.process.communicate()
+
+
+@pytest.fixture
+def puppet(started):
+    started.append(Puppet())
+    return started[-1]
+
+
+class Gpuwhy:
+    def __init__(self, folder, env, started):
+        self.folder, self.env, self.started = folder, env, started
+        self.stepped_env = {"LD_PRELOAD": preload("stepped_clock", "faulty_files")}
+
+    def command(self, words):
+        has_output = "-o" in words
+        return [GPUWHY, "record", *words, *([] if has_output else ["-o", self.folder / "x.csv"])]
+
+    def exactly(self, *command, fast=False, **popen):
+        env = {**self.env, **(self.stepped_env if fast else {})}
+        self.started.append(Run(self.folder, command, env, **popen))
+        return self.started[-1]
+
+    def start(self, *words, **popen):
+        """On the real clock."""
+        return self.exactly(*self.command(words), **popen)
+
+    def record(self, *words, code=0, **popen):
+        """To the end, on a clock that does not wait. One second, unless -d is given."""
+        words = words if "-d" in words else (*words, "-d", 1)
+        return self.exactly(*self.command(words), fast=True, **popen).finish(code)
+
+    def stepped(self, *words, interval_ms=500, **popen):
+        command = self.command((*words, "-i", interval_ms))
+        env = {**self.env, **self.stepped_env}
+        self.started.append(SteppedRun(self.folder, command, env, interval_ms, **popen))
+        return self.started[-1]
+
+
+@pytest.fixture
+def gpuwhy(tmp_path, env, started):
+    return Gpuwhy(tmp_path, env, started)
+
+
+@pytest.fixture
+def open_folder():
+    """One that another user can reach, which tmp_path is not."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        yield Path(folder)

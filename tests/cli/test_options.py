@@ -1,0 +1,130 @@
+import os
+import pwd
+import re
+
+import pytest
+
+from support.programs import GPUWHY, ROOT, Recording
+
+
+def written(folder):
+    return sorted(path.name for path in folder.glob("x*"))
+
+
+@pytest.mark.parametrize("words, named", [
+    ("-i 99", "-i/--interval"), ("--interval abc", "--interval"), ("-i 0.5", "use 500"),
+    ("-i -5", "-i"), ("-i 99999999999999999999", "-i"), ("-i 1e3", "-i"),
+    ("-d -1", "-d/--duration"), ("-d 1,5", "'1,5'"), ("-d nan", "-d"), ("-d 5.", "-d"),
+    ("-g x", "-g/--gpu"), ("-g 0,", "-g"), ("-g 64", "-g"), ("-g 1", "no GPU 1"),
+    ("-b voodoo", "nvidia, amd"), ("-p some", "-p/--procs"), ("-S none", "-S/--sys"),
+    ("-t -1", "-t/--top"), ("-f pid:x", "-f/--filter"), ("-f name:", "-f"), ("-f ,", "-f"),
+    ("-f ...", "-f"), ("-f 0", "-f"), ("-f pid:4194305", "-f"), ("-D ,", "-D"),
+    ("-D sdz", "no disk 'sdz'"), ("-D sda1", "partition"), ("-x", "-x"), ("-qx", "-x"),
+    ("--bogus=1", "--bogus"), ("--inter 500", "--inter"), ("--quiet=yes", "--quiet"),
+    ("-i", "-i/--interval needs a value"), ("--output=", "--output"), ("bogus", "bogus"),
+    ("-q gpu", "'gpu' must come before"), ("disk -D off", "--disk off"),
+    ("proc -p off", "--procs off"), ("sys -S off", "--sys off"), ("gpu -f x", "--filter"),
+    ("--sysfs /no/such", "--sysfs"), ("--procfs /no/such", "--procfs"), ("-o .", "--output"),
+    ("-o /dev/stdout", "--output"), ("-t \x1b[2J\n", "?[2J?"),
+])
+def test_a_bad_option_gets_one_line_that_names_it(gpuwhy, procfs, sysfs, tmp_path, words, named):
+    sysfs.amd()
+    procfs.disks(sda=(0,) * 5, sda1=(0,) * 5)
+    run = gpuwhy.exactly(GPUWHY, "record", *words.split(" ")).finish(2)
+    assert named in run.err and run.err.count("\n") == 1 and run.out == ""
+    assert not (tmp_path / "home").exists()
+
+
+@pytest.mark.parametrize("name", ["MONITOR_THREADS_MIN_PCT", "MONITOR_THREADS_HOLD_S"])
+def test_a_bad_variable_is_named(gpuwhy, env, name):
+    env[name] = "lots"
+    assert name in gpuwhy.record("sys", code=2).err
+
+
+@pytest.mark.parametrize("words, tables", [
+    ("", "gpu procs disk sys"), ("all -f 7", "gpu procs disk sys threads"), ("gpu", "gpu"),
+    ("disk", "disk"), ("proc", "procs"), ("sys", "sys"), ("sys -f pid:7", "sys threads"),
+    ("sys -f chrome", "sys"), ("-p off -D off", "gpu sys"), ("--sys off", "gpu procs disk"),
+])
+def test_each_subcommand_writes_its_files(gpuwhy, procfs, nvml, tmp_path, words, tables):
+    nvml.card()
+    run = gpuwhy.record(*words.split())
+    assert written(tmp_path) == sorted(run.path(t).name for t in tables.split() + ["events"])
+    assert run.header["tables"] == tables.split()
+    assert bool(nvml.calls()) == ("gpu" in tables or "procs" in tables)
+
+
+def test_long_forms(gpuwhy, procfs, nvml, tmp_path):
+    nvml.card()
+    nvml.card(compute=nvml.processes({7: 1, 8: 2}))
+    run = gpuwhy.exactly(
+        GPUWHY, "record", "--interval", 250, "--duration=.5", "--output", tmp_path / "x", "--gpu", 1,
+        "--backend", "nvidia", "--procs", "compute", "--filter", 8, "--disk", "/dev/sda",
+        "--sys", "off", "--top", 0, "--quiet", fast=True).finish()
+    assert run.column("gpu", "gpu_index") == ["1"] * 3
+    assert run.column("procs", "pid") == ["8"] * 3
+    assert run.out == run.err == ""
+
+
+def test_roots_by_option_beat_the_variables(gpuwhy, sysfs, procfs, env, tmp_path):
+    sysfs.amd()
+    env["GPUWHY_SYSFS"] = str(tmp_path / "no-sys")
+    env["MONITOR_PROC_ROOT"] = env.pop("GPUWHY_PROCFS")
+    run = gpuwhy.exactly(GPUWHY, "--sysfs", sysfs.root, "record", "-d", 1, "-o", tmp_path / "x",
+                         fast=True).finish()
+    assert run.column("gpu", "gpu_name")[0] == "Radeon Test"
+    assert run.column("sys", "mem_used_mib")[0] == "4096"
+
+
+def test_help_version_and_unknown_commands(gpuwhy):
+    assert re.fullmatch(r"gpuwhy \d+\.\d+\.\d+\n", gpuwhy.exactly(GPUWHY, "-V").finish().out)
+    assert gpuwhy.exactly(GPUWHY, "record", "--version").finish().out.startswith("gpuwhy ")
+    assert "record" in gpuwhy.exactly(GPUWHY, "--help").finish().out
+    assert "'bogus'" in gpuwhy.exactly(GPUWHY, "bogus").finish(2).err
+
+
+def test_the_manuals_have_every_option_and_variable(gpuwhy):
+    text = gpuwhy.exactly(GPUWHY, "record", "-h").finish().out
+    names = set(re.findall(r"--[a-z-]+|MONITOR_\w+", text))
+    assert {"--interval", "--sysfs", "MONITOR_LANG"} <= names
+    for page in "gpuwhy.1", "record.md":
+        manual = (ROOT / "docs" / page).read_text().replace("\\-", "-").replace("Fl -", "--")
+        assert [name for name in names if name not in manual] == []
+
+
+@pytest.mark.parametrize("name, variables, folder", [
+    ("gpuwhy", {}, "home/.local/state/gpuwhy"),
+    ("gpuwhy", {"XDG_STATE_HOME": "state"}, "state/gpuwhy"),
+    ("gpuwhy", {"XDG_STATE_HOME": "state", "MONITOR_LOG_DIR": "a/b"}, "a/b"),
+    ("monitor", {"XDG_STATE_HOME": "state"}, "home/.monitor/log"),
+    ("monitor", {"MONITOR_LOG_DIR": "logs"}, "logs"),
+])
+def test_default_places_are_never_shared(gpuwhy, env, tmp_path, name, variables, folder):
+    env.update({key: str(tmp_path / value) for key, value in variables.items()})
+    (tmp_path / name).symlink_to(GPUWHY)
+    command = [tmp_path / name, *(["record"] if name == "gpuwhy" else []), "sys", "-d", 1]
+    for run in [gpuwhy.exactly(*command, fast=True) for _ in range(3)]:
+        run.finish()
+    for ending in "", "-2", "-3":
+        assert len(Recording(tmp_path / folder / f"{name}-20270115-080000{ending}").rows("sys")) == 2
+
+
+def test_the_monitor_link_speaks_under_its_own_name(gpuwhy, tmp_path):
+    (tmp_path / "monitor").symlink_to(GPUWHY)
+    assert "Usage: monitor [all" in gpuwhy.exactly(tmp_path / "monitor", "-h").finish().out
+    assert gpuwhy.exactly(tmp_path / "monitor", "-x").finish(2).err.startswith("monitor: ")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_under_sudo_the_files_are_the_invoking_users(gpuwhy, env, open_folder):
+    user = pwd.getpwnam("nobody")
+    env.update(SUDO_UID=str(user.pw_uid), XDG_STATE_HOME=str(open_folder))
+    gpuwhy.exactly(GPUWHY, "record", "sys", "-d", 1, fast=True).finish()
+    owners = [(path.stat().st_uid, path.stat().st_gid) for path in open_folder.rglob("*")]
+    assert owners == [(user.pw_uid, user.pw_gid)] * 3
+
+
+def test_dev_null_keeps_nothing(gpuwhy, sysfs):
+    sysfs.amd()
+    assert "util  87%" in gpuwhy.record("-o", "/dev/null").out
+    assert not os.path.exists("/dev/null-events.ndjson")

@@ -1,0 +1,54 @@
+#include "base/array.h"
+#include "sources/gpu/amd_formats.h"
+#include "sources/host/task_files.h"
+#include "unit.h"
+
+static const char stat_line[] =
+    "42 (a) S (b\n) D 7 42 42 0 -1 4194304 90 0 3 0 150 50 4 6 20 0 9 0 "
+    "12345 8192 1 2 3 4 5 6 7 8 9 10 11 12 13 14 17 5 0 0\n";
+
+TEST(stat_fields)
+{
+    struct task_stat stat;
+    assert_true(task_stat_parse(stat_line, &stat));
+    assert_string_equal(stat.name, "a) S (b\n");
+    assert_true(stat.state == 'D' && stat.ppid == 7 && stat.major_faults == 3);
+    assert_true(stat.user_ns == 1500000000 && stat.system_ns == 500000000);
+    assert_true(stat.reaped_ns == 100000000 && stat.thread_count == 9);
+    assert_true(stat.start_ticks == 12345 && stat.last_cpu == 5);
+}
+
+/* Each piece is in a block of its own size, so that the sanitizer sees a read past its end. */
+TEST(a_cut_stat_is_refused_until_its_start_time)
+{
+    size_t needed = (size_t)(strstr(stat_line, "12345") - stat_line) + 1;
+    for (size_t length = 0; length < sizeof stat_line; length++) {
+        char *piece = strndup(stat_line, length);
+        struct task_stat stat;
+        assert_int_equal(task_stat_parse(piece, &stat), length >= needed);
+        free(piece);
+    }
+}
+
+TEST(a_cut_blob_gives_nothing)
+{
+    unsigned char blob[264] = {8, 1, 3, 0, [186] = 200};
+    for (size_t length = 1; length <= sizeof blob; length++) {
+        unsigned char *piece = malloc(length);
+        assert_non_null(piece);
+        struct amd_metrics metrics = amd_metrics_decode(memcpy(piece, blob, length), length);
+        assert_int_equal(is_present(metrics.average_memory_clock_mhz), length == sizeof blob);
+        free(piece);
+    }
+}
+
+TEST(cpu_lists)
+{
+    assert_int_equal(cpu_list_count("0\n"), 1);
+    assert_int_equal(cpu_list_count("0-3,8,10-11\nMems_allowed: 1"), 7);
+    assert_int_equal(cpu_list_count(""), 0);
+}
+
+RUN_TESTS(cmocka_unit_test(stat_fields),
+          cmocka_unit_test(a_cut_stat_is_refused_until_its_start_time),
+          cmocka_unit_test(a_cut_blob_gives_nothing), cmocka_unit_test(cpu_lists))

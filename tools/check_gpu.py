@@ -1,0 +1,72 @@
+"""Holds a short recording against nvidia-smi, on real hardware. Usage: check_gpu.py GPUWHY
+
+Run it while the GPUs are idle or under a steady load, since the two read moments apart.
+"""
+
+import csv
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Dict, List
+
+Row = Dict[str, str]
+
+# Our column: nvidia-smi's field, and how far the two may differ. Text must be equal.
+FIELDS = {
+    "gpu_name": ("name", 0),
+    "gpu_util_pct": ("utilization.gpu", 15),
+    "mem_util_pct": ("utilization.memory", 15),
+    "vram_total_mib": ("memory.total", 1),
+    "vram_used_mib": ("memory.used", 16),
+    "vram_free_mib": ("memory.free", 16),
+    "temp_c": ("temperature.gpu", 3),
+    "power_w": ("power.draw", 25),
+    "sm_clock_mhz": ("clocks.sm", 200),
+    "mem_clock_mhz": ("clocks.mem", 200),
+}
+
+
+def query(option: str) -> List[List[str]]:
+    text = subprocess.check_output(["nvidia-smi", option, "--format=csv,noheader,nounits"], text=True)
+    return [line.split(", ") for line in text.splitlines()]
+
+
+def read_rows(path: Path) -> List[Row]:
+    return list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
+
+
+def agrees(ours: str, theirs: str, margin: float) -> bool:
+    if theirs.startswith("[") or theirs == "N/A":
+        return ours == ""
+    if margin == 0 or ours == "":
+        return ours == theirs
+    return abs(float(ours) - float(theirs)) <= margin
+
+
+def report(is_right: bool, text: str) -> bool:
+    print("ok      " if is_right else "DIFFERS ", text)
+    return is_right
+
+
+def check(gpuwhy: str, folder: Path) -> bool:
+    subprocess.run([gpuwhy, "record", "-b", "nvidia", "-d", "2", "-o", folder / "x"], check=True)
+    latest = {row["gpu_index"]: row for row in read_rows(folder / "x.csv")}
+    pids = {row["pid"] for row in read_rows(folder / "x-procs.csv")}
+    results = []
+    for index, *values in query("--query-gpu=index," + ",".join(f for f, _ in FIELDS.values())):
+        for (column, (_, margin)), theirs in zip(FIELDS.items(), values):
+            ours = latest.get(index, {}).get(column, "")
+            text = f"GPU{index} {column}: {ours!r}; nvidia-smi says {theirs!r}"
+            results.append(report(agrees(ours, theirs, margin), text))
+    for (pid,) in query("--query-compute-apps=pid"):
+        results.append(report(pid in pids, f"compute process {pid} is recorded"))
+    return bool(results) and all(results)
+
+
+if __name__ == "__main__":
+    if not shutil.which("nvidia-smi"):
+        sys.exit("check_gpu.py needs an NVIDIA GPU, and nvidia-smi")
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(0 if check(sys.argv[1], Path(scratch)) else 1)

@@ -1,0 +1,63 @@
+"""Checks the include rule of docs/architecture.md. Usage: check_includes.py SOURCE_FOLDER"""
+
+import re
+import sys
+from pathlib import Path
+from typing import Iterator, Optional
+
+FOUNDATION = ["base", "model"]
+
+# What each folder may include besides itself.
+ALLOWED = {
+    "base": [],
+    "model": ["base"],
+    "sources/gpu": FOUNDATION,
+    "sources": FOUNDATION + ["sources/gpu"],
+    "recording": FOUNDATION,
+    "analysis": FOUNDATION,
+    "views": FOUNDATION + ["analysis"],
+    "cli": FOUNDATION + ["sources", "sources/gpu", "recording", "analysis", "views"],
+}
+PORTABLE = {"base", "model", "recording", "analysis", "views"}
+LINUX_ONLY = re.compile(r"linux/|asm/|sys/(epoll|eventfd|fsuid|inotify|prctl|signalfd|syscall|vfs)")
+
+# Applications will load these, and must not find them printing or exiting.
+SILENT = {"base", "model", "sources/gpu"}
+NOISY = re.compile(r"\b(f?printf|f?puts|perror|_?exit|abort)\(")
+
+INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
+
+
+def layer_of(path: str) -> Optional[str]:
+    return next((layer for layer in ALLOWED if path.startswith(layer + "/")), None)
+
+
+def problem_in(layer: str, line: str) -> Optional[str]:
+    if layer in SILENT and NOISY.search(line):
+        return f"{layer} must not print or exit"
+    match = INCLUDE.match(line)
+    if not match:
+        return None
+    quote, header = match.groups()
+    if layer in PORTABLE and LINUX_ONLY.match(header):
+        return f"{layer} must not use the Linux-only {header}"
+    other = layer_of(header)
+    if ".." in header or ((quote == '"' or other) and other not in [layer] + ALLOWED[layer]):
+        return f"{layer} must not include {header}"
+    return None
+
+
+def problems(root: Path) -> Iterator[str]:
+    for path in sorted(root.rglob("*.[ch]")):
+        layer = layer_of(path.relative_to(root).as_posix())
+        if layer is None:
+            yield f"{path}: its folder has no rule"
+            continue
+        for number, line in enumerate(path.read_text().splitlines(), 1):
+            problem = problem_in(layer, line)
+            if problem:
+                yield f"{path}:{number}: {problem}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(problems(Path(sys.argv[1]))) or 0)

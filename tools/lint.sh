@@ -1,0 +1,29 @@
+#!/bin/sh
+# Usage: lint.sh BUILD_FOLDER JOBS
+set -eu
+
+build=$1
+python=${PYTHON:-/usr/bin/python3}
+
+step() { echo "lint: $1"; }
+
+step clang-format
+find src tests tools bench -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
+step "include rule"
+"$python" tools/check_includes.py src
+step shellcheck
+shellcheck .ci/run tools/*.sh
+step flake8
+"$python" -m flake8
+step mypy
+"$python" -m mypy --strict --cache-dir="$build/mypy" tools bench
+step translations
+tools/translations.sh check
+step "docs/columns.md (make docs renews it)"
+"$build/column_reference" | diff -u docs/columns.md -
+step "man page"
+mandoc -T lint -W warning docs/gpuwhy.1
+step clang-tidy
+# tests/vendor is left out: it compiles only against NVIDIA's header.
+find src tests tools bench -name '*.c' ! -path 'tests/vendor/*' -print0 |
+    xargs -0 -n 1 -P "$2" clang-tidy -p "$build" --quiet --extra-arg=-fno-caret-diagnostics

@@ -1,0 +1,25 @@
+#!/bin/sh
+# Usage: translations.sh update|check
+# Brings po/*.po in line with the source, or fails if one lacks a message or keeps a dead one.
+set -eu
+
+template=$(mktemp)
+trap 'rm -f "$template"' EXIT
+
+find src -name '*.[ch]' | LC_ALL=C sort | xgettext --files-from=- --output="$template" \
+    --omit-header --no-location --no-wrap --keyword=_ --keyword=N_ \
+    --keyword=error_set:2 --flag=error_set:2:c-format \
+    --keyword=error_usage:2 --flag=error_usage:2:c-format \
+    --keyword=error_system:3 --flag=error_system:3:c-format \
+    --flag=_:1:pass-c-format --flag=buffer_format:2:c-format
+
+for catalogue in po/*.po; do
+    if [ "$1" = update ]; then
+        msgmerge --quiet --update --backup=none --no-wrap --no-fuzzy-matching "$catalogue" "$template"
+        msgattrib --no-obsolete --no-wrap --output-file="$catalogue" "$catalogue"
+    else
+        msgcmp "$catalogue" "$template"
+        msgcmp --use-untranslated "$template" "$catalogue"
+        msgfmt --check-format --output-file=/dev/null "$catalogue"
+    fi
+done
