@@ -3,12 +3,12 @@
 import re
 import sys
 from pathlib import Path
-from typing import Iterator, Optional
+from typing import Dict, Iterator, List, Optional
 
 FOUNDATION = ["base", "model"]
 
 # What each folder may include besides itself.
-ALLOWED = {
+ALLOWED: Dict[str, List[str]] = {
     "base": [],
     "model": ["base"],
     "sources/gpu": FOUNDATION,

@@ -6,12 +6,13 @@ set -eu
 template=$(mktemp)
 trap 'rm -f "$template"' EXIT
 
-find src -name '*.[ch]' | LC_ALL=C sort | xgettext --files-from=- --output="$template" \
-    --omit-header --no-location --no-wrap --keyword=_ --keyword=N_ \
+find src -name '*.[ch]' | LC_ALL=C sort | xgettext --files-from=- --output=- \
+    --no-location --no-wrap --keyword=_ --keyword=N_ \
     --keyword=error_set:2 --flag=error_set:2:c-format \
     --keyword=error_usage:2 --flag=error_usage:2:c-format \
     --keyword=error_system:3 --flag=error_system:3:c-format \
-    --flag=_:1:pass-c-format --flag=buffer_format:2:c-format
+    --flag=_:1:pass-c-format --flag=buffer_format:2:c-format |
+    sed 's/CHARSET/UTF-8/; /^"POT-Creation-Date/d; /^"Report-Msgid/d' >"$template"
 
 for catalogue in po/*.po; do
     if [ "$1" = update ]; then
@@ -19,7 +20,10 @@ for catalogue in po/*.po; do
         msgattrib --no-obsolete --no-wrap --output-file="$catalogue" "$catalogue"
     else
         msgcmp "$catalogue" "$template"
-        msgcmp --use-untranslated "$template" "$catalogue"
+        if msgmerge --quiet "$catalogue" "$template" | grep '^#~'; then
+            echo "$catalogue has messages that are no longer used; run make translations" >&2
+            exit 1
+        fi
         msgfmt --check-format --output-file=/dev/null "$catalogue"
     fi
 done

@@ -24,9 +24,6 @@
 #define ARRAY_PUSH(array) \
     array_push(&(array)->items, &(array)->count, &(array)->capacity, sizeof *(array)->items)
 
-/* Takes an item out in constant time: the last one moves into its place. */
-#define ARRAY_REMOVE(array, index) ((array)->items[index] = (array)->items[--(array)->count])
-
 #define ARRAY_FREE(array) (free((array)->items), memset((array), 0, sizeof *(array)))
 
 #define ARRAY_SORT(array, compare) \

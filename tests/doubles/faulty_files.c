@@ -18,12 +18,10 @@
 static ssize_t fail_if_marked(const char *contents, ssize_t length)
 {
     static const char mark[] = "!errno ";
-    char number[8] = "";
-    size_t digits = (size_t)length - strlen(mark);
-    if (length <= (ssize_t)strlen(mark) || digits >= sizeof number ||
-        memcmp(contents, mark, strlen(mark)) != 0)
+    if (length <= (ssize_t)strlen(mark) || memcmp(contents, mark, strlen(mark)) != 0)
         return length;
-    memcpy(number, contents + strlen(mark), digits);
+    char number[8];
+    snprintf(number, sizeof number, "%.*s", (int)(length - strlen(mark)), contents + strlen(mark));
     errno = (int)strtol(number, NULL, 10);
     return -1;
 }

@@ -19,5 +19,5 @@ struct card_reader {
 
 struct card_reader *card_reader_new(const struct gpu_backend *backend, const struct card *card,
                                     const struct roots *roots, struct gpu_request request);
-void card_reader_read(void *reader);
-void card_reader_free(void *reader);
+void card_reader_read(void *state);
+void card_reader_free(void *state);

@@ -71,17 +71,18 @@ static struct process_name *find_or_add(struct process_names *names, int pid)
 
 static void forget_unused(struct process_names *names)
 {
+    size_t kept = 0;
     idmap_clear(&names->by_pid);
-    for (size_t i = 0; i < names->known.count;) {
-        struct process_name *name = &names->known.items[i];
-        if (name->in_use) {
-            name->in_use = false;
-            idmap_put(&names->by_pid, (uint64_t)name->pid, i++);
-        } else {
+    ARRAY_EACH (name, &names->known) {
+        if (!name->in_use) {
             free(name->command_line);
-            ARRAY_REMOVE(&names->known, i);
+            continue;
         }
+        name->in_use = false;
+        idmap_put(&names->by_pid, (uint64_t)name->pid, kept);
+        names->known.items[kept++] = *name;
     }
+    names->known.count = kept;
 }
 
 void process_names_update(struct process_names *names, const struct gpu_reading *reading,
