@@ -1,27 +1,41 @@
 #include "cli/console.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "cli/command.h"
 #include "views/terminal.h"
 
 static const char *program;
+static int stop_fd = -1;
 
 void console_open(const char *program_name)
 {
     program = program_name;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) != fd)
             return;
+}
+
+void console_give_up_after(int fd)
+{
+    stop_fd = fd;
+}
+
+static bool await_reader(int fd)
+{
+    struct pollfd waits[] = {{.fd = fd, .events = POLLOUT}, {.fd = stop_fd, .events = POLLIN}};
+    poll(waits, 2, -1);
+    return waits[0].revents || poll(waits, 1, 1000) > 0;
 }
 
 void console_write(int fd, struct buffer *text)
 {
-    /* A signal ends a write that is blocked, so that Ctrl+C works when nobody reads. */
-    for (size_t written = 0; written < text->length;) {
-        ssize_t length = write(fd, text->data + written, text->length - written);
+    for (size_t written = 0; written < text->length && await_reader(fd);) {
+        ssize_t length = write(fd, text->data + written, MIN(text->length - written, PIPE_BUF));
         if (length <= 0)
             break;
         written += (size_t)length;

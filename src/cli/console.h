@@ -7,6 +7,9 @@
 /* Gives closed standard descriptors /dev/null, so that no recording is opened in their place. */
 void console_open(const char *program_name);
 
+/* Once `fd` is readable, a reader that takes nothing for a second is no longer waited for. */
+void console_give_up_after(int fd);
+
 /* These write the text and empty it. A reader that has gone is no error. */
 void console_write(int fd, struct buffer *text);
 

@@ -126,6 +126,8 @@ void options_help(struct buffer *out, const struct option_group *groups, size_t 
     for (const struct option_group *group = groups; group < groups + group_count; group++) {
         for (const struct option_spec *spec = group->specs; spec < group->specs + group->count;
              spec++) {
+            if (!spec->help)
+                continue;
             buffer_clear(&term);
             if (spec->letter)
                 buffer_format(&term, "-%c, --%s", spec->letter, spec->name);

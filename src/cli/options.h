@@ -12,7 +12,7 @@ struct option_spec {
     char letter; /* or 0 */
     const char *name;
     const char *value_name; /* NULL for a switch */
-    const char *help;       /* may have several lines */
+    const char *help;       /* may have several lines; NULL to leave it out */
     bool (*apply)(void *settings, const char *value, struct error *error);
     size_t offset; /* without `apply`: the bool or the string in the settings that is set */
 };

@@ -46,8 +46,7 @@ static void append_help(struct buffer *out, const struct invocation *invocation,
 
 static void show_start(const struct run_info *info, const char *prefix, struct buffer *text)
 {
-    ARRAY_EACH (notice, &info->notices)
-        console_notice(notice);
+
     char paths[TABLE_COUNT][PATH_MAX];
     const char *names[TABLE_COUNT];
     for (int table = 0; table < TABLE_COUNT; table++)
@@ -81,6 +80,9 @@ static bool record_feed(const struct record_settings *settings, struct feed *fee
 {
     struct summary summary = {0};
     struct buffer text = {0};
+    ARRAY_EACH (notice, &feed->info->notices)
+        if (!settings->is_quiet || notice->is_usage)
+            console_notice(notice);
     if (!settings->is_quiet)
         show_start(feed->info, prefix, &text);
 
@@ -105,6 +107,7 @@ static bool record_feed(const struct record_settings *settings, struct feed *fee
 static bool record(struct record_settings *settings, bool as_monitor, struct error *error)
 {
     settings->live.stop_fd = stop_signals_catch(error);
+    console_give_up_after(settings->live.stop_fd);
     struct feed *feed = settings->live.stop_fd < 0 ? NULL : live_open(&settings->live, error);
     if (!feed)
         return false;

@@ -131,6 +131,14 @@ static bool set_top(void *state, const char *value, struct error *error)
     return true;
 }
 
+static bool refuse_perf(void *state, const char *value, struct error *error)
+{
+    (void)state;
+    (void)value;
+    return error_usage(error,
+                       "--perf is not supported; run perf record -k CLOCK_MONOTONIC beside this");
+}
+
 struct option_group record_options(struct record_settings *settings)
 {
     static const struct option_spec specs[] = {
@@ -154,6 +162,7 @@ struct option_group record_options(struct record_settings *settings)
          .apply = set_disk},
         {'S', "sys", N_("MODE"), N_("CPU, memory, pressure, threads: all (default) or off"),
          .apply = set_sys},
+        {'P', "perf", NULL, NULL, .apply = refuse_perf},
         {'t', "top", "N", N_("processes and threads in the summary (5; 0: none)"),
          .apply = set_top},
         {'q', "quiet", NULL, N_("write the files, and print only what went wrong"),

@@ -58,6 +58,7 @@ const char *event_type_name(enum event_type type)
         [EVENT_GPU_LOST] = "gpu_lost",
         [EVENT_GPU_STALE] = "gpu_stale",
         [EVENT_GPU_UNSUPPORTED] = "gpu_unsupported",
+        [EVENT_PROCESS_LIST] = "process_list",
         [EVENT_DISK_ADDED] = "disk_added",
         [EVENT_DISK_REMOVED] = "disk_removed",
         [EVENT_COUNTER_RESET] = "counter_reset",

@@ -11,7 +11,7 @@
 #include "model/metric.h"
 #include "model/tick.h"
 
-/* Things that the user should know, although the run goes on. */
+/* What the user should know, although the run goes on. --quiet hides all but their own mistakes. */
 typedef ARRAY(struct error) notice_list;
 
 struct disk_name {

@@ -54,7 +54,7 @@ static void sample(struct live *live)
     if (live->targets)
         targets_sample(live->targets, tick);
 
-    int64_t deadline_ns = tick->monotonic_ns + MIN(live->info.interval_ns, NS_PER_S) / 2;
+    int64_t deadline_ns = tick->monotonic_ns + MIN(live->info.interval_ns / 2, 2 * NS_PER_S);
     if (live->disks)
         disks_add_temperatures(live->disks, tick, deadline_ns);
     if (live->gpus)
@@ -183,6 +183,11 @@ struct feed *live_open(const struct live_options *options, struct error *error)
         !open_gpus(live, options, error) || !has_any_table(&live->info)) {
         live_close(&live->feed);
         return NULL;
+    }
+    if (live->info.filter->names.count > 0 && !live->info.has_table[TABLE_PROCESSES]) {
+        error_usage(error,
+                    "a name in --filter matches only processes on a GPU; threads need a PID");
+        notice_add(&live->info.notices, error);
     }
     schedule_start(&live->schedule, options->interval_ns, options->duration_ns);
     live->info.start_ns = clock_now();

@@ -127,7 +127,7 @@ static void append_threads(struct buffer *out, const struct summary *summary, si
     if (top == 0 || threads->list.count == 0)
         return;
     buffer_char(out, '\n');
-    buffer_format(out, _("top %zu threads by CPU (avg / peak), and time queued for a core:"), top);
+    buffer_format(out, _("top %zu threads by CPU (avg / peak):"), top);
     buffer_char(out, '\n');
     for (size_t i = 0; i < MIN(top, threads->list.count); i++) {
         const struct subject *thread = &threads->list.items[i];
@@ -137,7 +137,7 @@ static void append_threads(struct buffer *out, const struct summary *summary, si
                        5, 1);
         buffer_text(out, " / ");
         terminal_value(out, statistic_peak(&thread->statistics[SUMMARY_THREAD_CPU]), 5, 1);
-        buffer_text(out, " %   ");
+        buffer_format(out, " %%   %s ", _("queued for a core"));
         terminal_value(
             out, summary_thread_mean(summary, &thread->statistics[SUMMARY_THREAD_QUEUED]), 5, 1);
         buffer_text(out, " %\n");

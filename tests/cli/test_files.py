@@ -162,3 +162,14 @@ def test_a_reader_that_leaves_or_stalls_does_not_stop_the_recording(gpuwhy, file
     run.process.stdout.close()
     run.process.stdout = None
     run.finish()
+
+
+def test_one_signal_is_enough_when_nobody_reads(gpuwhy, files):
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    os.write(writer, bytes(2**20))
+    os.set_blocking(writer, True)
+    run = gpuwhy.start("gpu", stdout=writer)
+    wait_for(lambda: files.line_count("events"))
+    assert run.stop().events("end")
+    os.close(reader)
+    os.close(writer)

@@ -10,6 +10,7 @@ COMMANDS = {
     4000: ["python3", "train.py"],
     5000: ["./1234"],
     6000: ["/opt/My Games/dota two", "-vulkan"],
+    6500: ["/games/Sekiro - Shadows/sekiro", "5"],
     7000: ["Z:\\games\\Quake.exe"],
 }
 
@@ -23,9 +24,9 @@ def desktop(nvml, procfs):
 
 
 def test_names_are_executables(gpuwhy):
-    assert gpuwhy.record("proc").column("procs", "process_name")[:10] == [
-        "steam", "Xorg", "steamwebhelper", "chrome", "python3", "1234", "dota two", "Quake.exe",
-        "elsewhere", ""]
+    assert gpuwhy.record("proc").column("procs", "process_name")[:11] == [
+        "steam", "Xorg", "steamwebhelper", "chrome", "python3", "1234", "dota two", "sekiro",
+        "Quake.exe", "elsewhere", ""]
 
 
 @pytest.mark.parametrize("filters, pids", [

@@ -210,3 +210,19 @@ def test_a_card_that_falls_asleep_later_is_left_alone(gpuwhy, nvml, sysfs):
     run = gpuwhy.stepped("gpu")
     put(card / "power/runtime_status", "suspended\n")
     assert run.tick().column("gpu", "gpu_status") == ["ok", "asleep"]
+
+
+def test_a_slow_driver_still_gives_readings_at_a_long_interval(gpuwhy, nvml):
+    put(nvml.card() / "nvmlDeviceGetPowerUsage.takes_ms", 600)
+    run = gpuwhy.start("gpu", "-i", 60_000)
+    wait_for(lambda: run.line_count("gpu") == 2)
+    assert run.column("gpu", "gpu_status") == ["ok"]
+
+
+def test_a_process_list_that_fails_is_not_an_empty_one(gpuwhy, nvml):
+    fault = nvml.card(graphics=nvml.processes({7: 1})) / "nvmlDeviceGetComputeRunningProcesses.fails"
+    run = gpuwhy.stepped("proc")
+    put(fault, NO_PERMISSION)
+    run.tick(2)
+    put(fault, None)
+    assert [event["status"] for event in run.tick().events("process_list")] == ["denied", "ok"]

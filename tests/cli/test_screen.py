@@ -42,7 +42,7 @@ def test_banner_live_lines_and_summary(game):
         "disk - read / write (avg / peak):\n"
         "  sda           4.0 /    7.0 MB/s      0.0 /    0.0 MB/s   temp no sensor\n",
         "  CPU, all cores             50.0 /   50.0 %\n",
-        "  game                     tid 7        20.0 /  20.0 %     0.0 %\n",
+        "  game                     tid 7        20.0 /  20.0 %   queued for a core   0.0 %\n",
     ]:
         assert text in run.out
 

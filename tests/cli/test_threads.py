@@ -171,3 +171,31 @@ def test_without_a_cpu_controller_throttling_is_absent(gpuwhy, procfs, sysfs):
     procfs.task(10, files={"cgroup": "0::/app\n"})
     put(sysfs.root / "fs/cgroup/app/cpu.stat", "usage_usec 9\n")
     assert follow(gpuwhy).tick().column("sys", "proc_throttled_ms") == [""]
+
+
+def test_a_block_that_is_over_by_the_tick_keeps_its_sample(gpuwhy, procfs):
+    procfs.task(10)
+    run = follow(gpuwhy)
+    procfs.task(10, state="D", wchan="io_schedule")
+    run.sleep()
+    procfs.task(10)
+    row, = run.tick().rows("threads")
+    assert (row["state"], row["wchan"], run.column("sys", "proc_dstate")) == ("D", "io_schedule", ["1"])
+
+
+@pytest.mark.parametrize("targets", ["10", "20,10"])
+@pytest.mark.parametrize("is_reaped, expected", [(True, "20.0"), (False, "0.0")])
+def test_a_childs_time_is_neither_doubled_nor_owed_for_ever(gpuwhy, procfs, targets, is_reaped, expected):
+    procfs.task(10)
+    procfs.task(20, ppid=10, user=300, state="Z")
+    run = gpuwhy.stepped("sys", "-f", targets).tick(3)
+    procfs.remove(20)
+    procfs.task(10, reaped=310 * is_reaped)
+    run.tick(2)
+    procfs.task(10, reaped=310 * is_reaped + 25)
+    assert run.tick().column("sys", "proc_cpu_pct")[3:] == [expected, "0.0", "50.0"]
+
+
+def test_a_mistaken_target_is_reported_even_when_quiet(gpuwhy, procfs):
+    err = gpuwhy.record("-q", "-f", "10,chrome").err
+    assert "no process 10" in err and "threads need a PID" in err and err.count("\n") == 2

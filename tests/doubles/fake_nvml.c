@@ -2,7 +2,8 @@
  * A libnvidia-ml.so.1 that answers from the folder FAKE_NVML, which a test may change at any time:
  * a file for each value, a folder for each card, and in that a folder for each MIG instance.
  * A value that has no file is not supported. `FUNCTION.fails` holds a result to give instead,
- * `fails` one for every function, and a call blocks while `FUNCTION.hangs` exists.
+ * `fails` one for every function, and a call blocks while `FUNCTION.hangs` exists, or for
+ * `FUNCTION.takes_ms`.
  *
  * Structs are filled by position, so that the same code compiles against either set of names.
  */
@@ -83,6 +84,8 @@ static int enter(nvmlDevice_t device, const char *function)
         fprintf(log, "%s\n", function);
         fclose(log);
     }
+    if (get_text(device, function, ".takes_ms", text, sizeof text))
+        usleep((useconds_t)strtol(text, NULL, 10) * 1000);
     while (get_text(device, function, ".hangs", text, sizeof text))
         usleep(2000);
     if (get_text(device, function, ".fails", text, sizeof text) ||

@@ -41,6 +41,8 @@ static int ready_now(struct pollfd *fds, nfds_t count)
 
 int poll(struct pollfd *fds, nfds_t count, int timeout_ms)
 {
+    if (timeout_ms < 0)
+        return ppoll(fds, count, NULL, NULL);
     int ready = ready_now(fds, count);
     if (ready != 0 || timeout_ms == 0)
         return ready;

@@ -10,10 +10,10 @@
 static const int64_t start_patience_ns = 2 * NS_PER_S;
 static const int64_t stop_patience_ns = NS_PER_S / 2;
 
-/* A slow reading still serves a later tick, up to this age. */
+/* A slow reading still serves the next tick, or a later one up to this age. */
 static const int64_t oldest_reading_ns = 2 * NS_PER_S;
 
-/* A driver that is merely slower than the interval leaves empty rows, but is not an event. */
+/* A call has hung once it takes this long, and twice as long as the last read did. */
 static const int64_t hang_ns = NS_PER_S / 2;
 
 struct gpu {
@@ -21,6 +21,7 @@ struct gpu {
     struct card_reader *reader; /* the worker's state: look at it only while that is idle */
     bool is_asked;              /* a read was started, and no tick has used it yet */
     int64_t asked_ns;
+    int64_t last_took_ns;
     struct device device;
     enum presence announced;
     enum presence process_status;
@@ -28,6 +29,7 @@ struct gpu {
 
 struct gpus {
     struct gpu_options options;
+    int64_t oldest_ns;
     ARRAY(struct gpu) cards;
 };
 
@@ -42,7 +44,9 @@ static bool add_gpu(struct gpus *gpus, const struct found_card *found, int index
                     const struct roots *roots)
 {
     struct gpu gpu = {.announced = PRESENT};
-    gpu.process_status = found->backend->has_processes ? PRESENT : ABSENT_UNSUPPORTED;
+    gpu.process_status = found->backend->has_processes && gpus->options.request.processes
+                             ? PRESENT
+                             : ABSENT_UNSUPPORTED;
     gpu.reader = card_reader_new(found->backend, &found->card, roots, gpus->options.request);
     if (!gpu.reader)
         return false;
@@ -69,7 +73,7 @@ static bool explain_no_gpu(const struct discovery *discovery, const struct gpu_o
     if (options->backend)
         return error_set(why_not, "no %s card is listed in %s/class/drm", options->backend->vendor,
                          roots->sysfs);
-    return error_set(why_not, "no GPU was found in %s/class/drm, and there is no NVIDIA library",
+    return error_set(why_not, "%s/class/drm lists none, and there is no NVIDIA library",
                      roots->sysfs);
 }
 
@@ -97,6 +101,7 @@ static void await_first_readings(struct gpus *gpus, struct run_info *info, int64
         if (worker_wait(gpu->worker, deadline_ns)) {
             const struct gpu_reading *reading = &gpu->reader->reading;
             gpu->device = reading->device;
+            gpu->last_took_ns = gpu->reader->finished_ns - gpu->asked_ns;
             if (reading->status == PRESENT)
                 gpu->process_status = reading->process_status;
             /* That read described the card. The first tick gets one of its own. */
@@ -117,6 +122,7 @@ struct gpus *gpus_open(const struct gpu_options *options, const struct roots *ro
         return NULL;
     }
     gpus->options = *options;
+    gpus->oldest_ns = MAX(oldest_reading_ns, info->interval_ns + info->interval_ns / 2);
 
     int64_t deadline_ns = clock_now() + start_patience_ns;
     struct discovery discovery = {0};
@@ -162,7 +168,7 @@ bool gpus_have_processes(const struct gpus *gpus, struct error *why_not)
 void gpus_start_reads(struct gpus *gpus, int64_t now_ns)
 {
     ARRAY_EACH (gpu, &gpus->cards) {
-        bool too_old = now_ns - gpu->asked_ns > oldest_reading_ns;
+        bool too_old = now_ns - gpu->asked_ns > gpus->oldest_ns;
         if (!gpu->is_asked || (too_old && worker_is_idle(gpu->worker)))
             ask(gpu, now_ns);
     }
@@ -237,6 +243,14 @@ static void use_reading(const struct gpus *gpus, struct gpu *gpu, struct tick *t
     if (gpus->options.request.metrics)
         add_gpu_row(gpu, reading, tick);
     add_process_rows(gpus, gpu, tick);
+    /* Without this, a list that cannot be read would look like an empty one. */
+    if (reading->status == PRESENT && reading->process_status != gpu->process_status) {
+        gpu->process_status = reading->process_status;
+        struct event *event = event_add(&tick->events, EVENT_PROCESS_LIST);
+        event_set_number(event, "gpu_index", gpu->device.index);
+        event_set_text(event, "status", presence_name(gpu->process_status));
+    }
+    gpu->last_took_ns = gpu->reader->finished_ns - gpu->asked_ns;
     gpu->is_asked = false;
 }
 
@@ -247,14 +261,14 @@ void gpus_collect(struct gpus *gpus, struct tick *tick, int64_t deadline_ns)
         /* Only a read that this tick started is waited for. */
         bool is_ready = gpu->asked_ns == now_ns ? worker_wait(gpu->worker, deadline_ns)
                                                 : worker_is_idle(gpu->worker);
-        if (is_ready && now_ns - gpu->asked_ns <= oldest_reading_ns) {
+        if (is_ready && now_ns - gpu->asked_ns <= gpus->oldest_ns) {
             use_reading(gpus, gpu, tick);
             /* A driver too slow for one tick starts now on the reading for the next. */
-            if (gpu->reader->finished_ns - gpu->asked_ns > deadline_ns - now_ns)
+            if (gpu->last_took_ns > deadline_ns - now_ns)
                 ask(gpu, now_ns);
             continue;
         }
-        if (deadline_ns - gpu->asked_ns >= hang_ns)
+        if (deadline_ns - gpu->asked_ns >= MAX(hang_ns, 2 * gpu->last_took_ns))
             announce(gpu, tick, ABSENT_STALE, NULL);
         if (gpus->options.request.metrics)
             add_gpu_row(gpu, NULL, tick);

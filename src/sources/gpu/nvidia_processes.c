@@ -90,6 +90,12 @@ static void merge(struct gpu_reading *reading, struct nvml_process row, bool gra
             measured(MAX((double)row.used_bytes / BYTES_PER_MIB, process->vram_mib.number));
 }
 
+/* A kind of list that the card does not have is no failure: a Tesla has no graphics. */
+static bool is_lacking(enum nvml_result result)
+{
+    return result == NVML_NOT_SUPPORTED || result == NVML_FUNCTION_NOT_FOUND;
+}
+
 enum nvml_result nvidia_processes_read(struct nvidia_process_lists *lists, const struct nvml *nvml,
                                        nvml_device device, struct value mig_instance,
                                        struct gpu_reading *reading)
@@ -103,8 +109,8 @@ enum nvml_result nvidia_processes_read(struct nvidia_process_lists *lists, const
         if (nvml_presence(result) == ABSENT_LOST)
             return result;
         if (id == NVML_MPS_LIST)
-            lists->has_no_mps = result == NVML_NOT_SUPPORTED || result == NVML_FUNCTION_NOT_FOUND;
-        else if (result == NVML_OK || id == NVML_COMPUTE_LIST)
+            lists->has_no_mps = is_lacking(result);
+        else if (!is_lacking(result) && (overall == NVML_OK || is_lacking(overall)))
             overall = result;
         if (result != NVML_OK)
             continue;

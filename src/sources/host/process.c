@@ -31,11 +31,16 @@ bool process_open(struct process *process, const char *procfs, bool procfs_is_ou
     return true;
 }
 
-void process_close(struct process *process)
+void process_drop_threads(struct process *process)
 {
     ARRAY_EACH (thread, &process->threads)
         thread_close(thread);
     ARRAY_FREE(&process->threads);
+}
+
+void process_close(struct process *process)
+{
+    process_drop_threads(process);
     kept_close(&process->stat_file);
     cpu_limits_close(&process->limits);
 }
@@ -180,7 +185,8 @@ void process_count(struct process *process, const struct tick *tick)
     struct task_stat before = process->is_new ? (struct task_stat){0} : process->stat;
     process->ran_ns = process->reaped_ns = process->major_faults = 0;
     if (!read_totals(process)) {
-        process->is_gone = true;
+        process->has_ended = process->is_gone = true;
+        process->is_measured = false;
         return;
     }
 
@@ -195,7 +201,7 @@ void process_count(struct process *process, const struct tick *tick)
     process->is_new = false;
 
     /* A main thread that has ended is a zombie too, while the others live on. */
-    process->is_gone = process->stat.state == 'Z' && process->stat.thread_count <= 1;
-    if (!process->is_gone)
+    process->has_ended = process->stat.state == 'Z' && process->stat.thread_count <= 1;
+    if (!process->has_ended)
         find_threads_that_ran(process, tick);
 }

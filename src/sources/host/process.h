@@ -20,7 +20,9 @@ struct process {
     struct thread_owner owner;
     bool is_target; /* named by the user, rather than a descendant */
     bool is_new;    /* not counted yet */
-    bool is_gone;
+    bool has_ended; /* a zombie, or gone */
+    bool is_gone;   /* reaped */
+    bool exit_announced;
     bool denial_announced;
 
     bool has_clock;
@@ -28,8 +30,9 @@ struct process {
     struct kept_file stat_file;
     struct task_stat stat;
     uint64_t cpu_ns;
-    uint64_t departed_ns;   /* the part of `cpu_ns` that belongs to threads that have ended */
-    uint64_t precounted_ns; /* CPU of ended children, counted while they ran but not yet reaped */
+    uint64_t departed_ns; /* the part of `cpu_ns` that belongs to threads that have ended */
+    /* CPU of children reaped in this tick and in the previous, that was counted while they ran. */
+    uint64_t precounted_ns[2];
 
     /* About the current interval. */
     bool is_measured; /* false if it was found with a past of unknown length */
@@ -42,6 +45,7 @@ struct process {
 /* False if there is no such process. */
 bool process_open(struct process *process, const char *procfs, bool procfs_is_ours, int pid);
 
-/* Reads the counters of the process and the run time of its threads. May set `is_gone`. */
+/* Reads the counters of the process and the run time of its threads.  */
 void process_count(struct process *process, const struct tick *tick);
+void process_drop_threads(struct process *process);
 void process_close(struct process *process);

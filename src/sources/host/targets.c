@@ -11,7 +11,7 @@ struct targets {
     struct roots roots;
     bool procfs_is_ours;
     ARRAY(int) awaited; /* each id is followed once: whoever gets it next is a stranger */
-    ARRAY(struct process) processes; /* parents before their children */
+    ARRAY(struct process) processes; /* zombies stay until they are reaped */
     struct idmap by_pid;
     struct newcomers newcomers;
     bool ran_before;
@@ -49,7 +49,7 @@ struct targets *targets_open(const struct roots *roots, struct target_options op
         if (process_id_of(targets, *pid))
             continue;
         struct error notice;
-        error_set(&notice, "there is no process %d; it will be followed if it appears", *pid);
+        error_usage(&notice, "there is no process %d; it will be followed if it appears", *pid);
         notice_add(&info->notices, &notice);
     }
     return targets;
@@ -129,23 +129,35 @@ static void adopt_descendants(struct targets *targets, struct tick *tick)
     }
 }
 
+/* The nearest ancestor that is still there to have reaped it, or its reaper. */
+static struct process *find_heir(const struct targets *targets, struct process *process)
+{
+    for (size_t steps = 0; process && process->is_gone && steps < targets->processes.count; steps++)
+        process = find(targets, process->owner.ppid);
+    return process;
+}
+
 /*
  * A child's CPU time passes to its parent when it is reaped. That is how children too brief to be
- * seen are counted, and what was counted while a child ran must not be counted again.
+ * seen are counted, and what was counted while a child ran must not be counted again. A parent
+ * that does not show the time within two ticks never will: the child was reaped by someone else.
  */
-static uint64_t count_cpu(struct targets *targets)
+static struct value count_cpu(struct targets *targets)
 {
-    uint64_t total_ns = 0;
-    for (size_t i = targets->processes.count; i-- > 0;) {
-        struct process *process = &targets->processes.items[i];
-        uint64_t known_ns = MIN(process->reaped_ns, process->precounted_ns);
-        process->precounted_ns -= known_ns;
-        total_ns += process->ran_ns + process->reaped_ns - known_ns;
-
-        struct process *parent = process->is_gone ? find(targets, process->owner.ppid) : NULL;
-        if (parent)
-            parent->precounted_ns +=
-                process->cpu_ns + process->stat.reaped_ns + process->precounted_ns;
+    ARRAY_EACH (process, &targets->processes) {
+        struct process *heir = process->is_gone ? find_heir(targets, process) : NULL;
+        if (heir)
+            heir->precounted_ns[0] += process->cpu_ns + process->stat.reaped_ns;
+    }
+    struct value total_ns = absent(ABSENT_UNSUPPORTED);
+    ARRAY_EACH (process, &targets->processes) {
+        uint64_t *precounted_ns = process->precounted_ns;
+        uint64_t fresh_ns = process->reaped_ns - MIN(process->reaped_ns, precounted_ns[1]);
+        uint64_t known_ns = MIN(fresh_ns, precounted_ns[0]);
+        precounted_ns[1] = precounted_ns[0] - known_ns;
+        precounted_ns[0] = 0;
+        if (process->is_measured && !process->exit_announced)
+            total_ns = measured(total_ns.number + (double)(process->ran_ns + fresh_ns - known_ns));
     }
     return total_ns;
 }
@@ -155,8 +167,12 @@ static void drop_ended(struct targets *targets, struct tick *tick)
     size_t kept = 0;
     idmap_clear(&targets->by_pid);
     ARRAY_EACH (process, &targets->processes) {
-        if (process->is_gone) {
+        if (process->has_ended && !process->exit_announced) {
             announce(tick, EVENT_PROCESS_EXIT, process);
+            process->exit_announced = true;
+            process_drop_threads(process);
+        }
+        if (process->is_gone) {
             process_close(process);
         } else {
             idmap_put(&targets->by_pid, (uint64_t)process->owner.pid, kept);
@@ -192,21 +208,19 @@ void targets_look(struct targets *targets)
 void targets_sample(struct targets *targets, struct tick *tick)
 {
     update_processes(targets, tick);
-    uint64_t cpu_ns = count_cpu(targets);
+    struct value cpu_ns = count_cpu(targets);
     drop_ended(targets, tick);
 
     struct system_row unused = {0};
     struct system_row *row = tick->system.count ? tick->system.items : &unused;
     uint64_t threads = 0;
     uint64_t major_faults = 0;
-    bool any_measured = false;
     thread_policy_begin_tick(&targets->policy);
     ARRAY_EACH (process, &targets->processes) {
         thread_policy_add_rows(&targets->policy, process, tick);
         threads += process->threads.count;
         major_faults += process->major_faults;
-        any_measured |= process->is_measured;
-        if (process->is_target)
+        if (process->is_target && !process->has_ended)
             cpu_limits_sample(&process->limits, &targets->roots, process->owner.pid,
                               tick->monotonic_ns, row);
         if (process->owner.is_denied && !process->denial_announced) {
@@ -214,13 +228,13 @@ void targets_sample(struct targets *targets, struct tick *tick)
             process->denial_announced = true;
         }
     }
-    if (targets->processes.count == 0 || !tick->elapsed_ns)
-        return;
-    if (any_measured) {
-        row->proc_cpu_pct = tick_percent(tick, (double)cpu_ns);
+    if (is_present(cpu_ns) && tick->elapsed_ns) {
+        row->proc_cpu_pct = tick_percent(tick, cpu_ns.number);
         row->proc_majflt_s = tick_rate(tick, (double)major_faults);
     }
-    row->proc_threads = measured((double)threads);
-    row->proc_running = measured(targets->policy.running);
-    row->proc_dstate = measured(targets->policy.blocked);
+    if (threads > 0) {
+        row->proc_threads = measured((double)threads);
+        row->proc_running = measured(targets->policy.running);
+        row->proc_dstate = measured(targets->policy.blocked);
+    }
 }

@@ -74,7 +74,8 @@ void thread_read_state(struct thread *thread, const struct thread_owner *owner, 
         if (!read_stat(thread, owner, &stat))
             return;
         thread->state[0] = stat.state;
-        if (stat.state == 'R' || !with_wchan || owner->is_denied || read_wchan(thread, owner))
+        if (stat.state == 'R' || (stat.state == 'S' && !with_wchan) || owner->is_denied ||
+            read_wchan(thread, owner))
             break;
     }
     if (stat.state != 'R')

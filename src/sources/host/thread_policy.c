@@ -37,7 +37,7 @@ void thread_policy_look(const struct thread_policy *policy, struct process *proc
         if (thread->is_gone ||
             (period > 1 && ((uint64_t)thread->tid + policy->round) % period != 0))
             continue;
-        thread_read_state(thread, &process->owner, thread->has_row);
+        thread_read_state(thread, &process->owner, kind != THREAD_SLEEPER);
     }
 }
 
@@ -99,8 +99,8 @@ static void sample_thread(struct thread_policy *policy, struct thread *thread,
     bool had_row = thread->has_row;
     thread->has_row = decide_row(policy, thread, owner, tick);
     if (thread->has_row && tick->elapsed_ns) {
-        /* A first row needs the wait channel, which was not worth reading before. */
-        bool lacks_wchan = !had_row && !(thread->is_looked_at && thread->state[0] == 'R');
+        /* A first row needs the wait channel, which is not worth reading of every sleeper. */
+        bool lacks_wchan = !had_row && thread->state[0] == 'S' && !thread->wchan[0];
         if (lacks_wchan || (thread->ran_ns && !thread->is_looked_at))
             thread_read_state(thread, owner, true);
         thread_add_row(thread, owner, tick);

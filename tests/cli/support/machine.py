@@ -83,9 +83,10 @@ class Procfs:
             for name, (reads, read, writes, written, busy) in disks.items()))
 
     def task(self, pid, tid=None, name="app", state="S", user=0, system=0, faults=0, ppid=1,
-             start=100, wchan="futex_wait", queued_ms=0, schedstat=True, threads=1, files=()):
+             start=100, wchan="futex_wait", queued_ms=0, schedstat=True, threads=1, reaped=0,
+             files=()):
         """Writes a thread; or without `tid` a process and its main thread. CPU is in 10 ms."""
-        fields = [state, ppid, *[0] * 7, faults, 0, user, system, 0, 0, 20, 0, threads, 0, start,
+        fields = [state, ppid, *[0] * 7, faults, 0, user, system, reaped, 0, 20, 0, threads, 0, start,
                   4096, *[0] * 15, 3, 0]
         contents = {
             "stat": f"{tid or pid} ({name}) {' '.join(map(str, fields))}\n",
