@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.18)
 project(gpuwhy VERSION 0.1.0 LANGUAGES C)
 
 option(GPUWHY_TESTS "Build the tests and the benchmarks" OFF)
@@ -26,6 +26,11 @@ if(GPUWHY_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+find_library(EVENT_CORE event_core REQUIRED)
+find_library(EVENT_EXTRA event_extra REQUIRED)
+
+add_library(gpuwhy_probe INTERFACE)
+target_include_directories(gpuwhy_probe INTERFACE include)
 
 # A library for each folder of src/, linked only to what the include rule lets it use.
 function(gpuwhy_layer name)
@@ -42,10 +47,11 @@ endfunction()
 gpuwhy_layer(gpuwhy_base FOLDERS base USES Threads::Threads)
 gpuwhy_layer(gpuwhy_model FOLDERS model USES gpuwhy_base)
 gpuwhy_layer(gpuwhy_gpu FOLDERS sources/gpu USES gpuwhy_model ${CMAKE_DL_LIBS})
-gpuwhy_layer(gpuwhy_sources FOLDERS sources sources/host USES gpuwhy_gpu)
+gpuwhy_layer(gpuwhy_sources FOLDERS sources sources/host sources/app
+             USES gpuwhy_gpu gpuwhy_probe ${EVENT_EXTRA} ${EVENT_CORE})
 gpuwhy_layer(gpuwhy_recording FOLDERS recording USES gpuwhy_model)
 gpuwhy_layer(gpuwhy_analysis FOLDERS analysis USES gpuwhy_model)
-gpuwhy_layer(gpuwhy_views FOLDERS views USES gpuwhy_analysis)
+gpuwhy_layer(gpuwhy_views FOLDERS views USES gpuwhy_analysis ${EVENT_CORE})
 
 include(cmake/catalogues.cmake)
 
@@ -53,6 +59,10 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(gpuwhy ${cli_sources} ${CATALOGUES_SOURCE})
 target_compile_definitions(gpuwhy PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuwhy PRIVATE gpuwhy_sources gpuwhy_recording gpuwhy_views)
+
+add_executable(example_probes examples/probes.c)
+target_link_libraries(example_probes PRIVATE gpuwhy_probe)
+set_target_properties(example_probes PROPERTIES OUTPUT_NAME probes RUNTIME_OUTPUT_DIRECTORY examples)
 
 if(GPUWHY_TESTS)
   add_executable(column_reference tools/column_reference.c)

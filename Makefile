@@ -53,7 +53,7 @@ lint:
 
 format:
 	@tools/packages.sh lint
-	@find src tests tools bench -name '*.[ch]' -exec clang-format -i {} +
+	@find src include examples tests tools bench -name '*.[ch]' -exec clang-format -i {} +
 
 docs: test-tools
 	@$(BUILD)/column_reference > docs/columns.md

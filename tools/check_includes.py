@@ -41,6 +41,8 @@ def problem_in(layer: str, line: str) -> Optional[str]:
     quote, header = match.groups()
     if layer in PORTABLE and LINUX_ONLY.match(header):
         return f"{layer} must not use the Linux-only {header}"
+    if header.startswith("gpuwhy/") and ".." not in header:
+        return None
     other = layer_of(header)
     if ".." in header or ((quote == '"' or other) and other not in [layer] + ALLOWED[layer]):
         return f"{layer} must not include {header}"

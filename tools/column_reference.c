@@ -30,8 +30,11 @@ static void print_metric(const struct metric *metric)
     if (metric->type == CELL_VALUE)
         printf("%d", metric->decimals);
     const char *source = metric->kind == KIND_LABEL ? "" : "by card";
-    printf(" | %s | %s | %s |\n", value_kind_name(metric->kind),
+    printf(" | %s | %s | %s", value_kind_name(metric->kind),
            metric->source ? metric->source : source, metric->help);
+    if (metric->signal)
+        printf(". In `/signals`: `%s`", metric->signal);
+    puts(" |");
 }
 
 int main(void)

@@ -8,7 +8,7 @@ python=${PYTHON:-/usr/bin/python3}
 step() { echo "lint: $1"; }
 
 step clang-format
-find src tests tools bench -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
+find src include examples tests tools bench -name '*.[ch]' -exec clang-format --dry-run --Werror {} +
 step "include rule"
 "$python" tools/check_includes.py src
 step shellcheck
@@ -25,5 +25,5 @@ step "man page"
 mandoc -T lint -W warning docs/gpuwhy.1
 step clang-tidy
 # tests/vendor is left out: it compiles only against NVIDIA's header.
-find src tests tools bench -name '*.c' ! -path 'tests/vendor/*' -print0 |
+find src include examples tests tools bench -name '*.c' ! -path 'tests/vendor/*' -print0 |
     xargs -0 -n 1 -P "$2" clang-tidy -p "$build" --quiet --extra-arg=-fno-caret-diagnostics

@@ -10,6 +10,8 @@ has_command() { command -v "$1" >/dev/null; }
 has_module() { "$python" -c "import importlib.util as u, sys; sys.exit(not u.find_spec('$1'))" 2>/dev/null; }
 has_header() { echo "#include <$1>" | "${CC:-cc}" -x c -M - >/dev/null 2>&1; }
 
+has_sanitizers() { ls "$(clang -print-runtime-dir 2>/dev/null)"/libclang_rt.fuzzer* >/dev/null 2>&1; }
+
 # need PACKAGE CHECK...
 need() {
     package=$1
@@ -22,6 +24,7 @@ for group; do
     build)
         need gcc has_command "${CC:-cc}"
         need libc6-dev has_header stdio.h
+        need libevent-dev has_header event2/event.h
         need cmake has_command cmake
         need gettext has_command msgfmt
         ;;
@@ -29,6 +32,11 @@ for group; do
         need libcmocka-dev has_header cmocka.h
         need python3-pytest has_module pytest
         need sysstat has_command pidstat
+        need g++ has_command g++
+        need clang has_command clang
+        need libclang-rt-dev has_sanitizers
+        need musl-tools has_command musl-gcc
+        need curl has_command curl
         need mawk has_command mawk
         need gawk has_command gawk
         need tzdata test -e /usr/share/zoneinfo/UTC

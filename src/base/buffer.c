@@ -94,6 +94,23 @@ void buffer_fixed(struct buffer *buffer, double number, int decimals)
     }
 }
 
+void buffer_real(struct buffer *buffer, double number)
+{
+    if (number > -0x1p53 && number < 0x1p53 && number == (double)(int64_t)number) {
+        buffer_signed(buffer, (int64_t)number);
+        return;
+    }
+    char text[40];
+    int digits = 15;
+    do
+        snprintf(text, sizeof text, "%.*g", digits, number);
+    while (strtod(text, NULL) != number && digits++ < 17);
+    char *comma = strchr(text, ',');
+    if (comma)
+        *comma = '.';
+    buffer_text(buffer, text);
+}
+
 void buffer_format(struct buffer *buffer, const char *format, ...)
 {
     va_list arguments;

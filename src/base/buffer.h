@@ -29,6 +29,9 @@ void buffer_signed(struct buffer *buffer, int64_t number);
 /* Rounds to 0 to 9 decimals. Appends nothing for NaN or infinity. */
 void buffer_fixed(struct buffer *buffer, double number, int decimals);
 
+/* With as few digits as read back the same. The number must be finite. */
+void buffer_real(struct buffer *buffer, double number);
+
 /* For text that people read: %f follows the locale of the program. */
 void buffer_format(struct buffer *buffer, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -91,12 +91,17 @@ void json_integer(struct buffer *out, const char *key, int64_t number)
     buffer_signed(out, number);
 }
 
-void json_fixed(struct buffer *out, const char *key, double number, int decimals)
+void json_unsigned(struct buffer *out, const char *key, uint64_t number)
 {
-    if (!isfinite(number)) {
-        json_null(out, key);
-        return;
-    }
     begin_value(out, key);
-    buffer_fixed(out, number, decimals);
+    buffer_unsigned(out, number);
+}
+
+void json_real(struct buffer *out, const char *key, double number)
+{
+    begin_value(out, key);
+    if (isfinite(number))
+        buffer_real(out, number);
+    else
+        buffer_text(out, "null");
 }

@@ -19,5 +19,6 @@ void json_string(struct buffer *out, const char *key, const char *text);
 void json_exact_string(struct buffer *out, const char *key, const char *text);
 
 void json_integer(struct buffer *out, const char *key, int64_t number);
-void json_fixed(struct buffer *out, const char *key, double number, int decimals);
+void json_unsigned(struct buffer *out, const char *key, uint64_t number);
+void json_real(struct buffer *out, const char *key, double number);
 void json_null(struct buffer *out, const char *key);

@@ -27,6 +27,17 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+bool text_equal_secretly(const char *guess, const char *secret)
+{
+    size_t length = strlen(secret);
+    if (strlen(guess) != length)
+        return false;
+    volatile int difference = 0;
+    for (size_t i = 0; i < length; i++)
+        difference |= guess[i] ^ secret[i];
+    return difference == 0;
+}
+
 char *text_trim(char *text)
 {
     static const char spaces[] = " \t\r\n";

@@ -15,6 +15,11 @@ void text_copy_span(char *target, size_t size, const char *source, size_t length
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* Takes the same time however much of a guess is right. */
+bool text_equal_secretly(const char *guess, const char *secret);
+
+#define TEXT_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
 

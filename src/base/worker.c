@@ -23,6 +23,16 @@ struct worker {
 
 static atomic_bool any_abandoned;
 
+bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
+{
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int failure = pthread_create(thread, NULL, function, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return !failure;
+}
+
 static void destroy(struct worker *worker)
 {
     pthread_cond_destroy(&worker->changed);
@@ -72,13 +82,7 @@ struct worker *worker_start(worker_function *job, worker_function *release, void
     pthread_cond_init(&worker->changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
 
-    /* A signal delivered to a thread that is stuck in a driver would never be handled. */
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int failure = pthread_create(&worker->thread, NULL, serve, worker);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (failure) {
+    if (!thread_start(&worker->thread, serve, worker)) {
         destroy(worker);
         return NULL;
     }

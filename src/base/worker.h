@@ -4,8 +4,12 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+/* Starts a plain thread that takes no signals: one stuck in a driver would never handle them. */
+bool thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
 
 struct worker;
 typedef void worker_function(void *state);

@@ -17,6 +17,7 @@ struct invocation {
     const char *usage; /* how it was called: "gpuwhy record", or the name of a link */
     bool is_link;      /* called under the name of the tool that it stands in for */
     struct roots roots;
+    char **whole_argv; /* as main() got it */
 };
 
 struct command {
@@ -27,3 +28,4 @@ struct command {
 };
 
 extern const struct command record_command;
+extern const struct command run_command;

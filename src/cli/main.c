@@ -10,7 +10,7 @@
 #include "cli/language.h"
 #include "cli/options.h"
 
-static const struct command *const commands[] = {&record_command};
+static const struct command *const commands[] = {&record_command, &run_command};
 
 static void append_help(struct buffer *out, const struct option_group *common)
 {
@@ -22,14 +22,14 @@ static void append_help(struct buffer *out, const struct option_group *common)
     buffer_format(out, "\n%s\n", _("Each command has its own --help."));
 }
 
-static int run_named(int argc, char **argv, struct roots roots)
+static int run_named(int argc, char **argv, struct roots roots, char **whole_argv)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(argv[0], commands[i]->name) != 0)
             continue;
         char usage[PATH_MAX];
         path_format(usage, "gpuwhy %s", commands[i]->name);
-        return commands[i]->run(&(struct invocation){argc, argv, usage, false, roots});
+        return commands[i]->run(&(struct invocation){argc, argv, usage, false, roots, whole_argv});
     }
     struct error error;
     error_usage(&error, "unknown command '%s'; see --help", argv[0]);
@@ -46,7 +46,7 @@ static int run_as_gpuwhy(int argc, char **argv, struct roots roots)
         return console_fail(&error);
     bool is_asked = settings.wants_help || settings.wants_version;
     if (!is_asked && position < argc)
-        return run_named(argc - position, argv + position, settings.roots);
+        return run_named(argc - position, argv + position, settings.roots, argv);
 
     struct buffer text = {0};
     if (settings.wants_version)
@@ -69,7 +69,7 @@ static int run(int argc, char **argv)
         const char *link_name = commands[i]->link_name;
         if (link_name && strcmp(called_as, link_name) == 0) {
             console_open(link_name);
-            return commands[i]->run(&(struct invocation){argc, argv, link_name, true, roots});
+            return commands[i]->run(&(struct invocation){argc, argv, link_name, true, roots, argv});
         }
     }
     console_open("gpuwhy");

@@ -2,10 +2,12 @@
 
 #include <assert.h>
 #include <getopt.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/file.h"
 #include "base/translate.h"
+#include "cli/console.h"
 #include "views/terminal.h"
 
 enum {
@@ -144,6 +146,19 @@ void options_help(struct buffer *out, const struct option_group *groups, size_t 
 void options_version(struct buffer *out)
 {
     buffer_text(out, "gpuwhy " GPUWHY_VERSION "\n");
+}
+
+void options_answer(const struct common_settings *common, help_writer *append_help,
+                    const struct invocation *invocation, const struct option_group *groups,
+                    size_t group_count)
+{
+    struct buffer text = {0};
+    if (common->wants_help)
+        append_help(&text, invocation, groups, group_count);
+    else
+        options_version(&text);
+    console_write(STDOUT_FILENO, &text);
+    buffer_free(&text);
 }
 
 bool options_check_roots(const struct roots *roots, struct error *error)

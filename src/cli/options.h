@@ -47,5 +47,12 @@ void options_help_entry(struct buffer *out, const char *term, const char *descri
 
 void options_version(struct buffer *out);
 
+/* Prints the help or the version, whichever was asked for. */
+typedef void help_writer(struct buffer *out, const struct invocation *invocation,
+                         const struct option_group *groups, size_t group_count);
+void options_answer(const struct common_settings *common, help_writer *append_help,
+                    const struct invocation *invocation, const struct option_group *groups,
+                    size_t group_count);
+
 /* Checks the roots, which may also have come from the environment. */
 bool options_check_roots(const struct roots *roots, struct error *error);

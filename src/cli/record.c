@@ -1,17 +1,12 @@
 /* gpuwhy record */
 #include <unistd.h>
 
-#include "analysis/summary.h"
-#include "base/clock.h"
 #include "base/translate.h"
 #include "cli/console.h"
-#include "cli/destination.h"
-#include "cli/record_options.h"
+#include "cli/recorder.h"
 #include "cli/stop_signals.h"
 #include "recording/paths.h"
 #include "views/record_text.h"
-#include "views/summary_text.h"
-#include "views/terminal.h"
 
 static void append_help(struct buffer *out, const struct invocation *invocation,
                         const struct option_group *groups, size_t group_count)
@@ -44,78 +39,47 @@ static void append_help(struct buffer *out, const struct invocation *invocation,
                   _("Examples:"), invocation->usage, invocation->usage, invocation->usage);
 }
 
-static void show_start(const struct run_info *info, const char *prefix, struct buffer *text)
+static void show_banner(const struct recorder *recorder, struct buffer *text)
 {
-
     char paths[TABLE_COUNT][PATH_MAX];
     const char *names[TABLE_COUNT];
     for (int table = 0; table < TABLE_COUNT; table++)
-        names[table] = recording_path(prefix, table, paths[table]);
-    record_text_banner(text, info, names);
+        names[table] = recording_path(recorder->prefix, table, paths[table]);
+    record_text_banner(text, recorder->feed->info, names);
     console_write(STDOUT_FILENO, text);
 }
 
-static void show_end(const struct record_settings *settings, const struct run_info *info,
-                     const struct summary *summary, const char *prefix, struct buffer *text)
+static bool record_feed(struct recorder *recorder, struct error *error)
 {
-    if (!settings->is_quiet) {
-        summary_text(text, summary, settings->top, clock_own_cpu());
-        buffer_format(text, "\n%s\n", _("files:"));
-        for (int file = 0; file < FILE_COUNT; file++) {
-            char path[PATH_MAX];
-            if (file < TABLE_COUNT && !info->has_table[file])
-                continue;
-            buffer_text(text, "  ");
-            terminal_text(text, recording_path(prefix, file, path));
-            buffer_char(text, '\n');
-        }
-        console_write(STDOUT_FILENO, text);
-    }
-    summary_text_unmatched(text, summary, info);
-    console_write(STDERR_FILENO, text);
-}
-
-static bool record_feed(const struct record_settings *settings, struct feed *feed,
-                        struct writer *writer, const char *prefix, struct error *error)
-{
-    struct summary summary = {0};
+    struct feed *feed = recorder->feed;
+    bool is_quiet = recorder->settings->is_quiet;
     struct buffer text = {0};
-    ARRAY_EACH (notice, &feed->info->notices)
-        if (!settings->is_quiet || notice->is_usage)
-            console_notice(notice);
-    if (!settings->is_quiet)
-        show_start(feed->info, prefix, &text);
+    recorder_show_notices(recorder);
+    if (!is_quiet)
+        show_banner(recorder, &text);
 
     bool is_written = true;
     for (const struct tick *tick; is_written && (tick = feed->next(feed));) {
-        is_written = writer_add(writer, tick, error);
-        summary_add(&summary, tick);
-        if (!settings->is_quiet) {
+        is_written = recorder_add(recorder, tick, error);
+        if (!is_quiet) {
             record_text_tick(&text, feed->info, tick);
             console_write_if_ready(STDOUT_FILENO, &text);
         }
     }
-    is_written &= writer_close(writer, error);
-
-    summary_finish(&summary);
-    show_end(settings, feed->info, &summary, prefix, &text);
-    summary_free(&summary);
     buffer_free(&text);
-    return is_written;
+    return recorder_finish(recorder, STDOUT_FILENO, error) && is_written;
 }
 
 static bool record(struct record_settings *settings, bool as_monitor, struct error *error)
 {
+    struct recorder recorder = {.settings = settings};
     settings->live.stop_fd = stop_signals_catch(error);
     console_give_up_after(settings->live.stop_fd);
-    struct feed *feed = settings->live.stop_fd < 0 ? NULL : live_open(&settings->live, error);
-    if (!feed)
+    if (settings->live.stop_fd < 0 || !(recorder.feed = live_open(&settings->live, error)))
         return false;
-    char prefix[PATH_MAX];
-    struct writer *writer =
-        destination_open(settings->output, as_monitor, feed->info, prefix, error);
-    bool is_written = writer && record_feed(settings, feed, writer, prefix, error);
-    feed->close(feed);
+    bool is_written =
+        recorder_open_files(&recorder, as_monitor, error) && record_feed(&recorder, error);
+    recorder.feed->close(recorder.feed);
     return is_written;
 }
 
@@ -136,13 +100,7 @@ static bool parse_and_record(struct invocation *invocation, struct record_settin
         return false;
 
     if (common.wants_help || common.wants_version) {
-        struct buffer text = {0};
-        if (common.wants_help)
-            append_help(&text, invocation, groups, COUNT_OF(groups));
-        else
-            options_version(&text);
-        console_write(STDOUT_FILENO, &text);
-        buffer_free(&text);
+        options_answer(&common, append_help, invocation, groups, COUNT_OF(groups));
         return true;
     }
     if (position < argc && record_is_subcommand(argv[position]))

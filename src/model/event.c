@@ -2,34 +2,34 @@
 
 #include <assert.h>
 
-struct event *event_add(event_list *events, enum event_type type)
+struct tick_event *event_list_add(event_list *events, enum event_type type)
 {
-    struct event *event = ARRAY_PUSH(events);
+    struct tick_event *event = ARRAY_PUSH(events);
     if (event)
         event->type = type;
     return event;
 }
 
-static void add_field(struct event *event, struct event_field field)
+static void add_field(struct tick_event *event, struct event_field field)
 {
     assert(event->field_count < COUNT_OF(event->fields));
     event->fields[event->field_count++] = field;
 }
 
-void event_set_number(struct event *event, const char *key, int64_t number)
+void event_set_number(struct tick_event *event, const char *key, int64_t number)
 {
     if (event)
         add_field(event, (struct event_field){.key = key, .number = number});
 }
 
-void event_set_text(struct event *event, const char *key, const char *text)
+void event_set_text(struct tick_event *event, const char *key, const char *text)
 {
     char *copy = event ? strdup(text) : NULL;
     if (copy)
         add_field(event, (struct event_field){.key = key, .text = copy});
 }
 
-struct event_field event_get(const struct event *event, const char *key)
+struct event_field event_get(const struct tick_event *event, const char *key)
 {
     for (size_t i = 0; i < event->field_count; i++)
         if (strcmp(event->fields[i].key, key) == 0)

@@ -33,22 +33,22 @@ struct event_field {
     int64_t number;
 };
 
-struct event {
+struct tick_event {
     enum event_type type;
     const struct device *device; /* for EVENT_DEVICE; valid until the next tick */
     struct event_field fields[4];
     size_t field_count;
 };
 
-typedef ARRAY(struct event) event_list;
+typedef ARRAY(struct tick_event) event_list;
 
-/* The setters accept the NULL that event_add() gives when memory is short. */
-struct event *event_add(event_list *events, enum event_type type);
-void event_set_number(struct event *event, const char *key, int64_t number);
-void event_set_text(struct event *event, const char *key, const char *text);
+/* The setters accept the NULL that event_list_add() gives when memory is short. */
+struct tick_event *event_list_add(event_list *events, enum event_type type);
+void event_set_number(struct tick_event *event, const char *key, int64_t number);
+void event_set_text(struct tick_event *event, const char *key, const char *text);
 
 /* The field of that name; an empty one if there is none. */
-struct event_field event_get(const struct event *event, const char *key);
+struct event_field event_get(const struct tick_event *event, const char *key);
 
 void event_list_clear(event_list *events);
 const char *event_type_name(enum event_type type);

@@ -9,6 +9,7 @@
 #include "model/device.h"
 #include "model/filter.h"
 #include "model/metric.h"
+#include "model/signals.h"
 #include "model/tick.h"
 
 /* What the user should know, although the run goes on. --quiet hides all but their own mistakes. */
@@ -30,6 +31,9 @@ struct run_info {
     bool has_table[TABLE_COUNT];
     bool compute_only;
     const struct filter *filter;
+    ARRAY(int) targets;       /* followed with their descendants */
+    const char *command_line; /* of `run`, redacted; else NULL */
+    struct signals *signals;  /* for other threads to lock and read; NULL without targets */
     ARRAY(struct device) devices;
     ARRAY(struct disk_name) disks;
     notice_list notices;

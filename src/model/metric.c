@@ -4,31 +4,20 @@
 
 #include "base/array.h"
 
-/* Each table below defines ROW as the struct that it describes. */
-#define LABEL(name, type, field, help)                                  \
-    {                                                                   \
-        name, type, offsetof(ROW, field), 0, "", KIND_LABEL, NULL, help \
-    }
-#define STATE(name, field, source, help)                                         \
-    {                                                                            \
-        name, CELL_TEXT, offsetof(ROW, field), 0, "", KIND_INSTANT, source, help \
-    }
-#define NAMED(name, field, decimals, unit, kind, source, help)                            \
-    {                                                                                     \
-        name, CELL_VALUE, offsetof(ROW, field), decimals, unit, KIND_##kind, source, help \
-    }
+/* Each table below defines ROW as the struct that it describes. The help may be followed by a
+ * signal. */
+/* clang-format off */
+#define LABEL(name, type, field, text) {name, type, offsetof(ROW, field), .unit = "", .help = text}
+#define STATE(name, field, source, text) \
+    {name, CELL_TEXT, offsetof(ROW, field), 0, "", KIND_INSTANT, source, .help = text}
+#define NAMED(name, field, decimals, unit, kind, source, ...) \
+    {name, CELL_VALUE, offsetof(ROW, field), decimals, unit, KIND_##kind, source, .help = __VA_ARGS__}
 #define VALUE(field, ...) NAMED(#field, field, __VA_ARGS__)
-#define GPU(name, metric, decimals, unit, kind, help) \
-    NAMED(name, values[GPU_##metric], decimals, unit, kind, NULL, help)
-#define TIMESTAMP                                                                         \
-    {                                                                                     \
-        "timestamp", CELL_TIMESTAMP, 0, 0, "", KIND_LABEL, NULL, "Local time of the tick" \
-    }
-#define TIME_NS                                                \
-    {                                                          \
-        "time_ns", CELL_TIME_NS, 0, 0, "ns", KIND_LABEL, NULL, \
-            "The same moment, since the Unix epoch"            \
-    }
+#define GPU(name, metric, decimals, unit, kind, ...) \
+    NAMED(name, values[GPU_##metric], decimals, unit, kind, NULL, __VA_ARGS__)
+#define TIMESTAMP {"timestamp", CELL_TIMESTAMP, .unit = "", .help = "Local time of the tick"}
+#define TIME_NS {"time_ns", CELL_TIME_NS, .unit = "ns", .help = "The same moment, since the Unix epoch"}
+/* clang-format on */
 
 #define ROW struct gpu_row
 static const struct metric gpu_metrics[] = {
@@ -36,16 +25,22 @@ static const struct metric gpu_metrics[] = {
     LABEL("gpu_index", CELL_ID, index, "NVIDIA cards in nvidia-smi's order, then by PCI address"),
     LABEL("gpu_name", CELL_TEXT, name, "Model"),
     GPU("gpu_util_pct", UTIL, 0, "%", AVERAGE,
-        "Time with any work running; not how full the chip is"),
-    GPU("mem_util_pct", MEM_UTIL, 0, "%", AVERAGE, "Time with the memory bus in use"),
-    GPU("vram_total_mib", VRAM_TOTAL, 0, "MiB", INSTANT, "Used, free and reserved memory together"),
-    GPU("vram_used_mib", VRAM_USED, 0, "MiB", INSTANT, "Memory allocated"),
-    GPU("vram_free_mib", VRAM_FREE, 0, "MiB", INSTANT, "Memory that can still be allocated"),
+        "Time with any work running; not how full the chip is", "gpu_utilization_percent"),
+    GPU("mem_util_pct", MEM_UTIL, 0, "%", AVERAGE, "Time with the memory bus in use",
+        "gpu_memory_utilization_percent"),
+    GPU("vram_total_mib", VRAM_TOTAL, 0, "MiB", INSTANT, "Used, free and reserved memory together",
+        "gpu_memory_total_bytes"),
+    GPU("vram_used_mib", VRAM_USED, 0, "MiB", INSTANT, "Memory allocated", "gpu_memory_used_bytes"),
+    GPU("vram_free_mib", VRAM_FREE, 0, "MiB", INSTANT, "Memory that can still be allocated",
+        "gpu_memory_free_bytes"),
     GPU("vram_used_pct", VRAM_USED_PCT, 1, "%", INSTANT, "Used memory as a share of the total"),
-    GPU("temp_c", TEMP, 0, "C", INSTANT, "Core temperature; on AMD the edge sensor"),
-    GPU("power_w", POWER, 2, "W", AVERAGE, "Power draw; on an APU the CPU's is included"),
-    GPU("sm_clock_mhz", SM_CLOCK, 0, "MHz", INSTANT, "Shader clock; 0 on a gated chip"),
-    GPU("mem_clock_mhz", MEM_CLOCK, 0, "MHz", INSTANT, "Memory clock"),
+    GPU("temp_c", TEMP, 0, "C", INSTANT, "Core temperature; on AMD the edge sensor",
+        "gpu_temperature_celsius"),
+    GPU("power_w", POWER, 2, "W", AVERAGE, "Power draw; on an APU the CPU's is included",
+        "gpu_power_usage_watts"),
+    GPU("sm_clock_mhz", SM_CLOCK, 0, "MHz", INSTANT, "Shader clock; 0 on a gated chip",
+        "gpu_clock_sm_megahertz"),
+    GPU("mem_clock_mhz", MEM_CLOCK, 0, "MHz", INSTANT, "Memory clock", "gpu_clock_mem_megahertz"),
     TIME_NS,
     LABEL("gpu_status", CELL_TEXT, status,
           "`ok`, or why the row is empty: `asleep`, `denied`, `lost`, `stale`, `unsupported`"),
@@ -54,9 +49,11 @@ static const struct metric gpu_metrics[] = {
     LABEL("vram_kind", CELL_TEXT, vram_kind,
           "`dedicated`, or `unified` where the `vram_` columns are the system's memory"),
     GPU("vram_reserved_mib", VRAM_RESERVED, 0, "MiB", INSTANT,
-        "Memory that the driver and firmware keep"),
-    GPU("gtt_total_mib", GTT_TOTAL, 0, "MiB", INSTANT, "System memory that the GPU may map"),
-    GPU("gtt_used_mib", GTT_USED, 0, "MiB", INSTANT, "System memory mapped; most of an APU's use"),
+        "Memory that the driver and firmware keep", "gpu_memory_reserved_bytes"),
+    GPU("gtt_total_mib", GTT_TOTAL, 0, "MiB", INSTANT, "System memory that the GPU may map",
+        "gpu_gtt_total_bytes"),
+    GPU("gtt_used_mib", GTT_USED, 0, "MiB", INSTANT, "System memory mapped; most of an APU's use",
+        "gpu_gtt_used_bytes"),
 };
 #undef ROW
 
@@ -78,12 +75,14 @@ static const struct metric process_metrics[] = {
 static const struct metric disk_metrics[] = {
     TIMESTAMP,
     LABEL("device", CELL_TEXT, device, "Kernel name of the disk"),
-    VALUE(read_mb_s, 2, "MiB/s", INTERVAL, "/proc/diskstats", "Data read"),
-    VALUE(write_mb_s, 2, "MiB/s", INTERVAL, "/proc/diskstats", "Data written"),
+    VALUE(read_mb_s, 2, "MiB/s", INTERVAL, "/proc/diskstats", "Data read",
+          "host_disk_read_bytes_per_second"),
+    VALUE(write_mb_s, 2, "MiB/s", INTERVAL, "/proc/diskstats", "Data written",
+          "host_disk_write_bytes_per_second"),
     VALUE(read_iops, 0, "1/s", INTERVAL, "/proc/diskstats", "Reads completed"),
     VALUE(write_iops, 0, "1/s", INTERVAL, "/proc/diskstats", "Writes completed"),
     VALUE(util_pct, 1, "%", INTERVAL, "/proc/diskstats",
-          "Time with a request in flight; not throughput"),
+          "Time with a request in flight; not throughput", "host_disk_utilization_percent"),
     VALUE(temp_c, 1, "C", INSTANT, "hwmon",
           "Read at most once a second; SATA needs the drivetemp module"),
     TIME_NS,
@@ -94,19 +93,24 @@ static const struct metric disk_metrics[] = {
 static const struct metric system_metrics[] = {
     TIMESTAMP,
     VALUE(cpu_util_pct, 1, "%", INTERVAL, "/proc/stat",
-          "Time neither idle nor in I/O wait, over all cores"),
+          "Time neither idle nor in I/O wait, over all cores", "host_cpu_usage_percent"),
     VALUE(cpu_iowait_pct, 1, "%", INTERVAL, "/proc/stat",
-          "Time idle with I/O outstanding, over all cores"),
-    VALUE(cpu_max_core_pct, 1, "%", INTERVAL, "/proc/stat", "Use of the busiest core"),
+          "Time idle with I/O outstanding, over all cores", "host_cpu_iowait_percent"),
+    VALUE(cpu_max_core_pct, 1, "%", INTERVAL, "/proc/stat", "Use of the busiest core",
+          "host_cpu_busiest_core_percent"),
     VALUE(cpu_max_core, 0, "", INTERVAL, "/proc/stat", "Which core that was"),
-    VALUE(mem_used_mib, 0, "MiB", INSTANT, "/proc/meminfo", "MemTotal less MemAvailable"),
-    VALUE(mem_avail_mib, 0, "MiB", INSTANT, "/proc/meminfo", "MemAvailable"),
-    VALUE(swap_used_mib, 0, "MiB", INSTANT, "/proc/meminfo", "Swap in use"),
+    VALUE(mem_used_mib, 0, "MiB", INSTANT, "/proc/meminfo", "MemTotal less MemAvailable",
+          "host_memory_usage_bytes"),
+    VALUE(mem_avail_mib, 0, "MiB", INSTANT, "/proc/meminfo", "MemAvailable",
+          "host_memory_available_bytes"),
+    VALUE(swap_used_mib, 0, "MiB", INSTANT, "/proc/meminfo", "Swap in use",
+          "host_swap_usage_bytes"),
     VALUE(psi_cpu_pct, 1, "%", INTERVAL, "/proc/pressure/cpu",
-          "Time with some task waiting for a CPU"),
+          "Time with some task waiting for a CPU", "host_pressure_cpu_percent"),
     VALUE(psi_mem_pct, 1, "%", INTERVAL, "/proc/pressure/memory",
-          "Time with some task waiting for memory"),
-    VALUE(psi_io_pct, 1, "%", INTERVAL, "/proc/pressure/io", "Time with some task waiting for I/O"),
+          "Time with some task waiting for memory", "host_pressure_memory_percent"),
+    VALUE(psi_io_pct, 1, "%", INTERVAL, "/proc/pressure/io", "Time with some task waiting for I/O",
+          "host_pressure_io_percent"),
     VALUE(proc_cpu_pct, 1, "%", INTERVAL, "process CPU clock",
           "CPU of the targets and their descendants; 100 is one core"),
     VALUE(proc_threads, 0, "", INSTANT, "/proc/PID/stat", "Their threads"),
@@ -187,6 +191,11 @@ const struct metric *metric_of_gpu(enum gpu_metric metric)
     while (found->offset != offset)
         found++;
     return found;
+}
+
+double metric_signal_scale(const struct metric *metric)
+{
+    return strncmp(metric->unit, "MiB", 3) == 0 ? BYTES_PER_MIB : 1;
 }
 
 static const void *field_of(const struct metric *metric, const void *row)

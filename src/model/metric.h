@@ -34,6 +34,7 @@ struct metric {
     enum value_kind kind;
     const char *source; /* NULL where it depends on the card */
     const char *help;
+    const char *signal; /* its name in /signals, where sizes are in bytes; or NULL */
 };
 
 struct table {
@@ -48,6 +49,9 @@ extern const struct table tables[TABLE_COUNT];
 
 const struct metric *metric_find(const struct table *table, const char *name);
 const struct metric *metric_of_gpu(enum gpu_metric metric);
+
+/* What a value is multiplied by for /signals. */
+double metric_signal_scale(const struct metric *metric);
 
 int metric_id(const struct metric *metric, const void *row);
 const char *metric_text(const struct metric *metric, const void *row);

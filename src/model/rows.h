@@ -34,6 +34,7 @@ enum gpu_metric {
 /* The `const char *` fields of a row stay valid until the next tick is asked for. */
 
 struct gpu_row {
+    const struct device *device;
     int index;
     const char *name;
     const char *status;    /* presence_name() of the card as a whole */

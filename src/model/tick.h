@@ -19,6 +19,7 @@ struct tick {
     ARRAY(struct system_row) system; /* at most one */
     ARRAY(struct thread_row) threads;
     event_list events;
+    const struct signals *signals; /* NULL without targets. What changed has this tick's time. */
 };
 
 /* One of a tick's tables, for code that goes by the metric table. */

@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
-
 static bool add_column(struct csv_layout *layout, const struct metric *metric, struct error *error)
 {
     const struct metric **column = ARRAY_PUSH(&layout->columns);
@@ -47,8 +45,8 @@ static bool finish_own_header(struct csv_layout *layout, const struct table *tab
 static bool follow_header(struct csv_layout *layout, const struct table *table, char *header,
                           const char *path, struct error *error)
 {
-    if (text_starts_with(header, byte_order_mark))
-        header += strlen(byte_order_mark);
+    if (text_starts_with(header, TEXT_BYTE_ORDER_MARK))
+        header += strlen(TEXT_BYTE_ORDER_MARK);
     if (text_ends_with(header, "\r\n"))
         layout->line_end = "\r\n";
     if (strchr(text_trim(header), '\r'))

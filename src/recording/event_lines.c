@@ -93,7 +93,7 @@ static void append_lists(struct buffer *out, const struct run_info *info)
     json_end_array(out);
 
     json_begin_array(out, "targets");
-    ARRAY_EACH (pid, &info->filter->pids)
+    ARRAY_EACH (pid, &info->targets)
         json_integer(out, NULL, *pid);
     json_end_array(out);
 
@@ -116,11 +116,12 @@ void event_line_header(struct buffer *out, const struct run_info *info)
     json_integer(out, "anchor_ns", info->anchor_ns);
     json_integer(out, "interval_ms", info->interval_ns / NS_PER_MS);
     json_string(out, "filter", or_null(filter_as_typed(info->filter)));
+    json_string(out, "command", info->command_line);
     append_lists(out, info);
     end_line(out);
 }
 
-void event_line(struct buffer *out, int64_t epoch_ns, const struct event *event)
+void event_line(struct buffer *out, int64_t epoch_ns, const struct tick_event *event)
 {
     begin_line(out, event_type_name(event->type), epoch_ns);
     if (event->device)
@@ -158,6 +159,13 @@ void event_line_mended(struct buffer *out, int64_t epoch_ns, const char *file_na
     begin_line(out, "mended", epoch_ns);
     json_string(out, "file", file_name);
     json_integer(out, "offset", offset);
+    end_line(out);
+}
+
+void event_line_warning(struct buffer *out, int64_t epoch_ns, const char *message)
+{
+    begin_line(out, "warning", epoch_ns);
+    json_string(out, "message", message);
     end_line(out);
 }
 

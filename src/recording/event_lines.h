@@ -10,11 +10,12 @@ enum {
     FORMAT_VERSION = 1
 };
 
-/* What every events file starts with. */
+/* What every file of each kind starts with. */
+#define SIGNALS_FILE_START "{\"time_ns\":"
 #define EVENTS_FILE_START "{\"type\":\"header\""
 
 void event_line_header(struct buffer *out, const struct run_info *info);
-void event_line(struct buffer *out, int64_t epoch_ns, const struct event *event);
+void event_line(struct buffer *out, int64_t epoch_ns, const struct tick_event *event);
 
 /* The exact form of a name that a CSV cell could not hold. */
 void event_line_name(struct buffer *out, int64_t epoch_ns, const struct table *table,
@@ -23,4 +24,5 @@ void event_line_name(struct buffer *out, int64_t epoch_ns, const struct table *t
 /* The line that ends at `offset` was cut short before this run, and its last cell may be too. */
 void event_line_mended(struct buffer *out, int64_t epoch_ns, const char *file_name, int64_t offset);
 
+void event_line_warning(struct buffer *out, int64_t epoch_ns, const char *message);
 void event_line_end(struct buffer *out, int64_t epoch_ns, int64_t ticks, int64_t own_cpu_ns);

@@ -124,10 +124,15 @@ bool line_file_close(struct line_file *file, struct error *error)
            error_system(error, errno, "cannot write %s", file->path);
 }
 
+bool line_file_is_unused(const struct line_file *file)
+{
+    return file->is_open && file->was_created && lseek(file->fd, 0, SEEK_END) == 0;
+}
+
 void line_file_abandon(struct line_file *file)
 {
     struct error ignored;
-    if (file->is_open && file->was_created && lseek(file->fd, 0, SEEK_END) == 0)
+    if (line_file_is_unused(file))
         unlink(file->path);
     line_file_close(file, &ignored);
 }

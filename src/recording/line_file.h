@@ -38,5 +38,8 @@ bool line_file_append(struct line_file *file, struct buffer *lines, struct error
 /* Network file systems may report a full disk only here. */
 bool line_file_close(struct line_file *file, struct error *error);
 
-/* Closes, and removes the file if it was created by line_file_open() and is still empty. */
+/* Whether it was created by line_file_open(), and is still empty. */
+bool line_file_is_unused(const struct line_file *file);
+
+/* Closes, and removes the file if it is unused. */
 void line_file_abandon(struct line_file *file);

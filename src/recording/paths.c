@@ -24,6 +24,8 @@ const char *recording_path(const char *prefix, int file, char path[PATH_MAX])
         return path_format(path, "%s", nowhere);
     if (file == FILE_EVENTS)
         return path_format(path, "%s-events.ndjson", prefix);
+    if (file == FILE_SIGNALS)
+        return path_format(path, "%s-signals.ndjson", prefix);
     if (file == TABLE_GPU)
         return path_format(path, "%s.csv", prefix);
     return path_format(path, "%s-%s.csv", prefix, tables[file].name);

@@ -11,6 +11,7 @@
 /* The files are numbered as the tables, and then the others. */
 enum {
     FILE_EVENTS = TABLE_COUNT,
+    FILE_SIGNALS,
     FILE_COUNT,
 };
 

@@ -3,22 +3,27 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/idmap.h"
+#include "base/json.h"
 #include "base/text.h"
+#include "model/series_json.h"
 #include "recording/csv_row.h"
 #include "recording/event_lines.h"
 #include "recording/paths.h"
 
 enum {
     /* Past this many changed names, they are announced again rather than remembered. */
-    NAMES_REMEMBERED = 16384
+    NAMES_REMEMBERED = 16384,
+    WRITE_SIZE = 256 << 10,
 };
 
 struct writer {
     struct line_file files[FILE_COUNT];
+    bool is_cut[FILE_COUNT]; /* for the JSON files */
     struct csv_layout layouts[TABLE_COUNT];
     struct buffer rows;
     struct buffer events;
     struct idmap announced_names;
+    size_t warnings_written;
     int64_t ticks;
     int64_t last_epoch_ns;
     bool has_failed;
@@ -50,26 +55,26 @@ static bool open_tables(struct writer *writer, const char *prefix, const struct 
     return true;
 }
 
-/* Shared, because `record gpu` and `record disk` may run side by side under one prefix. */
-static bool open_events(struct writer *writer, const char *prefix, bool *is_cut,
-                        struct error *error)
+/* Events are shared, because `record gpu` and `record disk` may run side by side under one prefix.
+ */
+static bool open_json(struct writer *writer, const char *prefix, int id, const char *start,
+                      struct error *error)
 {
     char path[PATH_MAX];
-    struct line_file *file = &writer->files[FILE_EVENTS];
+    struct line_file *file = &writer->files[id];
     struct buffer *line = &writer->rows;
-    if (!line_file_open(file, recording_path(prefix, FILE_EVENTS, path), true, error) ||
+    if (!line_file_open(file, recording_path(prefix, id, path), id == FILE_EVENTS, error) ||
         !line_file_read_first(file, line, error))
         return false;
     size_t length = line->length - (line->length > 0 && line->data[line->length - 1] == '\n');
-    if (memcmp(line->data, EVENTS_FILE_START, MIN(length, strlen(EVENTS_FILE_START))) != 0 ||
+    if (memcmp(line->data, start, MIN(length, strlen(start))) != 0 ||
         (length == 0 && line->length > 0))
         return error_set(
-            error,
-            "%s is not a recording: it does not start with a header event; choose another --output",
-            path);
+            error, "%s is not a recording: it does not start with %s; choose another --output",
+            path, start);
     if (!line_file_read_unfinished(file, line, error))
         return false;
-    *is_cut = line->length > 0 && file->is_alone;
+    writer->is_cut[id] = line->length > 0 && file->is_alone;
     buffer_clear(line);
     return true;
 }
@@ -80,15 +85,20 @@ static void note_mended(struct writer *writer, const struct line_file *file)
                       file->size_at_open);
 }
 
-static bool begin_run(struct writer *writer, const struct run_info *info, bool events_are_cut,
-                      struct error *error)
+static bool begin_run(struct writer *writer, const struct run_info *info, struct error *error)
 {
     writer->last_epoch_ns = info->start_ns + info->anchor_ns;
-    if (events_are_cut)
+    if (writer->is_cut[FILE_EVENTS])
         buffer_char(&writer->events, '\n');
     event_line_header(&writer->events, info);
-    if (events_are_cut)
+    if (writer->is_cut[FILE_EVENTS])
         note_mended(writer, &writer->files[FILE_EVENTS]);
+    if (writer->is_cut[FILE_SIGNALS]) {
+        note_mended(writer, &writer->files[FILE_SIGNALS]);
+        buffer_char(&writer->rows, '\n');
+        if (!line_file_append(&writer->files[FILE_SIGNALS], &writer->rows, error))
+            return false;
+    }
 
     for (int table = 0; table < TABLE_COUNT; table++) {
         if (!line_file_append(&writer->files[table], &writer->layouts[table].preamble, error))
@@ -106,10 +116,11 @@ struct writer *writer_open(const char *prefix, const struct run_info *info, stru
         error_out_of_memory(error);
         return NULL;
     }
-    bool events_are_cut = false;
+
     if (!open_tables(writer, prefix, info, error) ||
-        !open_events(writer, prefix, &events_are_cut, error) ||
-        !begin_run(writer, info, events_are_cut, error)) {
+        !open_json(writer, prefix, FILE_EVENTS, EVENTS_FILE_START, error) ||
+        (info->signals && !open_json(writer, prefix, FILE_SIGNALS, SIGNALS_FILE_START, error)) ||
+        !begin_run(writer, info, error)) {
         destroy(writer);
         return NULL;
     }
@@ -146,6 +157,31 @@ static bool add_table(struct writer *writer, int table, const struct tick *tick,
     return line_file_append(&writer->files[table], &writer->rows, error);
 }
 
+static bool add_signals(struct writer *writer, const struct tick *tick, struct error *error)
+{
+    const struct signals *signals = tick->signals;
+    struct line_file *file = &writer->files[FILE_SIGNALS];
+    for (size_t i = MAX(writer->warnings_written, signals_first_warning(signals));
+         i < signals->warning_count; i++)
+        event_line_warning(&writer->events, writer->last_epoch_ns,
+                           signals->warnings[i % WARNINGS_KEPT].text.english);
+    writer->warnings_written = signals->warning_count;
+
+    ARRAY_EACH (slot, &signals->series) {
+        const struct series *series = *slot;
+        if (series->origin == ORIGIN_MACHINE || series->updated_ns < tick->monotonic_ns ||
+            !series_is_shown(series))
+            continue;
+        json_begin_object(&writer->rows, NULL);
+        json_integer(&writer->rows, "time_ns", writer->last_epoch_ns);
+        series_json_members(&writer->rows, series, tick->monotonic_ns);
+        buffer_text(&writer->rows, "}\n");
+        if (writer->rows.length > WRITE_SIZE && !line_file_append(file, &writer->rows, error))
+            return false;
+    }
+    return line_file_append(file, &writer->rows, error);
+}
+
 bool writer_add(struct writer *writer, const struct tick *tick, struct error *error)
 {
     writer->ticks++;
@@ -156,6 +192,8 @@ bool writer_add(struct writer *writer, const struct tick *tick, struct error *er
     struct csv_time time = csv_time_of(writer->last_epoch_ns);
     for (int table = 0; table < TABLE_COUNT && !writer->has_failed; table++)
         writer->has_failed = !add_table(writer, table, tick, &time, error);
+    if (!writer->has_failed && tick->signals)
+        writer->has_failed = !add_signals(writer, tick, error);
     if (!writer->has_failed)
         writer->has_failed = !line_file_append(&writer->files[FILE_EVENTS], &writer->events, error);
     return !writer->has_failed;
@@ -169,6 +207,9 @@ bool writer_close(struct writer *writer, struct error *error)
         event_line_end(&writer->events, writer->last_epoch_ns, writer->ticks, clock_own_cpu());
         closed = line_file_append(&writer->files[FILE_EVENTS], &writer->events, error);
     }
+    /* Most programs have no probes, and then leave no file for them. */
+    if (line_file_is_unused(&writer->files[FILE_SIGNALS]))
+        line_file_abandon(&writer->files[FILE_SIGNALS]);
     for (int file = 0; file < FILE_COUNT && closed && !writer->has_failed; file++)
         closed = line_file_close(&writer->files[file], error);
     destroy(writer);

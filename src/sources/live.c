@@ -1,14 +1,17 @@
 #include "sources/live.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "base/text.h"
 #include "base/translate.h"
 #include "sources/host/disks.h"
 #include "sources/host/system.h"
 #include "sources/schedule.h"
+#include "sources/tick_signals.h"
 
 struct live {
     struct feed feed; /* first, so that the two pointers convert */
@@ -21,6 +24,13 @@ struct live {
     struct disks *disks;
     struct system_source system;
     struct targets *targets;
+
+    struct apps *apps; /* NULL without targets, and then the rest is unused */
+    struct signals signals;
+    followed_list followed;
+    int command_pid;
+    char instance_id[17];
+    char *context_keys[TAG_LIMIT];
 };
 
 /* Gives false if the run was told to stop meanwhile. */
@@ -36,6 +46,34 @@ static bool wait_for_tick(struct live *live)
             return false;
     }
     return clock_sleep_until(due_ns, live->stop_fd);
+}
+
+static void sample_apps(struct live *live, int64_t deadline_ns)
+{
+    struct tick *tick = &live->tick;
+    struct signals *signals = &live->signals;
+    live->followed.count = 0;
+    if (live->targets)
+        targets_list(live->targets, &live->followed);
+    else if (ARRAY_PUSH(&live->followed))
+        live->followed.items[0] = (struct followed){live->command_pid, true};
+    apps_search(live->apps, &live->followed, tick->monotonic_ns, deadline_ns);
+
+    pthread_mutex_lock(&signals->lock);
+    signals->now_ns = tick->monotonic_ns;
+    signals->anchor_ns = tick->anchor_ns;
+    apps_sample(live->apps, signals);
+    /* Only `run` serves the machine's own figures. */
+    if (live->command_pid) {
+        resource_describe(signals_process(signals, live->command_pid, live->command_pid),
+                          "process.command_line", live->info.command_line);
+        tick_signals_update(signals, &live->info, tick);
+        if (live->targets)
+            targets_update_signals(live->targets, signals, tick, live->command_pid);
+    }
+    signals_forget_old(signals);
+    pthread_mutex_unlock(&signals->lock);
+    tick->signals = signals;
 }
 
 static void sample(struct live *live)
@@ -59,6 +97,8 @@ static void sample(struct live *live)
         disks_add_temperatures(live->disks, tick, deadline_ns);
     if (live->gpus)
         gpus_collect(live->gpus, tick, deadline_ns);
+    if (live->apps)
+        sample_apps(live, deadline_ns);
 }
 
 static const struct tick *live_next(struct feed *feed)
@@ -68,7 +108,10 @@ static const struct tick *live_next(struct feed *feed)
         return NULL;
     if (live->schedule.last_ns) {
         live->is_stopped = !wait_for_tick(live);
-        if (!schedule_is_worth_a_tick(&live->schedule))
+        /* A command's last values are wanted however soon it ended. */
+        if (live->is_stopped && live->command_pid)
+            clock_sleep_until(schedule_earliest_tick(&live->schedule), -1);
+        if (clock_now() < schedule_earliest_tick(&live->schedule))
             return NULL;
     }
     sample(live);
@@ -78,6 +121,12 @@ static const struct tick *live_next(struct feed *feed)
 static void live_close(struct feed *feed)
 {
     struct live *live = (struct live *)feed;
+    apps_close(live->apps);
+    signals_free(&live->signals);
+    for (size_t i = 0; i < COUNT_OF(live->context_keys); i++)
+        free(live->context_keys[i]);
+    ARRAY_FREE(&live->followed);
+    ARRAY_FREE(&live->info.targets);
     targets_close(live->targets);
     system_close(&live->system);
     disks_close(live->disks);
@@ -139,11 +188,49 @@ static bool open_system(struct live *live, const struct live_options *options, s
         return go_without(live, options, N_("no system figures to record"), error);
     }
     live->info.has_table[TABLE_SYSTEM] = true;
-    if (live->info.filter->pids.count == 0)
+    if (live->info.targets.count == 0)
         return true;
     live->targets = targets_open(&options->roots, options->targets, &live->info);
     live->info.has_table[TABLE_THREADS] = true;
     return live->targets || error_out_of_memory(error);
+}
+
+/* GRAPHSIGNAL_TAG_TEAM=a becomes the tag team=a. */
+static void fill_context(struct live *live)
+{
+    static const char prefix[] = "GRAPHSIGNAL_TAG_";
+    struct series_key *context = &live->signals.context;
+    size_t count = 0;
+    random_hex(live->instance_id, sizeof live->instance_id);
+    series_key_tag(context, "instance.id", live->instance_id);
+    series_key_tag(context, "host.name", live->info.host);
+    for (char **variable = environ; *variable && count < COUNT_OF(live->context_keys); variable++) {
+        char *value =
+            text_starts_with(*variable, prefix) ? strdup(*variable + strlen(prefix)) : NULL;
+        if (!value)
+            continue;
+        char *key = live->context_keys[count++] = strsep(&value, "=");
+        for (char *at = key; *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        series_key_tag(context, key, value ? value : "");
+    }
+}
+
+static bool open_apps(struct live *live, const struct live_options *options, struct error *error)
+{
+    if (!live->targets && !live->command_pid)
+        return true;
+    fill_context(live);
+    live->info.signals = &live->signals;
+    live->apps = apps_open(options->roots.procfs, &options->command, error);
+    return live->apps != NULL;
+}
+
+static void add_target(struct run_info *info, int pid)
+{
+    int *target = pid ? ARRAY_PUSH(&info->targets) : NULL;
+    if (target)
+        *target = pid;
 }
 
 static void describe_run(struct run_info *info, const struct live_options *options)
@@ -156,6 +243,10 @@ static void describe_run(struct run_info *info, const struct live_options *optio
     info->interval_ns = options->interval_ns;
     info->duration_ns = options->duration_ns;
     info->filter = options->gpu.filter;
+    info->command_line = options->command.line;
+    add_target(info, options->command.pid);
+    ARRAY_EACH (pid, &info->filter->pids)
+        add_target(info, *pid);
     info->compute_only = options->gpu.compute_only;
 }
 
@@ -176,11 +267,14 @@ struct feed *live_open(const struct live_options *options, struct error *error)
     }
     live->feed = (struct feed){&live->info, live_next, live_close};
     live->stop_fd = options->stop_fd;
+    live->command_pid = options->command.pid;
+    signals_init(&live->signals);
     describe_run(&live->info, options);
 
     /* With no table at all, `error` holds the reason for the last one that was tried. */
     if (!open_disks(live, options, error) || !open_system(live, options, error) ||
-        !open_gpus(live, options, error) || !has_any_table(&live->info)) {
+        !open_gpus(live, options, error) || !(live->command_pid || has_any_table(&live->info)) ||
+        !open_apps(live, options, error)) {
         live_close(&live->feed);
         return NULL;
     }
@@ -192,5 +286,8 @@ struct feed *live_open(const struct live_options *options, struct error *error)
     schedule_start(&live->schedule, options->interval_ns, options->duration_ns);
     live->info.start_ns = clock_now();
     live->info.anchor_ns = live->schedule.anchor_ns;
+    live->signals.now_ns = live->info.start_ns;
+    live->signals.anchor_ns = live->info.anchor_ns;
+    live->signals.start_epoch_ns = live->info.start_ns + live->info.anchor_ns;
     return &live->feed;
 }

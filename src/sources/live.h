@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "model/feed.h"
 #include "model/roots.h"
+#include "sources/app/apps.h"
 #include "sources/gpu/gpus.h"
 #include "sources/host/targets.h"
 
@@ -19,6 +20,7 @@ struct live_options {
     bool wants_disks;
     bool wants_system;
     struct target_options targets;
+    struct command_options command;
     bool is_all; /* a source that is unavailable is a notice rather than an error */
     int stop_fd; /* once this is readable, the feed gives one last tick and ends */
 };

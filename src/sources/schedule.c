@@ -41,9 +41,9 @@ int64_t schedule_random_moment(struct schedule *schedule, int64_t due_ns)
     return now_ns + (int64_t)(share * (double)MAX(due_ns - now_ns, 0));
 }
 
-bool schedule_is_worth_a_tick(const struct schedule *schedule)
+int64_t schedule_earliest_tick(const struct schedule *schedule)
 {
-    return clock_now() - schedule->last_ns >= shortest_interval_ns;
+    return schedule->last_ns + shortest_interval_ns;
 }
 
 static void check_clocks(struct schedule *schedule, struct tick *tick)
@@ -57,12 +57,12 @@ static void check_clocks(struct schedule *schedule, struct tick *tick)
         /* Never backwards, so that the times in a file keep their order. */
         schedule->anchor_ns = MAX(offsets.wall_ns, schedule->anchor_ns);
         tick->elapsed_ns = 0;
-        struct event *event = event_add(&tick->events, EVENT_SUSPEND);
+        struct tick_event *event = event_list_add(&tick->events, EVENT_SUSPEND);
         event_set_number(event, "duration_ns", slept_ns);
         event_set_number(event, "anchor_ns", schedule->anchor_ns);
     }
     if (llabs(step_ns) >= smallest_jump_ns)
-        event_set_number(event_add(&tick->events, EVENT_CLOCK_STEP), "step_ns", step_ns);
+        event_set_number(event_list_add(&tick->events, EVENT_CLOCK_STEP), "step_ns", step_ns);
 }
 
 void schedule_stamp(struct schedule *schedule, struct tick *tick)
@@ -78,7 +78,7 @@ void schedule_stamp(struct schedule *schedule, struct tick *tick)
     /* A very late tick takes the place of the next, which would otherwise follow at once. */
     int64_t slot = (now_ns + shortest_interval_ns - schedule->first_ns) / schedule->interval_ns;
     if (slot > schedule->slot + 1) {
-        struct event *event = event_add(&tick->events, EVENT_MISSED_TICKS);
+        struct tick_event *event = event_list_add(&tick->events, EVENT_MISSED_TICKS);
         event_set_number(event, "count", slot - schedule->slot - 1);
         event_set_number(event, "gap_ns", now_ns - schedule->last_ns);
     }

@@ -27,8 +27,8 @@ bool schedule_is_over(const struct schedule *schedule);
 /* A uniformly random moment between now and then. */
 int64_t schedule_random_moment(struct schedule *schedule, int64_t due_ns);
 
-/* Whether enough time has passed since the previous tick for rates to mean anything. */
-bool schedule_is_worth_a_tick(const struct schedule *schedule);
+/* Before this, too little time has passed since the previous tick for rates to mean anything. */
+int64_t schedule_earliest_tick(const struct schedule *schedule);
 
 /* Gives the tick its times, and adds an event for a suspend, a clock step or missed ticks. */
 void schedule_stamp(struct schedule *schedule, struct tick *tick);

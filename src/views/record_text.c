@@ -121,7 +121,7 @@ static void begin_line(struct buffer *out, const struct tick *tick)
     buffer_format(out, "%.8s  ", timestamp + strlen("2026-01-31T"));
 }
 
-static void append_event_text(struct buffer *out, const struct event *event)
+static void append_event_text(struct buffer *out, const struct tick_event *event)
 {
     int pid = (int)event_get(event, "pid").number;
     const char *role = event_get(event, "role").text;

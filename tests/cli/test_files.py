@@ -97,7 +97,7 @@ def test_a_cut_events_file_is_mended(gpuwhy, files, length):
     ("disk", DISK + "\r" + DISK_ROW + "\r", "carriage return"), ("disk", "\n", "no column"),
     ("disk", DISK + ',"a,b"\n', "comma or a quote"), ("sys", b"\x7fELF\0\0", "UTF-8"),
     ("disk", DISK.encode("utf-16"), "UTF-8"), ("sys", "x" * 100_000, "UTF-8"),
-    ("events", '{"level":"info"}\n', "header event"),
+    ("events", '{"level":"info"}\n', "does not start with"),
 ], ids=lambda value: str(value)[:20])
 def test_a_foreign_file_is_refused_and_nothing_changes(gpuwhy, files, tmp_path, table, contents,
                                                        reason):

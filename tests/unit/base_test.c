@@ -93,14 +93,15 @@ TEST(json)
     json_begin_object(&out, NULL);
     json_exact_string(&out, "name", "\"\\\n\xff{");
     json_begin_array(&out, "list");
-    json_fixed(&out, NULL, NAN, 1);
+    json_real(&out, NULL, NAN);
+    json_real(&out, NULL, 0.1 + 0.2);
     json_integer(&out, NULL, -1);
     json_end_array(&out);
     json_string(&out, "none", NULL);
     json_end_object(&out);
     assert_string_equal(buffer_string(&out),
                         "{\"name\":\"\\\"\\\\\\u000a\\ufffd{\",\"name_hex\":\"225c0aff7b\","
-                        "\"list\":[null,-1],\"none\":null}");
+                        "\"list\":[null,0.30000000000000004,-1],\"none\":null}");
     buffer_free(&out);
 }
 

@@ -46,6 +46,9 @@ struct gpu_backend {
     /* Optional: replaces the cards that sysfs lists with those that the driver offers. */
     bool (*enumerate)(void *state, card_list *cards, struct error *why_not);
 
+    /* Optional, after enumerate(): whether the card, or a part of it, has a UUID that starts so. */
+    bool (*has_uuid)(void *state, const struct card *card, const char *prefix);
+
     /* Fills in what it can measure. Never called for a card that is asleep. */
     void (*read)(void *state, struct gpu_request request, struct gpu_reading *reading);
 

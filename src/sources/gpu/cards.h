@@ -17,7 +17,8 @@ struct card {
     char driver[DRIVER_NAME_SIZE];
     unsigned vendor_id;
     unsigned device_id;
-    int ordinal; /* its place in the driver's own list, or NO_ORDINAL to go by address */
+    bool is_named; /* by a UUID among the job's GPUs */
+    int ordinal;   /* its place in the driver's own list, or NO_ORDINAL to go by address */
 };
 
 typedef ARRAY(struct card) card_list;

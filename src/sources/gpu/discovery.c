@@ -3,10 +3,12 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "sources/gpu/job_gpus.h"
 
 struct enumeration {
     const struct gpu_backend *backend;
     void *state;
+    const char *job_list;
     card_list cards;
     bool succeeded;
     struct error why_not;
@@ -16,6 +18,12 @@ static void enumerate(void *argument)
 {
     struct enumeration *job = argument;
     job->succeeded = job->backend->enumerate(job->state, &job->cards, &job->why_not);
+    char entry[96];
+    for (const char *list = job->job_list;
+         job->succeeded && job->backend->has_uuid && list && job_gpus_next(&list, entry);)
+        ARRAY_EACH (card, &job->cards)
+            card->is_named |=
+                job_gpus_is_uuid(entry) && job->backend->has_uuid(job->state, card, entry);
 }
 
 static void free_enumeration(void *argument)
@@ -55,6 +63,7 @@ static struct enumeration *start_enumeration(struct discovery *discovery,
     if (!job)
         return NULL;
     job->backend = backend;
+    job->job_list = discovery->job_list;
     job->state = backend->open(NULL, roots);
     select_cards(listed, backend, &job->cards);
     struct worker **worker = job->state ? ARRAY_PUSH(&discovery->workers) : NULL;

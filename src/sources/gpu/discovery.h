@@ -10,7 +10,16 @@ struct found_card {
     struct card card;
 };
 
+struct job_gpus {
+    const char *variable;      /* NULL if the job has them all */
+    const char *list;          /* must last as long as the process */
+    bool counts_whole_machine; /* also the cards that a cgroup hides */
+    bool counts_fastest_first;
+};
+
+/* Zeroed, but for `job_list`, which may name cards by UUID. */
 struct discovery {
+    const char *job_list;
     ARRAY(struct found_card) cards; /* in index order */
     notice_list problems;
     ARRAY(struct worker *) workers; /* they keep drivers open until the cards have taken over */

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/worker.h"
 #include "sources/gpu/card_reader.h"
-#include "sources/gpu/discovery.h"
+#include "sources/gpu/job_gpus.h"
 
 /* How long the start waits for drivers. Cards that are slower join the recording when they can. */
 static const int64_t start_patience_ns = 2 * NS_PER_S;
@@ -77,13 +77,16 @@ static bool explain_no_gpu(const struct discovery *discovery, const struct gpu_o
                      roots->sysfs);
 }
 
-static bool add_selected(struct gpus *gpus, const struct discovery *discovery,
-                         const struct roots *roots, struct error *why_not)
+static bool add_selected(struct gpus *gpus, struct discovery *discovery, const struct roots *roots,
+                         struct error *why_not)
 {
     uint64_t selected = gpus->options.selected;
     int count = (int)discovery->cards.count;
     if (count == 0)
         return explain_no_gpu(discovery, &gpus->options, roots, why_not);
+    const struct job_gpus *job = &gpus->options.job;
+    if (job->variable && !(selected = job_gpus_select(discovery, job)))
+        return error_set(why_not, "%s gives this job none", job->variable);
     for (int index = count; index < GPU_LIMIT; index++)
         if (selected >> index & 1)
             return error_usage(why_not, "--gpu: there is no GPU %d; the highest index is %d", index,
@@ -125,7 +128,7 @@ struct gpus *gpus_open(const struct gpu_options *options, const struct roots *ro
     gpus->oldest_ns = MAX(oldest_reading_ns, info->interval_ns + info->interval_ns / 2);
 
     int64_t deadline_ns = clock_now() + start_patience_ns;
-    struct discovery discovery = {0};
+    struct discovery discovery = {.job_list = options->job.list};
     discovery_run(&discovery, roots, options->backend, deadline_ns);
     bool opened = add_selected(gpus, &discovery, roots, why_not);
     if (opened) {
@@ -187,7 +190,7 @@ static void announce(struct gpu *gpu, struct tick *tick, enum presence status, c
     if (status == gpu->announced)
         return;
     gpu->announced = status;
-    struct event *event = event_add(&tick->events, events[status]);
+    struct tick_event *event = event_list_add(&tick->events, events[status]);
     event_set_number(event, "gpu_index", gpu->device.index);
     if (detail)
         event_set_text(event, "detail", detail);
@@ -199,6 +202,7 @@ static void add_gpu_row(const struct gpu *gpu, const struct gpu_reading *reading
     struct gpu_row *row = ARRAY_PUSH(&tick->gpus);
     if (!row)
         return;
+    row->device = &gpu->device;
     row->index = gpu->device.index;
     row->name = gpu->device.name;
     row->status = presence_name(reading ? reading->status : ABSENT_STALE);
@@ -235,7 +239,7 @@ static void use_reading(const struct gpus *gpus, struct gpu *gpu, struct tick *t
     const struct gpu_reading *reading = &gpu->reader->reading;
     if (!device_equal(&gpu->device, &reading->device)) {
         gpu->device = reading->device;
-        struct event *event = event_add(&tick->events, EVENT_DEVICE);
+        struct tick_event *event = event_list_add(&tick->events, EVENT_DEVICE);
         if (event)
             event->device = &gpu->device;
     }
@@ -246,7 +250,7 @@ static void use_reading(const struct gpus *gpus, struct gpu *gpu, struct tick *t
     /* Without this, a list that cannot be read would look like an empty one. */
     if (reading->status == PRESENT && reading->process_status != gpu->process_status) {
         gpu->process_status = reading->process_status;
-        struct event *event = event_add(&tick->events, EVENT_PROCESS_LIST);
+        struct tick_event *event = event_list_add(&tick->events, EVENT_PROCESS_LIST);
         event_set_number(event, "gpu_index", gpu->device.index);
         event_set_text(event, "status", presence_name(gpu->process_status));
     }

@@ -46,12 +46,15 @@ static bool nvidia_enumerate(void *state, card_list *cards, struct error *why_no
         return error_set(why_not, "the NVIDIA driver offers no card");
 
     /* A container may have only some of the cards that sysfs shows, and WSL shows none. */
+    bool is_same_list = cards->count == count;
     cards->count = 0;
     for (int ordinal = 0; ordinal < (int)MIN(count, GPU_LIMIT); ordinal++) {
+        unsigned model = is_same_list ? cards->items[ordinal].device_id : 0;
         struct card *card = ARRAY_PUSH(cards);
         if (!card)
             return error_out_of_memory(why_not);
         card->ordinal = ordinal;
+        card->device_id = model;
     }
     return true;
 }
@@ -237,6 +240,34 @@ static void nvidia_read(void *state, struct gpu_request request, struct gpu_read
     nvidia->attached = reading->status != ABSENT_LOST;
 }
 
+static bool uuid_starts_with(const struct nvml *nvml, nvml_device device, const char *prefix)
+{
+    char uuid[128] = "";
+    return NVML_CALL(nvml, uuid, device, uuid, 96) == NVML_OK &&
+           strncasecmp(uuid, prefix, strcspn(prefix, "/")) == 0;
+}
+
+static bool nvidia_has_uuid(void *state, const struct card *card, const char *prefix)
+{
+    struct nvidia *nvidia = state;
+    struct error ignored;
+    struct gpu_reading instances = {0};
+    /* Without an ordinal, some card is asleep and the driver has not been started. */
+    if (card->ordinal == NO_ORDINAL || !(nvidia->nvml = nvml_start(false, &ignored)) ||
+        NVML_CALL(nvidia->nvml, by_index, (unsigned)card->ordinal, &nvidia->handle) != NVML_OK)
+        return false;
+    /* Older drivers name an instance MIG-GPU-<the card's UUID>/1/0. */
+    if (text_starts_with(prefix, "MIG-GPU-"))
+        prefix += strlen("MIG-");
+    if (text_starts_with(prefix, "GPU-"))
+        return uuid_starts_with(nvidia->nvml, nvidia->handle, prefix);
+    list_instances(nvidia, &instances);
+    for (int i = 0; i < instances.device.mig_instances; i++)
+        if (uuid_starts_with(nvidia->nvml, nvidia->instances[i].handle, prefix))
+            return true;
+    return false;
+}
+
 static bool nvidia_command_line(void *state, int pid, char *command, size_t size)
 {
     const struct nvidia *nvidia = state;
@@ -253,6 +284,7 @@ const struct gpu_backend nvidia_backend = {
     .open = nvidia_open,
     .close = nvidia_close,
     .enumerate = nvidia_enumerate,
+    .has_uuid = nvidia_has_uuid,
     .read = nvidia_read,
     .command_line = nvidia_command_line,
 };

@@ -98,7 +98,7 @@ static bool is_wanted(const struct disks *disks, const char *diskstats, const ch
 static void announce(struct tick *tick, enum event_type type, const struct block_device *device)
 {
     if (device->is_recorded)
-        event_set_text(event_add(&tick->events, type), "device", device->name);
+        event_set_text(event_list_add(&tick->events, type), "device", device->name);
 }
 
 /* The order of lines rarely changes, so the search starts where this one was last time. */

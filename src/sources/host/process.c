@@ -183,6 +183,7 @@ void process_count(struct process *process, const struct tick *tick)
 {
     uint64_t cpu_before_ns = process->cpu_ns;
     struct task_stat before = process->is_new ? (struct task_stat){0} : process->stat;
+    process->has_just_ended = false;
     process->ran_ns = process->reaped_ns = process->major_faults = 0;
     if (!read_totals(process)) {
         process->has_ended = process->is_gone = true;

@@ -35,6 +35,7 @@ struct process {
     uint64_t precounted_ns[2];
 
     /* About the current interval. */
+    bool has_just_ended;
     bool is_measured; /* false if it was found with a past of unknown length */
     uint64_t ran_ns, reaped_ns, major_faults;
 

@@ -5,6 +5,7 @@
 #include "base/scan.h"
 #include "sources/host/newcomers.h"
 #include "sources/host/process.h"
+#include "sources/host/process_signals.h"
 #include "sources/host/thread_policy.h"
 
 struct targets {
@@ -32,7 +33,7 @@ struct targets *targets_open(const struct roots *roots, struct target_options op
                              struct run_info *info)
 {
     struct targets *targets = calloc(1, sizeof *targets);
-    if (!targets || !ARRAY_RESERVE(&targets->awaited, info->filter->pids.count)) {
+    if (!targets || !ARRAY_RESERVE(&targets->awaited, info->targets.count)) {
         free(targets);
         return NULL;
     }
@@ -44,7 +45,7 @@ struct targets *targets_open(const struct roots *roots, struct target_options op
     targets->policy.least_cpu_pct = options.least_cpu_pct;
     targets->policy.hold_ns = options.hold_ns;
 
-    ARRAY_EACH (pid, &info->filter->pids) {
+    ARRAY_EACH (pid, &info->targets) {
         targets->awaited.items[targets->awaited.count++] = *pid;
         if (process_id_of(targets, *pid))
             continue;
@@ -76,7 +77,7 @@ static struct process *find(const struct targets *targets, int pid)
 
 static void announce(struct tick *tick, enum event_type type, const struct process *process)
 {
-    struct event *event = event_add(&tick->events, type);
+    struct tick_event *event = event_list_add(&tick->events, type);
     event_set_number(event, "pid", process->owner.pid);
     event_set_number(event, "ppid", process->owner.ppid);
     event_set_text(event, "name", process->stat.name);
@@ -169,7 +170,7 @@ static void drop_ended(struct targets *targets, struct tick *tick)
     ARRAY_EACH (process, &targets->processes) {
         if (process->has_ended && !process->exit_announced) {
             announce(tick, EVENT_PROCESS_EXIT, process);
-            process->exit_announced = true;
+            process->exit_announced = process->has_just_ended = true;
             process_drop_threads(process);
         }
         if (process->is_gone) {
@@ -236,5 +237,25 @@ void targets_sample(struct targets *targets, struct tick *tick)
         row->proc_threads = measured((double)threads);
         row->proc_running = measured(targets->policy.running);
         row->proc_dstate = measured(targets->policy.blocked);
+    }
+}
+
+void targets_list(const struct targets *targets, followed_list *list)
+{
+    ARRAY_EACH (process, &targets->processes) {
+        struct followed *entry = process->has_ended ? NULL : ARRAY_PUSH(list);
+        if (entry)
+            *entry = (struct followed){process->owner.pid, process->ran_ns > 0};
+    }
+}
+
+void targets_update_signals(struct targets *targets, struct signals *signals,
+                            const struct tick *tick, int root_pid)
+{
+    ARRAY_EACH (process, &targets->processes) {
+        if (process->has_ended && !process->has_just_ended)
+            continue;
+        signals_process(signals, process->owner.pid, root_pid);
+        process_signals_update(signals, process, tick);
     }
 }

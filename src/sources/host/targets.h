@@ -5,6 +5,7 @@
 
 #include "model/feed.h"
 #include "model/roots.h"
+#include "sources/followed.h"
 
 struct target_options {
     double least_cpu_pct; /* a thread gets a row once it uses this much of a core */
@@ -13,7 +14,7 @@ struct target_options {
 
 struct targets;
 
-/* Follows the run's filter, and adds a notice for an id that no process has. NULL without memory.
+/* Follows the run's targets, and adds a notice for an id that no process has. NULL without memory.
  */
 struct targets *targets_open(const struct roots *roots, struct target_options options,
                              struct run_info *info);
@@ -24,3 +25,10 @@ void targets_look(struct targets *targets);
 
 /* Adds the thread rows, and fills in the `proc_` columns of the tick's system row. */
 void targets_sample(struct targets *targets, struct tick *tick);
+
+/* Adds the processes that are alive. */
+void targets_list(const struct targets *targets, followed_list *list);
+
+/* After targets_sample(), with the signals locked. */
+void targets_update_signals(struct targets *targets, struct signals *signals,
+                            const struct tick *tick, int root_pid);

@@ -26,8 +26,9 @@ bool task_stat_parse(const char *text, struct task_stat *stat)
     stat->state = at[2];
     at += 3;
 
-    uint64_t ppid, user, system, reaped_user, reaped_system, size, cpu;
-    if (!scan_unsigned(&at, &ppid) || !scan_skip_words(&at, 7) ||
+    uint64_t ppid, user, system, reaped_user, reaped_system, cpu;
+    if (!scan_unsigned(&at, &ppid) || !scan_skip_words(&at, 5) ||
+        !scan_unsigned(&at, &stat->minor_faults) || !scan_skip_words(&at, 1) ||
         !scan_unsigned(&at, &stat->major_faults) || !scan_skip_words(&at, 1) ||
         !scan_unsigned(&at, &user) || !scan_unsigned(&at, &system) ||
         !scan_unsigned(&at, &reaped_user) || !scan_unsigned(&at, &reaped_system) ||
@@ -38,8 +39,12 @@ bool task_stat_parse(const char *text, struct task_stat *stat)
     stat->user_ns = ticks_to_ns(user);
     stat->system_ns = ticks_to_ns(system);
     stat->reaped_ns = ticks_to_ns(reaped_user + reaped_system);
-    stat->has_memory = scan_unsigned(&at, &size) && size > 0;
-    stat->last_cpu = scan_skip_words(&at, 15) && scan_unsigned(&at, &cpu) ? (int)cpu : -1;
+    uint64_t pages = 0;
+    stat->virtual_bytes = 0;
+    if (scan_unsigned(&at, &stat->virtual_bytes))
+        scan_unsigned(&at, &pages);
+    stat->resident_bytes = pages * (uint64_t)getpagesize();
+    stat->last_cpu = scan_skip_words(&at, 14) && scan_unsigned(&at, &cpu) ? (int)cpu : -1;
     return true;
 }
 

@@ -10,13 +10,14 @@ struct task_stat {
     char name[THREAD_NAME_SIZE];
     char state;
     int ppid;
-    uint64_t major_faults;
+    uint64_t minor_faults, major_faults;
     uint64_t user_ns, system_ns;
     uint64_t reaped_ns; /* CPU of the children that it has waited for */
     uint64_t thread_count;
-    uint64_t start_ticks; /* tells a task from a later one with the same id */
-    bool has_memory;      /* false for kernel threads, and once a task has begun to exit */
-    int last_cpu;         /* -1 if not given */
+    uint64_t start_ticks;   /* tells a task from a later one with the same id */
+    uint64_t virtual_bytes; /* 0 for kernel threads, and once a task has begun to exit */
+    uint64_t resident_bytes;
+    int last_cpu; /* -1 if not given */
 };
 
 /* Accepts NULL, so that a failed read and a bad file take the same path. */

@@ -118,7 +118,7 @@ void thread_read_details(struct thread *thread, struct thread_owner *owner)
 
     /* A task that is exiting also refuses, but only because it has let go of its memory. */
     const char *io = read_detail(thread, owner, &thread->io_file, "io");
-    if (io || stat.has_memory)
+    if (io || stat.virtual_bytes > 0)
         owner->is_denied = !io && (errno == EACCES || errno == EPERM);
     counters->has_io = io && scan_keyed_unsigned(io, "read_bytes:", &counters->read_bytes) &&
                        scan_keyed_unsigned(io, "write_bytes:", &counters->write_bytes);

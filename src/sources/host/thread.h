@@ -47,6 +47,9 @@ struct thread {
     uint64_t start_ticks;
     struct kept_file schedstat_file, stat_file, status_file, io_file, wchan_file;
     struct thread_counters counters;
+    struct {
+        uint64_t run_ns, wait_ns, voluntary_switches, involuntary_switches;
+    } reported; /* to /signals */
     int last_cpu;
     char *affinity;
     char name[THREAD_NAME_SIZE];

@@ -1,0 +1,79 @@
+#include "cli/recorder.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/translate.h"
+#include "cli/console.h"
+#include "cli/destination.h"
+#include "recording/paths.h"
+#include "views/signals_text.h"
+#include "views/summary_text.h"
+#include "views/terminal.h"
+
+bool recorder_open_files(struct recorder *recorder, bool as_monitor, struct error *error)
+{
+    recorder->writer = destination_open(recorder->settings->output, as_monitor,
+                                        recorder->feed->info, recorder->prefix, error);
+    if (!recorder->writer)
+        recorder->prefix[0] = '\0';
+    return recorder->writer != NULL;
+}
+
+void recorder_show_notices(const struct recorder *recorder)
+{
+    ARRAY_EACH (notice, &recorder->feed->info->notices)
+        if (!recorder->settings->is_quiet || notice->is_usage)
+            console_notice(notice);
+}
+
+bool recorder_add(struct recorder *recorder, const struct tick *tick, struct error *error)
+{
+    summary_add(&recorder->summary, tick);
+    if (!recorder->writer || writer_add(recorder->writer, tick, error))
+        return true;
+    struct error ignored;
+    writer_close(recorder->writer, &ignored);
+    recorder->writer = NULL;
+    return false;
+}
+
+static void append_files(struct buffer *text, const struct recorder *recorder)
+{
+    buffer_format(text, "\n%s\n", _("files:"));
+    for (int file = 0; file < FILE_COUNT; file++) {
+        char path[PATH_MAX];
+        recording_path(recorder->prefix, file, path);
+        if (file < TABLE_COUNT ? !recorder->feed->info->has_table[file] : access(path, F_OK) != 0)
+            continue;
+        buffer_text(text, "  ");
+        terminal_text(text, path);
+        buffer_char(text, '\n');
+    }
+}
+
+bool recorder_finish(struct recorder *recorder, int fd, struct error *error)
+{
+    const struct record_settings *settings = recorder->settings;
+    const struct run_info *info = recorder->feed->info;
+    bool is_written = !recorder->writer || writer_close(recorder->writer, error);
+    recorder->writer = NULL;
+
+    struct buffer text = {0};
+    summary_finish(&recorder->summary);
+    if (!settings->is_quiet) {
+        summary_text(&text, &recorder->summary, settings->top, clock_own_cpu());
+        if (info->signals)
+            signals_text(&text, info->signals, settings->top);
+        if (recorder->prefix[0])
+            append_files(&text, recorder);
+        console_write(fd, &text);
+    }
+    if (info->signals)
+        signals_text_warnings(&text, info->signals);
+    summary_text_unmatched(&text, &recorder->summary, info);
+    console_write(STDERR_FILENO, &text);
+    buffer_free(&text);
+    summary_free(&recorder->summary);
+    return is_written;
+}

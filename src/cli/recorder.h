@@ -1,0 +1,26 @@
+/* What `record` and `run` both do with a feed: write it, sum it up, and say so. */
+#pragma once
+
+#include <limits.h>
+
+#include "analysis/summary.h"
+#include "cli/record_options.h"
+#include "recording/writer.h"
+
+/* Zeroed, with the first two set. */
+struct recorder {
+    const struct record_settings *settings;
+    struct feed *feed;
+    struct writer *writer; /* NULL while there are no files, or once they have failed */
+    char prefix[PATH_MAX];
+    struct summary summary;
+};
+
+bool recorder_open_files(struct recorder *recorder, bool as_monitor, struct error *error);
+void recorder_show_notices(const struct recorder *recorder);
+
+/* After a failure, later ticks only go into the summary. */
+bool recorder_add(struct recorder *recorder, const struct tick *tick, struct error *error);
+
+/* Closes the files, and writes the summary to `fd`. The feed stays open. */
+bool recorder_finish(struct recorder *recorder, int fd, struct error *error);

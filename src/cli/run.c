@@ -1,0 +1,260 @@
+/* gpuwhy run */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/redact.h"
+#include "base/translate.h"
+#include "cli/child.h"
+#include "cli/console.h"
+#include "cli/endpoint.h"
+#include "cli/environment.h"
+#include "cli/recorder.h"
+#include "cli/result_file.h"
+#include "views/signals_json.h"
+
+/* As shells have them. */
+enum {
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+struct run {
+    struct record_settings record;
+    struct endpoint endpoint;
+    const char *signals_path;
+    const char *metrics_port;
+
+    char **argv; /* the command; the array is ours */
+    struct buffer command_line;
+    struct result_file signals_file;
+    struct child child;
+};
+
+static struct option_group run_options(struct run *run)
+{
+    static const struct option_spec specs[] = {
+        {0, "signals", N_("FILE"), N_("at the end, write the /signals document to FILE"),
+         .offset = offsetof(struct run, signals_path)},
+        {0, "metrics-port", N_("PORT"),
+         N_("scrape an engine's Prometheus metrics on this local\nport; 0 for none. vLLM, SGLang "
+            "and TensorRT-LLM\nare recognised without it"),
+         .offset = offsetof(struct run, metrics_port)},
+    };
+    return (struct option_group){specs, COUNT_OF(specs), run};
+}
+
+static void append_help(struct buffer *out, const struct invocation *invocation,
+                        const struct option_group *groups, size_t group_count)
+{
+    buffer_format(out, _("Usage: %s [OPTION]... [--] COMMAND [ARGUMENT]..."), invocation->usage);
+    buffer_format(
+        out, "\n\n%s\n",
+        _("Starts COMMAND, and records it and its descendants as `gpuwhy record` does, with\n"
+          "their probes. Serves /signals, /metrics and /health while it runs. COMMAND keeps\n"
+          "its terminal, its signals and its exit status."));
+    options_help(out, groups, group_count);
+    buffer_format(out,
+                  "\n%s\n  %s -- python3 train.py\n  %s --signals result.json -q -- ./benchmark\n",
+                  _("Examples:"), invocation->usage, invocation->usage);
+}
+
+static int fail_to_start(const char *name, int failure)
+{
+    struct error error;
+    error_system(&error, failure, "cannot start %s", name);
+    console_notice(&error);
+    return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+}
+
+static struct job_gpus find_job_gpus(void)
+{
+    /* Set but empty, this one means no GPU. */
+    static const char cuda[] = "CUDA_VISIBLE_DEVICES";
+    static const char *const slurm[] = {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS"};
+    bool is_in_bus_order = strcmp(environment_or("CUDA_DEVICE_ORDER", ""), "PCI_BUS_ID") == 0;
+    if (getenv(cuda))
+        return (struct job_gpus){cuda, getenv(cuda), .counts_fastest_first = !is_in_bus_order};
+    for (size_t i = 0; i < COUNT_OF(slurm); i++)
+        if (environment_or(slurm[i], NULL))
+            return (struct job_gpus){slurm[i], getenv(slurm[i]), .counts_whole_machine = true};
+    return (struct job_gpus){0};
+}
+
+static bool prepare_command(struct run *run, int argc, char **argv, struct error *error)
+{
+    struct command_options *command = &run->record.live.command;
+    run->argv = calloc((size_t)argc + 2, sizeof *run->argv);
+    if (!run->argv)
+        return error_out_of_memory(error);
+    memcpy(run->argv, argv, (size_t)argc * sizeof *argv);
+
+    int port = -1;
+    if (run->metrics_port &&
+        !endpoint_parse_port(run->metrics_port, "--metrics-port", &port, error))
+        return false;
+    if (port != 0 && engine_recognise(run->argv, &command->engine, error) && !run->record.is_quiet)
+        console_notice(error);
+    if (port >= 0)
+        command->engine.port = port;
+
+    struct buffer joined = {0};
+    for (char **word = run->argv; *word; word++)
+        buffer_bytes(&joined, *word, strlen(*word) + 1);
+    redact_command_line(&run->command_line, buffer_string(&joined), joined.length);
+    buffer_free(&joined);
+    command->line = buffer_string(&run->command_line);
+    return true;
+}
+
+/* Whoever is at the other end of a pipe must see it close when the command closes it. */
+static void let_go_of_streams(void)
+{
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (nothing >= 0) {
+        dup2(nothing, STDIN_FILENO);
+        dup2(nothing, STDOUT_FILENO);
+        close(nothing);
+    }
+}
+
+/* From here on, no trouble of ours may become the command's. */
+static void follow_command(struct run *run, struct recorder *recorder)
+{
+    struct error error;
+    for (const struct tick *tick; (tick = recorder->feed->next(recorder->feed));)
+        if (!recorder_add(recorder, tick, &error))
+            console_notice(&error);
+    /* With --duration, the recording is over first. */
+
+    char byte;
+    while (read(run->child.ended_fd, &byte, 1) > 0)
+        continue;
+    if (!recorder_finish(recorder, STDERR_FILENO, &error))
+        console_notice(&error);
+
+    struct buffer document = {0};
+    if (run->signals_path) {
+        signals_json(&document, recorder->feed->info->signals);
+        if (!result_file_write(&run->signals_file, &document, &error))
+            console_notice(&error);
+    }
+    buffer_free(&document);
+}
+
+static bool open_outputs(struct run *run, struct recorder *recorder, struct error *error)
+{
+    recorder_show_notices(recorder);
+    if (!endpoint_start(&run->endpoint, recorder->feed->info->signals, run->record.is_quiet, error))
+        return false;
+    if (recorder_open_files(recorder, false, error))
+        return true;
+    /* A container without a home is no reason to keep a program from starting. */
+    if (!run->record.output) {
+        error_prefix(error, N_("nothing is recorded"), ": ");
+        console_notice(error);
+    }
+    return !run->record.output;
+}
+
+/* Gives the exit code if the command did not start, and otherwise -1. */
+static int start_and_follow(struct run *run)
+{
+    struct error error;
+    struct recorder recorder = {.settings = &run->record};
+    if (!result_file_open(&run->signals_file, run->signals_path, &error))
+        return console_fail(&error);
+    let_go_of_streams();
+    recorder.feed = live_open(&run->record.live, &error);
+    if (!recorder.feed)
+        return console_fail(&error);
+
+    int exit_code = open_outputs(run, &recorder, &error) ? -1 : console_fail(&error);
+    int failure = exit_code < 0 ? child_release(&run->child) : 0;
+    if (failure)
+        exit_code = fail_to_start(run->argv[0], failure);
+    if (exit_code < 0)
+        follow_command(run, &recorder);
+    else if (recorder.writer)
+        writer_close(recorder.writer, &error);
+    endpoint_stop(&run->endpoint);
+    recorder.feed->close(recorder.feed);
+    return exit_code;
+}
+
+static int launch(struct run *run, const struct invocation *invocation)
+{
+    struct error error;
+    struct live_options *live = &run->record.live;
+    int failure = child_check_command(run->argv[0]);
+    if (failure)
+        return fail_to_start(run->argv[0], failure);
+
+    /* Without the socket, the probes of programs that live long enough are still found. */
+    struct handoff *handoff = handoff_open(&error);
+    if (handoff)
+        setenv(GPUWHY_IMPL_SOCKET_VARIABLE, handoff_invitation(handoff), 1);
+    else
+        console_notice(&error);
+    if (!child_fork(&run->child, run->argv, invocation->whole_argv, &error)) {
+        handoff_close(handoff);
+        return console_fail(&error);
+    }
+    live->command.pid = run->child.pid;
+    live->command.handoff = handoff;
+    live->stop_fd = run->child.ended_fd;
+    console_give_up_after(live->stop_fd);
+    if (!live->gpu.selected)
+        live->gpu.job = find_job_gpus();
+
+    int exit_code =
+        handoff && !handoff_start(handoff, &error) ? console_fail(&error) : start_and_follow(run);
+    handoff_close(handoff);
+    int status = child_wait(&run->child);
+    return exit_code < 0 ? child_imitate(status) : exit_code;
+}
+
+static int parse_and_launch(struct run *run, struct invocation *invocation)
+{
+    struct error error;
+    struct common_settings common = {.roots = invocation->roots};
+    const struct option_group groups[] = {run_options(run), endpoint_options(&run->endpoint),
+                                          record_options(&run->record), options_common(&common)};
+    int position =
+        options_parse(invocation->argc, invocation->argv, groups, COUNT_OF(groups), &error);
+    if (position < 0)
+        return console_fail(&error);
+    if (common.wants_help || common.wants_version) {
+        options_answer(&common, append_help, invocation, groups, COUNT_OF(groups));
+        return EXIT_OK;
+    }
+    if (position == invocation->argc) {
+        error_usage(&error, "no command to run; see --help");
+        return console_fail(&error);
+    }
+    run->record.live.roots = common.roots;
+    if (!options_check_roots(&common.roots, &error) ||
+        !record_settings_resolve(&run->record, "all", &error) ||
+        !endpoint_resolve(&run->endpoint, &error) ||
+        !prepare_command(run, invocation->argc - position, invocation->argv + position, &error))
+        return console_fail(&error);
+    return launch(run, invocation);
+}
+
+static int run_run(struct invocation *invocation)
+{
+    struct run run = {0};
+    record_settings_init(&run.record);
+    int exit_code = parse_and_launch(&run, invocation);
+    record_settings_free(&run.record);
+    buffer_free(&run.command_line);
+    free(run.argv);
+    return exit_code;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .link_name = "graphsignal-run",
+    .summary = N_("start a program, and record it with its probes"),
+    .run = run_run,
+};

@@ -1,0 +1,164 @@
+#include "model/series.h"
+
+#include "base/text.h"
+
+void series_key_tag(struct series_key *key, const char *tag_key, const char *value)
+{
+    size_t place = 0;
+    while (place < key->tag_count && strcmp(key->tags[place].key, tag_key) < 0)
+        place++;
+    if (!*tag_key || key->tag_count == TAG_LIMIT ||
+        (place < key->tag_count && strcmp(key->tags[place].key, tag_key) == 0))
+        return;
+    memmove(&key->tags[place + 1], &key->tags[place],
+            (key->tag_count++ - place) * sizeof *key->tags);
+    key->tags[place] = (struct tag){tag_key, value};
+}
+
+uint64_t series_identity(const struct series_key *key)
+{
+    /* The multiplications mark where each string ends. */
+    uint64_t hash = text_hash(TEXT_HASH_SEED, key->name) * 5 + key->type;
+    for (size_t i = 0; i < key->tag_count; i++)
+        hash = text_hash(text_hash(hash, key->tags[i].key) * 3, key->tags[i].value) * 7;
+    return hash;
+}
+
+static const char *keep(char **room, const char *text)
+{
+    const char *copy = *room;
+    *room = stpcpy(*room, text) + 1;
+    return copy;
+}
+
+struct series *series_new(const struct series_key *key)
+{
+    /* The tags and all strings share the allocation. */
+    size_t size =
+        sizeof(struct series) + key->tag_count * sizeof(struct tag) + strlen(key->name) + 1;
+    for (size_t i = 0; i < key->tag_count; i++)
+        size += strlen(key->tags[i].key) + strlen(key->tags[i].value) + 2;
+    struct series *series = calloc(1, size);
+    if (!series)
+        return NULL;
+    struct tag *tags = (struct tag *)(series + 1);
+    char *room = (char *)(tags + key->tag_count);
+    series->name = keep(&room, key->name);
+    for (size_t i = 0; i < key->tag_count; i++) {
+        tags[i].key = keep(&room, key->tags[i].key);
+        tags[i].value = keep(&room, key->tags[i].value);
+    }
+
+    series->tags = tags;
+    series->tag_count = key->tag_count;
+    series->type = key->type;
+    return series;
+}
+
+void series_free(struct series *series)
+{
+    ARRAY_EACH (frame, &series->frames)
+        free(frame->name);
+    ARRAY_FREE(&series->frames);
+    idmap_free(&series->frame_by_name);
+    ARRAY_FREE(&series->histogram.counts);
+    ARRAY_FREE(&series->histogram.bounds);
+    free(series);
+}
+
+int series_compare(const void *left, const void *right)
+{
+    /* Types go by their names: counter, gauge, histogram, profile. */
+    static const int rank[] = {
+        [SERIES_COUNTER] = 0, [SERIES_GAUGE] = 1, [SERIES_HISTOGRAM] = 2, [SERIES_PROFILE] = 3};
+    const struct series *a = *(const struct series *const *)left;
+    const struct series *b = *(const struct series *const *)right;
+    int order = strcmp(a->name, b->name);
+    if (!order)
+        order = rank[a->type] - rank[b->type];
+    for (size_t i = 0; !order && i < MIN(a->tag_count, b->tag_count); i++) {
+        order = strcmp(a->tags[i].key, b->tags[i].key);
+        if (!order)
+            order = strcmp(a->tags[i].value, b->tags[i].value);
+    }
+    return order ? order : COMPARE(a->tag_count, b->tag_count);
+}
+
+const char *series_tag(const struct series *series, const char *key)
+{
+    for (size_t i = 0; i < series->tag_count; i++)
+        if (strcmp(series->tags[i].key, key) == 0)
+            return series->tags[i].value;
+    return NULL;
+}
+
+size_t series_frame(struct series *series, const char *name)
+{
+    uint64_t hash = text_hash(TEXT_HASH_SEED, name);
+    size_t position = idmap_get(&series->frame_by_name, hash);
+    if (position != IDMAP_NONE)
+        return position;
+    char *copy = strdup(name);
+    struct frame *frame = copy ? ARRAY_PUSH(&series->frames) : NULL;
+    if (!frame) {
+        free(copy);
+        return IDMAP_NONE;
+    }
+    frame->name = copy;
+    idmap_put(&series->frame_by_name, hash, series->frames.count - 1);
+    return series->frames.count - 1;
+}
+
+static int compare_frames(const void *left, const void *right)
+{
+    const struct frame *a = left;
+    const struct frame *b = right;
+    return a->value != b->value ? COMPARE(b->value, a->value) : strcmp(a->name, b->name);
+}
+
+struct frame *series_ranked_frames(const struct series *series)
+{
+    struct frame *frames = calloc(series->frames.count + 1, sizeof *frames);
+    for (size_t i = 0; frames && i < series->frames.count; i++)
+        frames[i] = series->frames.items[i];
+    if (frames)
+        array_sort(frames, series->frames.count, sizeof *frames, compare_frames);
+    return frames;
+}
+
+static unsigned bin_shift(const struct histogram *histogram, size_t position)
+{
+    return MAX((histogram->first_bin + (unsigned)position) >> histogram->precision, 1) - 1;
+}
+
+union amount series_bin_limit(const struct series *series, size_t position)
+{
+    const struct histogram *histogram = &series->histogram;
+    if (series->is_real)
+        return (union amount){.real = histogram->bounds.items[position]};
+    unsigned shift = bin_shift(histogram, position);
+    uint64_t leading_bits =
+        histogram->first_bin + position - ((uint64_t)shift << histogram->precision);
+    return (union amount){.whole = ((leading_bits + 1) << shift) - 1};
+}
+
+bool series_quantile(const struct series *series, double share, union amount *quantile)
+{
+    const struct histogram *histogram = &series->histogram;
+    if (histogram->counts.count == 0 || histogram->count == 0)
+        return false;
+    /* The margin keeps 0.95 x 100 from rounding up to rank 96. */
+    double rank = share * (double)histogram->count * (1 - 1e-12);
+    size_t position = 0;
+    for (double seen = 0; position + 1 < histogram->counts.count; position++) {
+        seen += (double)histogram->counts.items[position];
+        if (seen >= rank)
+            break;
+    }
+    *quantile = series_bin_limit(series, position);
+    if (!series->is_real) {
+        uint64_t middle = quantile->whole - (UINT64_C(1) << bin_shift(histogram, position)) / 2;
+        quantile->whole = MAX(MIN(middle, histogram->max.whole), histogram->min.whole);
+    }
+    return true;
+}

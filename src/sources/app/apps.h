@@ -1,0 +1,29 @@
+/* What programs say about themselves: their probes, and an inference engine's metrics. */
+#pragma once
+
+#include "model/signals.h"
+#include "sources/app/engine_command.h"
+#include "sources/app/handoff.h"
+#include "sources/app/inspector.h"
+
+/* All zero unless there is a command of our own. */
+struct command_options {
+    int pid;
+    const char *line;        /* redacted */
+    struct handoff *handoff; /* may be NULL */
+    struct engine_endpoint engine;
+};
+
+struct apps;
+
+struct apps *apps_open(const char *procfs, const struct command_options *command,
+                       struct error *error);
+
+/* Before the signals are freed. */
+void apps_close(struct apps *apps);
+
+/* The part of a tick that may wait, until the deadline. It does not touch the signals. */
+void apps_search(struct apps *apps, const followed_list *processes, int64_t now_ns,
+                 int64_t deadline_ns);
+
+void apps_sample(struct apps *apps, struct signals *signals);

@@ -1,0 +1,266 @@
+#include "sources/app/inspector.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/redact.h"
+#include "base/scan.h"
+#include "base/text.h"
+#include "base/worker.h"
+#include "sources/app/graphsignal_registry.h"
+
+enum {
+    /* A search is not repeated until this many times its own duration has passed. */
+    REST_FACTOR = 500,
+    TEXT_SIZE = 65536,
+};
+
+struct subject {
+    int pid;
+    bool is_followed;
+    bool has_run; /* since its last search; one that has not can hold nothing new */
+    int64_t first_ns, due_ns;
+    uint64_t inodes[8]; /* of the regions already found */
+    size_t inode_count;
+    struct graphsignal_registries registries;
+    char *command_line; /* read, and not yet taken */
+};
+
+/* The worker's state. */
+struct job {
+    const char *procfs;
+    int root_pid;
+    int64_t now_ns;
+    ARRAY(struct subject) subjects;
+    struct idmap by_pid;
+    region_list regions;
+    struct signals signals;
+    char text[TEXT_SIZE];
+};
+
+struct inspector {
+    struct worker *worker;
+    struct job *job;
+    bool is_asked;
+    bool missed_a_tick;
+};
+
+struct search {
+    struct job *job;
+    struct subject *subject;
+    const char *folder;
+};
+
+/* A forked child also holds its parent's memfd, until it records something itself. */
+static bool is_own(const struct search *search, const struct probe_region *region)
+{
+    uint64_t pid = (uint64_t)search->subject->pid;
+    file_read(search->folder, "status", search->job->text, TEXT_SIZE);
+    const char *ids = scan_find_key(search->job->text, "NSpid:");
+    while (ids && scan_unsigned(&ids, &pid))
+        continue;
+    return pid == (uint64_t)region->inner_pid;
+}
+
+static void visit_descriptor(const char *name, void *context)
+{
+    const struct search *search = context;
+    struct subject *subject = search->subject;
+    char path[PATH_MAX];
+    char target[64] = "";
+    struct stat status;
+    path_format(path, "%s/fd/%s", search->folder, name);
+    if (readlink(path, target, sizeof target - 1) < 0 ||
+        !text_starts_with(target, "/memfd:" GPUWHY_IMPL_MEMFD_PREFIX) || stat(path, &status) != 0 ||
+        !S_ISREG(status.st_mode))
+        return;
+    for (size_t i = 0; i < COUNT_OF(subject->inodes); i++)
+        if (subject->inodes[i] == status.st_ino)
+            return;
+
+    /* A failure may only mean that the header is still being written, so it is tried again. */
+    struct probe_region region;
+    struct error ignored;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd >= 0 && probe_region_map(&region, fd, &ignored)) {
+        subject->inodes[subject->inode_count++ % COUNT_OF(subject->inodes)] = region.inode;
+        region.pid = subject->pid;
+        if (is_own(search, &region))
+            region_list_add(&search->job->regions, &region);
+        else
+            probe_region_unmap(&region);
+    }
+    if (fd >= 0)
+        close(fd);
+}
+
+static void read_command_line(struct job *job, struct subject *subject, const char *folder)
+{
+    struct buffer line = {0};
+    ssize_t length = file_read(folder, "cmdline", job->text, 4096);
+    while (length > 0 && job->text[length - 1] == '\0')
+        length--;
+    if (length > 0) {
+        redact_command_line(&line, job->text, (size_t)length);
+        free(subject->command_line);
+        subject->command_line = strdup(buffer_string(&line));
+    }
+    buffer_free(&line);
+}
+
+static bool is_due(const struct subject *subject, int64_t now_ns)
+{
+    return subject->has_run && now_ns >= subject->due_ns;
+}
+
+static void search_process(struct job *job, struct subject *subject, const char *folder)
+{
+    char descriptors[PATH_MAX];
+    int64_t start_ns = clock_now();
+    file_list(path_format(descriptors, "%s/fd", folder), visit_descriptor,
+              &(struct search){job, subject, folder});
+    if (job->root_pid) {
+        if (subject->pid != job->root_pid)
+            read_command_line(job, subject, folder);
+        graphsignal_find(&subject->registries, folder);
+    }
+    /* Programs register early, so a young one is searched often, whatever that costs. */
+    int64_t rest_ns = MAX((clock_now() - start_ns) * REST_FACTOR, NS_PER_S);
+    subject->due_ns = job->now_ns + MIN(rest_ns, (job->now_ns - subject->first_ns) / 4);
+    subject->has_run = false;
+}
+
+static void read_registries(struct job *job, struct subject *subject, const char *folder)
+{
+    char pid[16];
+    struct series_key owner = {0};
+    snprintf(pid, sizeof pid, "%d", subject->pid);
+    series_key_tag(&owner, "process.pid", pid);
+
+    ssize_t length = file_read(folder, "environ", job->text, TEXT_SIZE);
+    for (size_t tag = 0; tag < COUNT_OF(gpuwhy_impl_launcher_tags); tag++) {
+        const char *const *names = gpuwhy_impl_launcher_tags[tag];
+        for (const char *const *name = names + 1; *name; name++)
+            for (const char *at = job->text; at < job->text + MAX(length, 0); at += strlen(at) + 1)
+                if (text_starts_with(at, *name) && at[strlen(*name)] == '=' &&
+                    at[strlen(*name) + 1])
+                    series_key_tag(&owner, names[0], at + strlen(*name) + 1);
+    }
+    graphsignal_read(&subject->registries, folder, &owner, &job->signals);
+}
+
+static void inspect(void *state)
+{
+    struct job *job = state;
+    ARRAY_EACH (subject, &job->subjects) {
+        char folder[PATH_MAX];
+        path_format(folder, "%s/%d", job->procfs, subject->pid);
+        if (is_due(subject, job->now_ns))
+            search_process(job, subject, folder);
+        if (subject->registries.count > 0)
+            read_registries(job, subject, folder);
+    }
+}
+
+static void free_job(void *state)
+{
+    struct job *job = state;
+    ARRAY_EACH (subject, &job->subjects)
+        free(subject->command_line);
+    ARRAY_FREE(&job->subjects);
+    idmap_free(&job->by_pid);
+    region_list_free(&job->regions);
+    signals_free(&job->signals);
+    free(job);
+}
+
+struct inspector *inspector_open(const char *procfs, int root_pid)
+{
+    struct inspector *inspector = calloc(1, sizeof *inspector);
+    struct job *job = inspector ? calloc(1, sizeof *job) : NULL;
+    if (job) {
+        job->procfs = procfs;
+        job->root_pid = root_pid;
+        signals_init(&job->signals);
+        inspector->job = job;
+        inspector->worker = worker_start(inspect, free_job, job);
+        if (inspector->worker)
+            return inspector;
+        free_job(job);
+    }
+    free(inspector);
+    return NULL;
+}
+
+void inspector_close(struct inspector *inspector)
+{
+    if (inspector)
+        worker_stop(inspector->worker, clock_now() + NS_PER_S / 2);
+    free(inspector);
+}
+
+/* Gives true if there is anything to do. */
+static bool update_subjects(struct job *job, const followed_list *processes, bool all_have_run)
+{
+    ARRAY_EACH (process, processes) {
+        size_t position = idmap_get(&job->by_pid, (uint64_t)process->pid);
+        struct subject *subject =
+            position == IDMAP_NONE ? ARRAY_PUSH(&job->subjects) : &job->subjects.items[position];
+        if (!subject)
+            continue;
+        if (position == IDMAP_NONE)
+            *subject =
+                (struct subject){.pid = process->pid, .has_run = true, .first_ns = job->now_ns};
+        subject->is_followed = true;
+        subject->has_run |= process->has_run || all_have_run;
+    }
+    size_t kept = 0;
+    bool has_work = false;
+    idmap_clear(&job->by_pid);
+    ARRAY_EACH (subject, &job->subjects) {
+        if (!subject->is_followed) {
+            free(subject->command_line);
+            continue;
+        }
+        has_work |= is_due(subject, job->now_ns) || subject->registries.count > 0;
+        subject->is_followed = false;
+        idmap_put(&job->by_pid, (uint64_t)subject->pid, kept);
+        job->subjects.items[kept++] = *subject;
+    }
+    job->subjects.count = kept;
+    return has_work;
+}
+
+void inspector_work(struct inspector *inspector, const followed_list *processes, int64_t now_ns,
+                    int64_t deadline_ns)
+{
+    if (inspector->is_asked) {
+        inspector->missed_a_tick = true;
+        return;
+    }
+    inspector->job->now_ns = now_ns;
+    inspector->is_asked = update_subjects(inspector->job, processes, inspector->missed_a_tick);
+    inspector->missed_a_tick = false;
+    if (inspector->is_asked) {
+        worker_ask(inspector->worker);
+        worker_wait(inspector->worker, deadline_ns);
+    }
+}
+
+void inspector_take(struct inspector *inspector, region_list *regions, struct signals *signals)
+{
+    struct job *job = inspector->job;
+    if (!inspector->is_asked || !worker_is_idle(inspector->worker))
+        return;
+    inspector->is_asked = false;
+    ARRAY_EACH (region, &job->regions)
+        region_list_add(regions, region);
+    job->regions.count = 0;
+    signals_take(signals, &job->signals);
+    ARRAY_EACH (subject, &job->subjects) {
+        if (subject->command_line)
+            resource_describe(signals_process(signals, subject->pid, job->root_pid),
+                              "process.command_line", subject->command_line);
+        free(subject->command_line);
+        subject->command_line = NULL;
+    }
+}

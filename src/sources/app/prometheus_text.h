@@ -1,0 +1,25 @@
+/* Reads the Prometheus text format, as inference engines serve it. */
+#pragma once
+
+#include <stddef.h>
+
+#include "model/signals.h"
+
+enum {
+    ENGINE_SERIES_LIMIT = 8192,
+    ENGINE_BUCKET_LIMIT = 256,
+    ENGINE_LINE_LIMIT = 16384,
+};
+
+struct prometheus_counts {
+    size_t samples;
+    size_t skipped; /* lines that were damaged, or past a limit */
+};
+
+/*
+ * Adds the samples to `signals`, which must have no engine series yet. Counters lose "_total";
+ * summaries become histograms without bins; the labels le, quantile and pid are taken out, and
+ * what then has the same labels is added up. The text need not be terminated.
+ */
+struct prometheus_counts prometheus_text_read(const char *text, size_t length,
+                                              struct signals *signals);

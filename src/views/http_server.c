@@ -1,0 +1,322 @@
+/*
+ * libevent carries the connections. Its HTTP layer is not used, because in version 2.1 that can
+ * limit neither their number nor a client that sends one byte at a time. Each connection here
+ * serves one request.
+ */
+#include "views/http_server.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/listener.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/worker.h"
+#include "views/http_request.h"
+#include "views/prometheus.h"
+#include "views/signals_json.h"
+
+static const char json_type[] = "application/json";
+
+static const struct route {
+    const char *path;
+    const char *content_type;
+    void (*render)(struct buffer *out, const struct signals *signals);
+} routes[] = {
+    {"/signals", json_type, signals_json},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", prometheus_text},
+};
+
+struct connection {
+    struct http_server *server;
+    struct bufferevent *stream;
+    struct event *deadline;
+    bool is_answered;
+};
+
+struct http_server {
+    struct signals *signals;
+    const char *token;
+    bool is_loopback;
+    pthread_t thread;
+    int stop_pipe[2];
+    struct event_base *base;
+    struct evconnlistener *listener;
+    struct event *stop, *resume;
+    struct connection *connections[HTTP_CONNECTION_LIMIT]; /* oldest first */
+    size_t connection_count;
+
+    /* Made at most once a tick and shared by all clients, so that no number of them delays one. */
+    struct page {
+        struct evbuffer *body;
+        int64_t tick_ns;
+    } pages[COUNT_OF(routes)];
+};
+
+static void disconnect(struct connection *connection)
+{
+    struct http_server *server = connection->server;
+    size_t kept = 0;
+    for (size_t i = 0; i < server->connection_count; i++)
+        if (server->connections[i] != connection)
+            server->connections[kept++] = server->connections[i];
+    server->connection_count = kept;
+    if (connection->deadline)
+        event_free(connection->deadline);
+    bufferevent_free(connection->stream);
+    free(connection);
+}
+
+static struct evbuffer *current_page(struct http_server *server, const struct route *route)
+{
+    struct page *page = &server->pages[route - routes];
+    struct buffer text = {0};
+    pthread_mutex_lock(&server->signals->lock);
+    bool is_old = !page->body || page->tick_ns != server->signals->now_ns;
+    page->tick_ns = server->signals->now_ns;
+    if (is_old)
+        route->render(&text, server->signals);
+    pthread_mutex_unlock(&server->signals->lock);
+
+    if (is_old) {
+        if (page->body)
+            evbuffer_free(page->body);
+        page->body = text.failed ? NULL : evbuffer_new();
+        if (page->body)
+            evbuffer_add(page->body, text.data, text.length);
+    }
+    buffer_free(&text);
+    return page->body;
+}
+
+static struct evbuffer *begin_answer(struct connection *connection, const char *status,
+                                     const char *type, size_t length, const char *more_headers)
+{
+    struct evbuffer *out = bufferevent_get_output(connection->stream);
+    evbuffer_add_printf(
+        out,
+        "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nCache-Control: no-store\r\n"
+        "X-Content-Type-Options: nosniff\r\nConnection: close\r\n%s\r\n",
+        status, type, length, more_headers);
+    connection->is_answered = true;
+    evtimer_add(connection->deadline, &((struct timeval){HTTP_LIFETIME_S, 0}));
+    return out;
+}
+
+struct short_answer {
+    const char *status, *body, *more_headers;
+};
+
+static void answer_briefly(struct connection *connection, struct short_answer answer,
+                           bool with_body)
+{
+    struct evbuffer *out = begin_answer(connection, answer.status, json_type, strlen(answer.body),
+                                        answer.more_headers);
+    if (with_body)
+        evbuffer_add(out, answer.body, strlen(answer.body));
+}
+
+/* Gives the route if the request gets a page, and otherwise the answer. */
+static const struct route *judge(const struct http_server *server,
+                                 const struct http_request *request, struct short_answer *answer)
+{
+    if (server->is_loopback && request->host && !http_host_is_loopback(request->host))
+        *answer = (struct short_answer){"403 Forbidden",
+                                        "{\"error\":\"the Host must be a loopback name\"}", ""};
+    else if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
+        *answer = (struct short_answer){
+            "405 Method Not Allowed", "{\"error\":\"method not allowed\"}", "Allow: GET, HEAD\r\n"};
+    else if (strcmp(request->path, "/health") == 0)
+        *answer = (struct short_answer){"200 OK", "{\"status\":\"ok\"}", ""};
+    else if (server->token && !http_request_has_token(request, server->token))
+        *answer = (struct short_answer){"401 Unauthorized", "{\"error\":\"unauthorized\"}",
+                                        "WWW-Authenticate: Bearer\r\n"};
+    else {
+        for (size_t i = 0; i < COUNT_OF(routes); i++)
+            if (strcmp(request->path, routes[i].path) == 0)
+                return &routes[i];
+        *answer = (struct short_answer){"404 Not Found", "{\"error\":\"not found\"}", ""};
+    }
+    return NULL;
+}
+
+static void answer(struct connection *connection, char *head)
+{
+    struct http_request request;
+    struct short_answer brief = {"400 Bad Request", "{\"error\":\"bad request\"}", ""};
+    const struct route *route =
+        http_request_parse(head, &request) ? judge(connection->server, &request, &brief) : NULL;
+    struct evbuffer *body = route ? current_page(connection->server, route) : NULL;
+    bool with_body = strcmp(request.method, "HEAD") != 0;
+    if (route && !body)
+        brief =
+            (struct short_answer){"503 Service Unavailable", "{\"error\":\"out of memory\"}", ""};
+    if (!body) {
+        answer_briefly(connection, brief, with_body);
+        return;
+    }
+    struct evbuffer *out =
+        begin_answer(connection, "200 OK", route->content_type, evbuffer_get_length(body), "");
+    if (with_body)
+        evbuffer_add_buffer_reference(out, body);
+}
+
+static void on_readable(struct bufferevent *stream, void *state)
+{
+    struct connection *connection = state;
+    struct evbuffer *in = bufferevent_get_input(stream);
+    if (!connection->is_answered) {
+        char head[HTTP_REQUEST_LIMIT + 1];
+        ev_ssize_t length = evbuffer_copyout(in, head, HTTP_REQUEST_LIMIT);
+        head[MAX(length, 0)] = '\0';
+        char *end = strstr(head, "\r\n\r\n");
+        if (end || (end = strstr(head, "\n\n"))) {
+            *end = '\0';
+            answer(connection, head);
+        } else if (length == HTTP_REQUEST_LIMIT) {
+            answer_briefly(connection,
+                           (struct short_answer){"431 Request Header Fields Too Large",
+                                                 "{\"error\":\"request too large\"}", ""},
+                           true);
+        }
+    }
+    if (connection->is_answered)
+        evbuffer_drain(in, evbuffer_get_length(in));
+}
+
+/* Closing with input unread would reset the connection, and could lose the answer. */
+static void on_written(struct bufferevent *stream, void *state)
+{
+    struct connection *connection = state;
+    if (!connection->is_answered)
+        return;
+    shutdown(bufferevent_getfd(stream), SHUT_WR);
+    bufferevent_enable(stream, EV_READ);
+    evtimer_add(connection->deadline, &((struct timeval){1, 0}));
+}
+
+static void on_trouble(struct bufferevent *stream, short what, void *state)
+{
+    /* A client may close its side and still be waiting for the answer. */
+    if (!(what & BEV_EVENT_EOF) || evbuffer_get_length(bufferevent_get_output(stream)) == 0)
+        disconnect(state);
+}
+
+static void on_deadline(evutil_socket_t fd, short what, void *state)
+{
+    (void)fd, (void)what;
+    disconnect(state);
+}
+
+static void on_caller(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *address,
+                      int size, void *state)
+{
+    (void)listener, (void)address, (void)size;
+    struct http_server *server = state;
+    const struct timeval idle = {HTTP_IDLE_S, 0};
+    if (server->connection_count == HTTP_CONNECTION_LIMIT)
+        disconnect(server->connections[0]);
+    struct connection *connection = calloc(1, sizeof *connection);
+    struct bufferevent *stream =
+        connection ? bufferevent_socket_new(server->base, fd, BEV_OPT_CLOSE_ON_FREE) : NULL;
+    if (!stream) {
+        free(connection);
+        close(fd);
+        return;
+    }
+    *connection = (struct connection){server, stream,
+                                      evtimer_new(server->base, on_deadline, connection), false};
+    server->connections[server->connection_count++] = connection;
+    bufferevent_setcb(stream, on_readable, on_written, on_trouble, connection);
+    bufferevent_set_timeouts(stream, NULL, &idle);
+    if (!connection->deadline || evtimer_add(connection->deadline, &idle) != 0 ||
+        bufferevent_enable(stream, EV_READ) != 0)
+        disconnect(connection);
+}
+
+/* Out of descriptors, most likely. Trying again at once would spin. */
+static void on_accept_failed(struct evconnlistener *listener, void *state)
+{
+    struct http_server *server = state;
+    if (server->connection_count > 0)
+        disconnect(server->connections[0]);
+    evconnlistener_disable(listener);
+    evtimer_add(server->resume, &((struct timeval){0, 10000}));
+}
+
+static void on_resume(evutil_socket_t fd, short what, void *state)
+{
+    (void)fd, (void)what;
+    evconnlistener_enable(((struct http_server *)state)->listener);
+}
+
+static void on_stop(evutil_socket_t fd, short what, void *base)
+{
+    (void)fd, (void)what;
+    event_base_loopbreak(base);
+}
+
+static void *serve(void *base)
+{
+    event_base_dispatch(base);
+    return NULL;
+}
+
+static void destroy(struct http_server *server)
+{
+    while (server->connection_count > 0)
+        disconnect(server->connections[server->connection_count - 1]);
+    if (server->listener)
+        evconnlistener_free(server->listener);
+    if (server->stop)
+        event_free(server->stop);
+    if (server->resume)
+        event_free(server->resume);
+    if (server->base)
+        event_base_free(server->base);
+    for (size_t i = 0; i < COUNT_OF(server->pages); i++)
+        if (server->pages[i].body)
+            evbuffer_free(server->pages[i].body);
+    close(server->stop_pipe[0]);
+    free(server);
+}
+
+static bool prepare(struct http_server *server, int fd)
+{
+    server->base = event_base_new();
+    if (!server->base || pipe(server->stop_pipe) != 0)
+        return false;
+    server->listener = evconnlistener_new(server->base, on_caller, server,
+                                          LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    server->stop = event_new(server->base, server->stop_pipe[0], EV_READ, on_stop, server->base);
+    server->resume = evtimer_new(server->base, on_resume, server);
+    if (server->listener)
+        evconnlistener_set_error_cb(server->listener, on_accept_failed);
+    return server->listener && server->stop && server->resume && event_add(server->stop, NULL) == 0;
+}
+
+struct http_server *http_server_start(const struct http_listener *listener, const char *token,
+                                      struct signals *signals, struct error *error)
+{
+    struct http_server *server = malloc(sizeof *server);
+    if (server) {
+        *server =
+            (struct http_server){signals, token, listener->is_loopback, .stop_pipe = {-1, -1}};
+        if (prepare(server, listener->fd) && thread_start(&server->thread, serve, server->base))
+            return server;
+        close(server->stop_pipe[1]);
+        destroy(server);
+    }
+    error_set(error, "cannot start the HTTP server");
+    return NULL;
+}
+
+void http_server_stop(struct http_server *server)
+{
+    if (!server)
+        return;
+    close(server->stop_pipe[1]);
+    pthread_join(server->thread, NULL);
+    destroy(server);
+}

@@ -1,0 +1,7 @@
+/* The /signals document. docs/run.md describes it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/signals.h"
+
+void signals_json(struct buffer *out, const struct signals *signals);
