@@ -7,14 +7,17 @@ MAKEFLAGS += --no-print-directory
 export PYTHON
 export GPUWHY_VENDOR := $(abspath $(BUILD))/vendor
 
-# $(call build_in,FOLDER,CMAKE OPTIONS)
-build_in = cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(2) >/dev/null && \
-           cmake --build $(1) --parallel $(JOBS) -- --quiet
-test_in = (cd $(1) && ctest --output-on-failure) && \
-          GPUWHY_BUILD=$(abspath $(1)) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+FUZZ_FLAGS ?= -max_total_time=60
+COMMA := ,
 
-.PHONY: all run test test-plain test-sanitized test-tools lint format docs translations bench \
-        check-gpu clean
+# $(call build_in,FOLDER,CMAKE OPTIONS,TARGET)
+build_in = cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(2) >/dev/null && \
+           cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all) -- --quiet
+pytest_in = GPUWHY_BUILD=$(abspath $(1)) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+test_in = (cd $(1) && ctest --output-on-failure) && $(call pytest_in,$(1))
+
+.PHONY: all run test test-all test-plain test-sanitized test-threads test-needs test-tools fuzz \
+        lint format docs translations bench check-gpu clean
 
 all:
 	@tools/packages.sh build
@@ -30,20 +33,42 @@ test:
 	@$(MAKE) test-plain
 	@$(MAKE) test-sanitized
 
+test-all: test
+	@$(MAKE) test-threads
+	@$(MAKE) fuzz FUZZ_FLAGS='-seed=1 -runs=50000'
+
+test-needs:
+	@tools/packages.sh build test
+	@mkdir -p $(BUILD)
+	@tools/vendor_files.sh
+	@tools/promtool.sh $(BUILD)/promtool
+
 test-tools:
 	@tools/packages.sh build test
 	@$(call build_in,$(BUILD),-DGPUWHY_TESTS=ON)
 
-test-plain: test-tools
-	@tools/vendor_files.sh
+test-plain: test-needs test-tools
 	@$(call test_in,$(BUILD))
 
-test-sanitized:
-	@tools/packages.sh build test
-	@tools/vendor_files.sh
+test-sanitized: test-needs
 	@$(call build_in,$(BUILD)/sanitized,-DGPUWHY_TESTS=ON -DGPUWHY_SANITIZE=address$(COMMA)undefined)
 	@$(call test_in,$(BUILD)/sanitized)
-COMMA := ,
+
+# ThreadSanitizer cannot place its shadow memory under the address randomisation of recent kernels.
+test-threads: test-needs
+	@$(call build_in,$(BUILD)/threads,-DGPUWHY_TESTS=ON -DGPUWHY_SANITIZE=thread)
+	@setarch -R env $(call pytest_in,$(BUILD)/threads) \
+	    $(addprefix tests/cli/test_,probes.py run.py http.py engines.py nvidia.py)
+
+fuzz:
+	@tools/packages.sh build test
+	@$(call build_in,$(BUILD)/fuzz,-DGPUWHY_TESTS=ON -DCMAKE_C_COMPILER=clang \
+	    -DGPUWHY_SANITIZE=fuzzer-no-link$(COMMA)address$(COMMA)undefined,fuzzers)
+	@for fuzzer in $(BUILD)/fuzz/tests/*_fuzz; do \
+	    echo "fuzz: $$fuzzer"; \
+	    setarch -R $$fuzzer -dict=tests/fuzz/words.dict -max_len=2048 -len_control=0 -timeout=10 \
+	        -artifact_prefix=$(BUILD)/fuzz/ $(FUZZ_FLAGS) 2>$$fuzzer.log || { tail -60 $$fuzzer.log; exit 1; }; \
+	done
 
 lint:
 	@tools/packages.sh build test lint

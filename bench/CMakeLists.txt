@@ -1,1 +1,9 @@
 add_executable(bare_reads bare_reads.c)
+
+add_executable(probe_writing probe_writing.c probe_loops.c)
+target_link_libraries(probe_writing PRIVATE gpuwhy_probe gpuwhy_base m ${CMAKE_DL_LIBS})
+add_library(probe_loops MODULE probe_loops.c)
+target_link_libraries(probe_loops PRIVATE gpuwhy_probe)
+
+add_executable(probe_reading probe_reading.c)
+target_link_libraries(probe_reading PRIVATE gpuwhy_sources m)

@@ -6,11 +6,12 @@ import tempfile
 from pathlib import Path
 
 import harness
+import probes
 import recording
 
 
 def main() -> None:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in recording.BENCHMARKS}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in recording.BENCHMARKS + probes.BENCHMARKS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks)
     parser.add_argument("--samples", type=int, default=30, help="seconds for each comparison")

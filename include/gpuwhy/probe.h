@@ -160,6 +160,13 @@ struct gpuwhy_impl_histogram {
  */
 static inline unsigned gpuwhy_impl_bin(uint64_t value)
 {
+    /* A double's exponent and first five bits are the bin, and cost less than counting zeros does.
+     */
+    if (__builtin_expect(value - GPUWHY_IMPL_ROW_BINS < UINT64_C(1) << 52, 1)) {
+        double exact = (double)(int64_t)value;
+        memcpy(&value, &exact, sizeof value);
+        return (unsigned)(value >> 47) - (1023U + 4U) * GPUWHY_IMPL_ROW_BINS;
+    }
     unsigned shift = 58U - (unsigned)__builtin_clzll(value | GPUWHY_IMPL_ROW_BINS);
     return shift * GPUWHY_IMPL_ROW_BINS + (unsigned)(value >> shift);
 }
@@ -277,8 +284,14 @@ enum {
     __atomic_compare_exchange_n(&(place), &(expected), (value), 0, __ATOMIC_ACQ_REL, \
                                 __ATOMIC_ACQUIRE)
 
-/* For a cell that only this thread writes: as cheap as +=, and never seen half written. */
+/* For a cell that only this thread writes. Compilers do not fold the atomic form into one
+ * instruction. */
+#ifdef __x86_64__
+#define GPUWHY_IMPL_BUMP(place, amount) \
+    __asm__ __volatile__("add{q %1, %0| %0, %1}" : "+m"(place) : "er"(amount))
+#else
 #define GPUWHY_IMPL_BUMP(place, amount) GPUWHY_IMPL_PUT(place, GPUWHY_IMPL_GET(place) + (amount))
+#endif
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): addresses are masked and compared on purpose. */
 

@@ -49,13 +49,19 @@ void buffer_text(struct buffer *buffer, const char *text)
 
 static void append_digits(struct buffer *buffer, uint64_t number, int at_least)
 {
-    char digits[20];
-    size_t start = sizeof digits;
-    do {
-        digits[--start] = (char)('0' + number % 10);
-        number /= 10;
-    } while (--at_least > 0 || number > 0);
-    buffer_bytes(buffer, digits + start, sizeof digits - start);
+    enum {
+        LONGEST = 20
+    };
+    if (buffer->length + LONGEST >= buffer->capacity && !buffer_reserve(buffer, LONGEST))
+        return;
+    int count = 1;
+    for (uint64_t power = 10; count < LONGEST && number >= power; power *= 10)
+        count++;
+    count = MAX(count, at_least);
+    char *digits = buffer->data + buffer->length;
+    buffer->length += (size_t)count;
+    for (; count > 0; number /= 10)
+        digits[--count] = (char)('0' + number % 10);
 }
 
 void buffer_unsigned(struct buffer *buffer, uint64_t number)

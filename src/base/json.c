@@ -25,7 +25,8 @@ static void append_quoted(struct buffer *out, const char *text)
 /* The last byte written tells whether a comma is due, so the writer needs no state. */
 static void begin_value(struct buffer *out, const char *key)
 {
-    if (out->length > 0 && !strchr("{[\n", out->data[out->length - 1]))
+    int last = out->length > 0 ? out->data[out->length - 1] : '\n';
+    if (last != '{' && last != '[' && last != '\n')
         buffer_char(out, ',');
     if (key) {
         append_quoted(out, key);

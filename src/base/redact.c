@@ -71,7 +71,7 @@ static bool append_argument(struct buffer *out, const char *argument)
         if (!end && is_secret) {
             /* A header's value has a scheme in front, and a whole argument's may have spaces. */
             start = at + 1 + strspn(at + 1, spaces);
-            bool is_whole = word == argument && is_assigned && (*word == '-' || *at == ':');
+            bool is_whole = word == argument && is_assigned && *argument != '{';
             bool has_scheme = ends_with(word, length, "authorization");
             end = is_whole ? strchr(start, '\0') : skip_value(start);
             if (has_scheme && *end == ' ')

@@ -67,7 +67,9 @@ static bool record_feed(struct recorder *recorder, struct error *error)
         }
     }
     buffer_free(&text);
-    return recorder_finish(recorder, STDOUT_FILENO, error) && is_written;
+    is_written &= recorder_close_files(recorder, error);
+    recorder_show_summary(recorder, STDOUT_FILENO);
+    return is_written;
 }
 
 static bool record(struct record_settings *settings, bool as_monitor, struct error *error)

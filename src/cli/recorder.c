@@ -27,14 +27,20 @@ void recorder_show_notices(const struct recorder *recorder)
             console_notice(notice);
 }
 
+bool recorder_close_files(struct recorder *recorder, struct error *error)
+{
+    struct writer *writer = recorder->writer;
+    recorder->writer = NULL;
+    return !writer || writer_close(writer, error);
+}
+
 bool recorder_add(struct recorder *recorder, const struct tick *tick, struct error *error)
 {
     summary_add(&recorder->summary, tick);
     if (!recorder->writer || writer_add(recorder->writer, tick, error))
         return true;
     struct error ignored;
-    writer_close(recorder->writer, &ignored);
-    recorder->writer = NULL;
+    recorder_close_files(recorder, &ignored);
     return false;
 }
 
@@ -52,12 +58,10 @@ static void append_files(struct buffer *text, const struct recorder *recorder)
     }
 }
 
-bool recorder_finish(struct recorder *recorder, int fd, struct error *error)
+void recorder_show_summary(struct recorder *recorder, int fd)
 {
     const struct record_settings *settings = recorder->settings;
     const struct run_info *info = recorder->feed->info;
-    bool is_written = !recorder->writer || writer_close(recorder->writer, error);
-    recorder->writer = NULL;
 
     struct buffer text = {0};
     summary_finish(&recorder->summary);
@@ -75,5 +79,4 @@ bool recorder_finish(struct recorder *recorder, int fd, struct error *error)
     console_write(STDERR_FILENO, &text);
     buffer_free(&text);
     summary_free(&recorder->summary);
-    return is_written;
 }

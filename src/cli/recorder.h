@@ -22,5 +22,7 @@ void recorder_show_notices(const struct recorder *recorder);
 /* After a failure, later ticks only go into the summary. */
 bool recorder_add(struct recorder *recorder, const struct tick *tick, struct error *error);
 
-/* Closes the files, and writes the summary to `fd`. The feed stays open. */
-bool recorder_finish(struct recorder *recorder, int fd, struct error *error);
+bool recorder_close_files(struct recorder *recorder, struct error *error);
+
+/* Ends the recorder. The feed stays open. */
+void recorder_show_summary(struct recorder *recorder, int fd);

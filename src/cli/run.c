@@ -125,13 +125,15 @@ static void follow_command(struct run *run, struct recorder *recorder)
     for (const struct tick *tick; (tick = recorder->feed->next(recorder->feed));)
         if (!recorder_add(recorder, tick, &error))
             console_notice(&error);
+    if (!recorder_close_files(recorder, &error))
+        console_notice(&error);
+
     /* With --duration, the recording is over first. */
 
     char byte;
     while (read(run->child.ended_fd, &byte, 1) > 0)
         continue;
-    if (!recorder_finish(recorder, STDERR_FILENO, &error))
-        console_notice(&error);
+    recorder_show_summary(recorder, STDERR_FILENO);
 
     struct buffer document = {0};
     if (run->signals_path) {
@@ -175,8 +177,7 @@ static int start_and_follow(struct run *run)
         exit_code = fail_to_start(run->argv[0], failure);
     if (exit_code < 0)
         follow_command(run, &recorder);
-    else if (recorder.writer)
-        writer_close(recorder.writer, &error);
+    recorder_close_files(&recorder, &error);
     endpoint_stop(&run->endpoint);
     recorder.feed->close(recorder.feed);
     return exit_code;

@@ -193,9 +193,14 @@ static void forget_old_resources(struct signals *signals)
 {
     size_t kept = 0;
     size_t excess = RESOURCE_LIMIT / 2;
+    /* Those of the previous tick may be about to be seen again in this one. */
+    int64_t latest_ns = 0;
+    ARRAY_EACH (resource, &signals->resources)
+        if (resource->last_seen_ns < signals->now_ns)
+            latest_ns = MAX(latest_ns, resource->last_seen_ns);
     idmap_clear(&signals->resource_by_identity);
     ARRAY_EACH (resource, &signals->resources) {
-        if (excess > 0 && resource->last_seen_ns < signals->now_ns - machine_series_life_ns) {
+        if (excess > 0 && resource->last_seen_ns < latest_ns) {
             excess--;
             free_resource(resource);
         } else {

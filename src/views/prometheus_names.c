@@ -106,9 +106,14 @@ struct unit_change prometheus_metric_name(struct buffer *out, const char *name,
 
     const char *previous = NULL;
     bool is_cumulative = type == SERIES_COUNTER || type == SERIES_PROFILE;
-    for (char *rest = snake.data; rest;) {
-        const char *word = strsep(&rest, "_");
-        if (previous && !rest && is_cumulative && strcmp(word, "total") == 0)
+    char *cursor;
+    const char *next = snake.data ? strtok_r(snake.data, "_", &cursor) : NULL;
+    if (!next || is_digit(*next))
+        buffer_char(out, '_');
+    while (next) {
+        const char *word = next;
+        next = strtok_r(NULL, "_", &cursor);
+        if (previous && !next && is_cumulative && strcmp(word, "total") == 0)
             break;
         /* A lone first word such as "s" is no unit, and promtool does not take it for one. */
         if (previous || strlen(word) > 3)
@@ -116,7 +121,7 @@ struct unit_change prometheus_metric_name(struct buffer *out, const char *name,
         if (previous && !is_among(word, awkward_words, COUNT_OF(awkward_words)))
             buffer_char(out, '_');
         buffer_text(out, word);
-        if (previous && !rest && !is_cumulative && is_among(word, reserved, COUNT_OF(reserved)))
+        if (previous && !next && !is_cumulative && is_among(word, reserved, COUNT_OF(reserved)))
             buffer_text(out, "_value");
         previous = word;
     }

@@ -6,6 +6,7 @@ import pytest
 
 from support.machine import Nvml, Procfs, Sysfs, put
 from support.programs import BUILD, GPUWHY, Puppet, Run, SteppedRun, preload
+from support.runs import Launch
 
 
 @pytest.fixture
@@ -19,6 +20,7 @@ def env(tmp_path):
         "GPUWHY_SYSFS": str(tmp_path / "no-sys"), "FAKE_NVML": str(tmp_path / "no-nvml"),
         "LD_LIBRARY_PATH": str(BUILD / "tests/nvml_current") if has_real_library else "",
         "ASAN_OPTIONS": "verify_asan_link_order=0:exitcode=86", "UBSAN_OPTIONS": "exitcode=86",
+        "TSAN_OPTIONS": "exitcode=86:atexit_sleep_ms=0",
     }
 
 
@@ -97,3 +99,8 @@ def open_folder():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
         yield Path(folder)
+
+
+@pytest.fixture
+def launch(gpuwhy):
+    return lambda *command, options=(), **popen: Launch(gpuwhy, options, command, **popen)

@@ -1,17 +1,14 @@
 """Holds the fake NVML, and our declarations, against NVIDIA's own header and Python binding."""
 
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from support.machine import MIB, put, put_all
-from support.programs import BUILD, CAPTURES, GPUWHY, ROOT
+from support.programs import CAPTURES, GPUWHY, ROOT, VENDOR
 
-VENDOR = Path(os.environ.get("GPUWHY_VENDOR", BUILD / "vendor"))
 needs_vendor = pytest.mark.skipif(not (VENDOR / "complete").exists(),
                                   reason="NVIDIA's files are absent; see tools/vendor_files.sh")
 

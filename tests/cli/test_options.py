@@ -84,12 +84,13 @@ def test_help_version_and_unknown_commands(gpuwhy):
     assert "'bogus'" in gpuwhy.exactly(GPUWHY, "bogus").finish(2).err
 
 
-def test_the_manuals_have_every_option_and_variable(gpuwhy):
-    text = gpuwhy.exactly(GPUWHY, "record", "-h").finish().out
+@pytest.mark.parametrize("command", ["record", "run"])
+def test_the_manuals_have_every_option_and_variable(gpuwhy, command):
+    text = gpuwhy.exactly(GPUWHY, command, "-h").finish().out
     names = set(re.findall(r"--[a-z-]+|MONITOR_\w+", text))
-    assert {"--interval", "--sysfs", "MONITOR_LANG"} <= names
-    for page in "gpuwhy.1", "record.md":
-        manual = (ROOT / "docs" / page).read_text().replace("\\-", "-").replace("Fl -", "--")
+    assert {"--interval", "--sysfs"} <= names
+    for pages in ["gpuwhy.1"], ["record.md", f"{command}.md"]:
+        manual = "".join((ROOT / "docs" / page).read_text() for page in pages).replace("Fl -", "--")
         assert [name for name in names if name not in manual] == []
 
 

@@ -95,6 +95,7 @@ def test_language(gpuwhy, env, variables, is_portuguese):
     env.update(variables)
     text = gpuwhy.exactly(GPUWHY, "record", "--help").finish().out
     assert text.startswith("Uso: " if is_portuguese else "Usage: ")
+    text += gpuwhy.exactly(GPUWHY, "run", "--help").finish().out
     assert max(map(len, text.splitlines())) <= 80
 
 

@@ -39,26 +39,48 @@ static void read_pairs(const struct probe_meter *meter, const struct probe_value
         signals_set_frame(signals, meter->series, meter->frame, total, samples);
 }
 
-static void add_rows(struct histogram *histogram, struct probe_values *values,
-                     struct probe_cell place, const struct gpuwhy_impl_histogram *cell)
+/*
+ * Plain loads, so that the compiler can use vectors. Aligned words do not tear on any machine that
+ * has a GPU, and if one did, the next read would see the count differ and put it right.
+ */
+static uint64_t add_row(uint64_t *restrict counts, const uint64_t *restrict row, bool is_first)
 {
-    uint64_t count = 0;
-    for (size_t start = 0; start < histogram->counts.count; start += GPUWHY_IMPL_ROW_BINS) {
+    uint64_t keep = is_first ? 0 : UINT64_MAX;
+    uint64_t total = 0;
+    for (size_t bin = 0; bin < GPUWHY_IMPL_ROW_BINS; bin++) {
+        uint64_t in_bin = row[bin];
+        counts[bin] = (counts[bin] & keep) + in_bin;
+        total += in_bin;
+    }
+    return total;
+}
+
+static void add_rows(struct histogram *histogram, struct probe_values *values,
+                     struct probe_cell place, bool is_first)
+{
+    static const uint64_t empty_row[GPUWHY_IMPL_ROW_BINS];
+    const struct gpuwhy_impl_histogram *cell = (const void *)(values->span.memory + place.offset);
+    const uint64_t *rows[GPUWHY_IMPL_ROWS];
+    size_t count = histogram->counts.count / GPUWHY_IMPL_ROW_BINS;
+
+    /* Most of the time goes in cache misses, so they are all started before any is needed. */
+    for (size_t i = 0; i < count; i++) {
         int32_t distance = __atomic_load_n(
-            &cell->rows[(histogram->first_bin + start) / GPUWHY_IMPL_ROW_BINS], __ATOMIC_RELAXED);
-        const gpuwhy_impl_u64 *row =
-            probe_span_at(values->span, (uint64_t)((int64_t)place.offset + distance), ROW_SIZE);
-        if (!distance || !row || values->rows_left == 0)
-            continue;
-        values->rows_left--;
-        uint64_t *counts = histogram->counts.items + start;
-        for (size_t bin = 0; bin < GPUWHY_IMPL_ROW_BINS; bin++) {
-            uint64_t in_bin = probe_load(&row[bin]);
-            counts[bin] += in_bin;
-            count += in_bin;
+            &cell->rows[histogram->first_bin / GPUWHY_IMPL_ROW_BINS + i], __ATOMIC_RELAXED);
+        rows[i] = distance && values->rows_left
+                      ? probe_span_at(values->span, (uint64_t)((int64_t)place.offset + distance),
+                                      ROW_SIZE)
+                      : NULL;
+        values->rows_left -= rows[i] != NULL;
+        for (size_t bin = 0; rows[i] && bin < GPUWHY_IMPL_ROW_BINS; bin += 8) {
+            __builtin_prefetch(rows[i] + bin);
+            __builtin_prefetch(histogram->counts.items + i * GPUWHY_IMPL_ROW_BINS + bin, 1);
         }
     }
-    histogram->count += count;
+    for (size_t i = 0; i < count; i++)
+        if (rows[i] || is_first)
+            histogram->count += add_row(histogram->counts.items + i * GPUWHY_IMPL_ROW_BINS,
+                                        rows[i] ? rows[i] : empty_row, is_first);
 }
 
 /* The count that is shown is that of the bins, so the two agree even if a thread is half-way. */
@@ -85,7 +107,7 @@ static void read_histogram(const struct probe_meter *meter, struct probe_values 
     if (!ARRAY_RESERVE(&histogram->counts, bins))
         return;
     uint64_t count_before = histogram->count;
-    memset(histogram->counts.items, 0, bins * sizeof *histogram->counts.items);
+
     histogram->counts.count = bins;
     histogram->first_bin = first_row * GPUWHY_IMPL_ROW_BINS;
     histogram->precision = PRECISION;
@@ -94,7 +116,7 @@ static void read_histogram(const struct probe_meter *meter, struct probe_values 
     histogram->min.whole = min;
     histogram->max.whole = max;
     ARRAY_EACH (place, &meter->cells)
-        add_rows(histogram, &values[place->region], *place, cell_at(values, *place));
+        add_rows(histogram, &values[place->region], *place, place == meter->cells.items);
     signals_set_whole(signals, meter->series, sum);
     if (histogram->count != count_before)
         meter->series->updated_ns = signals->now_ns;

@@ -12,9 +12,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build"))
 GPUWHY = BUILD / "gpuwhy"
+VENDOR = Path(os.environ.get("GPUWHY_VENDOR", BUILD / "vendor"))
 CAPTURES = ROOT.parent / "shared/captures"
 IS_SANITIZED = "GPUWHY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
-PATIENCE_S = 60
+PATIENCE_S = int(os.environ.get("PATIENCE_S", 60))
 
 # The stepped clock starts here: 2027-01-15T08:00:00 UTC.
 START_NS = 1_800_000_000 * 10**9
@@ -37,7 +38,7 @@ class Recording:
         self.prefix = prefix
 
     def path(self, table):
-        endings = {"gpu": ".csv", "events": "-events.ndjson"}
+        endings = {"gpu": ".csv", "events": "-events.ndjson", "signals": "-signals.ndjson"}
         return Path(str(self.prefix) + endings.get(table, f"-{table}.csv"))
 
     def rows(self, table, **wanted):
@@ -61,6 +62,9 @@ class Recording:
     def events(self, *types):
         events = [json.loads(line) for line in self.path("events").read_bytes().splitlines()]
         return [event for event in events if not types or event["type"] in types]
+
+    def signal_lines(self):
+        return [json.loads(line) for line in self.path("signals").read_bytes().splitlines()]
 
     @property
     def header(self):

@@ -1,0 +1,80 @@
+"""`gpuwhy run`, and the documents that it serves and leaves."""
+
+import http.client
+import json
+import re
+import subprocess
+
+import pytest
+
+from .programs import BUILD, GPUWHY, PATIENCE_S, VENDOR, wait_for
+
+PROBE_CASES = BUILD / "tests/probe_cases"
+PROMTOOL = VENDOR.with_name("promtool")
+needs_promtool = pytest.mark.skipif(not PROMTOOL.exists(), reason="promtool is absent; see tools/promtool.sh")
+
+
+def strict_json(data):
+    def refuse(constant):
+        raise ValueError(constant)
+    return json.loads(data.decode(), parse_constant=refuse)
+
+
+class Signals(dict):
+    def named(self, name, **tags):
+        return [metric for metric in self["metrics"] if metric["name"] == name
+                and all(metric["tags"].get(key) == value for key, value in tags.items())]
+
+    def stats(self, name, **tags):
+        metric, = self.named(name, **tags)
+        return metric["stats"]
+
+    def totals(self, name):
+        return sorted(metric["stats"]["total"] for metric in self.named(name))
+
+
+class Launch:
+    """A run that serves on a port of its own, and whose command reads from the test."""
+
+    def __init__(self, gpuwhy, options, command, **popen):
+        self.result = gpuwhy.folder / "result.json"
+        port = [] if any("--listen-port" in str(word) for word in options) else ["--listen-port", 0]
+        self.run = gpuwhy.exactly(GPUWHY, "run", "-i", 100, "-o", gpuwhy.folder / "x", "--signals",
+                                  self.result, *port, *options, "--", *command,
+                                  **{"stdin": subprocess.PIPE, **popen})
+        self.process = self.run.process
+
+    @property
+    def port(self):
+        return int(wait_for(lambda: re.search(r"http://\S+:(\d+)/", self.run.err))[1])
+
+    def request(self, path, method="GET", **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        response.body = response.read()
+        return response
+
+    def signals(self, condition=lambda signals: signals["metrics"]):
+        def fetch():
+            signals = Signals(strict_json(self.request("/signals").body))
+            return condition(signals) and signals
+        return wait_for(fetch)
+
+    def tell(self, *lines):
+        self.process.stdin.write("".join(line + "\n" for line in lines).encode())
+        self.process.stdin.flush()
+
+    def finish(self, code=0):
+        if self.process.stdin:
+            self.process.stdin.close()
+            self.process.stdin = None
+        self.run.finish(code)
+        assert "Sanitizer" not in self.run.err, self.run.err
+        return Signals(strict_json(self.result.read_bytes()))
+
+
+def promtool_complaints(page):
+    result = subprocess.run([PROMTOOL, "check", "metrics"], input=page, capture_output=True)
+    assert bool(result.returncode) == bool(result.stderr)
+    return result.stderr.decode()

@@ -1,0 +1,235 @@
+import os
+import pty
+import resource
+import select
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.machine import put, put_all
+from support.programs import BUILD, GPUWHY, PATIENCE_S, wait_for
+from support.runs import PROBE_CASES, strict_json
+
+# Prints each signal that it gets, and ends on SIGUSR2.
+LISTENER = [sys.executable, "-uc", """
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+print("ready")
+while (number := signal.sigwait(signal.valid_signals())) != signal.SIGUSR2:
+    print(signal.Signals(number).name)
+"""]
+
+
+def test_the_example_with_curl(launch):
+    run = launch("sh", "-c", '"$0" 20; read x; exit 0', BUILD / "examples/probes")
+    run.signals(lambda signals: signals.totals("demo_tokens") == [160])
+    page = subprocess.check_output(["curl", "-s", "--noproxy", "*", f"http://127.0.0.1:{run.port}/signals"])
+    assert b'"name":"demo_tokens","type":"counter"' in page and b'{"total":160}' in page
+    signals = run.finish()
+    frames = signals.stats("demo_layers_nanoseconds")["frames"]
+    assert sum(frame["value"] for frame in frames) == signals.stats("demo_step_nanoseconds")["sum"]
+    assert run.run.out == "" and "demo_step_nanoseconds stage=decode     n 20  p50 " in run.run.err
+
+
+@pytest.mark.parametrize("script, code", [("exit 0", 0), ("exit 42", 42), ("kill -TERM $$", -15),
+                                          ("kill -KILL $$", -9), ("kill -INT $$", -2)])
+def test_exit_status(launch, script, code):
+    run = launch("sh", "-c", script, preexec_fn=lambda: [signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+                                                         signal.signal(signal.SIGINT, signal.SIG_DFL)])
+    run.finish(code)
+    assert run.run.events("end") and "samples:" in run.run.err
+
+
+@pytest.mark.parametrize("words, code, named", [
+    ([], 2, "no command"), (["--", "no-such-program"], 127, "No such file"), (["/etc/passwd"], 126, "denied"),
+    (["--listen-port", "x", "touch"], 2, "--listen-port"), (["--metrics-port", "65536", "touch"], 2, "--metrics-port"),
+    (["--listen-token-file", "/dev/null", "touch"], 2, "one token"), (["-i", "1", "touch"], 2, "--interval"),
+    (["--signals", "/no/such/file", "touch"], 1, "/no/such/file"), (["-o", "/proc/no/x", "touch"], 1, "/proc/no"),
+    (["-D", "nothing", "touch"], 2, "--disk"),
+])
+def test_what_keeps_the_command_from_starting(gpuwhy, tmp_path, words, code, named):
+    marker = [tmp_path / "started"] if words else []
+    run = gpuwhy.exactly(GPUWHY, "run", "-q", "--listen-port", "off", *words, *marker).finish(code)
+    assert named in run.err and run.err.count("\n") == 1
+    assert not (tmp_path / "started").exists() and not (tmp_path / "home").exists()
+
+
+def test_the_command_inherits_exactly_what_it_would_have(gpuwhy, launch):
+    def prepare():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        resource.setrlimit(resource.RLIMIT_NOFILE, (777, 4096))
+        os.close(0)
+
+    command = ["bash", "-c", "ulimit -n; echo /proc/self/fd/*; exec grep -E 'Sig(Blk|Ign)' /proc/self/status"]
+    direct = gpuwhy.exactly(*command, preexec_fn=prepare).finish().out
+    run = launch(*command, preexec_fn=prepare)
+    run.finish()
+    assert run.run.out == direct and direct.startswith("777\n")
+
+
+def test_input_and_output_pass_through_and_close_on_time(launch):
+    run = launch("sh", "-c", 'read x; printf "%s" "$x"; exec >&-; read y; exit 0', stdout=subprocess.PIPE)
+    run.tell("no newline")
+    assert run.process.stdout.read() == b"no newline"
+    run.finish()
+
+
+@pytest.mark.parametrize("to_group", [False, True])
+def test_each_signal_arrives_once(launch, to_group):
+    run = launch(*LISTENER, start_new_session=True)
+    expected = ["ready"]
+    send = os.killpg if to_group else os.kill
+    for name in "SIGINT SIGTERM SIGHUP SIGQUIT SIGUSR1 SIGWINCH".split():
+        wait_for(lambda: run.run.out.split()[:len(expected)] == expected)
+        send(run.process.pid, signal.Signals[name])
+        expected.append(name)
+    wait_for(lambda: "SIGWINCH" in run.run.out)
+    # Signals are relayed in order, so a second copy of any would be there before this one.
+    os.kill(run.process.pid, signal.SIGALRM)
+    wait_for(lambda: "SIGALRM" in run.run.out)
+    os.kill(run.process.pid, signal.SIGUSR2)
+    run.finish()
+    assert run.run.out.split() == expected + ["SIGALRM"]
+
+
+def test_the_command_keeps_its_terminal(launch):
+    def read_until(text):
+        seen = b""
+        while text not in seen:
+            assert select.select([terminal], [], [], PATIENCE_S)[0]
+            seen += os.read(terminal, 100)
+        return seen
+
+    terminal, theirs = pty.openpty()
+    run = launch("sh", "-c", 'test -t 0 && test -t 1 && read x </dev/tty && echo "got $x" && exec "$@"', "sh",
+                 *LISTENER, stdin=theirs, stdout=theirs, start_new_session=True,
+                 preexec_fn=lambda: os.close(os.open(os.ttyname(theirs), os.O_RDWR)))
+    os.write(terminal, b"typed\n")
+    assert b"got typed" in read_until(b"ready")
+    os.write(terminal, b"\x03")
+    read_until(b"SIGINT")
+    run.process.send_signal(signal.SIGALRM)
+    assert b"SIGINT" not in read_until(b"SIGALRM")
+    run.process.send_signal(signal.SIGUSR2)
+    run.finish()
+    os.close(terminal)
+    os.close(theirs)
+
+
+def test_if_gpuwhy_dies_the_command_goes_on(launch):
+    run = launch(PROBE_CASES, "obey", stdout=subprocess.PIPE)
+    run.signals()
+    command, witness = Path(f"/proc/{run.process.pid}/task/{run.process.pid}/children").read_text().split()
+    run.process.kill()
+    run.process.wait()
+    run.tell("c after 1")
+    assert run.process.stdout.readline() == b"done\n"
+
+    def has_ended(pid):
+        try:
+            return ") Z" in Path(f"/proc/{pid}/stat").read_text()
+        except OSError:
+            return True
+    wait_for(lambda: has_ended(witness))
+    assert not has_ended(command)
+
+
+def test_a_recording_that_fails_does_not_touch_the_command(launch):
+    run = launch(PROBE_CASES, "obey")
+    run.signals()
+    resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (20_000, resource.RLIM_INFINITY))
+    run.tell(*[f"c filler{i} 1" for i in range(300)])
+    wait_for(lambda: "File too large" in run.run.err)
+    resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    run.tell("c later 5")
+    assert run.finish().totals("later") == [5]
+
+
+def test_without_a_home_the_command_still_runs(gpuwhy, env):
+    env["HOME"] = "/proc/nowhere"
+    run = gpuwhy.exactly(GPUWHY, "run", "--listen-port=off", "echo", "-i", "ran").finish()
+    assert run.out == "-i ran\n" and "nothing is recorded" in run.err
+
+
+def test_duration_ends_the_recording_but_not_the_command(launch):
+    run = launch("sh", "-c", "read x; exit 7", options=["-d", 0.3])
+    wait_for(lambda: run.run.line_count("sys") > 1 and run.run.events("end"))
+    run.finish(7)
+
+
+def test_the_link_quiet_and_signals_on_standard_output(gpuwhy, env, tmp_path):
+    env.update(GRAPHSIGNAL_LISTEN_PORT="off", GRAPHSIGNAL_TAG_Team="a=b")
+    (tmp_path / "graphsignal-run").symlink_to(GPUWHY)
+    run = gpuwhy.exactly(tmp_path / "graphsignal-run", "-q", "-S", "off", "--signals=-", PROBE_CASES, "brief", 1).finish()
+    document = strict_json(run.out.encode())
+    assert run.err == "" and document["context"]["team"] == "a=b"
+    assert "last_words" in [metric["name"] for metric in document["metrics"]]
+
+
+def test_the_whole_tree_is_recorded_and_credentials_are_not(launch):
+    run = launch("sh", "-c", '"$0" obey --hf-token hunter2; exit 0', PROBE_CASES, "--api-key=hunter3")
+    run.tell("c count 1")
+    run.signals(lambda signals: sum("obey --hf-token [redacted]" in resource["attributes"].get(
+        "process.command_line", "") for resource in signals["resources"]) == 2)
+    run.finish()
+    assert [event["role"] for event in run.run.events("process_start")] == ["target", "descendant"]
+    assert "[redacted]" in run.run.header["command"]
+    for path in [run.result, *run.run.prefix.parent.glob("x*")]:
+        assert b"hunter" not in path.read_bytes()
+
+
+@pytest.mark.parametrize("variables, words, indices", [
+    ({}, [], "012"), ({"CUDA_VISIBLE_DEVICES": "2,0"}, [], "02"), ({"CUDA_VISIBLE_DEVICES": "1,-1,2"}, [], "1"),
+    ({"CUDA_VISIBLE_DEVICES": "GPU-bbb, GPU-cccc-2"}, [], "12"), ({"CUDA_VISIBLE_DEVICES": "MIG-dddd"}, [], "2"),
+    ({"CUDA_VISIBLE_DEVICES": "MIG-GPU-aaaa-0/1/0"}, [], "0"), ({"CUDA_VISIBLE_DEVICES": "GPU-none"}, [], "012"),
+    ({"CUDA_VISIBLE_DEVICES": ""}, [], ""), ({"CUDA_VISIBLE_DEVICES": "0"}, ["-g", 1], "1"),
+    ({"SLURM_JOB_GPUS": "0,1", "SLURM_STEP_GPUS": "1"}, [], "1"), ({"SLURM_JOB_GPUS": "4,5,6"}, [], "012"),
+    ({"SLURM_JOB_GPUS": "2", "CUDA_VISIBLE_DEVICES": "0"}, [], "0"),
+])
+def test_the_jobs_gpus(launch, nvml, env, variables, words, indices):
+    env.update(variables)
+    nvml.card(uuid="GPU-aaaa-0")
+    nvml.card(uuid="GPU-bbbb-1")
+    put_all(nvml.card(uuid="GPU-cccc-2", mig=1) / "0", {"gpu_instance": 1, "uuid": "MIG-dddd"})
+    run = launch("true", options=words)
+    run.finish()
+    assert "".join(str(device["gpu_index"]) for device in run.run.header["devices"]) == indices
+
+
+def test_numbers_for_unlike_cards_come_with_a_warning(launch, nvml, sysfs, env):
+    env["CUDA_VISIBLE_DEVICES"] = "1"
+    for number, model in enumerate(["10DE:2704", "10DE:2330"]):
+        nvml.card()
+        sysfs.card(number, "nvidia", 16 + number, model)
+    run = launch("true")
+    run.finish()
+    assert "CUDA_DEVICE_ORDER" in run.run.err
+
+
+def test_machine_metrics_stand_beside_the_probes(launch, nvml, env):
+    env["GRAPHSIGNAL_TAG_RUN"] = "7"
+    card = nvml.card(bus=0x1b)
+    run = launch(PROBE_CASES, "obey")
+    signals = run.signals(lambda signals: signals.named("process_cpu_usage_percent"))
+    assert list(signals) == ["profiler", "payload_ns", "start_ns", "context", "metrics", "errors", "resources"]
+    assert set(signals["context"]) == {"instance.id", "host.name", "run"}
+    names = [metric["name"] for metric in signals["metrics"]]
+    assert names == sorted(names) and signals["start_ns"] < signals["payload_ns"]
+    assert {"process_cpu_nanoseconds", "process_page_faults", "process_context_switches", "process_cpu_allowed",
+            "process_threads_cpu_nanoseconds", "host_memory_usage_bytes"} <= set(names)
+    tags = {"device.uuid": "GPU-0", "device.bus_id": "00000000:1B:00.0"}
+    assert signals.stats("gpu_memory_used_bytes", **tags) == {"value": 794 * 2**20}
+    assert signals.stats("process_memory_usage_bytes")["value"] > 100_000
+    assert sorted(resource["kind"] for resource in signals["resources"]) == ["device", "host", "process"]
+
+    put(card / "utilization", "0 0")
+    run.signals(lambda signals: signals.stats("gpu_utilization_percent") == {"value": 0})
+    put(card / "fails", 15)
+    signals = run.signals(lambda signals: signals["errors"])
+    assert signals.stats("gpu_utilization_percent") == {"value": None}
+    assert signals["errors"][0]["message"] == "GPU 0 is lost"
+    run.finish()

@@ -1,0 +1,11 @@
+#include <gpuwhy/probe.h>
+
+gpuwhy_probe_entry *plugin_count(gpuwhy_probe_entry *from_outside);
+
+gpuwhy_probe_entry *plugin_count(gpuwhy_probe_entry *from_outside)
+{
+    gpuwhy_add(from_outside, 1);
+    gpuwhy_probe_entry *own = gpuwhy_probe_register("from_plugin", GPUWHY_COUNTER, NULL, NULL, 0);
+    gpuwhy_add(own, 1);
+    return own;
+}
