@@ -66,7 +66,7 @@ fuzz:
 	    -DGPUWHY_SANITIZE=fuzzer-no-link$(COMMA)address$(COMMA)undefined,fuzzers)
 	@for fuzzer in $(BUILD)/fuzz/tests/*_fuzz; do \
 	    echo "fuzz: $$fuzzer"; \
-	    setarch -R $$fuzzer -dict=tests/fuzz/words.dict -max_len=2048 -len_control=0 -timeout=10 \
+	    setarch -R $$fuzzer -dict=tests/fuzz/words.dict -max_len=1024 -len_control=20 -timeout=10 \
 	        -artifact_prefix=$(BUILD)/fuzz/ $(FUZZ_FLAGS) 2>$$fuzzer.log || { tail -60 $$fuzzer.log; exit 1; }; \
 	done
 

@@ -63,7 +63,7 @@ static void compare(const char *name, struct comparison comparison, int threads)
         ours[round] = time_batch(comparison.ours, threads);
         theirs[round] = time_batch(comparison.shared_atomics, threads);
     }
-    rival_loop = NULL;
+    rival_loop = (probe_loop *)0;
     if (threads == 2)
         pthread_join(rival, NULL);
     printf("%s %d %.3f %.3f\n", name, threads, median(ours, ROUNDS), median(theirs, ROUNDS));

@@ -25,7 +25,8 @@ def probe_writing(folder: Path, samples: int) -> None:
 def probe_reading(folder: Path, samples: int) -> None:
     print("Reading 4,096 instruments that have all changed")
     for kind in "mixed", "histograms":
-        first, later, json = map(float, subprocess.check_output([BUILD / "bench/probe_reading", kind]).split())
+        output = subprocess.check_output([BUILD / "bench/probe_reading", kind])
+        first, later, json = map(float, output.split())
         report(kind, f"{later:.2f} ms; first {first:.0f}, JSON {json:.0f}", "under 5", later < 5)
 
 

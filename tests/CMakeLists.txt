@@ -35,6 +35,10 @@ unsanitized(puppet)
 # These have the build's sanitizers, which then check probe.h.
 add_executable(probe_cases workloads/probe_cases.c)
 target_link_libraries(probe_cases PRIVATE gpuwhy_probe Threads::Threads ${CMAKE_DL_LIBS})
+# With -fPIC, the header takes the paths that it takes in a library.
+add_executable(probe_cases_pic workloads/probe_cases.c)
+target_compile_options(probe_cases_pic PRIVATE -fPIC)
+target_link_libraries(probe_cases_pic PRIVATE gpuwhy_probe Threads::Threads ${CMAKE_DL_LIBS})
 add_library(probe_plugin MODULE workloads/probe_plugin.c)
 target_link_libraries(probe_plugin PRIVATE gpuwhy_probe)
 

@@ -182,6 +182,7 @@ static inline unsigned gpuwhy_impl_bin(uint64_t value)
 #define GPUWHY_IMPL_MIB ((size_t)1 << 20)
 #define GPUWHY_IMPL_SLOTS (GPUWHY_PROBE_MAX_SERIES + 1)
 #define GPUWHY_IMPL_BUCKETS 16384U
+#define GPUWHY_IMPL_SEAT_BITS 11
 #if UINTPTR_MAX > UINT32_MAX
 #define GPUWHY_IMPL_SHARDS 193U
 #define GPUWHY_IMPL_ZONE (128 * GPUWHY_IMPL_MIB)
@@ -207,9 +208,13 @@ struct gpuwhy_impl_series {
 
 /* One thread's own cells. The first shard has none: it is for threads that came too late. */
 struct gpuwhy_impl_shard {
-    long thread_id; /* 0 until a thread of this process has taken it */
     size_t chunk_next, chunk_end;
     void *cells[GPUWHY_IMPL_SLOTS];
+};
+
+struct gpuwhy_impl_seat {
+    uintptr_t thread;
+    struct gpuwhy_impl_shard *shard;
 };
 
 /* The kernel zeroes this in a forked child, which then counts from nothing in a memfd of its own.
@@ -230,24 +235,26 @@ struct gpuwhy_impl_registry {
     int fd_plus_one;
     int needs_fork_handler;
     gpuwhy_impl_u64 inode;
-    uintptr_t owners[GPUWHY_IMPL_SHARDS];
+    uint32_t shard_count;
+    struct gpuwhy_impl_seat seats[1U << GPUWHY_IMPL_SEAT_BITS];
     uint32_t buckets[GPUWHY_IMPL_BUCKETS];
     char heap[GPUWHY_IMPL_HEAP] __attribute__((aligned(64)));
     struct gpuwhy_impl_process process __attribute__((aligned(65536)));
 };
 
-/*
- * One copy in each library or executable. With glibc, any other TLS model would call malloc in a
- * library that was opened with dlopen; musl does not, and refuses this one there.
- */
+/* One copy in each library or executable. */
 #define GPUWHY_IMPL_PER_MODULE __attribute__((weak, visibility("hidden")))
-#ifdef __GLIBC__
-#define GPUWHY_IMPL_TLS __thread __attribute__((tls_model("initial-exec")))
-#else
-#define GPUWHY_IMPL_TLS __thread
+
+/*
+ * Only an executable keeps its thread's shard in TLS. In a library, the default TLS model calls
+ * malloc, and the fast one can make dlopen fail, so there the shard is looked up by thread pointer.
+ */
+#if !defined(__PIC__) || defined(__PIE__)
+#define GPUWHY_IMPL_HAS_TLS
+extern __thread uintptr_t gpuwhy_impl_shard_r1 GPUWHY_IMPL_PER_MODULE
+    __attribute__((tls_model("local-exec")));
+__thread uintptr_t gpuwhy_impl_shard_r1 = UINTPTR_MAX;
 #endif
-extern GPUWHY_IMPL_TLS uintptr_t gpuwhy_impl_shard_r1 GPUWHY_IMPL_PER_MODULE;
-GPUWHY_IMPL_TLS uintptr_t gpuwhy_impl_shard_r1 = UINTPTR_MAX;
 extern struct gpuwhy_impl_module {
     struct gpuwhy_impl_registry *registry;
     long finder;
@@ -452,6 +459,13 @@ static inline uint64_t gpuwhy_impl_inode(int fd)
     return fstat(fd, &status) == 0 ? (uint64_t)status.st_ino ^ (uint64_t)status.st_dev << 40 : 0;
 }
 
+/* After mlockall(MCL_FUTURE), memory that could be written would be filled in at once. */
+static inline int gpuwhy_impl_allow(void *memory, size_t size)
+{
+    munlock(memory, size);
+    return mprotect(memory, size, PROT_READ | PROT_WRITE) == 0;
+}
+
 /* With the lock held. Without a memfd the probes still work, but nobody can read them. */
 static inline int gpuwhy_impl_open_shared(struct gpuwhy_impl_registry *registry)
 {
@@ -462,8 +476,8 @@ static inline int gpuwhy_impl_open_shared(struct gpuwhy_impl_registry *registry)
     struct gpuwhy_impl_header *shared = gpuwhy_impl_shared(registry);
     size_t size = GPUWHY_IMPL_SHARED;
     int fd = gpuwhy_impl_create_memfd(&size);
-    if (fd >= 0 &&
-        mmap(shared, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
+    if (fd >= 0 && (mmap(shared, size, PROT_NONE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED ||
+                    !gpuwhy_impl_allow(shared, size))) {
         close(fd);
         fd = -1;
     }
@@ -559,7 +573,7 @@ static inline struct gpuwhy_impl_registry *gpuwhy_impl_create_registry(void)
     if (before > 0)
         munmap(room, before);
     munmap(gpuwhy_impl_at(registry, size), GPUWHY_IMPL_ZONE - before);
-    if (mprotect(registry, sizeof *registry, PROT_READ | PROT_WRITE) != 0) {
+    if (!gpuwhy_impl_allow(registry, sizeof *registry)) {
         munmap(registry, size);
         return NULL;
     }
@@ -778,44 +792,64 @@ GPUWHY_IMPL_COLD struct gpuwhy_impl_series *gpuwhy_impl_register(const char *nam
 
 /* ---- Cells: a thread's first touch of a series -------------------------------------------- */
 
+static inline uintptr_t gpuwhy_impl_thread(void)
+{
+#if defined(__x86_64__)
+    uintptr_t thread;
+    __asm__("mov{ %%fs:0, %0| %0, fs:0}" : "=r"(thread));
+    return thread;
+#elif defined(__aarch64__)
+    return (uintptr_t)__builtin_thread_pointer();
+#else
+    return (uintptr_t)pthread_self();
+#endif
+}
+
+static inline size_t gpuwhy_impl_first_seat(uintptr_t thread)
+{
+    return (size_t)(thread * UINT64_C(0x9e3779b97f4a7c15) >> (64 - GPUWHY_IMPL_SEAT_BITS));
+}
+
 /*
  * There is no hook for a thread's end, since its code could be unloaded by then. A new thread
- * usually gets the stack of one that ended, and with it that one's shard. Call with the lock held.
+ * usually gets the stack of one that ended, and with it that one's address and shard.
  */
-static inline unsigned gpuwhy_impl_pick_shard(const struct gpuwhy_impl_registry *registry,
-                                              uintptr_t self)
+static inline struct gpuwhy_impl_shard *
+gpuwhy_impl_find_shard(struct gpuwhy_impl_registry *registry)
 {
-    for (unsigned shard = 1; shard < GPUWHY_IMPL_SHARDS; shard++)
-        if (registry->owners[shard] == self || !registry->owners[shard])
+    uintptr_t thread = gpuwhy_impl_thread();
+    uint32_t index = 0;
+    for (size_t place = gpuwhy_impl_first_seat(thread);; place++) {
+        struct gpuwhy_impl_seat *seat = &registry->seats[place % (1U << GPUWHY_IMPL_SEAT_BITS)];
+        uintptr_t occupant = GPUWHY_IMPL_GET(seat->thread);
+        struct gpuwhy_impl_shard *shard = GPUWHY_IMPL_GET(seat->shard);
+        if (occupant == thread)
             return shard;
-    long pid = getpid();
-    for (unsigned shard = 1; shard < GPUWHY_IMPL_SHARDS; shard++) {
-        long thread_id = GPUWHY_IMPL_GET(registry->process.shards[shard].thread_id);
-        if (thread_id && gpuwhy_impl_syscall(SYS_tgkill, pid, thread_id, 0L) != 0 && errno == ESRCH)
-            return shard;
+        if (shard)
+            continue;
+        if (!index && GPUWHY_IMPL_GET(registry->shard_count) + 1 < GPUWHY_IMPL_SHARDS)
+            index = GPUWHY_IMPL_TAKE(registry->shard_count, 1) + 1;
+        if (!index || index >= GPUWHY_IMPL_SHARDS)
+            return registry->process.shards;
+        /* The shard goes in first, so that even after a fork a seat with a thread has one. */
+        if (GPUWHY_IMPL_SWAP(seat->shard, shard, &registry->process.shards[index])) {
+            GPUWHY_IMPL_RELEASE(seat->thread, thread);
+            return &registry->process.shards[index];
+        }
     }
-    return 0;
 }
 
 /* This thread's shard; NULL if there is no memory to record in. */
 static inline struct gpuwhy_impl_shard *gpuwhy_impl_attach(struct gpuwhy_impl_registry *registry)
 {
-    struct gpuwhy_impl_shard *shard = (struct gpuwhy_impl_shard *)gpuwhy_impl_shard_r1;
-    if (gpuwhy_impl_registry_of(shard) == registry && GPUWHY_IMPL_ACQUIRE(shard->thread_id))
-        return shard;
-    if (!gpuwhy_impl_open(registry))
+    int lacks_handler =
+        registry->needs_fork_handler && !GPUWHY_IMPL_GET(gpuwhy_impl_module_r1.handles_fork);
+    if (!(lacks_handler ? gpuwhy_impl_open(registry) : gpuwhy_impl_is_open(registry)))
         return NULL;
-
-    int saved_errno = errno;
-    uintptr_t self = (uintptr_t)&errno;
-    gpuwhy_impl_lock(registry);
-    unsigned index = gpuwhy_impl_pick_shard(registry, self);
-    shard = &registry->process.shards[index];
-    registry->owners[index] = self;
-    GPUWHY_IMPL_RELEASE(shard->thread_id, gpuwhy_impl_syscall(SYS_gettid));
-    GPUWHY_IMPL_RELEASE(registry->process.lock, 0);
+    struct gpuwhy_impl_shard *shard = gpuwhy_impl_find_shard(registry);
+#ifdef GPUWHY_IMPL_HAS_TLS
     gpuwhy_impl_shard_r1 = (uintptr_t)shard;
-    errno = saved_errno;
+#endif
     return shard;
 }
 
@@ -944,16 +978,26 @@ GPUWHY_IMPL_COLD void gpuwhy_impl_record_slowly(const void *handle, int type, ui
 
 /* ---- The inlined paths ------------------------------------------------------------------- */
 
-/* One comparison turns away a NULL handle, a thread without a shard, and another registry's handle.
- */
 static inline void *gpuwhy_impl_own_cell(const void *handle, int type)
 {
-    uintptr_t shard = gpuwhy_impl_shard_r1;
-    if (!GPUWHY_IMPL_LIKELY((shard ^ (uintptr_t)handle) < GPUWHY_IMPL_ZONE))
+#ifdef GPUWHY_IMPL_HAS_TLS
+    /* One comparison turns away NULL, a thread without a shard, and another registry's handle. */
+    struct gpuwhy_impl_shard *shard = (struct gpuwhy_impl_shard *)gpuwhy_impl_shard_r1;
+    if (!GPUWHY_IMPL_LIKELY(((uintptr_t)shard ^ (uintptr_t)handle) < GPUWHY_IMPL_ZONE))
         return NULL;
+#else
+    uintptr_t thread = gpuwhy_impl_thread();
+    if (!GPUWHY_IMPL_LIKELY(handle))
+        return NULL;
+    struct gpuwhy_impl_seat *seat =
+        &gpuwhy_impl_registry_of(handle)->seats[gpuwhy_impl_first_seat(thread)];
+    if (!GPUWHY_IMPL_LIKELY(GPUWHY_IMPL_GET(seat->thread) == thread))
+        return NULL;
+    struct gpuwhy_impl_shard *shard = GPUWHY_IMPL_GET(seat->shard);
+#endif
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no shard is near address 0 */
     size_t slot = ((const struct gpuwhy_impl_series *)handle)->slots[type];
-    return GPUWHY_IMPL_GET(((struct gpuwhy_impl_shard *)shard)->cells[slot]);
+    return GPUWHY_IMPL_GET(shard->cells[slot]);
 }
 
 /* NOLINTEND(performance-no-int-to-ptr) */

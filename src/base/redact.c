@@ -29,11 +29,33 @@ static bool names_a_secret(const char *name, size_t length)
     return false;
 }
 
-/* Inside a longer argument, such as that of `sh -c`, a value ends at its quote or at a space. */
+static bool is_quote(char character)
+{
+    return character == '"' || character == '\'';
+}
+
+/* Gives the closing character, or the end of the text. */
+static const char *find_close(const char *at, char close)
+{
+    while (*at && *at != close)
+        at += *at == '\\' && at[1] ? 2 : 1;
+    return at;
+}
+
+/* Inside a longer argument, such as that of `sh -c`, a value ends at its quote, bracket or space.
+ */
 static const char *skip_value(const char *value)
 {
-    const char *close = *value && strchr("\"'", *value) ? strchr(value + 1, *value) : NULL;
-    return close ? close + 1 : value + strcspn(value, spaces);
+    if (!is_quote(*value) && *value != '[')
+        return value + strcspn(value, spaces);
+    const char *close = find_close(value + 1, (char)(*value == '[' ? ']' : *value));
+    return close + (*close != '\0');
+}
+
+/* vLLM takes several keys after this one flag. */
+static bool takes_several(const char *name, size_t length)
+{
+    return ends_with(name, length, "--api-key") || ends_with(name, length, "--api_key");
 }
 
 /* For "scheme://user:password@host", where `colon` is the first one: the password's end, or NULL.
@@ -43,12 +65,35 @@ static const char *find_url_password(const char *colon, const char **start)
     if (strncmp(colon, "://", 3) != 0)
         return NULL;
     const char *user = colon + 3;
-    const char *end = user + strcspn(user, "/ \t\r\n");
+    size_t length = strcspn(user, "/ \t\r\n");
+    const char *separator = memchr(user, ':', length);
+    /* After a colon that no port follows, a slash is part of the password. */
+    if (separator && !memchr(user, '@', length) &&
+        separator + 1 + strspn(separator + 1, "0123456789") < user + length)
+        length = strcspn(user, spaces);
+    const char *end = user + length;
     while (end > user && *end != '@')
         end--;
-    const char *separator = memchr(user, ':', (size_t)(end - user));
-    *start = separator ? separator + 1 : user;
+    *start = separator && separator < end ? separator + 1 : user;
     return end > user ? end : NULL;
+}
+
+/* The end of the value that starts at `start`, and whose name is `word`. */
+static const char *find_secret_end(const char *argument, const char *word, size_t length,
+                                   const char *start)
+{
+    bool is_assigned = word[length] == '=' || word[length] == ':';
+    if (word == argument && is_assigned && *word != '{')
+        return strchr(start, '\0');
+    if (is_quote(*word) && word[length - 1] != *word)
+        return find_close(start, *word);
+    const char *end = skip_value(start);
+    if (*end == ' ' && ends_with(word, length, "authorization"))
+        end = skip_value(end + 1);
+    while (takes_several(word, length) && *end == ' ' && !strchr("-;&|<> ", end[1]) &&
+           end[-1] != ';')
+        end = skip_value(end + 1);
+    return end;
 }
 
 /* Gives true if the argument ends in a flag whose value is the next argument. */
@@ -59,23 +104,17 @@ static bool append_argument(struct buffer *out, const char *argument)
         if (*at && !strchr("=: \t\r\n", *at))
             continue;
         size_t length = (size_t)(at - word);
-        bool is_assigned = *at == '=' || *at == ':';
-        bool is_secret = names_a_secret(word, length) &&
-                         (is_assigned || *word == '-' || ends_with(word, length, "bearer"));
+        bool is_flag = word[is_quote(*word)] == '-' || ends_with(word, length, "bearer");
+        bool is_secret = names_a_secret(word, length) && (*at == '=' || *at == ':' || is_flag);
         if (!*at) {
             buffer_text(out, word);
             return is_secret;
         }
-        const char *start = at + 1 + strspn(at + 1, spaces);
+        const char *start = NULL;
         const char *end = find_url_password(at, &start);
         if (!end && is_secret) {
-            /* A header's value has a scheme in front, and a whole argument's may have spaces. */
             start = at + 1 + strspn(at + 1, spaces);
-            bool is_whole = word == argument && is_assigned && *argument != '{';
-            bool has_scheme = ends_with(word, length, "authorization");
-            end = is_whole ? strchr(start, '\0') : skip_value(start);
-            if (has_scheme && *end == ' ')
-                end = skip_value(end + 1);
+            end = find_secret_end(argument, word, length, start);
         }
         if (end && end > start) {
             buffer_bytes(out, word, (size_t)(start - word));
@@ -103,7 +142,6 @@ void redact_command_line(struct buffer *out, const char *arguments, size_t lengt
             continue;
         }
         value_is_due = append_argument(out, argument);
-        /* vLLM takes several keys after this one flag. */
-        more_may_follow = strcmp(argument, "--api-key") == 0;
+        more_may_follow = takes_several(argument, strcspn(argument, "="));
     }
 }

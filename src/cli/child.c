@@ -16,10 +16,12 @@
 static void fill_relayed(sigset_t *signals)
 {
     static const int relayed[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
-                                  SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD};
+                                  SIGUSR2, SIGALRM, SIGWINCH, SIGXCPU, SIGCHLD};
     sigemptyset(signals);
     for (size_t i = 0; i < COUNT_OF(relayed); i++)
         sigaddset(signals, relayed[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(signals, number);
 }
 
 static int check_file(const char *path)
@@ -69,6 +71,20 @@ static bool has_ended(pid_t pid)
     return waitid(P_PID, (id_t)pid, &news, WEXITED | WNOHANG | WNOWAIT) != 0 || news.si_pid == pid;
 }
 
+/* An editor suspends only itself, but the shell is waiting for us. */
+static void stop_with(pid_t pid)
+{
+    siginfo_t news = {0};
+    if (waitid(P_PID, (id_t)pid, &news, WSTOPPED | WNOHANG) != 0 || news.si_pid != pid ||
+        news.si_status != SIGTSTP)
+        return;
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (terminal >= 0 && tcgetpgrp(terminal) == getpgrp())
+        kill(getpid(), SIGTSTP);
+    if (terminal >= 0)
+        close(terminal);
+}
+
 static void *relay(void *state)
 {
     struct child *child = state;
@@ -77,6 +93,8 @@ static void *relay(void *state)
     while (!has_ended(child->pid)) {
         siginfo_t sender;
         int number = sigwaitinfo(&signals, &sender);
+        if (number == SIGCHLD)
+            stop_with(child->pid);
         if (number < 0 || number == SIGCHLD)
             continue;
         /* A second SIGINT would interrupt the clean-up that the first one started. */

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/file.h"
+#include "base/scan.h"
 #include "cli/command.h"
 #include "views/terminal.h"
 
@@ -18,6 +20,26 @@ void console_open(const char *program_name)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) != fd)
             return;
+}
+
+/* All that we open ourselves closes on exec. */
+static void close_if_inherited(const char *name, void *unused)
+{
+    (void)unused;
+    uint64_t fd;
+    if (parse_unsigned(name, &fd) && fd > STDERR_FILENO && fcntl((int)fd, F_GETFD) == 0)
+        close((int)fd);
+}
+
+void console_release_inherited(void)
+{
+    file_list("/proc/self/fd", close_if_inherited, NULL);
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (nothing >= 0) {
+        dup2(nothing, STDIN_FILENO);
+        dup2(nothing, STDOUT_FILENO);
+        close(nothing);
+    }
 }
 
 void console_give_up_after(int fd)

@@ -7,6 +7,10 @@
 /* Gives closed standard descriptors /dev/null, so that no recording is opened in their place. */
 void console_open(const char *program_name);
 
+/* Closes every inherited descriptor but standard error, so that a pipe ends when a child closes it.
+ */
+void console_release_inherited(void);
+
 /* Once `fd` is readable, a reader that takes nothing for a second is no longer waited for. */
 void console_give_up_after(int fd);
 

@@ -144,8 +144,7 @@ struct option_group record_options(struct record_settings *settings)
     static const struct option_spec specs[] = {
         {'i', "interval", "MS", N_("milliseconds between samples (500; at least 100)"),
          .apply = set_interval},
-        {'d', "duration", N_("SEC"), N_("seconds to record (0: until Ctrl+C)"),
-         .apply = set_duration},
+        {'d', "duration", N_("SEC"), N_("seconds to record (0: no limit)"), .apply = set_duration},
         {'o', "output", N_("FILE"),
          N_("the GPU file, after which the others are named;\nfiles that exist are appended to"),
          .offset = offsetof(struct record_settings, output)},

@@ -29,6 +29,7 @@ struct run {
     struct buffer command_line;
     struct result_file signals_file;
     struct child child;
+    int64_t duration_ns;
 };
 
 static struct option_group run_options(struct run *run)
@@ -107,32 +108,24 @@ static bool prepare_command(struct run *run, int argc, char **argv, struct error
     return true;
 }
 
-/* Whoever is at the other end of a pipe must see it close when the command closes it. */
-static void let_go_of_streams(void)
-{
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    if (nothing >= 0) {
-        dup2(nothing, STDIN_FILENO);
-        dup2(nothing, STDOUT_FILENO);
-        close(nothing);
-    }
-}
-
 /* From here on, no trouble of ours may become the command's. */
 static void follow_command(struct run *run, struct recorder *recorder)
 {
     struct error error;
-    for (const struct tick *tick; (tick = recorder->feed->next(recorder->feed));)
-        if (!recorder_add(recorder, tick, &error))
+    int64_t end_ns = 0;
+    bool is_recording = true;
+    for (const struct tick *tick; (tick = recorder->feed->next(recorder->feed));) {
+        if (is_recording && !recorder_add(recorder, tick, &error))
             console_notice(&error);
+        /* --duration ends only the recording: /signals must stay true to the end. */
+        if (!end_ns)
+            end_ns = run->duration_ns ? tick->monotonic_ns + run->duration_ns : INT64_MAX;
+        is_recording = tick->monotonic_ns < end_ns;
+        if (!is_recording && !recorder_close_files(recorder, &error))
+            console_notice(&error);
+    }
     if (!recorder_close_files(recorder, &error))
         console_notice(&error);
-
-    /* With --duration, the recording is over first. */
-
-    char byte;
-    while (read(run->child.ended_fd, &byte, 1) > 0)
-        continue;
     recorder_show_summary(recorder, STDERR_FILENO);
 
     struct buffer document = {0};
@@ -166,7 +159,7 @@ static int start_and_follow(struct run *run)
     struct recorder recorder = {.settings = &run->record};
     if (!result_file_open(&run->signals_file, run->signals_path, &error))
         return console_fail(&error);
-    let_go_of_streams();
+    console_release_inherited();
     recorder.feed = live_open(&run->record.live, &error);
     if (!recorder.feed)
         return console_fail(&error);
@@ -203,6 +196,8 @@ static int launch(struct run *run, const struct invocation *invocation)
     }
     live->command.pid = run->child.pid;
     live->command.handoff = handoff;
+    run->duration_ns = live->duration_ns;
+    live->duration_ns = 0;
     live->stop_fd = run->child.ended_fd;
     console_give_up_after(live->stop_fd);
     if (!live->gpu.selected)

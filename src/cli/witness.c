@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/console.h"
 
 /* A batch system signals a job's processes one by one. */
 static const struct timespec patience = {0, 20 * NS_PER_MS};
@@ -45,9 +46,10 @@ void witness_start(struct witness *witness, char **own_argv, int foreign_fd)
         return;
     *witness = (struct witness){fork(), line[0]};
     if (witness->pid == 0) {
-        const int unwanted[] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, foreign_fd, line[0]};
-        for (size_t i = 0; i < sizeof unwanted / sizeof *unwanted; i++)
-            close(unwanted[i]);
+        console_release_inherited();
+        close(STDERR_FILENO);
+        close(foreign_fd);
+        close(line[0]);
         disguise(own_argv);
         testify(line[1]);
     }

@@ -76,6 +76,7 @@ struct series {
     const char *help; /* static, or NULL */
     int holders;      /* sources that keep a pointer to it */
     int64_t updated_ns;
+    int64_t taken_ns; /* when a worker last gave it, changed or not */
 
     bool has_value;
     bool is_real;

@@ -62,10 +62,17 @@ struct series *signals_series(struct signals *signals, const struct series_key *
     struct series *known = signals_find(signals, key, origin);
     if (known)
         return known;
-    bool has_room = signals->series.count < SERIES_LIMIT &&
+    /* Those without tags are few, and the count of drops is among them. */
+    bool is_spared = origin == ORIGIN_MACHINE && key->tag_count == 0;
+    bool has_room = (is_spared || signals->series.count < SERIES_LIMIT) &&
                     ARRAY_RESERVE(&signals->series, signals->series.count + 1);
     struct series *series = has_room ? series_new(key) : NULL;
     if (!series) {
+        struct error text;
+        error_set(&text, "there are more than %d series; further ones are dropped", SERIES_LIMIT);
+        if (!signals->has_been_full)
+            signals_warn(signals, &text);
+        signals->has_been_full = true;
         signals->dropped_series++;
         return NULL;
     }
@@ -130,6 +137,7 @@ static void take_series(struct signals *signals, struct series *from)
     struct series *series = signals_series(signals, &key, from->origin);
     if (!series)
         return;
+    series->taken_ns = signals->now_ns;
     if (from->has_value)
         set_value(signals, series, from->is_real, from->value);
     if (series->histogram.count != from->histogram.count)

@@ -40,6 +40,7 @@ struct signals {
     ARRAY(struct series *) series;
     struct idmap by_identity;
     uint64_t dropped_series;
+    bool has_been_full;
     ARRAY(struct resource) resources;
     struct idmap resource_by_identity;
     struct warning warnings[WARNINGS_KEPT]; /* a ring */

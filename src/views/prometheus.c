@@ -96,16 +96,19 @@ static void append_label_value(struct buffer *out, const char *value)
 
 static void make_labels(struct page *page, const struct series *series)
 {
-    uint64_t names[TAG_LIMIT];
+    uint64_t names[TAG_LIMIT] = {0};
     buffer_clear(&page->labels);
     for (size_t i = 0; i < series->tag_count; i++) {
+        /* To Prometheus, an empty label is no label. */
+        if (!*series->tags[i].value)
+            continue;
         buffer_clear(&page->scratch);
         prometheus_label_name(&page->scratch, series->tags[i].key);
         names[i] = text_hash(TEXT_HASH_SEED, buffer_string(&page->scratch));
         for (size_t earlier = 0; earlier < i; earlier++)
             if (names[earlier] == names[i])
                 buffer_format(&page->scratch, "_%zu", i);
-        buffer_text(&page->labels, i ? "," : "");
+        buffer_text(&page->labels, page->labels.length > 0 ? "," : "");
         buffer_text(&page->labels, buffer_string(&page->scratch));
         append_label_value(&page->labels, series->tags[i].value);
     }

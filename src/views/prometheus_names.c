@@ -20,17 +20,18 @@ static const struct unit units[] = {
     {"gb", "bytes", {1e9, 1}},       {"tb", "bytes", {1e12, 1}},
     {"pb", "bytes", {1e15, 1}},      {"joules", "joules", {1, 1}},
     {"volts", "volts", {1, 1}},      {"amperes", "amperes", {1, 1}},
-    {"meters", "meters", {1, 1}},    {"grams", "grams", {1, 1}},
+    {"meters", "meters", {1, 1}},    {"metres", "meters", {1, 1}},
+    {"kelvin", "kelvin", {1, 1}},    {"grams", "grams", {1, 1}},
     {"celsius", "celsius", {1, 1}},
 };
 
 static const struct unit prefixes[] = {
     {"pico", NULL, {1, 1e12}},   {"nano", NULL, {1, 1e9}},    {"micro", NULL, {1, 1e6}},
     {"milli", NULL, {1, 1e3}},   {"centi", NULL, {1, 100}},   {"deci", NULL, {1, 10}},
-    {"kilo", NULL, {1e3, 1}},    {"mega", NULL, {1e6, 1}},    {"giga", NULL, {1e9, 1}},
-    {"tera", NULL, {1e12, 1}},   {"peta", NULL, {1e15, 1}},   {"kibi", NULL, {0x1p10, 1}},
-    {"mebi", NULL, {0x1p20, 1}}, {"gibi", NULL, {0x1p30, 1}}, {"tebi", NULL, {0x1p40, 1}},
-    {"", NULL, {1, 1}},
+    {"deca", NULL, {10, 1}},     {"hecto", NULL, {100, 1}},   {"kilo", NULL, {1e3, 1}},
+    {"mega", NULL, {1e6, 1}},    {"giga", NULL, {1e9, 1}},    {"tera", NULL, {1e12, 1}},
+    {"peta", NULL, {1e15, 1}},   {"kibi", NULL, {0x1p10, 1}}, {"mebi", NULL, {0x1p20, 1}},
+    {"gibi", NULL, {0x1p30, 1}}, {"tebi", NULL, {0x1p40, 1}}, {"", NULL, {1, 1}},
 };
 
 /* promtool objects to these as words of their own, and their meaning is unsure: they join a
@@ -75,6 +76,16 @@ static bool is_among(const char *word, const char *const *words, size_t count)
     return false;
 }
 
+static bool is_awkward(const char *word)
+{
+    for (const struct unit *prefix = prefixes; prefix < prefixes + COUNT_OF(prefixes); prefix++)
+        if (text_starts_with(word, prefix->word) &&
+            (!*prefix->word || strlen(word + strlen(prefix->word)) > 3) &&
+            is_among(word + strlen(prefix->word), awkward_words, COUNT_OF(awkward_words)))
+            return true;
+    return false;
+}
+
 static const char *to_base_unit(const char *word, bool is_divisor, struct unit_change *change)
 {
     for (const struct unit *prefix = prefixes; prefix < prefixes + COUNT_OF(prefixes); prefix++) {
@@ -115,10 +126,16 @@ struct unit_change prometheus_metric_name(struct buffer *out, const char *name,
         next = strtok_r(NULL, "_", &cursor);
         if (previous && !next && is_cumulative && strcmp(word, "total") == 0)
             break;
-        /* A lone first word such as "s" is no unit, and promtool does not take it for one. */
-        if (previous || strlen(word) > 3)
-            word = to_base_unit(word, previous && strcmp(previous, "per") == 0, &change);
-        if (previous && !is_among(word, awkward_words, COUNT_OF(awkward_words)))
+        /* In us_east or mb_steps, two letters are no unit. They are only where a unit would stand.
+         */
+        bool is_divisor = previous && strcmp(previous, "per") == 0;
+        bool may_be_unit =
+            strlen(word) > 3 || is_divisor ||
+            (previous && (!next || strcmp(next, "per") == 0 || strcmp(next, "total") == 0));
+        bool looks_like_unit = to_base_unit(word, false, &(struct unit_change){1, 1}) != word;
+        if (may_be_unit)
+            word = to_base_unit(word, is_divisor, &change);
+        if (previous && !is_awkward(word) && (may_be_unit || !looks_like_unit))
             buffer_char(out, '_');
         buffer_text(out, word);
         if (previous && !next && !is_cumulative && is_among(word, reserved, COUNT_OF(reserved)))

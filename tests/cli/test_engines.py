@@ -75,8 +75,10 @@ def test_families(launch, engine):
 
     engine.page = PAGE.replace(b"e:running 0", b"e:running 9")
     run.signals(lambda signals: signals.stats("e:running") == {"value": 9})
+    engine.page = PAGE.replace(b"e:running 0", b"e:running NaN")
+    run.signals(lambda signals: signals.stats("e:running") == {"value": None})
     run.finish()
-    assert [line["name"] for line in run.run.signal_lines()][4:] == ["e:running"]
+    assert [line["name"] for line in run.run.signal_lines()][4:] == ["e:running"] * 2
 
 
 @pytest.mark.parametrize("command, path, seen", [

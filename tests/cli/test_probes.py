@@ -9,6 +9,7 @@ from support.programs import BUILD, IS_SANITIZED, ROOT, preload, wait_for
 from support.runs import PROBE_CASES, strict_json
 
 once = pytest.mark.skipif(IS_SANITIZED, reason="builds its own program, so the plain run covers it")
+either_build = pytest.mark.parametrize("program", [PROBE_CASES, f"{PROBE_CASES}_pic"], ids=["exe", "pic"])
 STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wcast-qual -Wundef -Werror -O2".split()
 
 USE_EVERYTHING = """
@@ -56,7 +57,7 @@ def test_any_compiler_and_include_order(launch, tmp_path, compiler, first):
 def test_identity_null_and_wrong_types(launch):
     run = launch(PROBE_CASES, "identity")
     signals = run.finish()
-    tagged, = signals.named("same", a="1", b="2")
+    tagged, = signals.named("same", a="1", b="2", **{"exported.process.pid": "forged"})
     assert tagged["stats"] == {"total": 10} and tagged["tags"]["process.pid"].isdigit()
     assert signals.totals("same") == [0, 10] and signals.totals("gpuwhy_probe_refused_instruments") == [2]
     assert signals.stats("unused_gauge") == {"value": None} and not signals.named("unused_histogram")
@@ -65,8 +66,9 @@ def test_identity_null_and_wrong_types(launch):
 
 @pytest.mark.parametrize("threads, records, rounds", [(4, 20_000, 1), (16, 3, 625), (250, 500, 2)],
                          ids=["racing", "ten thousand brief threads", "more threads than shards"])
-def test_threads_lose_nothing(launch, threads, records, rounds):
-    run = launch(PROBE_CASES, "threads", threads, records, rounds)
+@either_build
+def test_threads_lose_nothing(launch, program, threads, records, rounds):
+    run = launch(program, "threads", threads, records, rounds)
     signals = run.finish()
     total = threads * rounds * records
     sizes = signals.stats("sizes")
@@ -98,10 +100,11 @@ def test_limits(launch):
 
 
 @pytest.mark.parametrize("how", ["fork", pytest.param("raw", marks=once), "old-kernel"])
-def test_forked_children_count_from_zero_and_never_hang(launch, how):
+@either_build
+def test_forked_children_count_from_zero_and_never_hang(launch, program, how):
     if how == "old-kernel" and IS_SANITIZED:
         pytest.skip("the sanitizers need madvise themselves")
-    signals = launch(PROBE_CASES, "forks", 40, how).finish()
+    signals = launch(program, "forks", 40, how).finish()
     assert signals.totals("count") == [1] * 40 + [2000]
     assert signals.totals("only_in_children") == [1] * 40
     assert sorted(m["stats"]["frames"][0]["value"] for m in signals.named("frames")) == [1] * 40 + [1000]
@@ -140,15 +143,17 @@ def test_the_memfd_never_becomes_standard_output(launch):
     assert launch(PROBE_CASES, "closed_output").finish().totals("count") == [1]
 
 
-@pytest.mark.parametrize("command", [[PROBE_CASES, "no_memfd"], ["prlimit", "--fsize=9", PROBE_CASES, "identity"]])
+@pytest.mark.parametrize("command", [[PROBE_CASES, "no_memfd"],
+                                     ["prlimit", "--fsize=9", PROBE_CASES, "identity"]])
 def test_without_shared_memory_the_program_runs_and_we_say_so(launch, command):
     signals = launch(*command).finish()
     assert "could not create shared memory" in signals["errors"][0]["message"]
 
 
 @once
-def test_recording_needs_no_lock_allocation_or_system_call(launch):
-    signals = launch("env", f"LD_PRELOAD={preload('fatal_malloc')}", PROBE_CASES, "undisturbed").finish()
+@either_build
+def test_recording_needs_no_lock_allocation_or_system_call(launch, program):
+    signals = launch("env", f"LD_PRELOAD={preload('fatal_malloc')}", program, "undisturbed").finish()
     assert signals.totals("e5") == [2500] and signals.stats("e6")["count"] == 2500
     assert len(signals.stats("e7")["frames"]) == 23 * 19
 
@@ -242,3 +247,31 @@ def test_graphsignals_own_layout(launch, env):
     assert signals.stats("old_ops") == {"frames": [{"name": "mlp", "value": 900, "samples": 3}]}
     assert signals.totals("graphsignal_probe_dropped_instruments") == [6]
     assert run.finish().totals("old_bytes") == [8193]
+
+
+@once
+def test_series_past_the_limit_are_counted_once_each(launch):
+    run = launch(PROBE_CASES, "crowd", 17, options=["-S", "off", "-D", "off"])
+    wait_for(lambda: run.run.out.count("done") == 17)
+    wait_for(lambda: run.run.events("warning"))
+    signals = run.finish()
+    recorded = {(line["name"], line["tags"]["process.pid"]) for line in run.run.signal_lines()}
+    assert len(recorded) == 65536 and "further ones are dropped" in signals["errors"][0]["message"]
+    assert sum(m["name"][0] == "n" for m in signals["metrics"]) + signals.totals(
+        "gpuwhy_dropped_series")[0] == 17 * 4000
+
+
+def test_too_many_regions_are_reported(launch):
+    signals = launch(*[PROBE_CASES, "then_exec"] * 66, "/bin/true").finish()
+    assert signals.totals("count") == [6400] and "64 times" in signals["errors"][0]["message"]
+
+
+@once
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to lock memory")
+def test_a_program_that_locks_its_memory_pays_only_for_what_it_touches(launch):
+    run = launch(PROBE_CASES, "locked")
+    run.tell("c count 1")
+    seen = run.signals(lambda signals: signals.named("count"))["payload_ns"]
+    signals = run.signals(lambda signals: signals["payload_ns"] > seen)
+    assert signals.stats("process_memory_usage_bytes")["value"] < 8 * 2**20
+    run.finish()

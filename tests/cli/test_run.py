@@ -64,11 +64,13 @@ def test_the_command_inherits_exactly_what_it_would_have(gpuwhy, launch):
         resource.setrlimit(resource.RLIMIT_NOFILE, (777, 4096))
         os.close(0)
 
-    command = ["bash", "-c", "ulimit -n; echo /proc/self/fd/*; exec grep -E 'Sig(Blk|Ign)' /proc/self/status"]
+    # The signals above 28 are left out, since libc keeps two of them for itself.
+    command = ["bash", "-c", "ulimit -n; echo /proc/self/fd/*; "
+                             r"exec sed -En 's/^(SigBlk|SigIgn).*(.{7})$/\1 \2/p' /proc/self/status"]
     direct = gpuwhy.exactly(*command, preexec_fn=prepare).finish().out
     run = launch(*command, preexec_fn=prepare)
     run.finish()
-    assert run.run.out == direct and direct.startswith("777\n")
+    assert run.run.out == direct and direct.startswith("777\n") and "SigBlk 0000200" in direct
 
 
 def test_input_and_output_pass_through_and_close_on_time(launch):
@@ -83,7 +85,7 @@ def test_each_signal_arrives_once(launch, to_group):
     run = launch(*LISTENER, start_new_session=True)
     expected = ["ready"]
     send = os.killpg if to_group else os.kill
-    for name in "SIGINT SIGTERM SIGHUP SIGQUIT SIGUSR1 SIGWINCH".split():
+    for name in "SIGINT SIGTERM SIGHUP SIGQUIT SIGUSR1 SIGXCPU SIGWINCH".split():
         wait_for(lambda: run.run.out.split()[:len(expected)] == expected)
         send(run.process.pid, signal.Signals[name])
         expected.append(name)
@@ -155,10 +157,21 @@ def test_without_a_home_the_command_still_runs(gpuwhy, env):
     assert run.out == "-i ran\n" and "nothing is recorded" in run.err
 
 
-def test_duration_ends_the_recording_but_not_the_command(launch):
-    run = launch("sh", "-c", "read x; exit 7", options=["-d", 0.3])
+def test_duration_ends_the_recording_but_not_the_command_or_its_signals(launch):
+    run = launch(PROBE_CASES, "obey", options=["-d", 0.3])
     wait_for(lambda: run.run.line_count("sys") > 1 and run.run.events("end"))
-    run.finish(7)
+    rows = run.run.line_count("sys")
+    run.tell("c late 7")
+    assert run.finish().totals("late") == [7] and run.run.line_count("sys") == rows
+
+
+def test_an_inherited_pipe_closes_when_the_command_closes_it(launch):
+    reader, writer = os.pipe()
+    run = launch("bash", "-c", f"exec {writer}>&-; read x; exit 0", pass_fds=[writer])
+    os.close(writer)
+    assert select.select([reader], [], [], PATIENCE_S)[0] and os.read(reader, 1) == b""
+    os.close(reader)
+    run.finish()
 
 
 def test_the_link_quiet_and_signals_on_standard_output(gpuwhy, env, tmp_path):

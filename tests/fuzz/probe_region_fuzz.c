@@ -1,46 +1,68 @@
+/*
+ * Random bytes would almost never be a region, so the input is a list of changes to one that
+ * probe.h wrote: three bytes each, for a section, a place in it and a value.
+ */
 #include "sources/app/probe_process.h"
 #include "views_check.h"
 
 enum {
-    HEADER_SIZE = sizeof(struct gpuwhy_impl_header),
-    SECTION_SIZE = 1024,
+    REGION_SIZE = 128 << 10,
+    STRETCH = 256, /* how far one byte of input reaches */
 };
 
-/* Half the inputs get a sound header, which random bytes would rarely find. */
-static void write_header(struct gpuwhy_impl_header *header, size_t size)
+static const struct gpuwhy_impl_header *write_real_region(void)
 {
-    static const uint32_t starts[] = {0, 32, 64, 256, SECTION_SIZE, UINT32_MAX};
-    *header = (struct gpuwhy_impl_header){GPUWHY_IMPL_MAGIC, GPUWHY_IMPL_LAYOUT_VERSION,
-                                          .section_count = GPUWHY_IMPL_VALUES};
-    for (uint32_t i = 0; i < GPUWHY_IMPL_VALUES; i++) {
-        uint32_t start = (uint32_t)MIN(starts[i], size / 8 * 8);
-        uint32_t length = (uint32_t)MIN(starts[i + 1], size) - start;
-        header->sections[i] =
-            (struct gpuwhy_impl_section){i + 1, 1, HEADER_SIZE + start, length, length};
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){REGION_SIZE, limit.rlim_max});
+    setenv("RANK", "1", 1);
+    const char *tags[] = {"k", "v"};
+    for (int type = 0; type < 4; type++) {
+        gpuwhy_probe_entry *entry =
+            gpuwhy_probe_register(&"gchp"[type], (gpuwhy_instrument_type)type, tags, tags, 2);
+        gpuwhy_set(entry, 1);
+        gpuwhy_add(entry, 2);
+        gpuwhy_record(entry, 3);
+        gpuwhy_record(entry, 3000);
+        gpuwhy_profile_add_by_name(entry, "frame", 4);
+    }
+    setrlimit(RLIMIT_FSIZE, &limit);
+    return gpuwhy_impl_shared(gpuwhy_impl_module_r1.registry);
+}
+
+static void damage(unsigned char *memory, const struct gpuwhy_impl_header *real,
+                   const uint8_t *changes, size_t size)
+{
+    for (; size >= 3; changes += 3, size -= 3) {
+        size_t section = changes[0] % (GPUWHY_IMPL_VALUES + 1);
+        size_t start = section ? real->sections[section - 1].offset : 0;
+        size_t stretch = section == GPUWHY_IMPL_VALUES ? changes[0] / 64 : 0;
+        memory[start + stretch * STRETCH + changes[1]] = changes[2];
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    size_t start = size > 0 && data[0] % 2 ? HEADER_SIZE : 0;
-    unsigned char *memory = size ? malloc(start + size) : NULL;
+    static const struct gpuwhy_impl_header *real;
+    if (!real)
+        real = write_real_region();
+    unsigned char *memory = malloc(REGION_SIZE);
     if (!memory)
         return 0;
-    memcpy(memory + start, data, size);
-    if (start)
-        write_header((void *)memory, size);
+    memcpy(memory, real, REGION_SIZE);
+    size_t half = size / 6 * 3;
+    damage(memory, real, data, half);
 
     struct signals signals;
     struct probe_process process = {.pid = 1};
     struct probe_region region;
     struct error error;
     signals_init(&signals);
-    if (probe_region_open(&region, memory, start + size, &error)) {
+    if (probe_region_open(&region, memory, REGION_SIZE, &error)) {
         probe_process_add(&process, &region);
         probe_process_read(&process, &signals);
         /* The program goes on writing between two reads. */
-        for (size_t i = 1; i < size; i += 7)
-            memory[start + i] = data[size - i];
+        damage(memory, real, data + half, size - half);
         probe_process_read(&process, &signals);
         check_views(&signals);
     }

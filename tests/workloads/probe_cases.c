@@ -277,6 +277,31 @@ static void plugin(void)
     REQUIRE(plain("from_plugin", GPUWHY_COUNTER) == first && !plain("from_plugin", GPUWHY_GAUGE));
 }
 
+/* CHILDREN with 4,000 counters each, all alive until input ends. */
+static void crowd(void)
+{
+    char name[24];
+    for (long i = 0; i < number(0); i++) {
+        if (fork() != 0)
+            continue;
+        for (int n = 0; n < 4000; n++) {
+            snprintf(name, sizeof name, "n%d", n);
+            gpuwhy_add(plain(name, GPUWHY_COUNTER), 1);
+        }
+        puts("done");
+        fflush(stdout);
+        _exit(getchar() != EOF);
+    }
+    while (wait(NULL) > 0)
+        continue;
+}
+
+static void locked(void)
+{
+    REQUIRE(mlockall(MCL_FUTURE) == 0);
+    obey();
+}
+
 static void then_exec(void)
 {
     gpuwhy_add(plain("count", GPUWHY_COUNTER), 100);
@@ -328,6 +353,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {
         {"obey", obey},
+        {"crowd", crowd},
+        {"locked", locked},
         {"identity", identity},
         {"odd_names", odd_names},
         {"threads", threads},

@@ -132,10 +132,25 @@ static void warn_once(struct engine_scraper *scraper, struct signals *signals)
     scraper->has_warned = true;
 }
 
+/* A gauge that was not in this scrape has no value now, whatever it had before. */
+static void clear_missing_gauges(const struct signals *signals)
+{
+    ARRAY_EACH (slot, &signals->series) {
+        struct series *series = *slot;
+        if (series->origin == ORIGIN_ENGINE && series->type == SERIES_GAUGE && series->has_value &&
+            series->taken_ns != signals->now_ns) {
+            series->has_value = false;
+            series->updated_ns = signals->now_ns;
+        }
+    }
+}
+
 static void take_result(struct engine_scraper *scraper, struct signals *signals)
 {
     bool is_up = scraper->scrape->status == HTTP_OK;
     signals_take(signals, &scraper->scrape->signals);
+    if (is_up)
+        clear_missing_gauges(signals);
     warn_once(scraper, signals);
     scraper->falls += scraper->is_up && !is_up;
     scraper->is_up = is_up;
@@ -173,9 +188,9 @@ static void count_time(struct engine_scraper *scraper, struct signals *signals)
 
 void engine_scraper_sample(struct engine_scraper *scraper, struct signals *signals)
 {
-    count_time(scraper, signals);
     if (scraper->is_asked && worker_is_idle(scraper->worker))
         take_result(scraper, signals);
+    count_time(scraper, signals);
     if (!scraper->is_asked && signals->now_ns - scraper->asked_ns >= scraper->wait_ns) {
         scraper->is_asked = true;
         scraper->asked_ns = signals->now_ns;

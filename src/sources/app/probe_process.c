@@ -18,10 +18,13 @@ struct name {
 
 void probe_process_add(struct probe_process *process, struct probe_region *region)
 {
-    bool is_wanted = process->directories.count < REGION_LIMIT;
+    bool is_new = true;
     ARRAY_EACH (known, &process->directories)
-        is_wanted &= known->region.inode != region->inode;
-    struct probe_directory *directory = is_wanted ? ARRAY_PUSH(&process->directories) : NULL;
+        is_new &= known->region.inode != region->inode;
+    bool has_room = process->directories.count < REGION_LIMIT;
+    struct probe_directory *directory =
+        is_new && has_room ? ARRAY_PUSH(&process->directories) : NULL;
+    process->regions_lost += is_new && !directory;
     if (!directory) {
         probe_region_unmap(region);
         return;
@@ -53,12 +56,13 @@ static void add_tags(struct series_key *key, const char *text, const char *end)
 {
     while (text < end) {
         const char *value = text + strlen(text) + 1;
-        series_key_tag(key, text, value);
+        series_key_tag(key, strcmp(text, "process.pid") == 0 ? "exported.process.pid" : text,
+                       value);
         text = value + strlen(value) + 1;
     }
 }
 
-/* Our tags go in first, so that a program's tag of the same name cannot replace them. */
+/* A program's own tags beat the launcher's, but it cannot claim to be another process. */
 static struct series *find_series(const struct probe_process *process,
                                   const struct probe_directory *directory, const struct name *name,
                                   struct signals *signals)
@@ -67,8 +71,8 @@ static struct series *find_series(const struct probe_process *process,
     struct series_key key = {.name = name->text, .type = (enum series_type)name->head.type};
     snprintf(pid, sizeof pid, "%d", process->pid);
     series_key_tag(&key, "process.pid", pid);
-    add_tags(&key, directory->context, directory->context + directory->context_length);
     add_tags(&key, name->text + strlen(name->text) + 1, name->text + name->head.length);
+    add_tags(&key, directory->context, directory->context + directory->context_length);
     return signals_series(signals, &key, ORIGIN_PROBE);
 }
 
@@ -100,10 +104,12 @@ static size_t meter_for(struct probe_process *process, struct series *series, si
     return process->meters.count - 1;
 }
 
+/* A name that was refused is remembered too, so that it counts as one drop. */
+#define REFUSED (IDMAP_NONE - 1)
+
 static size_t remember(struct probe_directory *directory, uint32_t offset, size_t meter)
 {
-    if (meter != IDMAP_NONE)
-        idmap_put(&directory->meter_by_name, offset, meter);
+    idmap_put(&directory->meter_by_name, offset, meter == IDMAP_NONE ? REFUSED : meter);
     return meter;
 }
 
@@ -112,12 +118,14 @@ static size_t find_instrument(struct probe_process *process, struct probe_direct
 {
     struct name name;
     size_t meter = idmap_get(&directory->meter_by_name, offset);
+    if (meter == REFUSED)
+        return IDMAP_NONE;
     if (meter != IDMAP_NONE || !copy_name(directory, offset, &name) ||
         name.head.type == GPUWHY_IMPL_FRAME || directory->instrument_count++ >= INSTRUMENT_LIMIT)
         return meter;
     struct series *series = find_series(process, directory, &name, signals);
-    return series ? remember(directory, offset, meter_for(process, series, IDMAP_NONE))
-                  : IDMAP_NONE;
+    return remember(directory, offset,
+                    series ? meter_for(process, series, IDMAP_NONE) : IDMAP_NONE);
 }
 
 static size_t find_meter(struct probe_process *process, struct probe_directory *directory,
@@ -245,4 +253,12 @@ void probe_process_read(struct probe_process *process, struct signals *signals)
     ARRAY_EACH (meter, &process->meters)
         probe_meter_read(meter, values, signals);
     read_drops(process, signals);
+    if (process->regions_lost > 0 && !process->loss_announced) {
+        struct error text;
+        error_set(&text,
+                  "process %d has made its probes anew more than %d times; later ones are not read",
+                  process->pid, REGION_LIMIT);
+        signals_warn(signals, &text);
+        process->loss_announced = true;
+    }
 }

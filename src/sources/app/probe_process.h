@@ -26,6 +26,8 @@ struct probe_process {
     ARRAY(struct probe_directory) directories;
     ARRAY(struct probe_meter) meters;
     struct idmap meter_by_identity;
+    size_t regions_lost;
+    bool loss_announced;
     bool drop_announced[GPUWHY_IMPL_DROP_KINDS];
 };
 
