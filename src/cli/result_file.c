@@ -39,12 +39,16 @@ bool result_file_open(struct result_file *file, const char *path, struct error *
 
 static bool write_and_close(int fd, const struct buffer *contents)
 {
+    if (fd < 0)
+        return false;
     size_t written = 0;
-    for (ssize_t length = 1; fd >= 0 && length > 0 && written<contents->length; written += length> 0
-                                 ? (size_t)length
-                                 : 0)
-        length = write(fd, contents->data + written, contents->length - written);
-    return fd >= 0 && close(fd) == 0 && written == contents->length;
+    while (written < contents->length) {
+        ssize_t length = write(fd, contents->data + written, contents->length - written);
+        if (length <= 0)
+            break;
+        written += (size_t)length;
+    }
+    return close(fd) == 0 && written == contents->length;
 }
 
 bool result_file_write(const struct result_file *file, const struct buffer *contents,

@@ -83,7 +83,8 @@ def test_families(launch, engine):
 
 @pytest.mark.parametrize("command, path, seen", [
     ("vllm serve m --disable-log-stats --port {}", "/metrics", "serve m --port {}"),
-    ("python3.12 -u -m sglang.launch_server --port={}", "/metrics", "-u -m sglang.launch_server --port={} --enable-metrics"),
+    ("python3.12 -u -m sglang.launch_server --port={}", "/metrics",
+     "-u -m sglang.launch_server --port={} --enable-metrics"),
     ("sglang serve --enable-metrics --port {}", "/metrics", "serve --enable-metrics --port {}"),
     ("sglang version --port {}", "/metrics", "version --port {}"),
     ("trtllm-serve m --port {}", "/prometheus/metrics", "m --port {}"),
@@ -113,7 +114,8 @@ def test_an_engine_that_fails_and_recovers(launch, engine):
 @pytest.mark.parametrize("fault", ["silent", "endless", "noise"])
 def test_a_broken_engine_delays_nothing(launch, engine, fault):
     def answer(handler):
-        handler.wfile.write({"silent": b"", "endless": b"HTTP/1.1 200 OK\r\n\r\n", "noise": b"\0\xff\r\n"}[fault])
+        handler.wfile.write({"silent": b"", "endless": b"HTTP/1.1 200 OK\r\n\r\n",
+                             "noise": b"\0\xff\r\n"}[fault])
         while fault == "endless" and not released.is_set():
             handler.wfile.write(b"a 1\n" * 65536)
         released.wait()

@@ -96,7 +96,8 @@ def test_a_taken_port(gpuwhy, env):
         assert run.out == "" and "cannot listen on 127.0.0.1 port 18259" in run.err
 
 
-@pytest.mark.parametrize("options, expected", [([], "127.0.0.2"), (["--listen-host", "127.0.0.3"], "127.0.0.3")])
+@pytest.mark.parametrize("options, expected",
+                         [([], "127.0.0.2"), (["--listen-host", "127.0.0.3"], "127.0.0.3")])
 def test_the_address(launch, env, options, expected):
     env["GRAPHSIGNAL_LISTEN_HOST"] = "127.0.0.2"
     run = launch("cat", options=options)
@@ -107,8 +108,10 @@ def test_the_address(launch, env, options, expected):
 def test_metrics_in_seconds(server):
     server.tell("c in_bytes 18446744073709551615", "g depth nan", "p ops_nanoseconds 1500000000 a",
                 *[f"h step_nanoseconds {ns}" for ns in (1000, 1100, 2000)], "c last 1")
-    pid = server.signals(lambda signals: signals.totals("last") == [1]).named("last")[0]["tags"]["process.pid"]
-    page = wait_for(lambda: b'_count{process_pid="%b"} 3' % pid.encode() in (body := server.request("/metrics").body) and body)
+    pid = server.signals(lambda signals: signals.totals("last")
+                         == [1]).named("last")[0]["tags"]["process.pid"]
+    page = wait_for(lambda: b'_count{process_pid="%b"} 3' % pid.encode()
+                    in (body := server.request("/metrics").body) and body)
     lines = page.decode().replace(f'process_pid="{pid}"', "P").splitlines()
     assert [line for line in lines if line.startswith(("in_", "depth", "ops_", "step_"))] == [
         "depth{P} NaN", "in_bytes_total{P} 18446744073709551615",

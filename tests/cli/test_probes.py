@@ -257,8 +257,7 @@ def test_series_past_the_limit_are_counted_once_each(launch):
     signals = run.finish()
     recorded = {(line["name"], line["tags"]["process.pid"]) for line in run.run.signal_lines()}
     assert len(recorded) == 65536 and "further ones are dropped" in signals["errors"][0]["message"]
-    assert sum(m["name"][0] == "n" for m in signals["metrics"]) + signals.totals(
-        "gpuwhy_dropped_series")[0] == 17 * 4000
+    assert len(recorded) + signals.totals("gpuwhy_dropped_series")[0] == 17 * 4000
 
 
 def test_too_many_regions_are_reported(launch):

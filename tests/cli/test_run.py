@@ -45,9 +45,11 @@ def test_exit_status(launch, script, code):
 
 @pytest.mark.parametrize("words, code, named", [
     ([], 2, "no command"), (["--", "no-such-program"], 127, "No such file"), (["/etc/passwd"], 126, "denied"),
-    (["--listen-port", "x", "touch"], 2, "--listen-port"), (["--metrics-port", "65536", "touch"], 2, "--metrics-port"),
+    (["--listen-port", "x", "touch"], 2, "--listen-port"),
+    (["--metrics-port", "65536", "touch"], 2, "--metrics-port"),
     (["--listen-token-file", "/dev/null", "touch"], 2, "one token"), (["-i", "1", "touch"], 2, "--interval"),
-    (["--signals", "/no/such/file", "touch"], 1, "/no/such/file"), (["-o", "/proc/no/x", "touch"], 1, "/proc/no"),
+    (["--signals", "/no/such/file", "touch"], 1, "/no/such/file"),
+    (["-o", "/proc/no/x", "touch"], 1, "/proc/no"),
     (["-D", "nothing", "touch"], 2, "--disk"),
 ])
 def test_what_keeps_the_command_from_starting(gpuwhy, tmp_path, words, code, named):
@@ -177,7 +179,8 @@ def test_an_inherited_pipe_closes_when_the_command_closes_it(launch):
 def test_the_link_quiet_and_signals_on_standard_output(gpuwhy, env, tmp_path):
     env.update(GRAPHSIGNAL_LISTEN_PORT="off", GRAPHSIGNAL_TAG_Team="a=b")
     (tmp_path / "graphsignal-run").symlink_to(GPUWHY)
-    run = gpuwhy.exactly(tmp_path / "graphsignal-run", "-q", "-S", "off", "--signals=-", PROBE_CASES, "brief", 1).finish()
+    run = gpuwhy.exactly(tmp_path / "graphsignal-run", "-q", "-S", "off", "--signals=-", PROBE_CASES,
+                         "brief", 1).finish()
     document = strict_json(run.out.encode())
     assert run.err == "" and document["context"]["team"] == "a=b"
     assert "last_words" in [metric["name"] for metric in document["metrics"]]
@@ -196,9 +199,12 @@ def test_the_whole_tree_is_recorded_and_credentials_are_not(launch):
 
 
 @pytest.mark.parametrize("variables, words, indices", [
-    ({}, [], "012"), ({"CUDA_VISIBLE_DEVICES": "2,0"}, [], "02"), ({"CUDA_VISIBLE_DEVICES": "1,-1,2"}, [], "1"),
-    ({"CUDA_VISIBLE_DEVICES": "GPU-bbb, GPU-cccc-2"}, [], "12"), ({"CUDA_VISIBLE_DEVICES": "MIG-dddd"}, [], "2"),
-    ({"CUDA_VISIBLE_DEVICES": "MIG-GPU-aaaa-0/1/0"}, [], "0"), ({"CUDA_VISIBLE_DEVICES": "GPU-none"}, [], "012"),
+    ({}, [], "012"), ({"CUDA_VISIBLE_DEVICES": "2,0"}, [], "02"),
+    ({"CUDA_VISIBLE_DEVICES": "1,-1,2"}, [], "1"),
+    ({"CUDA_VISIBLE_DEVICES": "GPU-bbb, GPU-cccc-2"}, [], "12"),
+    ({"CUDA_VISIBLE_DEVICES": "MIG-dddd"}, [], "2"),
+    ({"CUDA_VISIBLE_DEVICES": "MIG-GPU-aaaa-0/1/0"}, [], "0"),
+    ({"CUDA_VISIBLE_DEVICES": "GPU-none"}, [], "012"),
     ({"CUDA_VISIBLE_DEVICES": ""}, [], ""), ({"CUDA_VISIBLE_DEVICES": "0"}, ["-g", 1], "1"),
     ({"SLURM_JOB_GPUS": "0,1", "SLURM_STEP_GPUS": "1"}, [], "1"), ({"SLURM_JOB_GPUS": "4,5,6"}, [], "012"),
     ({"SLURM_JOB_GPUS": "2", "CUDA_VISIBLE_DEVICES": "0"}, [], "0"),
@@ -228,11 +234,13 @@ def test_machine_metrics_stand_beside_the_probes(launch, nvml, env):
     card = nvml.card(bus=0x1b)
     run = launch(PROBE_CASES, "obey")
     signals = run.signals(lambda signals: signals.named("process_cpu_usage_percent"))
-    assert list(signals) == ["profiler", "payload_ns", "start_ns", "context", "metrics", "errors", "resources"]
+    assert list(signals) == ["profiler", "payload_ns", "start_ns", "context", "metrics", "errors",
+                             "resources"]
     assert set(signals["context"]) == {"instance.id", "host.name", "run"}
     names = [metric["name"] for metric in signals["metrics"]]
     assert names == sorted(names) and signals["start_ns"] < signals["payload_ns"]
-    assert {"process_cpu_nanoseconds", "process_page_faults", "process_context_switches", "process_cpu_allowed",
+    assert {"process_cpu_nanoseconds", "process_page_faults", "process_context_switches",
+            "process_cpu_allowed",
             "process_threads_cpu_nanoseconds", "host_memory_usage_bytes"} <= set(names)
     tags = {"device.uuid": "GPU-0", "device.bus_id": "00000000:1B:00.0"}
     assert signals.stats("gpu_memory_used_bytes", **tags) == {"value": 794 * 2**20}
