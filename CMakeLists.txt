@@ -28,6 +28,7 @@ endif()
 find_package(Threads REQUIRED)
 find_library(EVENT_CORE event_core REQUIRED)
 find_library(EVENT_EXTRA event_extra REQUIRED)
+find_library(JSON_C json-c REQUIRED)
 
 add_library(gpuwhy_probe INTERFACE)
 target_include_directories(gpuwhy_probe INTERFACE include)
@@ -49,8 +50,8 @@ gpuwhy_layer(gpuwhy_model FOLDERS model USES gpuwhy_base)
 gpuwhy_layer(gpuwhy_gpu FOLDERS sources/gpu USES gpuwhy_model ${CMAKE_DL_LIBS})
 gpuwhy_layer(gpuwhy_sources FOLDERS sources sources/host sources/app
              USES gpuwhy_gpu gpuwhy_probe ${EVENT_EXTRA} ${EVENT_CORE})
-gpuwhy_layer(gpuwhy_recording FOLDERS recording USES gpuwhy_model)
-gpuwhy_layer(gpuwhy_analysis FOLDERS analysis USES gpuwhy_model)
+gpuwhy_layer(gpuwhy_recording FOLDERS recording USES gpuwhy_model ${JSON_C})
+gpuwhy_layer(gpuwhy_analysis FOLDERS analysis USES gpuwhy_model m)
 gpuwhy_layer(gpuwhy_views FOLDERS views USES gpuwhy_analysis ${EVENT_CORE})
 
 include(cmake/catalogues.cmake)

@@ -25,6 +25,7 @@ for group; do
         need gcc has_command "${CC:-cc}"
         need libc6-dev has_header stdio.h
         need libevent-dev has_header event2/event.h
+        need libjson-c-dev has_header json-c/json.h
         need cmake has_command cmake
         need gettext has_command msgfmt
         ;;

@@ -24,6 +24,11 @@ int64_t clock_own_cpu(void)
     return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
+int64_t clock_thread_cpu(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
 struct clock_offsets clock_offsets(void)
 {
     /* Being preempted between two readings would look like a jump, so such a try is repeated. */

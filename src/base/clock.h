@@ -16,6 +16,7 @@ int64_t clock_now(void);
 
 /* CPU time that this process has used, on all its threads. */
 int64_t clock_own_cpu(void);
+int64_t clock_thread_cpu(void);
 
 /* How far the other clocks are ahead of the monotonic one. Both stand still in normal running. */
 struct clock_offsets {

@@ -46,6 +46,15 @@ bool idmap_put(struct idmap *map, uint64_t id, size_t position)
     return true;
 }
 
+bool idmap_copy(struct idmap *target, const struct idmap *source)
+{
+    idmap_clear(target);
+    for (const struct idmap_slot *slot = source->slots; target->count < source->count; slot++)
+        if (slot->position_plus_one && !idmap_put(target, slot->id, slot->position_plus_one - 1))
+            return false;
+    return true;
+}
+
 void idmap_clear(struct idmap *map)
 {
     if (map->count)

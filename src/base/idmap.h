@@ -19,6 +19,9 @@ size_t idmap_get(const struct idmap *map, uint64_t id);
 /* Adds or replaces. False when memory is short. */
 bool idmap_put(struct idmap *map, uint64_t id, size_t position);
 
+/* False when memory is short. */
+bool idmap_copy(struct idmap *target, const struct idmap *source);
+
 /* There is no removal: users clear the map and put back what they keep. */
 void idmap_clear(struct idmap *map);
 void idmap_free(struct idmap *map);

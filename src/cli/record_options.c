@@ -161,6 +161,8 @@ struct option_group record_options(struct record_settings *settings)
          .apply = set_disk},
         {'S', "sys", N_("MODE"), N_("CPU, memory, pressure, threads: all (default) or off"),
          .apply = set_sys},
+        {0, "progress", N_("NAME"), N_("the probe that counts the program's progress"),
+         .offset = offsetof(struct record_settings, live.progress)},
         {'P', "perf", NULL, NULL, .apply = refuse_perf},
         {'t', "top", "N", N_("processes and threads in the summary (5; 0: none)"),
          .apply = set_top},

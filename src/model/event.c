@@ -65,6 +65,12 @@ const char *event_type_name(enum event_type type)
         [EVENT_PROCESS_START] = "process_start",
         [EVENT_PROCESS_EXIT] = "process_exit",
         [EVENT_PROCESS_DENIED] = "process_denied",
+        [EVENT_PEER] = "peer",
+        [EVENT_CPU_RIVAL] = "cpu_rival",
+        [EVENT_GPU_JOINED] = "gpu_joined",
+        [EVENT_GPU_LEFT] = "gpu_left",
+        [EVENT_CLOCK_SKEW] = "clock_skew",
+        [EVENT_CLOCKSOURCE] = "clocksource",
     };
     return names[type];
 }

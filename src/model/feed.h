@@ -33,6 +33,7 @@ struct run_info {
     const struct filter *filter;
     ARRAY(int) targets;       /* followed with their descendants */
     const char *command_line; /* of `run`, redacted; else NULL */
+    const char *progress;     /* the series that --progress names, or NULL */
     struct signals *signals;  /* for other threads to lock and read; NULL without targets */
     ARRAY(struct device) devices;
     ARRAY(struct disk_name) disks;

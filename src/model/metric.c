@@ -54,6 +54,8 @@ static const struct metric gpu_metrics[] = {
         "gpu_gtt_total_bytes"),
     GPU("gtt_used_mib", GTT_USED, 0, "MiB", INSTANT, "System memory mapped; most of an APU's use",
         "gpu_gtt_used_bytes"),
+    GPU("throttle_bits", THROTTLE, 0, "", INSTANT,
+        "What holds the clock down, as a sum: 1 power, 2 heat, 4 a hardware brake"),
 };
 #undef ROW
 
@@ -158,6 +160,24 @@ static const struct metric thread_metrics[] = {
     VALUE(read_bytes, 0, "bytes", INTERVAL, "io", "Read from storage, not from the page cache"),
     VALUE(write_bytes, 0, "bytes", INTERVAL, "io", "Written towards storage"),
     VALUE(major_faults, 0, "", INTERVAL, "stat", "Page faults that went to disk"),
+    VALUE(write_calls, 0, "", INTERVAL, "io", "Calls that wrote, to a file, a pipe or a socket"),
+};
+#undef ROW
+
+#define ROW struct wait_row
+static const struct metric wait_metrics[] = {
+    TIMESTAMP,
+    TIME_NS,
+    LABEL("pid", CELL_ID, pid, "Process id"),
+    LABEL("tid", CELL_ID, tid, "Thread id"),
+    LABEL("ppid", CELL_ID, ppid, "Parent of its process"),
+    LABEL("thread_name", CELL_TEXT, name, "The name that the thread gave itself"),
+    VALUE(cpu_pct, 1, "%", INTERVAL, "schedstat", "Time on a CPU; 100 is one core"),
+    VALUE(runq_wait_ms, 1, "ms", INTERVAL, "schedstat",
+          "Time runnable without a CPU, booked when the wait ends"),
+    VALUE(slices, 0, "", INTERVAL, "schedstat", "Times it was given a CPU"),
+    STATE("waits", waits, "syscall, wchan",
+          "What it was doing at up to four random moments, in [words](format.md#waits)"),
 };
 #undef ROW
 
@@ -174,6 +194,8 @@ const struct table tables[TABLE_COUNT] = {
         {"threads",
          "One row for each active thread and tick, from the files in /proc/PID/task/TID.",
          METRICS(thread_metrics), 7},
+    [TABLE_WAITS] = {"waits", "One row a tick for each of at most 32 threads, whatever their CPU.",
+                     METRICS(wait_metrics), 10},
 };
 
 const struct metric *metric_find(const struct table *table, const char *name)

@@ -12,6 +12,7 @@ enum table_id {
     TABLE_DISK,
     TABLE_SYSTEM,
     TABLE_THREADS,
+    TABLE_WAITS,
     TABLE_COUNT,
 };
 

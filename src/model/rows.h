@@ -28,7 +28,15 @@ enum gpu_metric {
     GPU_VRAM_RESERVED,
     GPU_GTT_TOTAL,
     GPU_GTT_USED,
+    GPU_THROTTLE,
     GPU_METRIC_COUNT,
+};
+
+/* What holds a GPU's clock down: the bits of GPU_THROTTLE. */
+enum throttle_reason {
+    THROTTLE_POWER = 1,
+    THROTTLE_HEAT = 2,
+    THROTTLE_HARDWARE = 4,
 };
 
 /* The `const char *` fields of a row stay valid until the next tick is asked for. */
@@ -84,4 +92,14 @@ struct thread_row {
     struct value voluntary_switches, involuntary_switches;
     struct value read_bytes, write_bytes;
     struct value major_faults;
+    struct value write_calls;
+};
+
+struct wait_row {
+    int pid, tid, ppid;
+    const char *name;
+    const char *waits; /* as wait_append_looks() writes them */
+    struct value cpu_pct;
+    struct value runq_wait_ms;
+    struct value slices;
 };

@@ -2,6 +2,15 @@
 
 #include "base/text.h"
 
+const struct quantile series_quantiles[QUANTILE_COUNT] = {
+    {"p50", 0.5}, {"p95", 0.95}, {"p99", 0.99}};
+
+const char *series_type_name(enum series_type type)
+{
+    static const char *const names[] = {"gauge", "counter", "histogram", "profile"};
+    return names[type];
+}
+
 void series_key_tag(struct series_key *key, const char *tag_key, const char *value)
 {
     size_t place = 0;
@@ -145,6 +154,12 @@ union amount series_bin_limit(const struct series *series, size_t position)
 bool series_quantile(const struct series *series, double share, union amount *quantile)
 {
     const struct histogram *histogram = &series->histogram;
+    for (size_t i = 0; i < QUANTILE_COUNT; i++) {
+        if (share == series_quantiles[i].share && is_present(histogram->stated_quantiles[i])) {
+            quantile->real = histogram->stated_quantiles[i].number;
+            return true;
+        }
+    }
     if (histogram->counts.count == 0 || histogram->count == 0)
         return false;
     /* The margin keeps 0.95 x 100 from rounding up to rank 96. */

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/idmap.h"
+#include "model/value.h"
 
 /* In the order of probe.h. */
 enum series_type {
@@ -23,8 +24,15 @@ enum series_origin {
 };
 
 enum {
-    TAG_LIMIT = 48
+    TAG_LIMIT = 48,
+    QUANTILE_COUNT = 3,
 };
+
+/* The quantiles that documents give. */
+extern const struct quantile {
+    const char *key;
+    double share;
+} series_quantiles[QUANTILE_COUNT];
 
 struct tag {
     const char *key, *value;
@@ -58,6 +66,7 @@ struct histogram {
     unsigned first_bin;
     ARRAY(double) bounds;
     uint64_t beyond_bounds;
+    struct value stated_quantiles[QUANTILE_COUNT]; /* of a recording, in place of bins */
 };
 
 struct frame {
@@ -86,6 +95,7 @@ struct series {
     struct idmap frame_by_name;
 };
 
+const char *series_type_name(enum series_type type);
 uint64_t series_identity(const struct series_key *key);
 struct series *series_new(const struct series_key *key);
 void series_free(struct series *series);

@@ -41,10 +41,6 @@ static void append_bins(struct buffer *out, const struct series *series, const c
 
 static void append_histogram(struct buffer *out, const struct series *series)
 {
-    static const struct {
-        const char *key;
-        double share;
-    } quantiles[] = {{"p50", 0.5}, {"p95", 0.95}, {"p99", 0.99}};
     const struct histogram *histogram = &series->histogram;
     json_unsigned(out, "count", histogram->count);
     append_amount(out, "sum", series, series->has_value, series->value);
@@ -54,10 +50,10 @@ static void append_histogram(struct buffer *out, const struct series *series)
         json_real(out, "mean", series_real(series, series->value) / (double)histogram->count);
     else
         json_null(out, "mean");
-    for (size_t i = 0; i < COUNT_OF(quantiles); i++) {
+    for (size_t i = 0; i < QUANTILE_COUNT; i++) {
         union amount quantile = {0};
-        bool is_known = series_quantile(series, quantiles[i].share, &quantile);
-        append_amount(out, quantiles[i].key, series, is_known, quantile);
+        bool is_known = series_quantile(series, series_quantiles[i].share, &quantile);
+        append_amount(out, series_quantiles[i].key, series, is_known, quantile);
     }
     append_bins(out, series, "bins", true);
     append_bins(out, series, "counts", false);
@@ -93,9 +89,8 @@ void series_json_tags(struct buffer *out, const char *key, const struct tag *tag
 
 void series_json_members(struct buffer *out, const struct series *series, int64_t since_ns)
 {
-    static const char *const types[] = {"gauge", "counter", "histogram", "profile"};
     json_exact_string(out, "name", series->name);
-    json_string(out, "type", types[series->type]);
+    json_string(out, "type", series_type_name(series->type));
     series_json_tags(out, "tags", series->tags, series->tag_count);
     json_begin_object(out, "stats");
     if (series->type == SERIES_HISTOGRAM)

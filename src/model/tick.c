@@ -8,7 +8,7 @@ struct row_span tick_rows(const struct tick *tick, enum table_id table)
     const struct row_span spans[TABLE_COUNT] = {
         [TABLE_GPU] = SPAN(tick->gpus),        [TABLE_PROCESSES] = SPAN(tick->processes),
         [TABLE_DISK] = SPAN(tick->disks),      [TABLE_SYSTEM] = SPAN(tick->system),
-        [TABLE_THREADS] = SPAN(tick->threads),
+        [TABLE_THREADS] = SPAN(tick->threads), [TABLE_WAITS] = SPAN(tick->waits),
     };
     return spans[table];
 }
@@ -21,6 +21,7 @@ void tick_clear(struct tick *tick)
     tick->disks.count = 0;
     tick->system.count = 0;
     tick->threads.count = 0;
+    tick->waits.count = 0;
     event_list_clear(&tick->events);
 }
 
@@ -33,5 +34,6 @@ void tick_free(struct tick *tick)
     ARRAY_FREE(&tick->disks);
     ARRAY_FREE(&tick->system);
     ARRAY_FREE(&tick->threads);
+    ARRAY_FREE(&tick->waits);
     ARRAY_FREE(&tick->events);
 }

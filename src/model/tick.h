@@ -12,12 +12,14 @@ struct tick {
     int64_t monotonic_ns;
     int64_t anchor_ns;  /* added to a monotonic time, it gives time since the Unix epoch */
     int64_t elapsed_ns; /* since the previous tick; 0 where rates have no baseline to start from */
+    bool starts_run;    /* a recording may hold several */
     ARRAY(struct gpu_row) gpus;
     ARRAY(struct process_row) processes;
     ARRAY(struct process_row) other_processes; /* on a GPU, but not matched by the filter */
     ARRAY(struct disk_row) disks;
     ARRAY(struct system_row) system; /* at most one */
     ARRAY(struct thread_row) threads;
+    ARRAY(struct wait_row) waits;
     event_list events;
     const struct signals *signals; /* NULL without targets. What changed has this tick's time. */
 };

@@ -117,6 +117,7 @@ void event_line_header(struct buffer *out, const struct run_info *info)
     json_integer(out, "interval_ms", info->interval_ns / NS_PER_MS);
     json_string(out, "filter", or_null(filter_as_typed(info->filter)));
     json_string(out, "command", info->command_line);
+    json_string(out, "progress", info->progress);
     append_lists(out, info);
     end_line(out);
 }

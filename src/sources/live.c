@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "base/translate.h"
+#include "sources/host/clock_watch.h"
 #include "sources/host/disks.h"
 #include "sources/host/system.h"
 #include "sources/schedule.h"
@@ -23,6 +24,7 @@ struct live {
     struct gpus *gpus;
     struct disks *disks;
     struct system_source system;
+    struct clock_watch *clocks;
     struct targets *targets;
 
     struct apps *apps; /* NULL without targets, and then the rest is unused */
@@ -37,13 +39,16 @@ struct live {
 static bool wait_for_tick(struct live *live)
 {
     int64_t due_ns = schedule_next_due(&live->schedule);
-    if (live->targets) {
+    int64_t start_ns = clock_now();
+    int looks = live->targets ? targets_plan_looks(live->targets, live->info.interval_ns) : 0;
+    int64_t part_ns = MAX(due_ns - start_ns, 0) / MAX(looks, 1);
+    for (int look = 0; look < looks; look++) {
         /* At the tick itself, work that repeats with the interval would always look the same. */
-        bool goes_on =
-            clock_sleep_until(schedule_random_moment(&live->schedule, due_ns), live->stop_fd);
-        targets_look(live->targets);
-        if (!goes_on)
+        int64_t moment_ns =
+            schedule_random_moment(&live->schedule, start_ns + look * part_ns, part_ns);
+        if (!clock_sleep_until(moment_ns, live->stop_fd))
             return false;
+        targets_look(live->targets);
     }
     return clock_sleep_until(due_ns, live->stop_fd);
 }
@@ -93,6 +98,10 @@ static void sample(struct live *live)
         targets_sample(live->targets, tick);
 
     int64_t deadline_ns = tick->monotonic_ns + MIN(live->info.interval_ns / 2, 2 * NS_PER_S);
+    if (live->targets)
+        targets_add_waits(live->targets, tick, deadline_ns);
+    if (live->clocks)
+        clock_watch_sample(live->clocks, tick);
     if (live->disks)
         disks_add_temperatures(live->disks, tick, deadline_ns);
     if (live->gpus)
@@ -128,6 +137,7 @@ static void live_close(struct feed *feed)
     ARRAY_FREE(&live->followed);
     ARRAY_FREE(&live->info.targets);
     targets_close(live->targets);
+    clock_watch_close(live->clocks);
     system_close(&live->system);
     disks_close(live->disks);
     gpus_close(live->gpus);
@@ -188,10 +198,11 @@ static bool open_system(struct live *live, const struct live_options *options, s
         return go_without(live, options, N_("no system figures to record"), error);
     }
     live->info.has_table[TABLE_SYSTEM] = true;
+    live->clocks = clock_watch_open(options->roots.sysfs);
     if (live->info.targets.count == 0)
         return true;
     live->targets = targets_open(&options->roots, options->targets, &live->info);
-    live->info.has_table[TABLE_THREADS] = true;
+    live->info.has_table[TABLE_THREADS] = live->info.has_table[TABLE_WAITS] = true;
     return live->targets || error_out_of_memory(error);
 }
 
@@ -243,6 +254,7 @@ static void describe_run(struct run_info *info, const struct live_options *optio
     info->interval_ns = options->interval_ns;
     info->duration_ns = options->duration_ns;
     info->filter = options->gpu.filter;
+    info->progress = options->progress;
     info->command_line = options->command.line;
     add_target(info, options->command.pid);
     ARRAY_EACH (pid, &info->filter->pids)

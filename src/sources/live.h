@@ -17,6 +17,7 @@ struct live_options {
     int64_t duration_ns;    /* 0 for no limit */
     struct gpu_options gpu; /* its filter also names the targets, and must outlive the feed */
     const char *disk_list;  /* NULL for every physical disk */
+    const char *progress;   /* only passed on */
     bool wants_disks;
     bool wants_system;
     struct target_options targets;

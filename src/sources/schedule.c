@@ -31,14 +31,13 @@ bool schedule_is_over(const struct schedule *schedule)
     return schedule->last_ns && schedule->last_ns >= end_ns(schedule);
 }
 
-int64_t schedule_random_moment(struct schedule *schedule, int64_t due_ns)
+int64_t schedule_random_moment(struct schedule *schedule, int64_t start_ns, int64_t span_ns)
 {
     /* Knuth's linear congruential generator; its high bits are the good ones. */
     schedule->random =
         schedule->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     double share = (double)(schedule->random >> 32) / 0x1p32;
-    int64_t now_ns = clock_now();
-    return now_ns + (int64_t)(share * (double)MAX(due_ns - now_ns, 0));
+    return start_ns + (int64_t)(share * (double)span_ns);
 }
 
 int64_t schedule_earliest_tick(const struct schedule *schedule)
@@ -67,8 +66,11 @@ static void check_clocks(struct schedule *schedule, struct tick *tick)
 
 void schedule_stamp(struct schedule *schedule, struct tick *tick)
 {
+    /* On a core whose clock is behind, time would go back. */
     int64_t now_ns = clock_now();
-    if (!schedule->last_ns)
+    now_ns = MAX(now_ns, schedule->last_ns);
+    tick->starts_run = !schedule->last_ns;
+    if (tick->starts_run)
         schedule->first_ns = schedule->last_ns = now_ns;
     tick->monotonic_ns = now_ns;
     tick->elapsed_ns = now_ns - schedule->last_ns;

@@ -247,6 +247,12 @@ nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, u
     return type > 2 ? NOT_SUPPORTED : give_number(device, __func__, names[type], mhz);
 }
 
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
+                                                       unsigned long long *reasons)
+{
+    return give_numbers(device, __func__, "clock_reasons", reasons, 1);
+}
+
 /* The file has a line for each process: its id, its bytes and its GPU instance. */
 static int give_processes(nvmlDevice_t device, const char *function, const char *name,
                           unsigned *count, void *rows, unsigned long long row_size)
@@ -313,6 +319,12 @@ nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t *r
     int result = give_number(device, __func__, "temperature", &celsius);
     *request = (nvmlTemperature_t){request->version, 0, (int)celsius};
     return result;
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
+                                                    unsigned long long *reasons)
+{
+    return give_numbers(device, __func__, "clock_reasons", reasons, 1);
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *current, unsigned *pending)

@@ -5,6 +5,7 @@
 #include "base/worker.h"
 #include "sources/gpu/card_reader.h"
 #include "sources/gpu/job_gpus.h"
+#include "sources/gpu/neighbours.h"
 
 /* How long the start waits for drivers. Cards that are slower join the recording when they can. */
 static const int64_t start_patience_ns = 2 * NS_PER_S;
@@ -25,6 +26,7 @@ struct gpu {
     struct device device;
     enum presence announced;
     enum presence process_status;
+    struct neighbours neighbours;
 };
 
 struct gpus {
@@ -149,8 +151,10 @@ void gpus_close(struct gpus *gpus)
     if (!gpus)
         return;
     int64_t deadline_ns = clock_now() + stop_patience_ns;
-    ARRAY_EACH (gpu, &gpus->cards)
+    ARRAY_EACH (gpu, &gpus->cards) {
         worker_stop(gpu->worker, deadline_ns);
+        ARRAY_FREE(&gpu->neighbours.pids);
+    }
     ARRAY_FREE(&gpus->cards);
     free(gpus);
 }
@@ -247,6 +251,7 @@ static void use_reading(const struct gpus *gpus, struct gpu *gpu, struct tick *t
     if (gpus->options.request.metrics)
         add_gpu_row(gpu, reading, tick);
     add_process_rows(gpus, gpu, tick);
+    neighbours_update(&gpu->neighbours, gpu->device.index, tick);
     /* Without this, a list that cannot be read would look like an empty one. */
     if (reading->status == PRESENT && reading->process_status != gpu->process_status) {
         gpu->process_status = reading->process_status;

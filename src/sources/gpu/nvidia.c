@@ -10,6 +10,8 @@ static const struct origin averaged_power = {"nvmlDeviceGetPowerUsage", KIND_AVE
 static const struct origin instant_power = {"nvmlDeviceGetPowerUsage", KIND_INSTANT, 0, 0};
 static const struct origin temperature = {"nvmlDeviceGetTemperature", KIND_INSTANT, 0, 0};
 static const struct origin clock_info = {"nvmlDeviceGetClockInfo", KIND_INSTANT, 0, 0};
+static const struct origin clock_events = {"nvmlDeviceGetCurrentClocksEventReasons", KIND_INSTANT,
+                                           0, 0};
 
 static void *nvidia_open(const struct card *card, const struct roots *roots)
 {
@@ -205,6 +207,21 @@ static void read_clocks(struct nvidia *nvidia, struct gpu_reading *reading)
         set_within(reading, GPU_MEM_CLOCK, mhz, 60000, &clock_info);
 }
 
+static void read_throttling(struct nvidia *nvidia, struct gpu_reading *reading)
+{
+    unsigned long long bits = 0;
+    /* Older drivers have the same call under its first name. */
+    enum nvml_result result = nvidia->nvml->clock_events
+                                  ? nvidia->nvml->clock_events(nvidia->handle, &bits)
+                                  : NVML_CALL(nvidia->nvml, throttling, nvidia->handle, &bits);
+    if (!succeeded(result, reading) || bits >= UINT32_MAX)
+        return;
+    int reasons = (bits & (NVML_POWER_CAP | NVML_POWER_BRAKE) ? THROTTLE_POWER : 0) |
+                  (bits & (NVML_SOFTWARE_HEAT | NVML_HARDWARE_HEAT) ? THROTTLE_HEAT : 0) |
+                  (bits & NVML_HARDWARE_SLOWDOWN ? THROTTLE_HARDWARE : 0);
+    gpu_reading_set(reading, GPU_THROTTLE, reasons, &clock_events);
+}
+
 static void read_processes(struct nvidia *nvidia, struct gpu_reading *reading)
 {
     enum nvml_result result = nvidia_processes_read(&nvidia->lists, nvidia->nvml, nvidia->handle,
@@ -228,10 +245,10 @@ static void nvidia_read(void *state, struct gpu_request request, struct gpu_read
         void (*read)(struct nvidia *nvidia, struct gpu_reading *reading);
         bool wanted;
     } steps[] = {
-        {list_instances, nvidia->has_mig},   {read_utilization, request.metrics},
-        {read_memory, request.metrics},      {read_temperature, request.metrics},
-        {read_power, request.metrics},       {read_clocks, request.metrics},
-        {read_processes, request.processes},
+        {list_instances, nvidia->has_mig},  {read_utilization, request.metrics},
+        {read_memory, request.metrics},     {read_temperature, request.metrics},
+        {read_power, request.metrics},      {read_clocks, request.metrics},
+        {read_throttling, request.metrics}, {read_processes, request.processes},
     };
     for (size_t i = 0; i < COUNT_OF(steps) && reading->status == PRESENT; i++)
         if (steps[i].wanted)

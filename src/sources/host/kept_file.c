@@ -44,7 +44,7 @@ static bool is_kernel_file(int fd)
     if (fstatfs(fd, &filesystem) != 0)
         return false;
     return filesystem.f_type == PROC_SUPER_MAGIC || filesystem.f_type == CGROUP_SUPER_MAGIC ||
-           filesystem.f_type == CGROUP2_SUPER_MAGIC;
+           filesystem.f_type == CGROUP2_SUPER_MAGIC || filesystem.f_type == SYSFS_MAGIC;
 }
 
 static const char *read_contents(int fd)

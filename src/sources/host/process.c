@@ -93,7 +93,7 @@ static void visit_thread(const char *name, void *context)
         thread->counters = (struct thread_counters){.has_switches = true, .has_io = true};
         thread->has_baseline = true;
     } else {
-        thread->ran_ns = thread->waited_ns = 0;
+        thread->ran_ns = thread->waited_ns = thread->new_slices = 0;
     }
 }
 

@@ -2,11 +2,14 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/scan.h"
 #include "sources/host/newcomers.h"
 #include "sources/host/process.h"
 #include "sources/host/process_signals.h"
+#include "sources/host/rivals.h"
 #include "sources/host/thread_policy.h"
+#include "sources/host/wait_watch.h"
 
 struct targets {
     struct roots roots;
@@ -17,6 +20,9 @@ struct targets {
     struct newcomers newcomers;
     bool ran_before;
     struct thread_policy policy;
+    struct wait_watch *waits;
+    struct rivals *rivals;
+    int looks_before_states;
 };
 
 /* People also paste thread ids. Gives 0 if there is no such task. */
@@ -44,6 +50,12 @@ struct targets *targets_open(const struct roots *roots, struct target_options op
     targets->newcomers.procfs_is_ours = targets->procfs_is_ours;
     targets->policy.least_cpu_pct = options.least_cpu_pct;
     targets->policy.hold_ns = options.hold_ns;
+    targets->waits = wait_watch_open(roots->procfs, targets->procfs_is_ours);
+    targets->rivals = rivals_open(roots->procfs);
+    if (!targets->waits || !targets->rivals) {
+        targets_close(targets);
+        return NULL;
+    }
 
     ARRAY_EACH (pid, &info->targets) {
         targets->awaited.items[targets->awaited.count++] = *pid;
@@ -66,6 +78,8 @@ void targets_close(struct targets *targets)
     ARRAY_FREE(&targets->awaited);
     idmap_free(&targets->by_pid);
     newcomers_close(&targets->newcomers);
+    wait_watch_close(targets->waits);
+    rivals_close(targets->rivals);
     free(targets);
 }
 
@@ -200,14 +214,40 @@ static void update_processes(struct targets *targets, struct tick *tick)
     targets->ran_before = ran;
 }
 
-void targets_look(struct targets *targets)
+int targets_plan_looks(struct targets *targets, int64_t interval_ns)
+{
+    int64_t count = wait_watch_is_lively(targets->waits) ? interval_ns / (100 * NS_PER_MS) : 1;
+    count = MAX(MIN(count, LOOKS_PER_TICK), 1);
+    /* States are read at one of the looks, and at each in turn. */
+    targets->looks_before_states = (int)(targets->policy.round % (uint64_t)count);
+    return (int)count;
+}
+
+static void look_at_states(struct targets *targets)
 {
     ARRAY_EACH (process, &targets->processes)
         thread_policy_look(&targets->policy, process);
 }
 
+void targets_look(struct targets *targets)
+{
+    wait_watch_look(targets->waits);
+    if (targets->looks_before_states-- == 0)
+        look_at_states(targets);
+}
+
+void targets_add_waits(struct targets *targets, struct tick *tick, int64_t deadline_ns)
+{
+    wait_watch_sample(targets->waits, targets->processes.items, targets->processes.count, tick,
+                      deadline_ns);
+    rivals_sample(targets->rivals, &targets->by_pid, tick, deadline_ns);
+}
+
 void targets_sample(struct targets *targets, struct tick *tick)
 {
+    /* The run was stopped before their turn came. */
+    if (targets->looks_before_states >= 0)
+        look_at_states(targets);
     update_processes(targets, tick);
     struct value cpu_ns = count_cpu(targets);
     drop_ended(targets, tick);

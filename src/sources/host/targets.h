@@ -20,11 +20,17 @@ struct targets *targets_open(const struct roots *roots, struct target_options op
                              struct run_info *info);
 void targets_close(struct targets *targets);
 
-/* Samples thread states. Call once between two ticks, at a random moment. */
+/* How many times targets_look() is to be called before the next tick. */
+int targets_plan_looks(struct targets *targets, int64_t interval_ns);
+
+/* Samples thread states and waits. Call once in each equal part of the interval, at random. */
 void targets_look(struct targets *targets);
 
 /* Adds the thread rows, and fills in the `proc_` columns of the tick's system row. */
 void targets_sample(struct targets *targets, struct tick *tick);
+
+/* Then adds what the threads waited for, and who kept them from the CPU. */
+void targets_add_waits(struct targets *targets, struct tick *tick, int64_t deadline_ns);
 
 /* Adds the processes that are alive. */
 void targets_list(const struct targets *targets, followed_list *list);

@@ -48,18 +48,31 @@ bool task_stat_parse(const char *text, struct task_stat *stat)
     return true;
 }
 
+static bool scan_range(const char **list, uint64_t *first, uint64_t *last)
+{
+    *list += **list == ',';
+    if (!scan_unsigned(list, first))
+        return false;
+    *last = *first;
+    if (**list == '-') {
+        ++*list;
+        scan_unsigned(list, last);
+    }
+    return true;
+}
+
+bool cpu_list_has(const char *list, int cpu)
+{
+    for (uint64_t first, last; scan_range(&list, &first, &last);)
+        if ((uint64_t)cpu >= first && (uint64_t)cpu <= last)
+            return true;
+    return false;
+}
+
 int cpu_list_count(const char *list)
 {
     uint64_t count = 0;
-    for (uint64_t first, last; scan_unsigned(&list, &first); list++) {
-        last = first;
-        if (*list == '-') {
-            list++;
-            scan_unsigned(&list, &last);
-        }
+    for (uint64_t first, last; scan_range(&list, &first, &last);)
         count += last >= first ? last - first + 1 : 0;
-        if (*list != ',')
-            break;
-    }
     return (int)count;
 }

@@ -23,5 +23,6 @@ struct task_stat {
 /* Accepts NULL, so that a failed read and a bad file take the same path. */
 bool task_stat_parse(const char *text, struct task_stat *stat);
 
-/* The number of cores in a list such as "0-3,8". */
+/* For a list of cores such as "0-3,8" or "0-3 8". */
+bool cpu_list_has(const char *list, int cpu);
 int cpu_list_count(const char *list);

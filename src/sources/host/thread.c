@@ -37,11 +37,14 @@ void thread_read_run_time(struct thread *thread, const struct thread_owner *owne
 {
     uint64_t run_ns = 0;
     uint64_t wait_ns = 0;
+    uint64_t slices = 0;
     struct task_stat stat;
     if (owner->has_schedstat) {
         const char *text = read_file(thread, owner, &thread->schedstat_file, "schedstat");
         thread->is_gone |=
             !text || !scan_unsigned(&text, &run_ns) || !scan_unsigned(&text, &wait_ns);
+        if (!thread->is_gone)
+            scan_unsigned(&text, &slices);
     } else if (read_stat(thread, owner, &stat)) {
         run_ns = stat.user_ns + stat.system_ns;
     }
@@ -51,6 +54,8 @@ void thread_read_run_time(struct thread *thread, const struct thread_owner *owne
         return;
     thread->ran_ns += run_ns - thread->run_ns;
     thread->waited_ns += wait_ns > thread->wait_ns ? wait_ns - thread->wait_ns : 0;
+    thread->new_slices += slices > thread->slices ? slices - thread->slices : 0;
+    thread->slices = slices;
     thread->run_ns = run_ns;
     thread->wait_ns = wait_ns;
 }
@@ -122,6 +127,8 @@ void thread_read_details(struct thread *thread, struct thread_owner *owner)
         owner->is_denied = !io && (errno == EACCES || errno == EPERM);
     counters->has_io = io && scan_keyed_unsigned(io, "read_bytes:", &counters->read_bytes) &&
                        scan_keyed_unsigned(io, "write_bytes:", &counters->write_bytes);
+    if (io)
+        scan_keyed_unsigned(io, "syscw:", &counters->write_calls);
     thread->has_baseline = true;
 }
 
@@ -156,6 +163,7 @@ static void fill_counters(struct thread_row *row, struct thread_counters before,
         increase(has_switches, before.involuntary_switches, now.involuntary_switches);
     row->read_bytes = increase(has_io, before.read_bytes, now.read_bytes);
     row->write_bytes = increase(has_io, before.write_bytes, now.write_bytes);
+    row->write_calls = increase(has_io, before.write_calls, now.write_calls);
     row->major_faults = increase(had_baseline, before.major_faults, now.major_faults);
 }
 

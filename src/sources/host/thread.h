@@ -22,7 +22,7 @@ struct thread_owner {
 struct thread_counters {
     uint64_t user_ns, system_ns, major_faults;
     uint64_t voluntary_switches, involuntary_switches;
-    uint64_t read_bytes, write_bytes;
+    uint64_t read_bytes, write_bytes, write_calls;
     bool has_switches, has_io;
 };
 
@@ -34,7 +34,12 @@ struct thread {
     /* About the current interval. */
     bool is_timed;
     bool is_looked_at;
-    uint64_t ran_ns, waited_ns;
+    uint64_t ran_ns, waited_ns, new_slices;
+
+    struct {
+        uint64_t ran_ns, waited_ns, slices;
+    } interval;      /* the one that has just ended */
+    double activity; /* lately, from 0 to under 1: it runs, or wakes often */
 
     bool is_settled;        /* it was seen asleep, and has not run since */
     bool has_baseline;      /* it has not run between reading `counters` and the previous tick */
@@ -43,7 +48,7 @@ struct thread {
     int64_t last_ran_ns;
     int64_t row_until_ns;
 
-    uint64_t run_ns, wait_ns; /* totals, as last read */
+    uint64_t run_ns, wait_ns, slices; /* totals, as last read */
     uint64_t start_ticks;
     struct kept_file schedstat_file, stat_file, status_file, io_file, wchan_file;
     struct thread_counters counters;

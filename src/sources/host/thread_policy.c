@@ -87,9 +87,18 @@ static void end_interval(struct thread *thread, const struct tick *tick)
         thread->is_settled = true;
 
     uint64_t elapsed_ns = (uint64_t)tick->elapsed_ns;
+    thread->interval.ran_ns = MIN(thread->ran_ns, elapsed_ns);
+    thread->interval.waited_ns = thread->waited_ns;
+    thread->interval.slices = thread->new_slices;
+    if (elapsed_ns) {
+        double wakes = MIN(tick_rate(tick, (double)thread->new_slices).number / 50, 1);
+        double runs = (double)thread->interval.ran_ns / (double)elapsed_ns;
+        thread->activity += ((wakes + runs) / 2.1 - thread->activity) / 16;
+    }
+
     bool overflows = elapsed_ns && thread->ran_ns > elapsed_ns;
     thread->ran_ns = overflows ? MIN(thread->ran_ns - elapsed_ns, longest_carry_ns) : 0;
-    thread->waited_ns = 0;
+    thread->waited_ns = thread->new_slices = 0;
     thread->is_timed = thread->is_looked_at = false;
 }
 

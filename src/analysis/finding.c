@@ -1,0 +1,137 @@
+#include "analysis/finding.h"
+
+#include "base/translate.h"
+
+const struct cause_words causes[CAUSE_COUNT] = {
+    [CAUSE_UNKNOWN] = {"unknown", NULL,
+                       N_("Nothing that was recorded accounts for it. A shorter --interval shows "
+                          "more, and --thread names the thread that feeds the GPU.")},
+    [CAUSE_CPU_BOUND] = {"cpu_bound", N_("CPU"),
+                         N_("Profile that thread. Make its work cheaper, spread it over more "
+                            "workers, or do it ahead of time.")},
+    [CAUSE_CPU_STARVED] =
+        {"cpu_starved", N_("run queue"),
+         N_("Give the program cores of its own, or lower the priority of what competes with it.")},
+    [CAUSE_LOCK_WAIT] =
+        {"lock_wait", NULL,
+         N_("Find what should release or signal it, and keep slow work out from under the lock.")},
+    [CAUSE_GIL_WAIT] = {"gil_wait", NULL,
+                        N_("Move the other thread's Python work into a process, or into code that "
+                           "releases the GIL.")},
+    [CAUSE_PEER_WAIT] =
+        {"peer_wait", NULL,
+         N_("Record the process at the other end too, with another --filter pid:N.")},
+    [CAUSE_NETWORK_WAIT] =
+        {"network_wait", N_("network"),
+         N_("Keep more requests in flight, fetch ahead, or cache the data on this machine.")},
+    [CAUSE_DISK_IO] =
+        {"disk_io", N_("disk"),
+         N_("Read ahead in larger pieces or from faster storage, and write in the background.")},
+    [CAUSE_MEMORY_PRESSURE] =
+        {"memory_pressure", N_("memory"),
+         N_("Use less memory, with fewer workers or smaller caches, or raise the cgroup's limit.")},
+    [CAUSE_SLEEPING] = {"sleeping", N_("timer"),
+                        N_("Find the sleep: a retry, a rate limit or a polling loop. Wait for the "
+                           "event itself instead.")},
+    [CAUSE_PACED] = {"paced", N_("frame cap"),
+                     N_("This is not a fault. For more frames, raise the cap or turn vsync off.")},
+    [CAUSE_STOPPED] =
+        {"stopped", NULL,
+         N_("Find what stopped it: job control, a debugger, a profiler or a frozen cgroup.")},
+    [CAUSE_GPU_THROTTLED] = {"gpu_throttled", N_("GPU clock"),
+                             N_("Check the card's cooling, its power limit and its power supply.")},
+    [CAUSE_GPU_SHARED] = {"gpu_shared", N_("GPU"),
+                          N_("Move one of the two programs to another GPU, or run them in turn.")},
+    [CAUSE_VRAM_FULL] =
+        {"vram_full", N_("VRAM"),
+         N_("Use a smaller batch or smaller textures, or close what else holds VRAM.")},
+    [CAUSE_GPU_LOST] =
+        {"gpu_lost", N_("GPU"),
+         N_("Look for a reset, an Xid or a PCIe error in the kernel's log: journalctl -k.")},
+    [CAUSE_CLOCK_FAULT] = {"clock_fault", N_("clock"),
+                           N_("Look for TSC warnings in the kernel's log. Update the firmware, try "
+                              "clocksource=hpet, and have NTP slew the time, not step it.")},
+};
+
+enum cause cause_of_wait(enum wait_kind kind)
+{
+    static const enum cause by_kind[WAIT_KIND_COUNT] = {
+        [WAIT_RUNNING] = CAUSE_CPU_BOUND,
+        [WAIT_QUEUED] = CAUSE_CPU_STARVED,
+        [WAIT_VSYNC] = CAUSE_PACED,
+        [WAIT_LOCK] = CAUSE_LOCK_WAIT,
+        [WAIT_FUTEX] = CAUSE_LOCK_WAIT,
+        [WAIT_SEMAPHORE] = CAUSE_LOCK_WAIT,
+        [WAIT_GIL] = CAUSE_GIL_WAIT,
+        [WAIT_PIPE] = CAUSE_PEER_WAIT,
+        [WAIT_SOCKET] = CAUSE_PEER_WAIT,
+        [WAIT_CHILD] = CAUSE_PEER_WAIT,
+        [WAIT_TERMINAL] = CAUSE_PEER_WAIT,
+        [WAIT_NETWORK] = CAUSE_NETWORK_WAIT,
+        [WAIT_POLL_NETWORK] = CAUSE_NETWORK_WAIT,
+        [WAIT_DISK] = CAUSE_DISK_IO,
+        [WAIT_MEMORY] = CAUSE_MEMORY_PRESSURE,
+        [WAIT_SLEEP] = CAUSE_SLEEPING,
+        [WAIT_DEADLINE] = CAUSE_SLEEPING,
+        [WAIT_STOPPED] = CAUSE_STOPPED,
+    };
+    return by_kind[kind];
+}
+
+void finding_add_evidence(struct finding *finding, const char *key, const char *label,
+                          const char *unit, struct value number, struct value healthy)
+{
+    if (is_present(number) && finding->evidence_count < EVIDENCE_LIMIT)
+        finding->evidence[finding->evidence_count++] =
+            (struct evidence){key, label, unit, number.number, healthy};
+}
+
+int causes_ranked(const double seconds[CAUSE_COUNT], enum cause order[CAUSE_COUNT])
+{
+    int count = 0;
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        if (seconds[cause] <= 0)
+            continue;
+        int place = count++;
+        for (; place > 0 && seconds[order[place - 1]] < seconds[cause]; place--)
+            order[place] = order[place - 1];
+        order[place] = cause;
+    }
+    return count;
+}
+
+const struct finding *explanation_example(const struct explanation *explanation, enum cause cause)
+{
+    /* The longest of those with the commonest root cause. */
+    double by_root[CAUSE_COUNT] = {0};
+    const struct finding *longest[CAUSE_COUNT] = {0};
+    for (size_t i = 0; i <= explanation->episodes.count; i++) {
+        const struct finding *finding =
+            i ? &explanation->episodes.items[i - 1] : &explanation->steady;
+        if (finding->cause != cause || finding->seconds <= 0)
+            continue;
+        by_root[finding->root_cause] += finding->lost_s;
+        if (!longest[finding->root_cause] || finding->lost_s > longest[finding->root_cause]->lost_s)
+            longest[finding->root_cause] = finding;
+    }
+    enum cause order[CAUSE_COUNT];
+    return causes_ranked(by_root, order) ? longest[order[0]] : NULL;
+}
+
+struct value explanation_gpu_mean(const struct explanation *explanation, enum gauge gauge)
+{
+    double sum = 0;
+    double known_s = 0;
+    ARRAY_EACH (gpu, &explanation->gpus) {
+        sum += gpu->is_in_play ? gpu->sums[gauge] : 0;
+        known_s += gpu->is_in_play ? gpu->known_s[gauge] : 0;
+    }
+    return known_s > 0 ? measured(sum / known_s) : absent(ABSENT_UNSUPPORTED);
+}
+
+void explanation_free(struct explanation *explanation)
+{
+    ARRAY_FREE(&explanation->episodes);
+    ARRAY_FREE(&explanation->clock_faults);
+    ARRAY_FREE(&explanation->gpus);
+}

@@ -1,0 +1,124 @@
+/* A tick, reduced to what finding stalls needs and owning its strings, so that it can be kept. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/idmap.h"
+#include "model/device.h"
+#include "model/feed.h"
+#include "model/wait.h"
+
+enum {
+    TASK_NAME_SIZE = 32,
+    SAMPLE_LOOK_LIMIT = 4,
+    MOMENT_THREAD_LIMIT = 256,
+    MOMENT_OUTSIDER_LIMIT = 256,
+};
+
+struct task {
+    int pid, tid, ppid;
+    char name[TASK_NAME_SIZE];
+};
+
+/* What a thread used. Each is a sum over time. */
+enum usage {
+    USAGE_SECONDS, /* for which it was observed */
+    USAGE_RUN_S,
+    USAGE_SYSTEM_S,
+    USAGE_QUEUED_S,
+    USAGE_WAKES,
+    USAGE_WAKES_KNOWN_S, /* monitor's files do not have them */
+    USAGE_READ_BYTES,
+    USAGE_WRITTEN_BYTES,
+    USAGE_MAJOR_FAULTS,
+    USAGE_WRITE_CALLS,
+    USAGE_COUNT,
+};
+
+struct thread_sample {
+    struct task who;
+    float usage[USAGE_COUNT];
+    uint64_t cores; /* a bit for the one it ran on, modulo 64 */
+    uint8_t look_count, peer_count;
+    uint8_t looks[SAMPLE_LOOK_LIMIT];    /* enum wait_kind */
+    uint8_t peer_kinds[WAIT_PEER_LIMIT]; /* the same */
+    int peers[WAIT_PEER_LIMIT];
+};
+
+/* Figures that are averaged over a stretch. Those up to GAUGE_GPU_COUNT are of one GPU. */
+enum gauge {
+    GAUGE_GPU_UTIL,
+    GAUGE_MEM_UTIL,
+    GAUGE_POWER,
+    GAUGE_CLOCK,
+    GAUGE_TEMP,
+    GAUGE_VRAM_PCT,
+    GAUGE_GTT,
+    GAUGE_POWER_LIMITED, /* these three are 0 or 100 in a moment */
+    GAUGE_HEAT_LIMITED,
+    GAUGE_LOST,
+    GAUGE_GPU_COUNT,
+
+    GAUGE_PROGRESS = GAUGE_GPU_COUNT, /* a second */
+    GAUGE_CPU,
+    GAUGE_STEAL,
+    GAUGE_QUOTA_HELD, /* time in which a cgroup's quota held the program back, in % of a core */
+    GAUGE_QUOTA,
+    GAUGE_PSI_CPU,
+    GAUGE_PSI_MEMORY,
+    GAUGE_PSI_IO,
+    GAUGE_MEMORY_AVAILABLE,
+    GAUGE_DISK_UTIL,
+    GAUGE_WORK, /* what got done, as a share of what does when all is well */
+    GAUGE_COUNT,
+};
+
+struct gpu_sample {
+    int index;
+    struct value gauges[GAUGE_GPU_COUNT];
+};
+
+/* A process seen from outside: on a GPU with this much VRAM, or using this much of a core. */
+struct outsider {
+    struct task who;
+    enum {
+        OUTSIDER_ON_CPU,
+        OUTSIDER_ON_GPU,
+        OUTSIDER_OWN_ON_GPU
+    } role;
+    int gpu;
+    double amount;
+};
+
+struct moment {
+    int64_t end_ns; /* since the epoch */
+    double seconds; /* 0 at the start of a run, and after a gap */
+    bool starts_run;
+    bool target_has_ended, all_have_ended;
+    bool changes_clocksource;
+    int64_t clock_step_ns;
+    double progress_made;
+    struct value gauges[GAUGE_COUNT];
+    ARRAY(struct gpu_sample) gpus;
+    ARRAY(struct thread_sample) threads;
+    ARRAY(struct outsider) outsiders;
+};
+
+/* What is carried from one tick to the next. Zeroed, with `progress` set or NULL. */
+struct digester {
+    const char *progress;
+    struct idmap followed, newborn, position_by_tid, kind_by_wchan;
+    ARRAY(struct outsider) unlisted; /* on a GPU, and known only from events */
+    ARRAY(double) progress_totals;
+    struct idmap total_by_series;
+    uint64_t measured_gpus;
+    bool has_progress, has_seen_threads, target_has_ended;
+};
+
+void moment_digest(struct moment *moment, struct digester *digester, const struct run_info *info,
+                   const struct tick *tick);
+
+void moment_free(struct moment *moment);
+void digester_free(struct digester *digester);

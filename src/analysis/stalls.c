@@ -1,0 +1,352 @@
+#include "analysis/stalls.h"
+
+/* Work has begun once it has gone on for this long. */
+static const double begun_s = 0.6;
+static const double enough_healthy_s = 2;
+static const double shortest_steady_s = 1.5;
+
+/* For a stall shorter than this, much of the evidence is in its lead. */
+static const double short_stall_s = 1.5;
+
+static void clear_dip(struct dip *dip)
+{
+    stretch_clear(&dip->body);
+    stretch_clear(&dip->lead);
+    *dip = (struct dip){.body = dip->body, .lead = dip->lead};
+}
+
+static void merge_dip(struct dip *dip, struct dip *other)
+{
+    stretch_merge(&dip->body, &other->body);
+    dip->lost_s += other->lost_s;
+    dip->gpu = other->body.ticks ? other->gpu : dip->gpu;
+    for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
+        dip->seconds_by_symptom[symptom] += other->seconds_by_symptom[symptom];
+    clear_dip(other);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE(((const struct finding *)left)->start_ns,
+                   ((const struct finding *)right)->start_ns);
+}
+
+static int compare_losses(const void *left, const void *right)
+{
+    double a = ((const struct finding *)left)->lost_s;
+    double b = ((const struct finding *)right)->lost_s;
+    return a != b ? COMPARE(b, a) : compare_starts(left, right);
+}
+
+static void count_loss(struct explanation *explanation, const struct finding *finding)
+{
+    explanation->idle_s += finding->lost_s;
+    explanation->gpu_idle_s += finding->symptom == SYMPTOM_GPU_IDLE ? finding->lost_s : 0;
+    explanation->seconds_by_cause[finding->cause] += finding->lost_s;
+    explanation->seconds_by_root_cause[finding->root_cause] += finding->lost_s;
+}
+
+static void add_episode(struct explanation *explanation, const struct finding *finding)
+{
+    count_loss(explanation, finding);
+    explanation->episode_count++;
+    if (explanation->episodes.count == EPISODE_LIMIT) {
+        ARRAY_SORT(&explanation->episodes, compare_losses);
+        explanation->episodes.count = EPISODE_LIMIT * 3 / 4;
+    }
+    struct finding *slot = ARRAY_PUSH(&explanation->episodes);
+    if (slot)
+        *slot = *finding;
+}
+
+static void keep_larger(struct finding *kept, const struct finding *finding)
+{
+    if (kept->seconds <= 0 || finding->lost_s > kept->lost_s)
+        *kept = *finding;
+}
+
+static struct value examine(struct stalls *stalls, struct dip *dip, struct finding *finding)
+{
+    const double *by_symptom = dip->seconds_by_symptom;
+    *finding = (struct finding){.start_ns = dip->body.start_ns,
+                                .end_ns = dip->body.end_ns,
+                                .seconds = dip->body.seconds,
+                                .lost_s = dip->lost_s,
+                                .symptom = SYMPTOM_GPU_IDLE,
+                                .gpu = dip->gpu};
+    for (enum symptom symptom = SYMPTOM_GPU_IDLE - 1; symptom > SYMPTOM_NONE; symptom--)
+        if (by_symptom[symptom] > 1.5 * by_symptom[finding->symptom])
+            finding->symptom = symptom;
+    if (dip->body.seconds < short_stall_s) {
+        stretch_merge(&dip->body, &dip->lead);
+        stretch_clear(&dip->lead);
+    }
+    dip->body.changes_clocksource |= dip->lead.changes_clocksource;
+    dip->body.clock_step_ns =
+        dip->body.clock_step_ns ? dip->body.clock_step_ns : dip->lead.clock_step_ns;
+    stretch_fold(&dip->body);
+    stretch_fold(&stalls->healthy);
+    return inquiry_run(stalls->background, &dip->body,
+                       stalls->healthy.ticks ? &stalls->healthy : NULL, finding);
+}
+
+static bool is_long_enough(const struct stalls *stalls, const struct dip *dip)
+{
+    const struct pace *pace = stalls->pace;
+    const double *by_symptom = dip->seconds_by_symptom;
+    /* Where every step waits, a wait is no episode. */
+    double best_util = pace_best_util(pace);
+    if (best_util > 0 && best_util < WELL_USED_PCT && dip->body.seconds < 0.95)
+        return false;
+    if (by_symptom[SYMPTOM_GPU_IDLE] <= 0 && by_symptom[SYMPTOM_NO_PROGRESS] > 0)
+        return dip->lost_s >= 0.25 && dip->lost_s * pace->rate >= 3 * pace->smallest_step;
+    if (by_symptom[SYMPTOM_GPU_IDLE] <= 0 || stretch_mean(&dip->body, GAUGE_LOST).number > 0)
+        return dip->body.seconds >= 0.95;
+    return dip->lost_s >= 0.22;
+}
+
+enum standing {
+    STANDING_NOISE,
+    STANDING_DOUBTFUL,
+    STANDING_REAL,
+};
+
+static enum standing standing_of(const struct stalls *stalls, const struct dip *dip,
+                                 const struct finding *finding, struct value contrast)
+{
+    bool is_of_gpu = finding->chain_length == 0 && finding->root_cause != CAUSE_UNKNOWN;
+    /* Progress that only slows while the GPU stays busy is heavier work, unless a cause is found.
+     */
+    if (finding->symptom == SYMPTOM_NO_PROGRESS && finding->root_cause == CAUSE_UNKNOWN &&
+        stretch_mean(&dip->body, GAUGE_GPU_UTIL).number >= WELL_USED_PCT &&
+        finding->lost_s < 0.8 * finding->seconds)
+        return STANDING_NOISE;
+    if (finding->symptom != SYMPTOM_GPU_IDLE || is_of_gpu ||
+        contrast.number * dip->body.seconds >= MAX(0.3 * finding->lost_s, 0.15) ||
+        stalls->pace->rate > 0)
+        return STANDING_REAL;
+    if (!stalls->pace->is_on_off || !is_present(contrast))
+        return finding->lost_s >= 0.3 ? STANDING_REAL : STANDING_NOISE;
+    if (finding->seconds < MAX(0.95, 1.5 * stalls->explanation->interval_s))
+        return STANDING_NOISE;
+    return finding->seconds < 16 * stalls->explanation->interval_s ? STANDING_DOUBTFUL
+                                                                   : STANDING_REAL;
+}
+
+static void judge(struct stalls *stalls, struct dip *dip)
+{
+    struct finding finding;
+    double seconds = dip->body.seconds;
+    enum standing standing = STANDING_NOISE;
+    if (is_long_enough(stalls, dip)) {
+        struct value contrast = examine(stalls, dip, &finding);
+        standing = standing_of(stalls, dip, &finding, contrast);
+    }
+    if (standing == STANDING_DOUBTFUL && stalls->doubtful_findings.count < EPISODE_LIMIT / 4 &&
+        ARRAY_PUSH(&stalls->doubtful_findings)) {
+        stalls->doubtful_findings.items[stalls->doubtful_findings.count - 1] = finding;
+        stretch_merge(&stalls->doubtful, &dip->body);
+        stretch_merge(&stalls->doubtful, &dip->lead);
+    } else if (standing == STANDING_REAL) {
+        add_episode(stalls->explanation, &finding);
+    } else {
+        stalls->flickers += stalls->flickers < INT32_MAX;
+        stalls->healthy_s += seconds;
+        stretch_merge(&stalls->healthy, &dip->body);
+        stretch_merge(&stalls->healthy, &dip->lead);
+    }
+    clear_dip(dip);
+}
+
+static void judge_pending(struct stalls *stalls)
+{
+    for (int i = 0; i < stalls->pending_count; i++)
+        judge(stalls, &stalls->pending[i]);
+    stalls->pending_count = 0;
+}
+
+static void close_dip(struct stalls *stalls)
+{
+    struct dip *open = &stalls->open;
+    /* With little else to compare with, even the time just before a stall is better than none. */
+    if (stalls->healthy.seconds < 0.4 && stalls->healthy_s >= begun_s) {
+        stretch_merge(&stalls->healthy, &open->lead);
+        stretch_clear(&open->lead);
+    }
+    if (stalls->healthy_s < begun_s) {
+        merge_dip(&stalls->start_up, open);
+        return;
+    }
+    if (stalls->pending_count == PENDING_LIMIT)
+        judge_pending(stalls);
+    struct dip emptied = stalls->pending[stalls->pending_count];
+    stalls->pending[stalls->pending_count++] = *open;
+    *open = emptied;
+}
+
+/* When the pace rises so far that what passed for healthy now falls short, that was a stall itself.
+ */
+static void outgrow_healthy(struct stalls *stalls)
+{
+    double best_util = pace_best_util(stalls->pace);
+    double util = stretch_mean(&stalls->healthy, GAUGE_GPU_UTIL).number;
+    bool was_flat = stalls->healthy_util < 0.68 * best_util && util < 0.68 * best_util &&
+                    best_util - stalls->healthy_util >= 15;
+    bool had_not_begun = stalls->pace->rate > 0 &&
+                         !is_present(stretch_mean(&stalls->healthy, GAUGE_PROGRESS)) && util < 15;
+    if (stalls->healthy.ticks == 0 || !(was_flat || had_not_begun) || stalls->open.body.ticks)
+        return;
+    judge_pending(stalls);
+    struct dip *open = &stalls->open;
+    stretch_merge(&open->body, &stalls->healthy);
+    open->lost_s = open->body.seconds * (1 - util / 100);
+    open->gpu = stalls->healthy_gpu;
+    open->seconds_by_symptom[SYMPTOM_GPU_IDLE] = open->body.seconds;
+    stretch_clear(&stalls->healthy);
+    stalls->healthy_s = util < 15 ? 0 : begun_s;
+    close_dip(stalls);
+}
+
+void stalls_add(struct stalls *stalls, const struct moment *moment, enum phase phase,
+                struct shortfall shortfall)
+{
+    struct dip *open = &stalls->open;
+    stalls->target_has_ended = moment->target_has_ended;
+    if (moment->all_have_ended) {
+        stalls->explanation->shut_down_s += moment->seconds;
+        return;
+    }
+    if (open->body.ticks && (phase != PHASE_STALL || moment->seconds <= 0))
+        close_dip(stalls);
+    if (moment->seconds <= 0)
+        return;
+    outgrow_healthy(stalls);
+    if (phase == PHASE_STALL) {
+        stretch_add(&open->body, moment, shortfall.gpu);
+        open->lost_s += shortfall.lost * moment->seconds;
+        open->seconds_by_symptom[shortfall.symptom] += moment->seconds;
+        open->gpu = shortfall.symptom != SYMPTOM_NONE ? shortfall.gpu : open->gpu;
+        return;
+    }
+    if (stalls->healthy.ticks == 0)
+        stalls->healthy_util = pace_best_util(stalls->pace);
+    stalls->healthy_s += moment->seconds;
+    stalls->healthy_gpu = shortfall.gpu;
+    stretch_add(phase == PHASE_LEAD ? &open->lead : &stalls->healthy, moment, shortfall.gpu);
+    if (stalls->healthy.seconds >= enough_healthy_s)
+        judge_pending(stalls);
+}
+
+/* Idle time at the very end is a program that is finishing, or one that has hung. */
+static bool is_hang(const struct stalls *stalls, const struct finding *finding)
+{
+    enum cause root = finding->root_cause;
+    bool is_long = finding->seconds >= MAX(5, stalls->healthy_s / 2);
+    if (finding->is_deadlock || root == CAUSE_GPU_LOST || root == CAUSE_STOPPED ||
+        finding->symptom == SYMPTOM_GPU_SLOW)
+        return true;
+    if (finding->chain_length == 0)
+        return root != CAUSE_UNKNOWN || (finding->symptom == SYMPTOM_NO_PROGRESS && is_long);
+    /* One that goes on using the GPU at a lower pace has not finished either. */
+    bool still_works = finding->lost_s < 0.8 * finding->seconds;
+    bool waits_for_others = finding->cause != CAUSE_SLEEPING && finding->cause != CAUSE_CPU_BOUND &&
+                            finding->cause != CAUSE_DISK_IO && finding->cause != CAUSE_UNKNOWN;
+    bool holds_gpu = finding->symptom == SYMPTOM_NO_PROGRESS && finding->gpu >= 0;
+    if (finding->seconds >= 1.9 && (still_works || waits_for_others || holds_gpu))
+        return true;
+    if (stalls->target_has_ended)
+        return is_long && finding->seconds >= 30;
+    return is_long || (finding->seconds >= 1.9 && root != CAUSE_SLEEPING && root != CAUSE_UNKNOWN);
+}
+
+static void judge_ends(struct stalls *stalls)
+{
+    struct explanation *explanation = stalls->explanation;
+    struct finding finding;
+    if (stalls->open.body.ticks && stalls->healthy_s < begun_s)
+        merge_dip(&stalls->start_up, &stalls->open);
+    if (stalls->open.body.ticks) {
+        bool counts = is_long_enough(stalls, &stalls->open);
+        examine(stalls, &stalls->open, &finding);
+        if (counts && is_hang(stalls, &finding)) {
+            add_episode(explanation, &finding);
+        } else {
+            explanation->shut_down_s += finding.seconds;
+            keep_larger(&explanation->shut_down, &finding);
+        }
+    }
+    if (stalls->start_up.body.ticks) {
+        examine(stalls, &stalls->start_up, &finding);
+        explanation->start_up_s += finding.seconds;
+        keep_larger(&explanation->start_up, &finding);
+    }
+}
+
+static void judge_doubtful(struct stalls *stalls)
+{
+    if (2 * (size_t)stalls->flickers >= stalls->doubtful_findings.count) {
+        stretch_merge(&stalls->healthy, &stalls->doubtful);
+        ARRAY_EACH (finding, &stalls->doubtful_findings)
+            stalls->healthy_s += finding->seconds;
+    } else {
+        ARRAY_EACH (finding, &stalls->doubtful_findings)
+            add_episode(stalls->explanation, finding);
+    }
+}
+
+static void judge_steady(struct stalls *stalls)
+{
+    struct stretch *healthy = &stalls->healthy;
+    struct value util = stretch_mean(healthy, GAUGE_GPU_UTIL);
+    bool is_idle = is_present(util) && util.number < WELL_USED_PCT;
+    bool is_hot = stretch_mean(healthy, GAUGE_HEAT_LIMITED).number >= 50;
+    if (stalls->healthy_s < shortest_steady_s || !(is_idle || is_hot))
+        return;
+    /* How much a clock that was never higher costs is not known. */
+    struct finding finding = {.start_ns = healthy->start_ns,
+                              .end_ns = healthy->end_ns,
+                              .seconds = stalls->healthy_s,
+                              .lost_s = healthy->seconds * (1 - util.number / 100),
+                              .symptom = is_idle ? SYMPTOM_GPU_IDLE : SYMPTOM_GPU_SLOW,
+                              .gpu = stalls->healthy_gpu};
+    stretch_fold(healthy);
+    inquiry_run(stalls->background, healthy, NULL, &finding);
+    finding.lost_s = is_idle ? stalls->healthy_s * (1 - util.number / 100) : 0;
+    count_loss(stalls->explanation, &finding);
+    keep_larger(&stalls->explanation->steady, &finding);
+}
+
+void stalls_end_run(struct stalls *stalls)
+{
+    if (stalls->healthy.ticks == 0)
+        stretch_merge(&stalls->healthy, &stalls->open.lead);
+    judge_pending(stalls);
+    judge_ends(stalls);
+    judge_doubtful(stalls);
+    judge_steady(stalls);
+    stalls_free(stalls);
+    *stalls = (struct stalls){
+        .explanation = stalls->explanation, .background = stalls->background, .pace = stalls->pace};
+}
+
+void stalls_sort(struct explanation *explanation)
+{
+    ARRAY_SORT(&explanation->episodes, compare_starts);
+}
+
+static void free_dip(struct dip *dip)
+{
+    stretch_free(&dip->body);
+    stretch_free(&dip->lead);
+}
+
+void stalls_free(struct stalls *stalls)
+{
+    stretch_free(&stalls->healthy);
+    stretch_free(&stalls->doubtful);
+    free_dip(&stalls->start_up);
+    free_dip(&stalls->open);
+    for (int i = 0; i < PENDING_LIMIT; i++)
+        free_dip(&stalls->pending[i]);
+    ARRAY_FREE(&stalls->doubtful_findings);
+}

@@ -1,0 +1,56 @@
+/* Sorts the moments of one run into healthy time, stalls, start-up and shut-down, and explains
+ * them. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "analysis/inquiry.h"
+
+enum {
+    PENDING_LIMIT = 8
+};
+
+struct dip {
+    struct stretch body;
+    struct stretch lead; /* just before: a driver's average shows a stall late */
+    double lost_s;
+    double seconds_by_symptom[SYMPTOM_COUNT];
+    int gpu;
+};
+
+/* Zeroed, with the first three set. */
+struct stalls {
+    struct explanation *explanation;
+    const struct background *background;
+    const struct pace *pace;
+
+    struct stretch healthy;
+    double healthy_s;    /* with the leads that are kept out of it */
+    double healthy_util; /* the best pace when it began */
+    int healthy_gpu;
+    struct dip start_up, open;
+    struct dip pending[PENDING_LIMIT]; /* they wait for more healthy time to be compared with */
+    int pending_count;
+
+    /* Where readings are of an instant, a dip that the threads do not confirm may be chance. */
+    struct stretch doubtful;
+    ARRAY(struct finding) doubtful_findings;
+    int flickers;
+    bool target_has_ended;
+};
+
+enum phase {
+    PHASE_HEALTHY,
+    PHASE_LEAD,
+    PHASE_STALL,
+};
+
+void stalls_add(struct stalls *stalls, const struct moment *moment, enum phase phase,
+                struct shortfall shortfall);
+
+/* Adds what is left to the explanation, and makes ready for another run. */
+void stalls_end_run(struct stalls *stalls);
+void stalls_free(struct stalls *stalls);
+
+/* Puts the episodes in time order, once all runs have ended. */
+void stalls_sort(struct explanation *explanation);

@@ -1,0 +1,55 @@
+/* What a thread was doing when it was looked at. docs/format.md lists the words. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+enum wait_kind {
+    WAIT_RUNNING, /* or runnable: one look cannot tell */
+    WAIT_QUEUED,  /* never seen in a look; the analysis takes it from the counters */
+    WAIT_GPU,
+    WAIT_VSYNC,
+    WAIT_LOCK,
+    WAIT_FUTEX,     /* for another thread's signal: a condition variable, a queue, a join */
+    WAIT_SEMAPHORE, /* the same, but another process may give it */
+    WAIT_GIL,
+    WAIT_PIPE,
+    WAIT_SOCKET, /* a local one */
+    WAIT_CHILD,
+    WAIT_NETWORK,
+    WAIT_DISK,
+    WAIT_MEMORY,
+    WAIT_SLEEP,
+    WAIT_DEADLINE,     /* asleep until a set time, as a frame cap is */
+    WAIT_POLL,         /* on descriptors that could not be told */
+    WAIT_POLL_NETWORK, /* the same, in a process that has a network socket */
+    WAIT_TERMINAL,
+    WAIT_STOPPED,
+    WAIT_OTHER,
+    WAIT_KIND_COUNT,
+};
+
+enum {
+    WAIT_PEER_LIMIT = 8
+};
+
+struct wait {
+    enum wait_kind kind;
+    int peer_count;
+    int peers[WAIT_PEER_LIMIT]; /* the thread with the lock, or the processes at the other end */
+};
+
+const char *wait_kind_name(enum wait_kind kind);
+
+/* From the `state` and `wchan` of a thread, either of which may be NULL. */
+enum wait_kind wait_kind_of_state(const char *state, const char *wchan);
+
+/* Leaves out a peer that is there already, or past the limit. */
+void wait_add_peer(struct wait *wait, int id);
+
+/* Appends "run pipe:812+813 pipe". Peers are not repeated from one look to the next of its kind. */
+void wait_append_looks(struct buffer *out, const struct wait *looks, int count);
+
+/* Reads the next word of that; one that it does not know is WAIT_OTHER. False at the end. */
+bool wait_scan(const char **cursor, struct wait *wait);

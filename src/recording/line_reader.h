@@ -1,0 +1,57 @@
+/* Lines of a file, as far as it reached when it was opened. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Lines that were skipped. */
+struct damage {
+    unsigned long long count;
+    unsigned long long first_line;
+    const char *first_reason; /* marked with N_ */
+};
+
+/* Zeroed is closed. */
+struct line_reader {
+    char path[PATH_MAX];
+    int fd;
+    int64_t size;
+    size_t line_limit;
+    char *buffer;
+    size_t capacity, start, end;
+    int64_t end_offset; /* in the file, of buffer[end] */
+    int failure;        /* the errno of a read that failed */
+
+    unsigned long long line_number;
+    bool is_unfinished; /* the line just given has no end: the file may still be growing */
+    struct damage damage;
+};
+
+struct line_mark {
+    int64_t offset;
+    unsigned long long line_number;
+    struct damage damage;
+};
+
+bool line_reader_open(struct line_reader *reader, const char *path, size_t line_limit,
+                      struct error *error);
+void line_reader_close(struct line_reader *reader);
+
+/*
+ * The next line that is not empty, without its end, for the caller to change until the next call;
+ * or NULL. One that is too long or holds a NUL byte is skipped as damaged.
+ */
+char *line_reader_next(struct line_reader *reader);
+
+/* Counts the line just given as damaged, unless it is only unfinished. */
+void line_reader_skip(struct line_reader *reader, const char *reason);
+
+/* False after a read failed. */
+bool line_reader_check(const struct line_reader *reader, struct error *error);
+
+struct line_mark line_reader_mark(const struct line_reader *reader);
+void line_reader_return(struct line_reader *reader, struct line_mark mark);

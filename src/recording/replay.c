@@ -1,0 +1,430 @@
+#include "recording/replay.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/translate.h"
+#include "model/progress.h"
+#include "recording/event_lines.h"
+#include "recording/event_reader.h"
+#include "recording/signal_reader.h"
+
+enum {
+    ROWS_PER_TICK_LIMIT = 65536,
+    TEXT_BLOCK_SIZE = 2 * CSV_LINE_LIMIT,
+    TEXT_BLOCK_LIMIT = 256,
+    EVENTS_PER_TICK_LIMIT = 65536,
+    SURVEYED_TICKS = 9,
+};
+
+struct replay {
+    struct feed feed; /* first, so that the two pointers convert */
+    struct run_info info;
+    struct filter no_filter;
+    struct replay_options options;
+    struct csv_reader readers[TABLE_COUNT];
+    struct json_reader event_lines, signal_lines;
+    struct event_state events;
+    struct signals signals;
+
+    struct tick tick;
+    struct file_time time; /* of the previous tick; 0 before the first */
+    int64_t gaps_ns[3];    /* the latest between ticks, for files without a header */
+    ARRAY(char *) text_blocks;
+    size_t text_block, text_used;
+    bool has_failed;
+    struct error error;
+};
+
+/* Strings of a tick must outlive the lines that they came from. */
+static const char *keep_text(struct replay *replay, const char *text)
+{
+    size_t size = text ? strlen(text) + 1 : 0;
+    if (replay->text_used + size > TEXT_BLOCK_SIZE) {
+        replay->text_block++;
+        replay->text_used = 0;
+    }
+    if (!text || replay->text_block >= TEXT_BLOCK_LIMIT)
+        return text ? "" : NULL;
+    while (replay->text_block >= replay->text_blocks.count)
+        if (!ARRAY_PUSH(&replay->text_blocks))
+            return "";
+    char **block = &replay->text_blocks.items[replay->text_block];
+    if (!*block && !(*block = malloc(TEXT_BLOCK_SIZE)))
+        return "";
+    replay->text_used += size;
+    return memcpy(*block + replay->text_used - size, text, size);
+}
+
+static const char *keep_name(struct replay *replay, int id, const char *cell)
+{
+    return cell ? keep_text(replay, event_state_exact_name(&replay->events, id, cell)) : "";
+}
+
+#define ADD_ROW(array, row) \
+    (ARRAY_RESERVE(array, (array)->count + 1) && ((array)->items[(array)->count++] = (row), true))
+
+static bool add_gpu_row(struct replay *replay, struct gpu_row row)
+{
+    row.name = keep_name(replay, 0, row.name);
+    row.status = row.status ? keep_text(replay, row.status) : presence_name(PRESENT);
+    row.vram_kind = keep_text(replay, row.vram_kind);
+    ARRAY_EACH (device, &replay->info.devices)
+        if (device->index == row.index)
+            row.device = device;
+    return row.index >= GPU_LIMIT || ADD_ROW(&replay->tick.gpus, row);
+}
+
+static bool add_row(struct replay *replay, enum table_id table, union any_row *row)
+{
+    struct tick *tick = &replay->tick;
+    switch (table) {
+    case TABLE_GPU:
+        return add_gpu_row(replay, row->gpu);
+    case TABLE_PROCESSES:
+        row->process.type = row->process.type ? keep_text(replay, row->process.type) : "";
+        TEXT_COPY(row->process.name,
+                  event_state_exact_name(&replay->events, row->process.pid, row->process.name));
+        return ADD_ROW(&tick->processes, row->process);
+    case TABLE_DISK:
+        row->disk.device = keep_name(replay, 0, row->disk.device);
+        return ADD_ROW(&tick->disks, row->disk);
+    case TABLE_SYSTEM:
+        return tick->system.count > 0 || ADD_ROW(&tick->system, row->system);
+    case TABLE_THREADS:
+        row->thread.name = keep_name(replay, row->thread.tid, row->thread.name);
+        row->thread.state = row->thread.state ? keep_text(replay, row->thread.state) : "";
+        row->thread.wchan = keep_text(replay, row->thread.wchan);
+        row->thread.affinity = keep_text(replay, row->thread.affinity);
+        return ADD_ROW(&tick->threads, row->thread);
+    default:
+        row->wait.name = keep_name(replay, row->wait.tid, row->wait.name);
+        row->wait.waits = row->wait.waits ? keep_text(replay, row->wait.waits) : "";
+        return ADD_ROW(&tick->waits, row->wait);
+    }
+}
+
+/* A time in whole seconds stands for the middle of that second. */
+static struct file_time time_of(const struct csv_reader *reader)
+{
+    return (struct file_time){reader->time.era,
+                              reader->time.ns + (reader->clock.is_coarse ? NS_PER_S / 2 : 0)};
+}
+
+/* monitor gives its processes and disks only whole seconds, so they make no tick beside others. */
+static bool find_next_time(const struct replay *replay, struct file_time *next)
+{
+    bool is_found = false;
+    int64_t next_delay_ns = 0;
+    for (const struct csv_reader *reader = replay->readers; reader < replay->readers + TABLE_COUNT;
+         reader++) {
+        if (!reader->has_row)
+            continue;
+        struct file_time time = time_of(reader);
+        int64_t delay_ns = reader->clock.is_coarse ? replay->info.interval_ns + NS_PER_S : 0;
+        if (!is_found ||
+            file_time_compare((struct file_time){time.era, time.ns + delay_ns},
+                              (struct file_time){next->era, next->ns + next_delay_ns}) < 0) {
+            *next = time;
+            next_delay_ns = delay_ns;
+            is_found = true;
+        }
+    }
+    if (!is_found && replay->signal_lines.object)
+        *next = replay->signal_lines.time;
+    return is_found || replay->signal_lines.object;
+}
+
+/* Takes the rows that share the table's next time, if that is near enough. */
+static bool take_rows(struct replay *replay, enum table_id table, struct file_time limit)
+{
+    struct csv_reader *reader = &replay->readers[table];
+    if (!reader->has_row || file_time_compare(time_of(reader), limit) > 0)
+        return true;
+    struct file_time time = reader->time;
+    for (size_t count = 0; reader->has_row && file_time_compare(reader->time, time) == 0; count++) {
+        if (count == ROWS_PER_TICK_LIMIT)
+            return error_set(&replay->error, "%s has more than %d rows with one time",
+                             reader->lines.path, ROWS_PER_TICK_LIMIT);
+        if (!add_row(replay, table, &reader->row))
+            return error_out_of_memory(&replay->error);
+        if (!csv_reader_advance(reader, &replay->error))
+            return false;
+    }
+    return true;
+}
+
+/* In whole seconds, the samples of one second cannot be told apart or put in their places. */
+static bool check_resolution(struct replay *replay)
+{
+    const struct tick *tick = &replay->tick;
+    enum table_id table = TABLE_COUNT;
+    for (size_t i = 1; replay->readers[TABLE_GPU].clock.is_coarse && i < tick->gpus.count; i++)
+        table = tick->gpus.items[i].index == tick->gpus.items[0].index ? TABLE_GPU : table;
+    for (size_t i = 1; replay->readers[TABLE_THREADS].clock.is_coarse && i < tick->threads.count;
+         i++)
+        table = tick->threads.items[i].tid == tick->threads.items[0].tid ? TABLE_THREADS : table;
+    return table == TABLE_COUNT ||
+           error_set(
+               &replay->error,
+               "%s has several samples a second, but its timestamps have lost their milliseconds",
+               replay->readers[table].lines.path);
+}
+
+static bool take_events(struct replay *replay, struct file_time limit)
+{
+    struct json_reader *lines = &replay->event_lines;
+    while (lines->object && file_time_compare(lines->time, limit) <= 0) {
+        if (replay->tick.events.count < EVENTS_PER_TICK_LIMIT)
+            event_state_take(&replay->events, lines->object, &replay->tick);
+        if (!json_reader_advance(lines, &replay->error))
+            return false;
+    }
+    return true;
+}
+
+static bool take_signals(struct replay *replay, struct file_time limit)
+{
+    struct json_reader *lines = &replay->signal_lines;
+    replay->signals.now_ns = replay->tick.monotonic_ns;
+    while (lines->object && file_time_compare(lines->time, limit) <= 0) {
+        signal_line_take(&replay->signals, lines->object);
+        if (!json_reader_advance(lines, &replay->error))
+            return false;
+    }
+    return true;
+}
+
+static int compare_gaps(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static int64_t median(int64_t *gaps_ns, size_t count)
+{
+    array_sort(gaps_ns, count, sizeof *gaps_ns, compare_gaps);
+    return gaps_ns[count / 2];
+}
+
+/* Without a header, only a gap tells one run from the next, which may have another interval. */
+static bool follows_gap(struct replay *replay, int64_t gap_ns)
+{
+    int64_t *gaps_ns = replay->gaps_ns;
+    bool is_gap = gap_ns > MAX(5 * replay->info.interval_ns, 5 * NS_PER_S / 2);
+    memmove(gaps_ns + 1, gaps_ns, 2 * sizeof *gaps_ns);
+    gaps_ns[0] = gap_ns;
+    if (gaps_ns[2])
+        replay->info.interval_ns = median((int64_t[]){gaps_ns[0], gaps_ns[1], gaps_ns[2]}, 3);
+    return is_gap;
+}
+
+static void stamp(struct replay *replay, struct file_time time)
+{
+    struct tick *tick = &replay->tick;
+    int64_t gap_ns = time.ns - replay->time.ns;
+    tick->monotonic_ns = time.ns;
+    tick->starts_run = !replay->time.ns || replay->events.starts_run ||
+                       time.era != replay->time.era ||
+                       (!replay->events.has_header && gap_ns > 0 && follows_gap(replay, gap_ns));
+    tick->elapsed_ns = tick->starts_run ? 0 : MAX(gap_ns, 0);
+    ARRAY_EACH (event, &tick->events)
+        if (event->type == EVENT_SUSPEND)
+            tick->elapsed_ns = 0;
+    if (!replay->time.ns)
+        replay->info.start_ns = time.ns;
+    replay->events.starts_run = false;
+    replay->time = time;
+}
+
+static bool read_tick(struct replay *replay, struct file_time time)
+{
+    /* A spreadsheet rounds the times of the rows, but not those of the events. */
+    struct file_time same = {time.era, time.ns + 2 * NS_PER_MS};
+    tick_clear(&replay->tick);
+    replay->text_block = replay->text_used = 0;
+    if (!take_events(replay, same))
+        return false;
+    stamp(replay, time);
+    /* monitor's tables each have their own loop. */
+    struct file_time near = {time.era, time.ns + replay->info.interval_ns / 2};
+    for (enum table_id table = 0; table < TABLE_COUNT; table++)
+        if (!take_rows(replay, table, near))
+            return false;
+    return check_resolution(replay) && take_signals(replay, same);
+}
+
+static const struct tick *replay_next(struct feed *feed)
+{
+    struct replay *replay = (struct replay *)feed;
+    struct file_time time = {0};
+    if (replay->has_failed || !find_next_time(replay, &time))
+        return NULL;
+    replay->has_failed = !read_tick(replay, time);
+    return replay->has_failed ? NULL : &replay->tick;
+}
+
+static void replay_close(struct feed *feed)
+{
+    struct replay *replay = (struct replay *)feed;
+    for (int table = 0; table < TABLE_COUNT; table++)
+        csv_reader_close(&replay->readers[table]);
+    json_reader_close(&replay->event_lines);
+    json_reader_close(&replay->signal_lines);
+    event_state_free(&replay->events);
+    signals_free(&replay->signals);
+    tick_free(&replay->tick);
+    ARRAY_EACH (block, &replay->text_blocks)
+        free(*block);
+    ARRAY_FREE(&replay->text_blocks);
+    ARRAY_FREE(&replay->info.devices);
+    ARRAY_FREE(&replay->info.targets);
+    ARRAY_FREE(&replay->info.notices);
+    free(replay);
+}
+
+/* Reads a table's first ticks, for its interval and for what its times tell of the zone. */
+static void survey(struct replay *replay, const char *path, enum table_id table,
+                   struct time_hint *hint)
+{
+    struct csv_reader *reader = &replay->readers[table];
+    struct error ignored;
+    int64_t gaps_ns[SURVEYED_TICKS];
+    size_t count = 0;
+    bool is_read = csv_reader_open(reader, path, &tables[table], *hint, &ignored);
+    for (int64_t last_ns = reader->time.ns; is_read && reader->has_row && count < SURVEYED_TICKS;) {
+        if (reader->time.ns > last_ns)
+            gaps_ns[count++] = reader->time.ns - last_ns;
+        last_ns = reader->time.ns;
+        is_read =
+            reader->row_count < 4 * ROWS_PER_TICK_LIMIT && csv_reader_advance(reader, &ignored);
+    }
+    *hint = reader->clock.hint;
+    int64_t interval_ns = count > 0 ? median(gaps_ns, count) : 0;
+    if (interval_ns && (!replay->info.interval_ns || interval_ns < replay->info.interval_ns))
+        replay->info.interval_ns = interval_ns;
+    csv_reader_close(reader);
+}
+
+static bool open_tables(struct replay *replay, const struct recording_files *files,
+                        struct error *error)
+{
+    const struct json_object *header = replay->event_lines.object;
+    struct value offset_s = member_value(header, "utc_offset_s");
+    struct time_hint hint = {is_present(offset_s) && offset_s.number > -1e5 &&
+                                 offset_s.number < 1e5,
+                             replay->event_lines.time.ns, 0};
+    hint.utc_offset_s = hint.is_known ? (int64_t)offset_s.number : 0;
+    for (enum table_id table = 0; table < TABLE_COUNT; table++)
+        if (files->paths[table][0])
+            survey(replay, files->paths[table], table, &hint);
+    if (!replay->info.interval_ns)
+        replay->info.interval_ns = NS_PER_S / 2;
+
+    for (enum table_id table = 0; table < TABLE_COUNT; table++) {
+        if (files->paths[table][0] && !csv_reader_open(&replay->readers[table], files->paths[table],
+                                                       &tables[table], hint, error))
+            return false;
+        replay->info.has_table[table] = files->paths[table][0] != '\0';
+    }
+    return true;
+}
+
+static bool open_events(struct replay *replay, const char *path, struct error *error)
+{
+    struct json_reader *lines = &replay->event_lines;
+    if (*path && (!json_reader_open(lines, path, error) || !json_reader_advance(lines, error)))
+        return false;
+    int64_t version = member_integer(lines->object, "format_version");
+    return version <= FORMAT_VERSION ||
+           error_set(error, "%s is in format version %lld, and this gpuwhy reads up to %d", path,
+                     (long long)version, FORMAT_VERSION);
+}
+
+/* It may say yes to too much: the name could be anywhere in the line. */
+static bool may_count_progress(const char *line, const void *context)
+{
+    const struct replay *replay = context;
+    const char *wanted =
+        replay->options.progress ? replay->options.progress : replay->info.progress;
+    const char *name = strstr(line, "\"name\":\"");
+    if (!name || (wanted && strpbrk(wanted, "\"\\")))
+        return true;
+    char text[256];
+    name += strlen("\"name\":\"");
+    text_copy_span(text, sizeof text, name, strcspn(name, "\""));
+    /* Until the header has been taken, it is not known what that names. */
+    return !replay->time.ns || strchr(text, '\\') || progress_is_named(wanted, text);
+}
+
+static bool open_signals(struct replay *replay, const char *path, struct error *error)
+{
+    struct json_reader *lines = &replay->signal_lines;
+    if (!*path)
+        return true;
+    if (!json_reader_open(lines, path, error))
+        return false;
+    lines->wants = replay->options.only_progress ? may_count_progress : NULL;
+    lines->context = replay;
+    replay->tick.signals = replay->info.signals = &replay->signals;
+    return json_reader_advance(lines, error);
+}
+
+struct feed *replay_open(const struct recording_files *files, struct replay_options options,
+                         struct error *error)
+{
+    struct replay *replay = calloc(1, sizeof *replay);
+    if (!replay) {
+        error_out_of_memory(error);
+        return NULL;
+    }
+    replay->feed = (struct feed){&replay->info, replay_next, replay_close};
+    replay->options = options;
+    replay->info.filter = &replay->no_filter;
+    replay->events.info = &replay->info;
+    signals_init(&replay->signals);
+    if (open_events(replay, files->paths[FILE_EVENTS], error) &&
+        open_tables(replay, files, error) &&
+        open_signals(replay, files->paths[FILE_SIGNALS], error))
+        return &replay->feed;
+    replay_close(&replay->feed);
+    return NULL;
+}
+
+static const struct line_reader *lines_of(const struct replay *replay, int file)
+{
+    if (file < TABLE_COUNT)
+        return &replay->readers[file].lines;
+    return file == FILE_EVENTS ? &replay->event_lines.lines : &replay->signal_lines.lines;
+}
+
+void replay_position(const struct feed *feed, int64_t *done, int64_t *total)
+{
+    *done = *total = 0;
+    for (int file = 0; file < FILE_COUNT; file++) {
+        const struct line_reader *lines = lines_of((const struct replay *)feed, file);
+        *done += lines->end_offset;
+        *total += lines->size;
+    }
+}
+
+bool replay_finish(struct feed *feed, uint64_t *skipped_lines, struct error *error)
+{
+    struct replay *replay = (struct replay *)feed;
+    *skipped_lines = 0;
+    tick_clear(&replay->tick);
+    if (replay->has_failed || !take_events(replay, (struct file_time){INT_MAX, INT64_MAX})) {
+        *error = replay->error;
+        return false;
+    }
+    for (int file = 0; file < FILE_COUNT; file++) {
+        const struct line_reader *lines = lines_of(replay, file);
+        if (lines->damage.count == 0)
+            continue;
+        struct error notice;
+        error_set(&notice, "%s: damaged lines skipped: %llu; line %llu is the first, because %s",
+                  lines->path, lines->damage.count, lines->damage.first_line,
+                  translate(lines->damage.first_reason));
+        notice_add(&replay->info.notices, &notice);
+        *skipped_lines += lines->damage.count;
+    }
+    return true;
+}
