@@ -55,15 +55,19 @@ gpuwhy_layer(gpuwhy_analysis FOLDERS analysis USES gpuwhy_model m)
 gpuwhy_layer(gpuwhy_views FOLDERS views USES gpuwhy_analysis ${EVENT_CORE})
 
 include(cmake/catalogues.cmake)
+include(cmake/web.cmake)
+target_sources(gpuwhy_views PRIVATE ${WEB_SOURCE})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(gpuwhy ${cli_sources} ${CATALOGUES_SOURCE})
 target_compile_definitions(gpuwhy PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuwhy PRIVATE gpuwhy_sources gpuwhy_recording gpuwhy_views)
 
-add_executable(example_probes examples/probes.c)
-target_link_libraries(example_probes PRIVATE gpuwhy_probe)
-set_target_properties(example_probes PROPERTIES OUTPUT_NAME probes RUNTIME_OUTPUT_DIRECTORY examples)
+foreach(name probes stall)
+  add_executable(example_${name} examples/${name}.c)
+  target_link_libraries(example_${name} PRIVATE gpuwhy_probe Threads::Threads)
+  set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY examples)
+endforeach()
 
 if(GPUWHY_TESTS)
   add_executable(column_reference tools/column_reference.c)

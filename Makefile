@@ -11,7 +11,9 @@ FUZZ_FLAGS ?= -max_total_time=60
 COMMA := ,
 
 # $(call build_in,FOLDER,CMAKE OPTIONS,TARGET)
-build_in = cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(2) >/dev/null && \
+build_in = tools/npm_packages.sh build $(BUILD)/npm-build && \
+           cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
+               -DGPUWHY_UPLOT=$(abspath $(BUILD))/npm-build/node_modules/uplot $(2) >/dev/null && \
            cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all) -- --quiet
 pytest_in = GPUWHY_BUILD=$(abspath $(1)) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
 test_in = (cd $(1) && ctest --output-on-failure) && $(call pytest_in,$(1))
@@ -23,11 +25,12 @@ all:
 	@tools/packages.sh build
 	@$(call build_in,$(BUILD))
 
-# Records a short busy loop, so that there are threads to show.
+# Records a small game with a real stall, and explains it.
 run: all
-	@timeout 5 sh -c 'while :; do :; done' & \
-	$(BUILD)/gpuwhy record --duration 4 --filter pid:$$! --output $(BUILD)/demo/run-$$(date +%Y%m%d-%H%M%S).csv; \
-	status=$$?; wait; exit $$status
+	@rm -rf $(BUILD)/demo
+	@$(BUILD)/gpuwhy run --interval 250 --listen-port 0 --output $(BUILD)/demo/stall -- $(BUILD)/examples/stall
+	@echo
+	@$(BUILD)/gpuwhy explain $(BUILD)/demo/stall
 
 test:
 	@$(MAKE) test-plain
@@ -42,6 +45,7 @@ test-needs:
 	@mkdir -p $(BUILD)
 	@tools/vendor_files.sh
 	@tools/promtool.sh $(BUILD)/promtool
+	@tools/npm_packages.sh test $(BUILD)/npm-test
 
 test-tools:
 	@tools/packages.sh build test
@@ -74,7 +78,8 @@ lint:
 	@tools/packages.sh build test lint
 	@$(call build_in,$(BUILD)/lint-gcc,-DGPUWHY_TESTS=ON -DGPUWHY_WERROR=ON -DCMAKE_C_COMPILER=gcc)
 	@$(call build_in,$(BUILD)/lint-clang,-DGPUWHY_TESTS=ON -DGPUWHY_WERROR=ON -DCMAKE_C_COMPILER=clang)
-	@tools/lint.sh $(BUILD)/lint-clang $(JOBS)
+	@tools/npm_packages.sh test $(BUILD)/npm-test
+	@tools/lint.sh $(BUILD)/lint-clang $(JOBS) $(BUILD)/npm-test
 
 format:
 	@tools/packages.sh lint

@@ -7,3 +7,6 @@ target_link_libraries(probe_loops PRIVATE gpuwhy_probe)
 
 add_executable(probe_reading probe_reading.c)
 target_link_libraries(probe_reading PRIVATE gpuwhy_sources m)
+
+add_executable(planted planted.c planted_gpu.c planted_work.c)
+target_link_libraries(planted PRIVATE gpuwhy_probe gpuwhy_base)

@@ -5,13 +5,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+import accuracy
 import harness
 import probes
 import recording
 
 
 def main() -> None:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in recording.BENCHMARKS + probes.BENCHMARKS}
+    modules = [recording, probes, accuracy]
+    benchmarks = {benchmark.__name__: benchmark for module in modules for benchmark in module.BENCHMARKS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks)
     parser.add_argument("--samples", type=int, default=30, help="seconds for each comparison")

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: lint.sh BUILD_FOLDER JOBS
+# Usage: lint.sh BUILD_FOLDER JOBS NPM_FOLDER
 set -eu
 
 build=$1
@@ -17,6 +17,10 @@ step flake8
 "$python" -m flake8
 step mypy
 "$python" -m mypy --strict --cache-dir="$build/mypy" tools bench
+step "eslint and tsc"
+# Both look for their packages beside the files, so they are given copies.
+cp web/*.js web/*.mjs web/*.ts web/tsconfig.json tests/cli/support/*.mjs "$3"
+(cd "$3" && node_modules/.bin/eslint ./*.js ./*.mjs && node_modules/.bin/tsc)
 step translations
 tools/translations.sh check
 step "docs/columns.md (make docs renews it)"

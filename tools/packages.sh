@@ -28,6 +28,7 @@ for group; do
         need libjson-c-dev has_header json-c/json.h
         need cmake has_command cmake
         need gettext has_command msgfmt
+        need npm has_command npm
         ;;
     test)
         need libcmocka-dev has_header cmocka.h
@@ -40,6 +41,10 @@ for group; do
         need curl has_command curl
         need mawk has_command mawk
         need gawk has_command gawk
+        need python3-jsonschema has_module jsonschema
+        need python3-selenium has_module selenium
+        need chromium has_command chromium
+        need chromium-driver has_command chromedriver
         need tzdata test -e /usr/share/zoneinfo/UTC
         ;;
     lint)

@@ -38,6 +38,7 @@ struct explainer *explainer_new(struct explain_options options)
         return NULL;
     explainer->digester.progress = options.progress;
     explainer->background.feeder = options.thread;
+    explainer->explanation.lacks_named_thread = options.thread != NULL;
     explainer->pace.selected = options.gpus;
     explainer->stalls = (struct stalls){.explanation = &explainer->explanation,
                                         .background = &explainer->background,
@@ -93,7 +94,9 @@ static void sum_up(struct explainer *explainer, const struct moment *moment)
     explanation->duration_s += moment->seconds;
     explanation->has_gpu |= is_present(moment->gauges[GAUGE_GPU_UTIL]);
     explanation->has_progress |= explainer->pace.rate > 0;
-    explanation->has_threads |= moment->threads.count > 0;
+    for (size_t i = 0; explanation->lacks_named_thread && i < moment->threads.count; i++)
+        explanation->lacks_named_thread =
+            !task_is_named(explainer->background.feeder, &moment->threads.items[i].who);
     ARRAY_EACH (sample, &moment->gpus) {
         struct gpu_use *use = use_of(explanation, sample->index);
         if (!use)

@@ -97,7 +97,7 @@ static double score_of(const struct inquiry *inquiry, const struct suspect *susp
     return likelihood * (0.5 + fit) * presence * (was_active(inquiry, suspect) ? 1 : 0.05);
 }
 
-static bool is_named(const char *wanted, const struct task *who)
+bool task_is_named(const char *wanted, const struct task *who)
 {
     uint64_t tid;
     return parse_unsigned(wanted, &tid) ? tid == (uint64_t)who->tid
@@ -110,7 +110,7 @@ struct suspect *feeder_choose(const struct inquiry *inquiry)
     struct suspect *best = NULL;
     double best_score = -1;
     ARRAY_EACH (suspect, &inquiry->suspects) {
-        if (wanted && !is_named(wanted, &suspect->actor->who))
+        if (wanted && !task_is_named(wanted, &suspect->actor->who))
             continue;
         double score = score_of(inquiry, suspect);
         if (score > best_score) {

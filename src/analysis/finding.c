@@ -118,6 +118,30 @@ const struct finding *explanation_example(const struct explanation *explanation,
     return causes_ranked(by_root, order) ? longest[order[0]] : NULL;
 }
 
+static int compare_places(const void *left, const void *right)
+{
+    return COMPARE(*(const struct finding *const *)left, *(const struct finding *const *)right);
+}
+
+static int compare_losses(const void *left, const void *right)
+{
+    double a = (*(const struct finding *const *)left)->lost_s;
+    double b = (*(const struct finding *const *)right)->lost_s;
+    return a != b ? COMPARE(b, a) : compare_places(left, right);
+}
+
+episode_picks explanation_longest(const struct explanation *explanation, size_t count)
+{
+    episode_picks picks = {0};
+    ARRAY_EACH (episode, &explanation->episodes)
+        if (ARRAY_PUSH(&picks))
+            picks.items[picks.count - 1] = episode;
+    ARRAY_SORT(&picks, compare_losses);
+    picks.count = MIN(picks.count, count);
+    ARRAY_SORT(&picks, compare_places);
+    return picks;
+}
+
 struct value explanation_gpu_mean(const struct explanation *explanation, enum gauge gauge)
 {
     double sum = 0;

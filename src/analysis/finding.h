@@ -108,8 +108,8 @@ struct explanation {
     int runs;
     double interval_s, shortest_stall_s;
     struct origin window; /* of the GPU's figure; without a source if that is not known */
-    bool has_gpu, has_progress, has_threads;
-    bool lacks_named_progress;
+    bool has_gpu, has_progress;
+    bool lacks_named_progress, lacks_named_thread;
 
     double idle_s;     /* lost in the episodes and the steady findings */
     double gpu_idle_s; /* the part of that in which the GPU was idle */
@@ -129,6 +129,10 @@ int causes_ranked(const double seconds[CAUSE_COUNT], enum cause order[CAUSE_COUN
 
 /* The finding that stands for most of that cause's time, or NULL. */
 const struct finding *explanation_example(const struct explanation *explanation, enum cause cause);
+
+/* The episodes that lost most time, in time order, for the caller to free. */
+typedef ARRAY(const struct finding *) episode_picks;
+episode_picks explanation_longest(const struct explanation *explanation, size_t count);
 
 /* Over the GPUs in play. */
 struct value explanation_gpu_mean(const struct explanation *explanation, enum gauge gauge);

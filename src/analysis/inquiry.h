@@ -40,6 +40,7 @@ struct value inquiry_run(const struct background *background, const struct stret
 
 /* feeder.c: the thread that hands the GPU its work, or NULL. */
 struct suspect *feeder_choose(const struct inquiry *inquiry);
+bool task_is_named(const char *wanted, const struct task *who);
 
 /* blame.c: what the thread lost its time to, if it is the next link of the chain. */
 struct link blame(const struct inquiry *inquiry, const struct suspect *suspect);

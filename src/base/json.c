@@ -62,6 +62,12 @@ void json_null(struct buffer *out, const char *key)
     buffer_text(out, "null");
 }
 
+void json_boolean(struct buffer *out, const char *key, bool is_true)
+{
+    begin_value(out, key);
+    buffer_text(out, is_true ? "true" : "false");
+}
+
 void json_string(struct buffer *out, const char *key, const char *text)
 {
     if (!text) {

@@ -14,9 +14,11 @@ enum {
 
 static const unsigned char *catalogue;
 
-void translate_use_catalogue(const unsigned char *mo_file)
+const unsigned char *translate_use_catalogue(const unsigned char *mo_file)
 {
+    const unsigned char *before = catalogue;
     catalogue = mo_file;
+    return before;
 }
 
 static size_t word_at(size_t offset)

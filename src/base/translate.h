@@ -10,7 +10,10 @@
 /* Marks a string for xgettext where it is defined; translate() it where it is shown. */
 #define N_(text) text
 
-/* Takes a little-endian .mo file that msgfmt wrote, or NULL for English. Call before any thread. */
-void translate_use_catalogue(const unsigned char *mo_file);
+/*
+ * Takes a little-endian .mo file that msgfmt wrote, or NULL for English, and gives the one before.
+ * Call only while there is no other thread.
+ */
+const unsigned char *translate_use_catalogue(const unsigned char *mo_file);
 
 const char *translate(const char *english) __attribute__((format_arg(1)));

@@ -29,3 +29,7 @@ struct command {
 
 extern const struct command record_command;
 extern const struct command run_command;
+extern const struct command explain_command;
+extern const struct command report_command;
+extern const struct command compare_command;
+extern const struct command export_command;

@@ -71,3 +71,17 @@ struct writer *destination_open(const char *output, bool as_monitor, const struc
     setfsgid(own_gid);
     return writer;
 }
+
+bool destination_folder(char folder[PATH_MAX], struct error *error)
+{
+    if (*path_format(folder, "%s", environment_or("MONITOR_LOG_DIR", "")))
+        return true;
+    const struct passwd *sudo_user = invoking_user();
+    char monitors[PATH_MAX];
+    if (!find_default_folder(false, sudo_user, folder, error))
+        return false;
+    if (!file_exists(folder, ".") && find_default_folder(true, sudo_user, monitors, error) &&
+        file_exists(monitors, "."))
+        path_format(folder, "%s", monitors);
+    return true;
+}

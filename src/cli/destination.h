@@ -11,3 +11,6 @@
 /* Opens the recording that `output` names, or with NULL a new one in the default folder. */
 struct writer *destination_open(const char *output, bool as_monitor, const struct run_info *info,
                                 char prefix[PATH_MAX], struct error *error);
+
+/* The folder of those that were given no --output. */
+bool destination_folder(char folder[PATH_MAX], struct error *error);

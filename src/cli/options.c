@@ -6,8 +6,10 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/scan.h"
 #include "base/translate.h"
 #include "cli/console.h"
+#include "model/device.h"
 #include "views/terminal.h"
 
 enum {
@@ -105,6 +107,49 @@ int options_parse(int argc, char **argv, const struct option_group *groups, size
         if (!take_option(&parser, argv[position], result, error))
             return -1;
     }
+}
+
+bool options_parse_mixed(int argc, char **argv, const struct option_group *groups,
+                         size_t group_count, word_list *words, struct error *error)
+{
+    while (argc > 1) {
+        int position = options_parse(argc, argv, groups, group_count, error);
+        if (position < 0)
+            return false;
+        int end =
+            position > 1 && strcmp(argv[position - 1], "--") == 0 ? argc : MIN(position + 1, argc);
+        if (!ARRAY_RESERVE(words, words->count + (size_t)argc))
+            return error_out_of_memory(error);
+        while (position < end)
+            words->items[words->count++] = argv[position++];
+        argc -= end - 1;
+        argv += end - 1;
+    }
+    return true;
+}
+
+bool options_parse_gpus(const char *value, uint64_t *selected, struct error *error)
+{
+    *selected = 0;
+    uint64_t index;
+    for (const char *at = value; scan_unsigned(&at, &index) && index < GPU_LIMIT; at++) {
+        *selected |= UINT64_C(1) << index;
+        if (*at == '\0')
+            return true;
+        if (*at != ',')
+            break;
+    }
+    return error_usage(error, "--gpu must be an index below %d, or a list such as 0,2, not '%s'",
+                       GPU_LIMIT, value);
+}
+
+bool options_parse_top(const char *value, size_t *top, struct error *error)
+{
+    uint64_t number;
+    if (!parse_unsigned(value, &number))
+        return error_usage(error, "--top must be a whole number, not '%s'", value);
+    *top = (size_t)number;
+    return true;
 }
 
 void options_help_entry(struct buffer *out, const char *term, const char *description)

@@ -3,7 +3,9 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "cli/command.h"
@@ -39,6 +41,15 @@ struct option_group options_common(struct common_settings *settings);
  */
 int options_parse(int argc, char **argv, const struct option_group *groups, size_t group_count,
                   struct error *error);
+
+/* The same to the end, for a command whose other words may stand anywhere among its options. */
+typedef ARRAY(const char *) word_list;
+bool options_parse_mixed(int argc, char **argv, const struct option_group *groups,
+                         size_t group_count, word_list *words, struct error *error);
+
+/* The values of --gpu, as a bit for each index, and of --top. */
+bool options_parse_gpus(const char *value, uint64_t *selected, struct error *error);
+bool options_parse_top(const char *value, size_t *top, struct error *error);
 
 void options_help(struct buffer *out, const struct option_group *groups, size_t group_count);
 

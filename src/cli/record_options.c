@@ -61,17 +61,7 @@ static bool set_duration(void *state, const char *value, struct error *error)
 static bool set_gpu(void *state, const char *value, struct error *error)
 {
     struct record_settings *settings = state;
-    settings->live.gpu.selected = 0;
-    uint64_t index;
-    for (const char *at = value; scan_unsigned(&at, &index) && index < GPU_LIMIT; at++) {
-        settings->live.gpu.selected |= UINT64_C(1) << index;
-        if (*at == '\0')
-            return true;
-        if (*at != ',')
-            break;
-    }
-    return error_usage(error, "--gpu must be an index below %d, or a list such as 0,2, not '%s'",
-                       GPU_LIMIT, value);
+    return options_parse_gpus(value, &settings->live.gpu.selected, error);
 }
 
 static bool set_backend(void *state, const char *value, struct error *error)
@@ -124,11 +114,7 @@ static bool set_sys(void *state, const char *value, struct error *error)
 static bool set_top(void *state, const char *value, struct error *error)
 {
     struct record_settings *settings = state;
-    uint64_t top;
-    if (!parse_unsigned(value, &top))
-        return error_usage(error, "--top must be a whole number, not '%s'", value);
-    settings->top = (size_t)top;
-    return true;
+    return options_parse_top(value, &settings->top, error);
 }
 
 static bool refuse_perf(void *state, const char *value, struct error *error)

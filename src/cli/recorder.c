@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/destination.h"
 #include "recording/paths.h"
+#include "views/explain_text.h"
 #include "views/signals_text.h"
 #include "views/summary_text.h"
 #include "views/terminal.h"
@@ -36,6 +37,11 @@ bool recorder_close_files(struct recorder *recorder, struct error *error)
 
 bool recorder_add(struct recorder *recorder, const struct tick *tick, struct error *error)
 {
+    const struct run_info *info = recorder->feed->info;
+    bool can_judge = info->has_table[TABLE_GPU] || info->targets.count > 0;
+    if (tick->starts_run && can_judge && !recorder->settings->is_quiet)
+        recorder->explainer = explainer_new((struct explain_options){0});
+    explainer_add(recorder->explainer, info, tick);
     summary_add(&recorder->summary, tick);
     if (!recorder->writer || writer_add(recorder->writer, tick, error))
         return true;
@@ -58,6 +64,27 @@ static void append_files(struct buffer *text, const struct recorder *recorder)
     }
 }
 
+static void append_verdict(struct buffer *text, struct recorder *recorder)
+{
+    struct explanation explanation = explainer_finish(recorder->explainer);
+    recorder->explainer = NULL;
+    buffer_format(text, "\n%s", _("verdict"));
+    if (explanation.idle_s > 0 && recorder->prefix[0]) {
+        buffer_format(text, " (%s gpuwhy explain ", _("in full:"));
+        terminal_text(text, recorder->prefix);
+        buffer_char(text, ')');
+    }
+    buffer_text(text, ":\n");
+    if (explanation.lacks_named_progress) {
+        struct error notice;
+        error_usage(&notice, "--progress: there was no probe named '%s'",
+                    recorder->feed->info->progress);
+        console_notice(&notice);
+    }
+    explain_text_verdict(text, &explanation, "  ");
+    explanation_free(&explanation);
+}
+
 void recorder_show_summary(struct recorder *recorder, int fd)
 {
     const struct record_settings *settings = recorder->settings;
@@ -77,6 +104,9 @@ void recorder_show_summary(struct recorder *recorder, int fd)
         signals_text_warnings(&text, info->signals);
     summary_text_unmatched(&text, &recorder->summary, info);
     console_write(STDERR_FILENO, &text);
+    if (recorder->explainer)
+        append_verdict(&text, recorder);
+    console_write(fd, &text);
     buffer_free(&text);
     summary_free(&recorder->summary);
 }

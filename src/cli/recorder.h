@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "analysis/explainer.h"
 #include "analysis/summary.h"
 #include "cli/record_options.h"
 #include "recording/writer.h"
@@ -14,6 +15,7 @@ struct recorder {
     struct writer *writer; /* NULL while there are no files, or once they have failed */
     char prefix[PATH_MAX];
     struct summary summary;
+    struct explainer *explainer; /* NULL where there will be no verdict */
 };
 
 bool recorder_open_files(struct recorder *recorder, bool as_monitor, struct error *error);

@@ -131,8 +131,10 @@ static void follow_command(struct run *run, struct recorder *recorder)
     struct buffer document = {0};
     if (run->signals_path) {
         signals_json(&document, recorder->feed->info->signals);
-        if (!result_file_write(&run->signals_file, &document, &error))
+        if (!result_file_append(&run->signals_file, &document, &error) ||
+            !result_file_commit(&run->signals_file, &error))
             console_notice(&error);
+        result_file_abandon(&run->signals_file);
     }
     buffer_free(&document);
 }

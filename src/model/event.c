@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "base/json.h"
+
 struct tick_event *event_list_add(event_list *events, enum event_type type)
 {
     struct tick_event *event = ARRAY_PUSH(events);
@@ -35,6 +37,17 @@ struct event_field event_get(const struct tick_event *event, const char *key)
         if (strcmp(event->fields[i].key, key) == 0)
             return event->fields[i];
     return (struct event_field){.key = key};
+}
+
+void event_json_fields(struct buffer *out, const struct tick_event *event)
+{
+    for (size_t i = 0; i < event->field_count; i++) {
+        const struct event_field *field = &event->fields[i];
+        if (field->text)
+            json_exact_string(out, field->key, field->text);
+        else
+            json_integer(out, field->key, field->number);
+    }
 }
 
 void event_list_clear(event_list *events)

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "base/buffer.h"
 #include "model/device.h"
 
 enum event_type {
@@ -55,6 +56,9 @@ void event_set_text(struct tick_event *event, const char *key, const char *text)
 
 /* The field of that name; an empty one if there is none. */
 struct event_field event_get(const struct tick_event *event, const char *key);
+
+/* Its fields, as members of a JSON object. */
+void event_json_fields(struct buffer *out, const struct tick_event *event);
 
 void event_list_clear(event_list *events);
 const char *event_type_name(enum event_type type);

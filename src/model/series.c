@@ -101,6 +101,15 @@ const char *series_tag(const struct series *series, const char *key)
     return NULL;
 }
 
+void series_label(struct buffer *out, const struct series *series)
+{
+    buffer_text(out, series->name);
+    for (const struct tag *tag = series->tags; tag < series->tags + series->tag_count; tag++)
+        if (!text_starts_with(tag->key, "process.") && !text_starts_with(tag->key, "slurm.") &&
+            !text_starts_with(tag->key, "distributed."))
+            buffer_format(out, " %s=%s", tag->key, tag->value);
+}
+
 size_t series_frame(struct series *series, const char *name)
 {
     uint64_t hash = text_hash(TEXT_HASH_SEED, name);

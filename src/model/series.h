@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "base/buffer.h"
 #include "base/idmap.h"
 #include "model/value.h"
 
@@ -105,6 +106,9 @@ int series_compare(const void *left, const void *right);
 
 /* The tag's value, or NULL. */
 const char *series_tag(const struct series *series, const char *key);
+
+/* Its name and its own tags, without those that say which process or rank it is of. */
+void series_label(struct buffer *out, const struct series *series);
 
 /* Finds or adds the frame. IDMAP_NONE when memory is short. */
 size_t series_frame(struct series *series, const char *name);

@@ -127,13 +127,7 @@ void event_line(struct buffer *out, int64_t epoch_ns, const struct tick_event *e
     begin_line(out, event_type_name(event->type), epoch_ns);
     if (event->device)
         append_device_members(out, event->device);
-    for (size_t i = 0; i < event->field_count; i++) {
-        const struct event_field *field = &event->fields[i];
-        if (field->text)
-            json_exact_string(out, field->key, field->text);
-        else
-            json_integer(out, field->key, field->number);
-    }
+    event_json_fields(out, event);
     end_line(out);
 }
 

@@ -134,6 +134,18 @@ static bool find_next_time(const struct replay *replay, struct file_time *next)
     return is_found || replay->signal_lines.object;
 }
 
+/* Rates start one interval into a run, so without a GPU only the header marks its first tick. */
+static void prefer_header(const struct replay *replay, struct file_time *next)
+{
+    const struct json_reader *events = &replay->event_lines;
+    int64_t lead_ns = next->ns - events->time.ns;
+    int64_t interval_ns =
+        MIN(MAX(member_integer(events->object, "interval_ms"), 0), INT_MAX) * NS_PER_MS;
+    if (events->object && events->time.era == next->era && interval_ns > 0 &&
+        lead_ns >= interval_ns && lead_ns < 2 * interval_ns)
+        *next = events->time;
+}
+
 /* Takes the rows that share the table's next time, if that is near enough. */
 static bool take_rows(struct replay *replay, enum table_id table, struct file_time limit)
 {
@@ -258,6 +270,7 @@ static const struct tick *replay_next(struct feed *feed)
     struct file_time time = {0};
     if (replay->has_failed || !find_next_time(replay, &time))
         return NULL;
+    prefer_header(replay, &time);
     replay->has_failed = !read_tick(replay, time);
     return replay->has_failed ? NULL : &replay->tick;
 }

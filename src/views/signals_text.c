@@ -4,6 +4,7 @@
 #include "base/translate.h"
 #include "model/series_json.h"
 #include "views/terminal.h"
+#include "views/words.h"
 
 enum {
     NAME_COLUMNS = 38,
@@ -21,31 +22,19 @@ static bool is_listed(const struct series *series)
 
 static void append_amount(struct buffer *out, const struct series *series, union amount amount)
 {
-    static const char *const units[] = {"ns", "us", "ms", "s"};
-    if (series->type == SERIES_GAUGE) {
+    if (series->type == SERIES_GAUGE)
         buffer_format(out, "%.10g", amount.real);
-    } else if (text_ends_with(series->name, "_nanoseconds") && amount.whole >= 1000) {
-        size_t unit = 0;
-        double number = (double)amount.whole;
-        for (; number >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
-            number /= 1000;
-        buffer_format(out, "%.*f %s", number < 9.995 ? 2 : number < 99.95, number, units[unit]);
-    } else {
+    else if (text_ends_with(series->name, "_nanoseconds"))
+        words_nanoseconds(out, (double)amount.whole);
+    else
         buffer_unsigned(out, amount.whole);
-        buffer_text(out, text_ends_with(series->name, "_nanoseconds") ? " ns" : "");
-    }
 }
 
-/* The launcher's tags are the same on every line, and the process matters only if there are
- * several. */
+/* The process matters only if there are several. */
 static void append_name(struct buffer *out, const struct series *series, bool names_process)
 {
     struct buffer name = {0};
-    buffer_text(&name, series->name);
-    for (const struct tag *tag = series->tags; tag < series->tags + series->tag_count; tag++)
-        if (!text_starts_with(tag->key, "process.") && !text_starts_with(tag->key, "slurm.") &&
-            !text_starts_with(tag->key, "distributed."))
-            buffer_format(&name, " %s=%s", tag->key, tag->value);
+    series_label(&name, series);
     if (names_process)
         buffer_format(&name, " (pid %s)", series_tag(series, "process.pid"));
     buffer_text(out, "  ");

@@ -33,6 +33,28 @@ void terminal_padded(struct buffer *out, const char *text, int columns)
         buffer_char(out, ' ');
 }
 
+void terminal_wrapped(struct buffer *out, const char *text, int indent, int columns)
+{
+    struct buffer word = {0};
+    for (int column = indent; *text; text += *text == ' ') {
+        const char *start = text;
+        int width = 0;
+        while (*text && *text != ' ')
+            width += character_width(text_next_character(&text));
+        if (column > indent && column + 1 + width > columns) {
+            buffer_format(out, "\n%*s", indent, "");
+            column = indent;
+        }
+        buffer_clear(&word);
+        buffer_text(&word, column > indent ? " " : "");
+        buffer_bytes(&word, start, (size_t)(text - start));
+        terminal_text(out, buffer_string(&word));
+        column += width + (column > indent);
+    }
+    buffer_char(out, '\n');
+    buffer_free(&word);
+}
+
 void terminal_value(struct buffer *out, struct value value, int columns, int decimals)
 {
     /* Rounded as in the files, so that the screen and the CSV agree. */

@@ -10,6 +10,9 @@ void terminal_text(struct buffer *out, const char *text);
 /* The same, followed by spaces up to `columns`, counted as a terminal shows them. */
 void terminal_padded(struct buffer *out, const char *text, int columns);
 
+/* The same as a paragraph that starts at column `indent`, with its line end. */
+void terminal_wrapped(struct buffer *out, const char *text, int indent, int columns);
+
 /* Right-aligned. */
 void terminal_value(struct buffer *out, struct value value, int columns, int decimals);
 

@@ -1,0 +1,13 @@
+# Writes OUTPUT, a C file that holds each of FILES as a string. One that is missing is empty.
+set(source "#include \"views/web_assets.h\"\n\n")
+foreach(path ${FILES})
+  get_filename_component(name ${path} NAME)
+  string(MAKE_C_IDENTIFIER ${name} name)
+  set(hex "")
+  if(EXISTS ${path})
+    file(READ ${path} hex HEX)
+  endif()
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+  string(APPEND source "const unsigned char web_${name}[] = {${bytes}0};\n")
+endforeach()
+file(WRITE ${OUTPUT} "${source}")

@@ -1,0 +1,104 @@
+#include "analysis/tallies.h"
+
+#include "base/text.h"
+#include "model/progress.h"
+
+static double unit_of(const char *name)
+{
+    static const struct {
+        const char *ending;
+        double ns;
+    } units[] = {{"_nanoseconds", 1},    {"_ns", 1},   {"_microseconds", 1e3}, {"_us", 1e3},
+                 {"_milliseconds", 1e6}, {"_ms", 1e6}, {"_seconds", 1e9}};
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (text_ends_with(name, units[i].ending))
+            return units[i].ns;
+    return 0;
+}
+
+static void add(tally_list *tallies, struct tally tally, struct buffer *label)
+{
+    tally.label = strdup(buffer_string(label));
+    struct tally *slot = tally.label ? ARRAY_PUSH(tallies) : NULL;
+    if (slot)
+        *slot = tally;
+    else
+        free(tally.label);
+}
+
+static void add_series(tally_list *tallies, const struct series *series, const char *progress,
+                       struct buffer *label)
+{
+    struct tally tally = {.type = series->type,
+                          .unit_ns = unit_of(series->name),
+                          .is_kernel =
+                              series->type == SERIES_PROFILE && strstr(series->name, "kernel"),
+                          .is_progress = progress_is_named(progress, series->name)};
+    buffer_clear(label);
+    series_label(label, series);
+    size_t length = label->length;
+    ARRAY_EACH (frame, &series->frames) {
+        label->length = tally.is_kernel ? 0 : length;
+        buffer_format(label, "%s%s", tally.is_kernel ? "" : ": ", frame->name);
+        tally.count = (double)frame->samples;
+        tally.total = (double)frame->value;
+        add(tallies, tally, label);
+    }
+    if (series->type == SERIES_PROFILE || (!series->has_value && series->histogram.count == 0))
+        return;
+    tally.count = (double)series->histogram.count;
+    tally.total = series_real(series, series->value);
+    for (size_t i = 0; i < QUANTILE_COUNT; i++) {
+        union amount quantile = {0};
+        if (series_quantile(series, series_quantiles[i].share, &quantile))
+            tally.quantiles[i] = measured(series_real(series, quantile));
+    }
+    add(tallies, tally, label);
+}
+
+int tally_compare(const void *left, const void *right)
+{
+    const struct tally *a = left;
+    const struct tally *b = right;
+    int order = strcmp(a->label, b->label);
+    return order ? order : COMPARE(2 * a->type + a->is_kernel, 2 * b->type + b->is_kernel);
+}
+
+static void pool(struct tally *tally, struct tally *other)
+{
+    tally->count += other->count;
+    tally->total += other->total;
+    for (size_t i = 0; i < QUANTILE_COUNT; i++)
+        if (is_present(other->quantiles[i]) &&
+            other->quantiles[i].number >= tally->quantiles[i].number)
+            tally->quantiles[i] = other->quantiles[i];
+    free(other->label);
+}
+
+tally_list tallies_of(const struct signals *signals, const char *progress)
+{
+    tally_list tallies = {0};
+    struct buffer label = {0};
+    for (size_t i = 0; signals && i < signals->series.count; i++)
+        if (signals->series.items[i]->origin != ORIGIN_MACHINE)
+            add_series(&tallies, signals->series.items[i], progress, &label);
+    buffer_free(&label);
+    ARRAY_SORT(&tallies, tally_compare);
+
+    size_t kept = 0;
+    ARRAY_EACH (tally, &tallies) {
+        if (kept > 0 && tally_compare(&tallies.items[kept - 1], tally) == 0)
+            pool(&tallies.items[kept - 1], tally);
+        else
+            tallies.items[kept++] = *tally;
+    }
+    tallies.count = kept;
+    return tallies;
+}
+
+void tallies_free(tally_list *tallies)
+{
+    ARRAY_EACH (tally, tallies)
+        free(tally->label);
+    ARRAY_FREE(tallies);
+}

@@ -1,0 +1,63 @@
+/* gpuwhy export */
+#include "base/translate.h"
+#include "cli/conversion.h"
+#include "views/trace_json.h"
+
+enum {
+    WRITE_SIZE = 256 << 10
+};
+
+struct export
+{
+    struct trace trace;
+    struct buffer text;
+    struct result_file *file;
+};
+
+static void append_help(struct buffer *out, const struct invocation *invocation,
+                        const struct option_group *groups, size_t group_count)
+{
+    buffer_format(out, _("Usage: %s [RECORDING] [OPTION]..."), invocation->usage);
+    buffer_format(
+        out, "\n\n%s\n",
+        _("Writes a recording and its stalls in the Chrome trace format, which Perfetto opens."));
+    options_help(out, groups, group_count);
+    buffer_format(out, "\n%s\n  %s train.csv -o trace.json\n", _("Examples:"), invocation->usage);
+}
+
+static bool add_tick(void *context, const struct run_info *info, const struct tick *tick,
+                     struct error *error)
+{
+    struct export *export = context;
+    trace_add(&export->trace, &export->text, info, tick);
+    return export->text.length < WRITE_SIZE ||
+           result_file_append(export->file, &export->text, error);
+}
+
+static bool convert(struct study *study, struct result_file *file, struct error *error)
+{
+    struct export export = {.file = file};
+    study->visit = add_tick;
+    study->context = &export;
+    bool is_written = study_run(study, error);
+    if (is_written) {
+        const unsigned char *catalogue = translate_use_catalogue(NULL);
+        trace_finish(&export.trace, &export.text, &study->account);
+        translate_use_catalogue(catalogue);
+        is_written = result_file_append(file, &export.text, error);
+    }
+    trace_free(&export.trace);
+    buffer_free(&export.text);
+    return is_written;
+}
+
+static int run_export(struct invocation *invocation)
+{
+    return conversion_run(&(struct conversion){"-trace.json", append_help, convert}, invocation);
+}
+
+const struct command export_command = {
+    .name = "export",
+    .summary = N_("write a recording as a trace for Perfetto"),
+    .run = run_export,
+};

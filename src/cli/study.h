@@ -1,0 +1,50 @@
+/* What `explain`, `report`, `compare` and `export` all do first: read a recording, and explain it.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "analysis/explainer.h"
+#include "cli/options.h"
+#include "recording/replay.h"
+#include "views/words.h"
+
+/* The command line of such a command. */
+struct study_request {
+    struct explain_options explain;
+    struct common_settings common;
+    word_list recordings; /* the caller frees the list */
+};
+
+/*
+ * Gives false on an error, and also when it has answered --help or --version; `exit_code` is then
+ * what to end with.
+ */
+bool study_parse(struct study_request *request, const struct invocation *invocation,
+                 struct option_group own, help_writer *append_help, int *exit_code);
+
+/* Is shown each tick too. False ends the study, with the error set. */
+typedef bool tick_visitor(void *context, const struct run_info *info, const struct tick *tick,
+                          struct error *error);
+
+/* Zeroed, with the first four set as wanted. */
+struct study {
+    struct explain_options options;
+    bool wants_all_series;
+    tick_visitor *visit;
+    void *context;
+
+    struct recording_files files;
+    struct feed *feed;
+    struct account account;
+};
+
+/* With NULL for the name, it is the newest recording. */
+bool study_open(struct study *study, const char *name, struct error *error);
+
+/* Refuses a path that is one of the recording's own files. */
+bool study_check_output(const struct study *study, const char *path, struct error *error);
+
+/* Shows a progress bar on a terminal meanwhile, and notices after. */
+bool study_run(struct study *study, struct error *error);
+void study_close(struct study *study);

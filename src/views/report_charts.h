@@ -1,0 +1,8 @@
+/* What web/report.js draws, as JSON. */
+#pragma once
+
+#include "analysis/timeline.h"
+#include "views/words.h"
+
+void report_charts_json(struct buffer *out, const struct account *account,
+                        const struct timeline *timeline);

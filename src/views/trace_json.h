@@ -1,0 +1,30 @@
+/* A recording in the Chrome trace format, which Perfetto opens. It is written as the ticks come. */
+#pragma once
+
+#include "analysis/activity.h"
+#include "views/words.h"
+
+struct trace_thread {
+    struct task who;
+    enum activity activity;
+    int64_t since_ns, until_ns;
+    double run_s;
+};
+
+/* Zeroed. */
+struct trace {
+    struct digester digester;
+    struct moment moment;
+    int64_t start_ns;
+    bool has_begun;
+    ARRAY(struct trace_thread) threads;
+    struct idmap thread_by_tid;
+    struct idmap last_values; /* a counter is written only when it changes */
+    struct buffer name;
+};
+
+/* `out` may be emptied between calls. */
+void trace_add(struct trace *trace, struct buffer *out, const struct run_info *info,
+               const struct tick *tick);
+void trace_finish(struct trace *trace, struct buffer *out, const struct account *account);
+void trace_free(struct trace *trace);

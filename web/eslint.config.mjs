@@ -1,0 +1,16 @@
+import js from "@eslint/js";
+
+const readOnly = (names) => Object.fromEntries(names.split(" ").map((name) => [name, "readonly"]));
+
+export default [
+  js.configs.recommended,
+  { rules: { "max-len": ["error", 120], "no-unused-vars": ["error", { argsIgnorePattern: "^_" }] } },
+  {
+    files: ["*.js"],
+    languageOptions: {
+      sourceType: "script",
+      globals: readOnly("addEventListener devicePixelRatio document getComputedStyle matchMedia uPlot"),
+    },
+  },
+  { files: ["*.mjs"], languageOptions: { globals: readOnly("console process") } },
+];

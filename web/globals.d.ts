@@ -1,0 +1,2 @@
+// The report has uPlot as a script of its own, before ours.
+declare const uPlot: typeof import("uplot");
