@@ -6,13 +6,14 @@ import tempfile
 from pathlib import Path
 
 import accuracy
+import explaining
 import harness
 import probes
 import recording
 
 
 def main() -> None:
-    modules = [recording, probes, accuracy]
+    modules = [recording, probes, explaining, accuracy]
     benchmarks = {benchmark.__name__: benchmark for module in modules for benchmark in module.BENCHMARKS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks)

@@ -93,7 +93,9 @@ static double score_of(const struct inquiry *inquiry, const struct suspect *susp
     /* One that spins while the GPU works looks no different when it computes instead. */
     if (likelihood >= 0.85 && conduct_runnable(&suspect->now) > 0.6)
         fit = MAX(fit, inquiry->healthy ? 0.6 : 0.5);
-    double presence = MIN(2 * suspect->now.seconds / inquiry->stall->seconds, 1);
+    /* A thread that stops running also stops having rows, some time into a long stall. */
+    bool is_regular = inquiry->healthy && suspect->before.seconds >= inquiry->healthy->seconds / 2;
+    double presence = is_regular ? 1 : MIN(2 * suspect->now.seconds / inquiry->stall->seconds, 1);
     return likelihood * (0.5 + fit) * presence * (was_active(inquiry, suspect) ? 1 : 0.05);
 }
 

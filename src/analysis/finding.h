@@ -119,6 +119,7 @@ struct explanation {
     struct finding steady; /* of several runs, the largest; with no seconds if there is none */
     struct finding start_up, shut_down; /* the same */
     double start_up_s, shut_down_s;
+    double healthy_util_sum, healthy_util_s; /* of the GPU that did worst */
 
     ARRAY(struct clock_fault) clock_faults;
     ARRAY(struct gpu_use) gpus;

@@ -129,13 +129,15 @@ static int kept_up(const double *time_at, int count, int lowest, double share)
 
 static bool takes_two_values(const double time_at[LEVEL_COUNT])
 {
-    double total = 0, most = 0, second = 0;
+    double total = 0, off = 0, on = 0;
     for (int level = 0; level < LEVEL_COUNT; level++) {
         total += time_at[level];
-        second = MAX(second, MIN(most, time_at[level]));
-        most = MAX(most, time_at[level]);
+        if (level < LEAST_USED_PCT)
+            off += time_at[level];
+        else
+            on = MAX(on, time_at[level]);
     }
-    return most + second >= 0.98 * total;
+    return off + on >= 0.98 * total;
 }
 
 void pace_settle(struct pace *pace)

@@ -1,5 +1,7 @@
 #include "analysis/stalls.h"
 
+#include <math.h>
+
 /* Work has begun once it has gone on for this long. */
 static const double begun_s = 0.6;
 static const double enough_healthy_s = 2;
@@ -150,7 +152,8 @@ static void judge(struct stalls *stalls, struct dip *dip)
     } else if (standing == STANDING_REAL) {
         add_episode(stalls->explanation, &finding);
     } else {
-        stalls->flickers += stalls->flickers < INT32_MAX;
+        stalls->flickers++;
+        stalls->flicker_s += seconds;
         stalls->healthy_s += seconds;
         stretch_merge(&stalls->healthy, &dip->body);
         stretch_merge(&stalls->healthy, &dip->lead);
@@ -282,22 +285,38 @@ static void judge_ends(struct stalls *stalls)
     }
 }
 
+/* Instants that are idle by chance come in runs whose length follows from how many of them there
+ * are. */
 static void judge_doubtful(struct stalls *stalls)
 {
-    if (2 * (size_t)stalls->flickers >= stalls->doubtful_findings.count) {
-        stretch_merge(&stalls->healthy, &stalls->doubtful);
-        ARRAY_EACH (finding, &stalls->doubtful_findings)
-            stalls->healthy_s += finding->seconds;
-    } else {
-        ARRAY_EACH (finding, &stalls->doubtful_findings)
+    double interval_s = stalls->explanation->interval_s;
+    double idle_s = stalls->flicker_s;
+    double seconds = stalls->healthy_s;
+    ARRAY_EACH (finding, &stalls->doubtful_findings) {
+        idle_s += finding->seconds;
+        seconds += finding->seconds;
+    }
+    double chance = seconds > 0 ? idle_s / seconds : 0;
+    double dips = stalls->flickers + (double)stalls->doubtful_findings.count;
+    bool is_random = stalls->flickers > 0 && idle_s * (1 - chance) <= 1.4 * dips * interval_s;
+    double kept_s = 0;
+    ARRAY_EACH (finding, &stalls->doubtful_findings) {
+        if (is_random && seconds / interval_s * pow(chance, finding->seconds / interval_s) >= 0.01)
+            kept_s += finding->seconds;
+        else
             add_episode(stalls->explanation, finding);
     }
+    stalls->healthy_s += kept_s;
+    if (2 * kept_s > idle_s - stalls->flicker_s)
+        stretch_merge(&stalls->healthy, &stalls->doubtful);
 }
 
 static void judge_steady(struct stalls *stalls)
 {
     struct stretch *healthy = &stalls->healthy;
     struct value util = stretch_mean(healthy, GAUGE_GPU_UTIL);
+    stalls->explanation->healthy_util_sum += healthy->sums[GAUGE_GPU_UTIL];
+    stalls->explanation->healthy_util_s += healthy->known_s[GAUGE_GPU_UTIL];
     bool is_idle = is_present(util) && util.number < WELL_USED_PCT;
     bool is_hot = stretch_mean(healthy, GAUGE_HEAT_LIMITED).number >= 50;
     if (stalls->healthy_s < shortest_steady_s || !(is_idle || is_hot))

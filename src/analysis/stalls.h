@@ -35,7 +35,7 @@ struct stalls {
     /* Where readings are of an instant, a dip that the threads do not confirm may be chance. */
     struct stretch doubtful;
     ARRAY(struct finding) doubtful_findings;
-    int flickers;
+    double flickers, flicker_s; /* dips that were too short to count */
     bool target_has_ended;
 };
 

@@ -209,7 +209,6 @@ void words_verdict(struct buffer *out, const struct explanation *explanation)
     enum cause order[CAUSE_COUNT];
     bool has_causes = causes_ranked(explanation->seconds_by_cause, order) > 0;
     const struct finding *example = has_causes ? explanation_example(explanation, order[0]) : NULL;
-    struct value util = explanation_gpu_mean(explanation, GAUGE_GPU_UTIL);
     struct buffer length = {0};
     words_seconds(&length, explanation->duration_s);
     bool is_only_paced = explanation->idle_s <= explanation->seconds_by_cause[CAUSE_PACED];
@@ -221,8 +220,9 @@ void words_verdict(struct buffer *out, const struct explanation *explanation)
                            "GPU, or name a probe with --progress."));
     } else if (is_only_paced) {
         buffer_format(out, _("There were no stalls in %s."), buffer_string(&length));
-        if (explanation->has_gpu && is_present(util))
-            buffer_format(out, _(" The GPU was busy %.0f%% of the time."), util.number);
+        if (explanation->healthy_util_s > 0)
+            buffer_format(out, _(" While the program worked, the GPU was busy %.0f%% of the time."),
+                          explanation->healthy_util_sum / explanation->healthy_util_s);
     } else {
         append_loss(out, explanation, buffer_string(&length));
     }
@@ -276,10 +276,11 @@ static void note_gpu(struct buffer *out, const struct explanation *explanation)
     const struct origin *window = &explanation->window;
     struct value memory = explanation_gpu_mean(explanation, GAUGE_MEM_UTIL);
     struct value power = explanation_gpu_mean(explanation, GAUGE_POWER);
-    buffer_format(out,
-                  _("GPU busy %.0f%%: that is time with any work running, not how much of the chip "
-                    "was used."),
-                  explanation_gpu_mean(explanation, GAUGE_GPU_UTIL).number);
+    buffer_format(
+        out,
+        _("GPU busy %.0f%% overall: that is time with any work running, not how much of the chip "
+          "was used."),
+        explanation_gpu_mean(explanation, GAUGE_GPU_UTIL).number);
     if (is_present(memory))
         buffer_format(out, _(" Its memory bus was busy %.0f%%."), memory.number);
     if (is_present(power))

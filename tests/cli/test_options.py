@@ -84,12 +84,14 @@ def test_help_version_and_unknown_commands(gpuwhy):
     assert "'bogus'" in gpuwhy.exactly(GPUWHY, "bogus").finish(2).err
 
 
-@pytest.mark.parametrize("command", ["record", "run"])
-def test_the_manuals_have_every_option_and_variable(gpuwhy, command):
+@pytest.mark.parametrize("command, own_page", [
+    ("record", "record"), ("run", "run"), ("explain", "explain"), ("report", "sharing"), ("compare", "sharing"),
+    ("export", "sharing")])
+def test_the_manuals_have_every_option_and_variable(gpuwhy, command, own_page):
     text = gpuwhy.exactly(GPUWHY, command, "-h").finish().out
     names = set(re.findall(r"--[a-z-]+|MONITOR_\w+", text))
-    assert {"--interval", "--sysfs"} <= names
-    for pages in ["gpuwhy.1"], ["record.md", f"{command}.md"]:
+    assert {"--gpu", "--sysfs"} <= names
+    for pages in ["gpuwhy.1"], ["record.md", f"{own_page}.md"]:
         manual = "".join((ROOT / "docs" / page).read_text() for page in pages).replace("Fl -", "--")
         assert [name for name in names if name not in manual] == []
 

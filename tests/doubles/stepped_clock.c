@@ -23,7 +23,9 @@ static _Atomic int64_t wall_offset_ns = (1800000000 - 1000) * NS_PER_S;
 
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
-    int64_t ns = monotonic_ns;
+    /* For a program that never sleeps, time can pass with each reading instead. */
+    const char *read_ns = getenv("STEPPED_CLOCK_READ_NS");
+    int64_t ns = read_ns ? monotonic_ns += strtol(read_ns, NULL, 10) : monotonic_ns;
     if (clock == CLOCK_BOOTTIME)
         ns += suspended_ns;
     else if (clock == CLOCK_REALTIME)

@@ -1,0 +1,170 @@
+"""Recordings that are written to order, and what `gpuwhy explain` makes of them."""
+
+import json
+import random
+import time
+from collections import defaultdict
+
+import jsonschema
+
+from .programs import GPUWHY, ROOT, START_NS, Recording
+
+SCHEMA = json.loads((ROOT / "docs/explain.schema.json").read_text())
+MAIN = 100
+
+MONITOR_COLUMNS = {
+    "gpu": "timestamp,gpu_index,gpu_name,gpu_util_pct,mem_util_pct,vram_total_mib,vram_used_mib,"
+           "vram_free_mib,vram_used_pct,temp_c,power_w,sm_clock_mhz,mem_clock_mhz",
+    "procs": "timestamp,gpu_index,pid,type,process_name,used_vram_mib",
+    "disk": "timestamp,device,read_mb_s,write_mb_s,read_iops,write_iops,util_pct,temp_c",
+    "sys": "timestamp,cpu_util_pct,cpu_iowait_pct,cpu_max_core_pct,cpu_max_core,mem_used_mib,mem_avail_mib,"
+           "swap_used_mib,psi_cpu_pct,psi_mem_pct,psi_io_pct,proc_cpu_pct,proc_threads,proc_running,"
+           "proc_dstate,proc_majflt_s",
+    "threads": "timestamp,pid,tid,thread_name,state,cpu_pct,wchan,user_pct,sys_pct,last_cpu,affinity"}
+OWN_COLUMNS = {
+    "gpu": ",time_ns,gpu_status,gtt_used_mib,throttle_bits", "procs": ",time_ns", "disk": ",time_ns",
+    "sys": ",time_ns,proc_cpu_quota,proc_throttled_ms",
+    "threads": ",time_ns,ppid,runq_wait_ms,voluntary_switches,read_bytes,write_bytes,major_faults,"
+               "write_calls",
+    "waits": "timestamp,time_ns,pid,tid,ppid,thread_name,cpu_pct,runq_wait_ms,slices,waits"}
+STATES = {
+    "run": ("R", "0"), "sleep": ("S", "hrtimer_nanosleep"), "deadline": ("S", "hrtimer_nanosleep"),
+    "disk": ("D", "folio_wait_bit_common"), "stopped": ("T", "do_signal_stop"), "child": ("S", "do_wait"),
+    "gpu": ("S", "dma_fence_default_wait"),
+    **dict.fromkeys(["lock", "futex", "gil"], ("S", "futex_wait_queue"))}
+
+
+def thread(tid=MAIN, name="app", cpu=0, waits="futex", pid=MAIN, ppid=1, queued=0, wakes=0, **counters):
+    """`waits` are equally likely whenever it is neither running nor queued. Counters are a second."""
+    return dict(tid=tid, name=name, cpu=cpu, waits=waits.split(), pid=pid, ppid=ppid, queued=queued,
+                wakes=wakes,
+                counters=counters)
+
+
+def child(pid, name="worker", **conduct):
+    return thread(pid, name, pid=pid, ppid=MAIN, **conduct)
+
+
+class Story(Recording):
+    def __init__(self, gpuwhy, name="x", interval_ms=500, as_monitor=False, seed=1):
+        super().__init__(gpuwhy.folder / name)
+        self.gpuwhy, self.interval_ms, self.as_monitor = gpuwhy, interval_ms, as_monitor
+        self.random = random.Random(seed)
+        self.lines = defaultdict(list)
+        self.now_ns = START_NS + 123_456_789
+        self.utc_offset_s = 0
+        self.active_ns = {}
+        self.begin_run()
+
+    def begin_run(self):
+        self.progress = 0
+        self.event("header", format_version=1, host="box", interval_ms=self.interval_ms, targets=[MAIN],
+                   utc_offset_s=self.utc_offset_s, tables=list(OWN_COLUMNS))
+        return self
+
+    def event(self, kind, **fields):
+        self.lines["events"].append(json.dumps({"type": kind, "time_ns": self.now_ns, **fields}))
+        return self
+
+    def signal(self, name, kind, tags=(), **stats):
+        self.lines["signals"].append(json.dumps(
+            {"time_ns": self.now_ns, "name": name, "type": kind, "tags": dict(tags), "stats": stats},
+            separators=",:"))
+        return self
+
+    def row(self, table, **cells):
+        # monitor's tables have a loop each, and two of them only whole seconds.
+        ns = self.now_ns + (self.random.randrange(10**8) if self.as_monitor and table == "gpu" else 0)
+        ns += 3 * 10**7 * (self.as_monitor and table != "gpu")
+        local = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(ns // 10**9 + self.utc_offset_s))
+        is_coarse = self.as_monitor and table in ("procs", "disk")
+        cells.update(time_ns=ns, timestamp=local if is_coarse else f"{local}.{ns // 10**6 % 1000:03}")
+        self.lines[table].append(",".join(
+            "" if cells.get(name) is None else f"{cells[name]:.1f}" if isinstance(cells[name], float)
+            else str(cells[name]) for name in self.header_of(table).split(",")))
+
+    def header_of(self, table):
+        return MONITOR_COLUMNS.get(table, "") + ("" if self.as_monitor else OWN_COLUMNS[table])
+
+    def add_thread(self, t):
+        seconds = self.interval_ms / 1000
+        looks = ["run"
+                 if 100 * self.random.random() < t["cpu"] + t["queued"] else self.random.choice(t["waits"])
+                 for _ in range(4 if seconds > 0.3 else 1)]
+        cpu = min(t["cpu"] * self.random.uniform(0.97, 1.03), 100.0)
+        common = dict(pid=t["pid"], tid=t["tid"], ppid=t["ppid"], thread_name=t["name"], cpu_pct=cpu,
+                      runq_wait_ms=10.0 * t["queued"] * seconds)
+        wakes = int(t["wakes"] * seconds + self.random.random())
+        if not self.as_monitor:
+            self.row("waits", slices=wakes, waits=" ".join(looks), **common)
+        if t["cpu"] >= 1:
+            self.active_ns[t["tid"]] = self.now_ns
+        if self.now_ns - self.active_ns.get(t["tid"], 0) <= 10 * 10**9:
+            state, wchan = STATES.get(looks[0].split(":")[0], ("S", "do_sys_poll"))
+            self.row("threads", state=state, wchan=wchan, voluntary_switches=wakes, sys_pct=0.0, last_cpu=1,
+                     **common, **{name: int(rate * seconds) for name, rate in t["counters"].items()})
+
+    def play(self, seconds, util, *threads, gpu=(), system=(), procs=(), progress=None, events=()):
+        """`util` is a percentage, a list with one for each GPU, a function that gives either, or None."""
+        for _ in range(round(seconds * 1000 / self.interval_ms)):
+            self.now_ns += self.interval_ms * 10**6
+            loads = util() if callable(util) else util
+            for index, load in enumerate([] if loads is None else loads
+                                         if isinstance(loads, list) else [loads]):
+                noise = 0 if callable(util) else self.random.randint(-2, 2)
+                self.row("gpu", **{
+                    "gpu_index": index, "gpu_name": "Card", "gpu_util_pct": min(max(load + noise, 0), 100),
+                    "vram_total_mib": 8192, "vram_used_mib": 4096, "vram_used_pct": 50.0, "temp_c": 60,
+                    "sm_clock_mhz": 1800, "gpu_status": "ok", "gtt_used_mib": 10, "throttle_bits": 0,
+                    **dict(gpu)})
+            for pid, (name, mib, *index) in dict(procs).items():
+                self.row("procs", gpu_index=sum(index), pid=pid, type="C", process_name=name,
+                         used_vram_mib=mib)
+            self.row("disk", device="sda", read_mb_s=1.5, write_mb_s=0.0, util_pct=3.0)
+            self.row("sys",
+                     **{"cpu_util_pct": 30.0, "psi_cpu_pct": 0.0, "psi_mem_pct": 0.0, "psi_io_pct": 0.0,
+                               "proc_threads": len(threads) or None, **dict(system)})
+            for one in threads:
+                self.add_thread(one)
+            for kind, fields in events:
+                self.event(kind, **fields)
+            before, self.progress = self.progress, self.progress + (progress or 0) * self.interval_ms / 1000
+            if int(self.progress) > int(before):
+                self.signal("steps", "counter", total=8 * int(self.progress))
+        return self
+
+    def save(self):
+        for table, lines in self.lines.items():
+            if table in OWN_COLUMNS:
+                self.path(table).write_text("".join(line + "\n" for line in [self.header_of(table), *lines]))
+            elif not self.as_monitor:
+                self.path(table).write_text("".join(line + "\n" for line in lines))
+        return self
+
+    def run(self, command, *words, code=0):
+        return self.gpuwhy.exactly(GPUWHY, command, self.prefix, *words).finish(code)
+
+    def explain(self, *words):
+        return explained(self.gpuwhy, self.save().prefix, *words)
+
+
+def explained(gpuwhy, *words):
+    document = json.loads(gpuwhy.exactly(GPUWHY, "explain", "--json", *words).finish().out)
+    jsonschema.validate(document, SCHEMA)
+    seconds = [cause["seconds"] for cause in document["causes"]]
+    assert seconds == sorted(seconds, reverse=True) and abs(sum(seconds) - document["idle_s"]) < 0.01
+    return document
+
+
+def gist(finding):
+    return finding["cause"], finding["root_cause"], finding["culprit"] and finding["culprit"]["tid"]
+
+
+def frozen_game(story, name="AssetLoader"):
+    """Ten seconds of play with a freeze of three in the middle, between a start-up and a shut-down."""
+    decoy = thread(103, "audio", cpu=100)
+    healthy = thread(cpu=95, waits="sleep", wakes=50), thread(102, name), decoy
+    story.play(1.5, 0, thread(cpu=100)).play(3.5, 93, *healthy, procs={MAIN: ("game", 1500)})
+    story.play(3, 0, thread(waits="lock:102"), thread(102, name, cpu=100), decoy,
+               procs={MAIN: ("game", 1800)})
+    return story.play(3.5, 93, *healthy, procs={MAIN: ("game", 1500)}).play(1, 0, thread(waits="sleep"))

@@ -1,0 +1,274 @@
+"""Each cause, on recordings that are written to order and at both intervals."""
+
+import pytest
+
+from support.stories import MAIN, Story, child, explained, frozen_game, gist, thread
+
+MIB = 2**20
+SPINNING = thread(cpu=97, waits="sleep", wakes=1)
+BLOCKING = thread(cpu=3, waits="sleep", wakes=50)
+DECOYS = [thread(110, "audio", cpu=100), thread(111, "pool"),
+          thread(112, "beat", cpu=2, waits="sleep", wakes=7),
+          child(300, "metrics", cpu=100)]
+PIPE = "pipe:201+202+300"
+
+
+def workers(**conduct):
+    return [child(201, **conduct), child(202, **{**conduct, "cpu": conduct.get("cpu", 0) * 0.9})]
+
+
+IDLE_WORKERS = workers(cpu=4, waits="pipe:100", wakes=25, write_calls=25)
+READING = dict(cpu=30, queued=30, waits="disk", wakes=9000, read_bytes=50 * MIB, write_calls=10)
+
+
+@pytest.fixture(params=[500, 100])
+def story(request, gpuwhy):
+    return Story(gpuwhy, interval_ms=request.param)
+
+
+EPISODES = {
+    "lock": ([thread(102, "loader")], [thread(waits="lock:102"), thread(102, "loader", cpu=100)],
+             ("lock_wait", "cpu_bound", 102)),
+    "holder asleep": ([thread(102, "loader")],
+                      [thread(waits="lock:102"), thread(102, "loader", waits="sleep")],
+                      ("lock_wait", "sleeping", 102)),
+    "condition": ([thread(102, "b")], [thread(), thread(102, "b", cpu=100)], ("lock_wait", "cpu_bound", 102)),
+    "nobody changed": ([], [thread()], ("lock_wait", "lock_wait", MAIN)),
+    "gil": ([thread(102, "b")], [thread(cpu=2, waits="gil", wakes=300), thread(102, "b", cpu=97, wakes=300)],
+            ("gil_wait", "cpu_bound", 102)),
+    "busy workers": (IDLE_WORKERS, [thread(waits=PIPE), *workers(cpu=99)], ("peer_wait", "cpu_bound", 201)),
+    "reading workers": (IDLE_WORKERS, [thread(waits=PIPE), *workers(**READING)],
+                        ("peer_wait", "disk_io", 201)),
+    "prefetch": ([thread(102, "b", cpu=1, wakes=50), *IDLE_WORKERS],
+                 [thread(), thread(102, "b", waits=PIPE), *workers(cpu=1, waits="network")],
+                 ("lock_wait", "network_wait", 201)),
+    "stopped worker": ([child(201, wakes=50, waits="pipe:100")],
+                       [thread(waits=PIPE), child(201, waits="stopped")],
+                       ("peer_wait", "stopped", 201)),
+    "stranger": ([], [thread(waits="socket:900")], ("peer_wait", "peer_wait", 900)),
+    "computing": ([], [thread(cpu=100)], ("cpu_bound", "cpu_bound", MAIN)),
+    "checkpoint": ([], [thread(cpu=30, waits="disk", write_bytes=300 * MIB)], ("disk_io", "disk_io", MAIN)),
+    "network": ([], [thread(waits="network")], ("network_wait", "network_wait", MAIN)),
+    "sleeping": ([], [thread(waits="sleep")], ("sleeping", "sleeping", MAIN)),
+    "hog in the tree": ([], [thread(cpu=10, queued=90), child(400, "hog", cpu=90)],
+                        ("cpu_starved", "cpu_starved", 400)),
+    "unreadable": ([], [thread(waits="other")], ("unknown", "unknown", None)),
+}
+
+
+@pytest.mark.parametrize("feeder", [SPINNING, BLOCKING], ids=["spinning", "blocking"])
+@pytest.mark.parametrize("name", EPISODES)
+def test_an_episode_is_followed_to_its_end_past_the_decoys(story, feeder, name):
+    others, stalled, expected = EPISODES[name]
+    story.play(4, 92, feeder, *others, *DECOYS)
+    start_ns = story.now_ns
+    answer = story.play(2, 1, *stalled, *DECOYS).play(4, 92, feeder, *others, *DECOYS).explain()
+    episode, = answer["episodes"]
+    assert gist(episode) == expected and answer["steady"] is None
+    assert (episode["start_ns"], episode["end_ns"]) == (start_ns, start_ns + 2 * 10**9)
+    assert answer["idle_s"] == pytest.approx(2, abs=0.1) and answer["duration_s"] == 10
+
+
+STEADY = {
+    "workers": ([thread(cpu=42, waits=PIPE, wakes=20), *workers(cpu=99, write_calls=10)],
+                ("peer_wait", "cpu_bound", 201)),
+    "blocking wait": ([thread(cpu=1, waits=f"sleep sleep {PIPE} {PIPE} {PIPE}", wakes=40),
+                       *workers(**READING)],
+                      ("peer_wait", "disk_io", 201)),
+    "no workers": ([thread(cpu=99)], ("cpu_bound", "cpu_bound", MAIN)),
+    "no workers, blocking": ([thread(cpu=60, waits="sleep", wakes=20)], ("cpu_bound", "cpu_bound", MAIN)),
+    "sleep": ([thread(cpu=41, waits="sleep", wakes=20)], ("sleeping", "sleeping", MAIN)),
+    "prefetch": ([thread(cpu=41, wakes=20), thread(102, "b", cpu=1, waits="network", wakes=20)],
+                 ("lock_wait", "network_wait", 102)),
+    "frame cap": ([thread(cpu=41, waits="sleep", wakes=60)], ("paced", "paced", MAIN)),
+    "vsync": ([thread(cpu=10, waits="vsync", wakes=100)], ("paced", "paced", MAIN)),
+    "engine thread": ([thread(), thread(102, "b", cpu=41, waits="network", wakes=20)],
+                      ("network_wait", "network_wait", 102)),
+}
+
+
+@pytest.mark.parametrize("name", STEADY)
+def test_steady_under_use_needs_no_healthy_stretch(story, name):
+    threads, expected = STEADY[name]
+    answer = story.play(20, 40, *threads, *DECOYS).explain()
+    assert gist(answer["steady"]) == expected and answer["episodes"] == []
+    assert answer["idle_s"] == pytest.approx(12, abs=0.3)
+    assert ("no stalls" in answer["verdict"]) == (expected[0] == "paced")
+
+
+def test_the_verdict_and_the_chain(story):
+    answer = frozen_game(story).explain()
+    assert answer["verdict"] == "GPU idle 24% of 12.5 s. 100% of that: main thread waiting on a lock while " \
+                                "AssetLoader (tid 102) used a full core."
+    assert (answer["startup_s"], answer["shutdown_s"]) == (1.5, 1)
+    evidence = answer["episodes"][0]["evidence"]
+    assert evidence["feeder_blocked_pct"] == 100 and evidence["healthy_gpu_util_pct"] == pytest.approx(93,
+                                                                                                       abs=1)
+    text = story.run("explain").out
+    assert text.startswith(answer["verdict"]) and "main → AssetLoader (tid 102) → CPU" in text
+    assert f"about {0.5 if story.interval_ms == 500 else 0.3} s" in text
+
+
+def test_workers_that_restart_are_one_group(story):
+    for epoch in range(16):
+        pids = range(201 + 4 * epoch, 205 + 4 * epoch)
+        story.play(0.5, 40, thread(cpu=41, waits="pipe:" + "+".join(map(str, pids)), wakes=20), DECOYS[-1],
+                   *(child(pid, **READING) for pid in pids))
+    assert story.explain()["steady"]["root_cause"] == "disk_io"
+    assert "main → 4 × worker → disk" in story.run("explain").out
+
+
+@pytest.mark.parametrize("feeder", [SPINNING, BLOCKING], ids=["spinning", "blocking"])
+@pytest.mark.parametrize("is_instant", [False, True])
+def test_a_healthy_run_has_no_stalls(story, feeder, is_instant):
+    util = (lambda: 100 * (story.random.random() < 0.9)) if is_instant else 88
+    story.play(3, 0, thread(cpu=100)).play(60, util, feeder, *DECOYS, system={"psi_io_pct": 60.0})
+    answer = story.play(2, 0, thread(cpu=30, waits="disk")).play(2, 0).explain()
+    assert (answer["episodes"], answer["steady"], answer["idle_s"]) == ([], None, 0)
+    assert "no stalls" in answer["verdict"]
+
+
+def test_instant_readings_of_a_steady_run_are_no_episodes(story):
+    story.play(60, lambda: 100 * (story.random.random() < 0.4), thread(cpu=41, waits="network", wakes=20))
+    answer = story.explain()
+    assert answer["episodes"] == [] and answer["steady"]["cause"] == "network_wait"
+
+
+def test_an_average_over_a_second_shows_a_short_stall_late(gpuwhy):
+    story = Story(gpuwhy, interval_ms=100)
+    story.event("device", gpu_index=0,
+                sources={"gpu_util_pct": {"source": "nvml", "kind": "average", "window_ms": [167, 1000]}})
+    busy = [95] * 10
+
+    def averaged(load):
+        return lambda: busy.append(load) or sum(busy[-10:]) // 10
+    story.play(4, averaged(95), SPINNING).play(0.6, averaged(0),
+                                               thread(waits="network")).play(4, averaged(95), SPINNING)
+    assert [gist(episode) for episode
+            in story.explain()["episodes"]] == [("network_wait", "network_wait", MAIN)]
+    assert "averaged over 167 to 1000 ms" in " ".join(story.run("explain").out.split())
+
+
+MACHINE = {
+    "heat": (99, SPINNING, dict(gpu={"sm_clock_mhz": 600, "throttle_bits": 2}), "gpu_throttled", None),
+    "clock alone": (99, BLOCKING, dict(gpu={"sm_clock_mhz": 600, "throttle_bits": None}), "gpu_throttled",
+                    None),
+    "idle clock": (0, thread(waits="sleep"), dict(gpu={"sm_clock_mhz": 200}), "sleeping", MAIN),
+    "shared": (99, SPINNING, dict(procs={MAIN: ("app", 900), 7: ("miner", 90)}, progress=20), "gpu_shared",
+               7),
+    "vram": (20, SPINNING, dict(gpu={"vram_used_pct": 99.0, "gtt_used_mib": 900}, procs={7: ("hog", 4000)}),
+             "vram_full", 7),
+    "lost": (0, thread(), dict(gpu={"gpu_status": "lost", "gpu_util_pct": None, "vram_total_mib": None}),
+             "gpu_lost", None),
+    "thrashing": (0, thread(cpu=9, waits="disk", major_faults=900), dict(system={"psi_mem_pct": 60.0}),
+                  "memory_pressure", MAIN),
+    "mapped data": (0, thread(cpu=9, waits="disk", major_faults=900), {}, "disk_io", MAIN),
+    "another's memory": (0, thread(waits="sleep"), dict(system={"psi_mem_pct": 60.0}), "sleeping", MAIN),
+    "quota": (10, thread(cpu=10, waits="run"), dict(system={"proc_throttled_ms": 400.0}), "cpu_starved",
+              MAIN),
+    "rival": (10, thread(cpu=10, queued=90),
+              dict(events=[("cpu_rival", dict(pid=7, name="make", cpu_pct=90))]), "cpu_starved", 7),
+    "step": (0, thread(waits="sleep"), dict(events=[("clock_step", dict(step_ns=-2 * 10**9))]),
+             "clock_fault", None),
+    "source": (0, thread(), dict(events=[("clocksource", {"from": "tsc", "to": "hpet"})]), "clock_fault",
+               None),
+    "skew": (0, thread(), dict(events=[("clock_skew", dict(cpu=1, other_cpu=0, skew_ns=2 * 10**9))]),
+             "clock_fault", None),
+    "deadlock at 100%": (100, thread(waits="lock:102"), dict(progress=0), "lock_wait", 102),
+    "hung kernel": (100, SPINNING, dict(progress=0), "unknown", None),
+}
+
+
+@pytest.mark.parametrize("name", MACHINE)
+def test_causes_that_the_machine_shows(story, name):
+    util, feeder, changes, cause, culprit = MACHINE[name]
+    usual = dict(procs={MAIN: ("app", 900), 5: ("Xorg", 50)}, progress=50 if "progress" in changes else None)
+    story.play(4, 95, SPINNING, **usual).play(2, util, feeder, **{**usual, **changes}).play(4, 95, SPINNING,
+                                                                                            **usual)
+    episode, = story.explain(*["--progress", "steps"] * ("progress" in changes))["episodes"]
+    assert gist(episode) == (cause, cause, culprit)
+
+
+def test_a_clock_step_without_a_stall_is_only_a_warning(story):
+    answer = story.play(3, 95, SPINNING).event("clock_step", step_ns=10**9).play(3, 95, SPINNING).explain()
+    assert answer["episodes"] == [] and [warning["kind"] for warning in answer["warnings"]] == ["clock_step"]
+
+
+def test_a_deadlock_that_never_ends_is_no_shut_down(story):
+    story.play(4, 95, SPINNING, thread(102, "b")).play(3, 0, thread(waits="lock:102"),
+                                                       thread(102, "b", waits="lock:100"))
+    episode, = story.event("process_exit", pid=MAIN, role="target").explain()["episodes"]
+    assert gist(episode) == ("lock_wait", "lock_wait", 102) and "deadlock" in episode["summary"]
+
+
+@pytest.mark.parametrize("rate", [0.5, 1.3, 3, 200])
+def test_progress_is_enough_without_a_gpu(story, rate):
+    story.play(30, None, SPINNING, progress=rate)
+    assert story.explain("--progress", "steps")["episodes"] == []
+    story.play(10, None, thread(waits="network"), progress=0).play(30, None, SPINNING, progress=rate)
+    assert [episode["cause"] for episode
+            in story.explain("--progress", "steps")["episodes"]] == ["network_wait"]
+    assert "--progress" in story.explain()["verdict"]
+
+
+def test_without_threads_it_says_which_option_would_get_them(story):
+    episode, = story.play(3, 95).play(2, 0, system={"psi_io_pct": 80.0}).play(3, 95).explain()["episodes"]
+    assert gist(episode) == ("unknown", "unknown", None) and "--filter pid:N" in episode["advice"]
+
+
+@pytest.mark.parametrize("first_util, startup_s, episodes", [(0, 200, []), (40, 0, ["network_wait"])])
+def test_a_long_first_phase_is_judged_by_what_comes_later(story, first_util, startup_s, episodes):
+    answer = story.play(200, first_util, thread(cpu=first_util, waits="network")).play(100, 95,
+                                                                                       SPINNING).explain()
+    assert [episode["cause"] for episode in answer["episodes"]][:1] == episodes and answer["steady"] is None
+    assert answer["startup_s"] == pytest.approx(startup_s, abs=1)
+    assert answer["idle_s"] == pytest.approx(120 * len(episodes), abs=3)
+
+
+def test_one_gpu_of_several_and_its_own_process(story):
+    procs = {201: ("rank", 900, 0), 202: ("rank", 900, 1), 9: ("other", 10, 2)}
+    launcher = thread(waits="sleep", wakes=10)
+    healthy = launcher, child(201, cpu=99), child(202, cpu=99)
+    story.play(3, [95, 95, 95], *healthy, procs=procs).play(2, [95, 95, 0], *healthy, procs=procs)
+    story.play(2, [99, 0, 95], *healthy[:2], child(202, waits="disk"),
+               procs=procs).play(3, [95] * 3, *healthy, procs=procs)
+    episode, = story.explain()["episodes"]
+    assert episode["gpu_index"] == 1 and gist(episode) == ("disk_io", "disk_io", 202)
+    assert story.explain("--gpu", "0")["episodes"] == []
+
+
+def test_the_feeding_thread_can_be_named(story):
+    story.play(10, 40, thread(cpu=41, waits="sleep", wakes=20),
+               thread(102, "b", cpu=41, waits="network", wakes=20))
+    assert [story.explain(*words)["steady"]["cause"] for words
+            in ([], ["--thread", "b"], ["--thread=102"])] == \
+        ["sleeping", "network_wait", "network_wait"]
+
+
+def test_gaps_are_not_stalls(story):
+    story.play(3, 95, SPINNING)
+    for kind in "suspend", "missed_ticks":
+        story.now_ns += 60 * 10**9
+        story.event(kind).play(3, 95, SPINNING)
+    answer = story.explain()
+    assert answer["episodes"] == [] and answer["runs"] == 1 and 8 <= answer["duration_s"] <= 9
+
+
+@pytest.mark.parametrize("waiting", [(100, SPINNING), (40, thread(cpu=41, waits="network", wakes=20))])
+def test_the_straggler_is_the_rank_that_looks_idle(gpuwhy, waiting):
+    slow = 40, thread(cpu=41, waits="disk", wakes=20)
+    ranks = [Story(gpuwhy, f"rank{i}").play(10, *(slow if i == 1 else waiting)).save().prefix for i
+             in range(3)]
+    answer = explained(gpuwhy, *ranks)
+    assert answer["straggler"] == {"index": 1, "recording": str(ranks[1]), "host": "box"}
+    assert answer["steady"]["cause"] == "disk_io" and len(answer["ranks"]) == 3
+    assert explained(gpuwhy, ranks[0], ranks[2])["straggler"] is None
+
+
+def test_past_the_limit_episodes_are_still_counted(gpuwhy):
+    story = Story(gpuwhy).play(3, 95)
+    for number in range(10_050):
+        story.play(4 if number == 9 else 0.5, 0).play(1, 95)
+    answer = story.play(1, 95).explain()
+    assert answer["episode_count"] == 10_050 and 7500 <= len(answer["episodes"]) <= 10_000
+    assert max(episode["idle_s"] for episode in answer["episodes"]) > 3.5

@@ -1,0 +1,95 @@
+"""`gpuwhy compare` and `gpuwhy export`."""
+
+import json
+import resource
+import signal
+import subprocess
+
+import pytest
+
+from support.programs import GPUWHY, ROOT, VENDOR
+from support.runs import strict_json
+from support.stories import Story, frozen_game, thread
+
+
+def measured(gpuwhy, name, seconds=10, gemm_ns=1000, step_ns=5000, frames_s=60, util=95):
+    story = Story(gpuwhy, name).play(seconds, util, thread(cpu=util, waits="network", wakes=20))
+    for pid in "1", "2":
+        tags = {"process.pid": name + pid}
+        story.signal("cuda_kernels_nanoseconds", "profile", tags, frames=[
+            {"name": "gemm", "value": gemm_ns * seconds, "samples": seconds},
+            {"name": name, "value": 5, "samples": 1}])
+        story.signal("step_nanoseconds", "histogram", tags, count=seconds, sum=step_ns * seconds,
+                     p95=2 * step_ns)
+        story.signal("frames", "counter", tags, total=frames_s * seconds // 2)
+    return story.save()
+
+
+def test_runs_of_different_lengths_are_compared_by_their_rates(gpuwhy):
+    before, after = measured(gpuwhy, "a"), measured(gpuwhy, "b", 30, gemm_ns=1500, step_ns=4000, util=40)
+    document = json.loads(before.run("compare", after.prefix, "--json").out)
+    rows = {(group, row["name"], row["measure"]): (row["outcome"], row.get("change_pct"))
+            for group in ("causes", "kernels", "probes") for row in document[group]}
+    assert rows == {
+        ("causes", "network_wait", "lost_pct"): ("worse", None), ("kernels", "gemm", "mean"): ("worse", 50),
+        ("kernels", "a", "mean"): ("gone", None), ("kernels", "b", "mean"): ("new", None),
+        ("probes", "step_nanoseconds", "mean"): ("better", -20),
+        ("probes", "step_nanoseconds", "p95"): ("better", -20),
+        ("probes", "frames", "per_s"): ("same", 0)}
+    assert document["causes"][0]["change_points"] == pytest.approx(60, abs=1)
+    assert ["gemm", "mean", "1.00", "us", "1.50", "us", "+50.0%", "worse"] in \
+        map(str.split, before.run("compare", after.prefix).out.splitlines())
+
+
+@pytest.mark.parametrize("change, passing, failing", [
+    (dict(gemm_ns=1100), 10.5, 9.5), (dict(step_ns=5050), 2, 0.5), (dict(frames_s=45), 26, 24),
+    (dict(util=40), 62, 58)])
+def test_the_threshold_fails_a_job_only_for_the_worse(gpuwhy, change, passing, failing):
+    before, after = measured(gpuwhy, "a"), measured(gpuwhy, "b", **change)
+    assert "Passed" in before.run("compare", after.prefix, "--threshold", passing).out
+    assert "\n! " in before.run("compare", after.prefix, "--threshold", failing, "--top", 0, code=3).out
+    after.run("compare", before.prefix, "--threshold", 0)
+
+
+def test_a_job_that_compares_nothing_does_not_pass(gpuwhy):
+    bare = Story(gpuwhy).play(3, None).save()
+    assert "in common" in bare.run("compare", bare.prefix, "--threshold", 5, code=1).err
+    assert "two recordings" in bare.run("compare", code=2).err
+    assert "--threshold" in bare.run("compare", bare.prefix, "--threshold", "5%", code=2).err
+
+
+def test_the_trace_is_read_by_chromes_own_engine(gpuwhy, tmp_path):
+    frozen_game(Story(gpuwhy)).save().run("export", "-o", tmp_path / "trace.json")
+    threads = json.loads(subprocess.check_output(
+        ["node", ROOT / "tests/cli/support/read_trace.mjs", tmp_path / "trace.json"],
+        cwd=VENDOR.with_name("npm-test")))
+    assert threads["Stalls"] == [["lock_wait", 5_000_000, 3_000_000]]
+    assert ["lock", 5_000_000, 3_000_000] in threads["app"]
+    assert ["running", 5_000_000, 3_000_000] in threads["AssetLoader"]
+
+
+def test_the_traces_counters_are_the_recordings(gpuwhy):
+    story = frozen_game(Story(gpuwhy)).signal("depth", "gauge", value=7).save()
+    trace = strict_json(story.run("export", "-o", "-").out.encode())
+    counters = {(event["name"], event["ts"]): event["args"]["value"] for event in trace["traceEvents"]
+                if event["ph"] == "C"}
+    value = None
+    for row in story.rows("gpu"):
+        value = counters.get(("GPU 0 gpu_util_pct",
+                              (int(row["time_ns"]) - trace["otherData"]["start_ns"]) // 1000), value)
+        assert value == int(row["gpu_util_pct"])
+    assert counters["depth", 12_500_000] == 7
+
+
+@pytest.mark.parametrize("command, ending", [("export", "-trace.json"), ("report", "-report.html")])
+def test_an_output_appears_whole_or_not_at_all(gpuwhy, tmp_path, command, ending):
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    story = frozen_game(Story(gpuwhy)).save()
+    assert ending in story.run(command).err
+    whole = (tmp_path / f"x{ending}").read_bytes()
+    assert "too large" in gpuwhy.exactly(GPUWHY, command, story.prefix, preexec_fn=limit).finish(1).err
+    assert (tmp_path / f"x{ending}").read_bytes() == whole and not list(tmp_path.glob("*.part"))
+    assert "part of the recording" in story.run(command, "-o", story.path("gpu"), code=2).err

@@ -1,0 +1,72 @@
+/* Input is cut at each form feed into the files of a recording, which is explained and shown. */
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "analysis/explainer.h"
+#include "base/file.h"
+#include "recording/replay.h"
+#include "views/explain_json.h"
+#include "views/explain_text.h"
+#include "views/trace_json.h"
+#include "views_check.h"
+
+/* Random bytes would rarely find a header, or a run that has begun. */
+static const char *const starts[FILE_COUNT] = {
+    [TABLE_GPU] =
+        "time_ns,gpu_index,gpu_util_pct,sm_clock_mhz,throttle_bits\n"
+        "1800000000000000001,0,90,,\n1800000001000000001,0,91,,\n1800000002000000001,0,92,,\n"
+        "1800000003000000001,0,0,,\n1800000004000000001,0,1,,\n1800000005000000001,0,93,,\n",
+    [TABLE_PROCESSES] = "timestamp,gpu_index,pid,process_name,used_vram_mib\n",
+    [TABLE_SYSTEM] = "timestamp;cpu_util_pct;psi_mem_pct;proc_threads\n",
+    [TABLE_THREADS] =
+        "time_ns,pid,tid,state,cpu_pct,wchan,last_cpu,read_bytes\n1800000003000000001,1,",
+    [TABLE_WAITS] = "time_ns,pid,tid,cpu_pct,waits,thread_name\n1800000003000000001,1,1,",
+    [FILE_EVENTS] = "{\"time_ns\":1800000000000000001,\"type\":",
+    [FILE_SIGNALS] = "{\"time_ns\":1800000001000000001,\"name\":\"frames\",\"type\":",
+};
+
+static void explain(const struct recording_files *files)
+{
+    struct error error;
+    struct feed *feed = replay_open(files, (struct replay_options){0}, &error);
+    if (!feed)
+        return;
+    struct explainer *explainer = explainer_new((struct explain_options){0});
+    struct trace trace = {0};
+    struct buffer out = {0};
+    for (const struct tick *tick; (tick = feed->next(feed));) {
+        explainer_add(explainer, feed->info, tick);
+        trace_add(&trace, &out, feed->info, tick);
+    }
+    struct account account = {"x", feed->info, explainer_finish(explainer), 0};
+    replay_finish(feed, &account.skipped_lines, &error);
+    trace_finish(&trace, &out, &account);
+    explain_json(&out, &account, 1, NULL);
+    explain_text(&out, &account.explanation, 10);
+    check_text(&out);
+    explanation_free(&account.explanation);
+    trace_free(&trace);
+    feed->close(feed);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct recording_files files;
+    int fds[FILE_COUNT];
+    for (int file = 0; file < FILE_COUNT; file++) {
+        const uint8_t *end = size ? memchr(data, '\f', size) : NULL;
+        size_t length = end ? (size_t)(end - data) : size;
+        fds[file] = memfd_create("file", MFD_CLOEXEC);
+        path_format(files.paths[file], "/proc/self/fd/%d", fds[file]);
+        if (dprintf(fds[file], "%s", starts[file] ? starts[file] : "") < 0 ||
+            write(fds[file], data, length) < 0)
+            abort();
+        data += length + (end != NULL);
+        size -= length + (end != NULL);
+    }
+    explain(&files);
+    for (int file = 0; file < FILE_COUNT; file++)
+        close(fds[file]);
+    return 0;
+}
