@@ -151,7 +151,7 @@ static void plot_rows(struct timeline *timeline, const struct tick *tick)
         plot(timeline, CHART_DISK, 2 * id + 1, row->write_mb_s, _("%s written"), row->device);
     }
     ARRAY_EACH (row, &tick->system) {
-        plot(timeline, CHART_CPU, 0, row->proc_cpu_pct, "%s", _("program, in % of a core"));
+        plot(timeline, CHART_CPU, 0, row->proc_cpu_pct, "%s", _("program, where 100 is one core"));
         plot(timeline, CHART_CPU, 1, row->cpu_util_pct, "%s", _("all cores"));
         plot(timeline, CHART_CPU, 2, row->cpu_max_core_pct, "%s", _("busiest core"));
         plot(timeline, CHART_PRESSURE, 0, row->psi_cpu_pct, "%s", _("CPU"));
