@@ -10,7 +10,7 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Callable, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
 import planted
 from accuracy_cases import Case
@@ -19,8 +19,8 @@ from harness import BUILD
 INTERVALS_MS = [500, 100]
 
 # Seconds of work and of stall, in turn.
-COURSES = {"healthy": [7.0], "steady": [0, 7], "episodes": [2.2, 2.2, 2.2, 1.6, 2],
-           "brief": [2, 0.6, 2.3, 0.6, 2]}
+COURSES: Dict[str, List[float]] = {
+    "healthy": [7], "steady": [0, 7], "episodes": [2.2, 2.2, 2.2, 1.6, 2], "brief": [2, 0.6, 2.3, 0.6, 2]}
 
 
 def prepare(folder: Path) -> None:
@@ -62,6 +62,7 @@ class Performance:
         (folder / "stage").chmod(0o666)
         self.stage = planted.Stage(str(folder / "stage"))
         self.env = {"PATH": os.environ["PATH"], "PYTHONDONTWRITEBYTECODE": "1"}
+        self.rivals: List[int] = []
         self.disturb: Callable[[bool], object] = lambda is_stalling: None
 
     def start(self, *command: object, core: Optional[int] = None, **popen: Any) -> "subprocess.Popen[bytes]":
@@ -118,7 +119,6 @@ class Performance:
     def play(self, prefix: str, python: str) -> None:
         course = COURSES[self.case.course]
         self.stage.set(planted.IS_STALLING, course[0] == 0)
-        self.rivals: List[int] = []
         program = self.start_program(python)
         sysfs = "." if "gpu" in self.case.settings else "sys"
         recorders = [self.start("./gpuwhy", "record", "-q", "--sysfs", sysfs, "-f", f"pid:{program.pid}",

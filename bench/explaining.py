@@ -52,17 +52,19 @@ def rows_of(ending: str, is_stalled: bool, between: Callable[[int, int], int]) -
     return rows
 
 
+def template(header: str, rows: List[Dict[str, object]], between: Callable[[int, int], int]) -> str:
+    """A tick's rows, with marks for its times. Columns that do not matter are noise."""
+    cells = [dict(row, timestamp="@", time_ns="#") for row in rows]
+    return "".join(",".join(str(row.get(column, between(1, 80))) for column in header.split(",")) + "\n"
+                   for row in cells)
+
+
 def write_recording(folder: Path, name: str, ticks: int) -> List[Path]:
     between = random.Random(1).randint
     paths = []
     for ending, header in headers(folder).items():
-        def template(is_stalled: bool) -> str:
-            return "".join(",".join({"timestamp": "@", "time_ns": "#"}.get(column)
-                                    or str(row.get(column, between(1, 80)))
-                                    for column in header.split(",")) + "\n" for row
-                                    in rows_of(ending, is_stalled, between))
-
-        templates = [[template(is_stalled) for _ in range(97)] for is_stalled in (False, True)]
+        templates = [[template(header, rows_of(ending, is_stalled, between), between) for _ in range(97)]
+                     for is_stalled in (False, True)]
         paths.append(folder / f"{name}{ending}")
         with paths[-1].open("w") as file:
             file.write(header + "\n")

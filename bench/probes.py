@@ -12,10 +12,11 @@ LIBRARY_TARGETS = {**TARGETS, ("counter", "1"): 0.9}
 
 
 def probe_writing(folder: Path, samples: int) -> None:
-    for place, arguments, targets in [("an executable", [], TARGETS),
-                                      ("a library", [f"{BUILD}/bench/libprobe_loops.so"], LIBRARY_TARGETS)]:
+    for place, library, targets in [("an executable", "", TARGETS),
+                                    ("a library", f"{BUILD}/bench/libprobe_loops.so", LIBRARY_TARGETS)]:
         print(f"One call in {place}: gpuwhy / shared atomics")
-        output = subprocess.check_output([f"{BUILD}/bench/probe_writing"] + arguments, text=True)
+        command = [f"{BUILD}/bench/probe_writing"] + [library] * bool(library)
+        output = subprocess.check_output(command, text=True)
         for name, threads, ours, theirs in map(str.split, output.splitlines()):
             ratio, target = float(ours) / float(theirs), targets[name, threads]
             report(f"{name}, threads: {threads}", f"{float(ours):.2f} / {float(theirs):.2f} ns = {ratio:.3f}",

@@ -2,7 +2,8 @@
 set(GPUWHY_UPLOT ${PROJECT_BINARY_DIR}/npm-build/node_modules/uplot CACHE PATH "uPlot's package")
 
 set(web_files ${PROJECT_SOURCE_DIR}/web/report.css ${PROJECT_SOURCE_DIR}/web/report.js
-              ${GPUWHY_UPLOT}/dist/uPlot.min.css ${GPUWHY_UPLOT}/dist/uPlot.iife.min.js)
+              ${GPUWHY_UPLOT}/dist/uPlot.min.css ${GPUWHY_UPLOT}/dist/uPlot.iife.min.js
+              ${GPUWHY_UPLOT}/LICENSE)
 file(GLOB present_web_files CONFIGURE_DEPENDS ${web_files})
 
 set(WEB_SOURCE ${PROJECT_BINARY_DIR}/web_assets.c)

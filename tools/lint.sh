@@ -19,7 +19,7 @@ step mypy
 "$python" -m mypy --strict --cache-dir="$build/mypy" tools bench
 step "eslint and tsc"
 # Both look for their packages beside the files, so they are given copies.
-cp web/*.js web/*.mjs web/*.ts web/tsconfig.json tests/cli/support/*.mjs "$3"
+cp web/*.js web/*.mjs web/tsconfig.json tests/cli/support/*.mjs "$3"
 (cd "$3" && node_modules/.bin/eslint ./*.js ./*.mjs && node_modules/.bin/tsc)
 step translations
 tools/translations.sh check

@@ -22,7 +22,8 @@ const plots = [];
 
 const TRACK_COLOURS = ["#3b82d6", "#e08a1e", "#2fa36b", "#a05fd0", "#d6548b", "#1fa7b5", "#8f9a1c", "#8a7266"];
 const ACTIVITY_COLOURS = [
-  "#2fa36b", "#e0b41e", "#1fa7b5", "#a05fd0", "#3b82d6", "#d6548b", "#e0701e", "#98a2ae", "#d63b3b", "#98a2ae55",
+  "#2fa36b", "#e0b41e", "#1fa7b5", "#a05fd0", "#a05fd055", "#3b82d6", "#d6548b", "#e0701e", "#98a2ae",
+  "#d63b3b", "#98a2ae55",
 ];
 const AXIS_WIDTH = 54;
 const LANE_HEIGHT = 32;
@@ -153,8 +154,9 @@ function addPlot(title, source, own, valueAxis, columns) {
 
 /** @param {Chart} chart */
 function addChart({ title, unit, source, tracks }) {
-  const series = tracks.map(({ label }, i) => ({
-    label, width: 1.5, stroke: TRACK_COLOURS[i % TRACK_COLOURS.length],
+  const series = tracks.map(({ label, high }, i) => ({
+    // Thinned lines fill a band, through which the others must still show.
+    label, width: high ? 0.75 : 1.5, alpha: high ? 0.6 : 1, stroke: TRACK_COLOURS[i % TRACK_COLOURS.length],
     dash: i < TRACK_COLOURS.length ? [] : [5, 3], points: { show: false },
     value: (/** @type {Plot} */ _, /** @type {number | null} */ number) => (number === null ? "–" : `${number}`),
   }));

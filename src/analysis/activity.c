@@ -4,14 +4,16 @@
 #include "base/translate.h"
 
 const char *const activity_names[ACTIVITY_COUNT] = {
-    N_("running"), N_("queued"), N_("GPU"),      N_("lock"),    N_("other process"),
-    N_("network"), N_("disk"),   N_("sleeping"), N_("stopped"), N_("other wait"),
+    N_("running"),      N_("queued"),        N_("GPU"),        N_("lock"),
+    N_("other thread"), N_("other process"), N_("network"),    N_("disk"),
+    N_("sleeping"),     N_("stopped"),       N_("other wait"),
 };
 
 static enum activity activity_of(enum wait_kind kind)
 {
     switch (cause_of_wait(kind)) {
     case CAUSE_LOCK_WAIT:
+        return kind == WAIT_LOCK ? ACTIVITY_LOCK : ACTIVITY_SIGNAL;
     case CAUSE_GIL_WAIT:
         return ACTIVITY_LOCK;
     case CAUSE_PEER_WAIT:

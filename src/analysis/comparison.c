@@ -83,8 +83,10 @@ static struct value ratio(const struct tally *tally, double amount, double per)
 static void add_tally(difference_list *list, const struct tally *const sides[2],
                       const double durations_s[2])
 {
-    const struct tally *known = sides[0] ? sides[0] : sides[1];
     const struct tally none = {0};
+    const struct tally *known = sides[0] ? sides[0] : sides[1];
+    if (!known)
+        return;
     struct value means[2], tails[2], rates[2];
     for (int side = 0; side < 2; side++) {
         const struct tally *tally = sides[side] ? sides[side] : &none;

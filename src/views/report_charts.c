@@ -7,7 +7,7 @@
 #include "base/translate.h"
 
 enum {
-    LANES_SHOWN = 24
+    LANES_SHOWN = 16
 };
 
 /* `column` names the metric that says where a chart's figures are from. */

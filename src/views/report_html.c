@@ -261,8 +261,10 @@ static void append_scripts(struct page *page, const struct account *account,
         else
             buffer_char(page->out, *at);
     }
-    buffer_format(page->out, "</script>\n<script>%s</script>\n<script>%s</script>\n",
-                  (const char *)web_uPlot_iife_min_js, (const char *)web_report_js);
+    buffer_format(page->out,
+                  "</script>\n<!-- uPlot: %s-->\n<script>%s</script>\n<script>%s</script>\n",
+                  (const char *)web_LICENSE, (const char *)web_uPlot_iife_min_js,
+                  (const char *)web_report_js);
 }
 
 bool report_has_charts(void)
@@ -277,7 +279,7 @@ void report_html(struct buffer *out, const struct account *account, const struct
     markup(&page, "<body><main>\n");
     append_verdict(&page, account);
     markup(&page, "<section id=\"charts\" hidden>");
-    buffer_text(&page.words, _("Seconds from the start. Stalls are shaded. Drag to zoom, and "
+    buffer_text(&page.words, _("Time is from the start. Stalls are shaded. Drag to zoom, and "
                                "double-click to see it all."));
     if (timeline->halvings > 0)
         buffer_format(&page.words,

@@ -3,4 +3,4 @@
 #pragma once
 
 extern const unsigned char web_report_css[], web_report_js[];
-extern const unsigned char web_uPlot_min_css[], web_uPlot_iife_min_js[];
+extern const unsigned char web_uPlot_min_css[], web_uPlot_iife_min_js[], web_LICENSE[];

@@ -43,8 +43,8 @@ def test_a_bad_variable_is_named(gpuwhy, env, name):
 
 
 @pytest.mark.parametrize("words, tables", [
-    ("", "gpu procs disk sys"), ("all -f 7", "gpu procs disk sys threads"), ("gpu", "gpu"),
-    ("disk", "disk"), ("proc", "procs"), ("sys", "sys"), ("sys -f pid:7", "sys threads"),
+    ("", "gpu procs disk sys"), ("all -f 7", "gpu procs disk sys threads waits"), ("gpu", "gpu"),
+    ("disk", "disk"), ("proc", "procs"), ("sys", "sys"), ("sys -f pid:7", "sys threads waits"),
     ("sys -f chrome", "sys"), ("-p off -D off", "gpu sys"), ("--sys off", "gpu procs disk"),
 ])
 def test_each_subcommand_writes_its_files(gpuwhy, procfs, nvml, tmp_path, words, tables):
@@ -85,8 +85,8 @@ def test_help_version_and_unknown_commands(gpuwhy):
 
 
 @pytest.mark.parametrize("command, own_page", [
-    ("record", "record"), ("run", "run"), ("explain", "explain"), ("report", "sharing"), ("compare", "sharing"),
-    ("export", "sharing")])
+    ("record", "record"), ("run", "run"), ("explain", "explain"), ("report", "sharing"),
+    ("compare", "sharing"), ("export", "sharing")])
 def test_the_manuals_have_every_option_and_variable(gpuwhy, command, own_page):
     text = gpuwhy.exactly(GPUWHY, command, "-h").finish().out
     names = set(re.findall(r"--[a-z-]+|MONITOR_\w+", text))

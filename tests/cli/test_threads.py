@@ -22,7 +22,7 @@ def test_a_row(gpuwhy, procfs):
                   "nonvoluntary_ctxt_switches:\t2\n"})
     assert run.tick().path("threads").read_text().splitlines()[1:] == [
         "2027-01-15T08:00:00.500,10,11,render,S,40.0,futex_wait,30.0,10.0,3,0-3 8,"
-        "1800000000500000000,4,30.0,70,2,4096,512,3"]
+        "1800000000500000000,4,30.0,70,2,4096,512,3,0"]
 
 
 @pytest.mark.parametrize("schedstat", [True, False])

@@ -26,7 +26,7 @@ def test_the_include_rule(tmp_path, path, line, is_allowed):
 
 
 @pytest.mark.parametrize("uid, has_apt, code, expected", [
-    (0, True, 0, "apt-get install -y -qq --no-install-recommends cmake gettext"),
+    (0, True, 0, "apt-get install -y -qq --no-install-recommends cmake gettext npm"),
     (1000, True, 0, "sudo env DEBIAN_FRONTEND=noninteractive apt-get install"),
     (0, False, 1, "Install your system's equivalents"),
 ])
@@ -40,6 +40,6 @@ def test_missing_packages(tmp_path, uid, has_apt, code, expected):
     (tmp_path / "env").symlink_to("/usr/bin/env")
     result = subprocess.run([ROOT / "tools/packages.sh", "build"], env={"PATH": str(tmp_path)},
                             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    assert result.stdout.startswith("Missing packages: cmake gettext\n")
+    assert result.stdout.startswith("Missing packages: cmake gettext npm\n")
     assert expected in result.stdout and result.returncode == code
     assert ("sudo" in result.stdout) == (uid != 0)

@@ -25,7 +25,9 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 {
     /* For a program that never sleeps, time can pass with each reading instead. */
     const char *read_ns = getenv("STEPPED_CLOCK_READ_NS");
-    int64_t ns = read_ns ? monotonic_ns += strtol(read_ns, NULL, 10) : monotonic_ns;
+    if (read_ns)
+        monotonic_ns += strtol(read_ns, NULL, 10);
+    int64_t ns = monotonic_ns;
     if (clock == CLOCK_BOOTTIME)
         ns += suspended_ns;
     else if (clock == CLOCK_REALTIME)

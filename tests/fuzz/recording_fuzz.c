@@ -11,12 +11,14 @@
 #include "views/trace_json.h"
 #include "views_check.h"
 
+static const char one_stall[] =
+    "time_ns,gpu_index,gpu_util_pct,sm_clock_mhz,throttle_bits\n"
+    "1800000000000000001,0,90,,\n1800000001000000001,0,91,,\n1800000002000000001,0,92,,\n"
+    "1800000003000000001,0,0,,\n1800000004000000001,0,1,,\n1800000005000000001,0,93,,\n";
+
 /* Random bytes would rarely find a header, or a run that has begun. */
 static const char *const starts[FILE_COUNT] = {
-    [TABLE_GPU] =
-        "time_ns,gpu_index,gpu_util_pct,sm_clock_mhz,throttle_bits\n"
-        "1800000000000000001,0,90,,\n1800000001000000001,0,91,,\n1800000002000000001,0,92,,\n"
-        "1800000003000000001,0,0,,\n1800000004000000001,0,1,,\n1800000005000000001,0,93,,\n",
+    [TABLE_GPU] = one_stall,
     [TABLE_PROCESSES] = "timestamp,gpu_index,pid,process_name,used_vram_mib\n",
     [TABLE_SYSTEM] = "timestamp;cpu_util_pct;psi_mem_pct;proc_threads\n",
     [TABLE_THREADS] =

@@ -77,7 +77,8 @@ static void check_distribution(const char *name, double median, double sigma)
                 series->histogram.max.whole == values[COUNT - 1]);
     for (int percent = 1; percent <= 100; percent++) {
         union amount quantile;
-        double truth = (double)values[percent * COUNT / 100 - 1];
+        size_t rank = (size_t)(percent * COUNT / 100);
+        double truth = (double)values[rank - 1];
         assert_true(series_quantile(series, percent / 100.0, &quantile));
         assert_true(fabs((double)quantile.whole - truth) <= truth / 64);
         assert_in_range(quantile.whole, values[0], values[COUNT - 1]);

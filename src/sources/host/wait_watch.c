@@ -171,7 +171,8 @@ static bool hand_over(struct wait_watch *watch)
     bool any_unseen = false;
     for (size_t i = 0; i < watch->chosen_count; i++) {
         const struct candidate *chosen = &watch->chosen[i];
-        next[i] = (struct watched){.subject = {chosen->process->owner.pid, chosen->thread->tid}};
+        next[i] = (struct watched){
+            .subject = {.pid = chosen->process->owner.pid, .tid = chosen->thread->tid}};
         for (size_t old = 0; old < lookout->count; old++) {
             if (lookout->threads[old].subject.tid != chosen->thread->tid)
                 continue;

@@ -26,7 +26,7 @@ OWN_COLUMNS = {
     "sys": ",time_ns,proc_cpu_quota,proc_throttled_ms",
     "threads": ",time_ns,ppid,runq_wait_ms,voluntary_switches,read_bytes,write_bytes,major_faults,"
                "write_calls",
-    "waits": "timestamp,time_ns,pid,tid,ppid,thread_name,cpu_pct,runq_wait_ms,slices,waits"}
+    "waits": "timestamp,time_ns,pid,tid,thread_name,ppid,cpu_pct,runq_wait_ms,slices,waits"}
 STATES = {
     "run": ("R", "0"), "sleep": ("S", "hrtimer_nanosleep"), "deadline": ("S", "hrtimer_nanosleep"),
     "disk": ("D", "folio_wait_bit_common"), "stopped": ("T", "do_signal_stop"), "child": ("S", "do_wait"),
@@ -121,9 +121,8 @@ class Story(Recording):
                 self.row("procs", gpu_index=sum(index), pid=pid, type="C", process_name=name,
                          used_vram_mib=mib)
             self.row("disk", device="sda", read_mb_s=1.5, write_mb_s=0.0, util_pct=3.0)
-            self.row("sys",
-                     **{"cpu_util_pct": 30.0, "psi_cpu_pct": 0.0, "psi_mem_pct": 0.0, "psi_io_pct": 0.0,
-                               "proc_threads": len(threads) or None, **dict(system)})
+            calm = dict(cpu_util_pct=30.0, psi_cpu_pct=0.0, psi_mem_pct=0.0, psi_io_pct=0.0)
+            self.row("sys", proc_threads=len(threads) or None, **{**calm, **dict(system)})
             for one in threads:
                 self.add_thread(one)
             for kind, fields in events:

@@ -1,2 +1,0 @@
-// The report has uPlot as a script of its own, before ours.
-declare const uPlot: typeof import("uplot");
