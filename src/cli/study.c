@@ -138,6 +138,9 @@ bool study_run(struct study *study, struct error *error)
         return false;
     ARRAY_EACH (notice, &feed->info->notices)
         console_notice(notice);
+    /* With a header, it is a recording that has only just begun. */
+    if (study->account.explanation.runs == 0 && !feed->info->host[0])
+        return error_set(error, "%s has no samples", study->account.name);
     return check_options(study, error);
 }
 

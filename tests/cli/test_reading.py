@@ -90,6 +90,7 @@ REFUSED = {
     "no column 'gpu_util_pct'": (lambda rows: [row[:3] + row[4:] for row in rows], {}),
     "two columns": (lambda rows: [row + row[3:4] for row in rows], {}),
     "'timestamp' column": (lambda rows: rows[1:], {}),
+    "no samples": (lambda rows: rows[:1], {}),
     "carriage return": (list, dict(lineterminator="\r")),
 }
 
@@ -100,7 +101,7 @@ def test_what_cannot_be_read_is_refused_with_its_cause(story, named):
         story.path(table).unlink()
     rewrite(story, REFUSED[named][0], **REFUSED[named][1])
     run = story.run("explain", code=1)
-    assert named in run.err and "x.csv" in run.err and run.out == ""
+    assert named in run.err and str(story.prefix) in run.err and run.out == ""
 
 
 @pytest.mark.parametrize("table, line", [
