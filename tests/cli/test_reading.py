@@ -11,7 +11,7 @@ import time
 import pytest
 
 from support.machine import put
-from support.programs import GPUWHY, START_NS
+from support.programs import GPUWHY, ROOT, START_NS
 from support.stories import Story, explained, frozen_game, gist, thread
 
 TABLES = ["gpu", "procs", "disk", "sys", "threads", "waits"]
@@ -212,3 +212,14 @@ def test_long_work_has_a_progress_bar_only_on_a_terminal(gpuwhy, env, story):
     screen, terminal = pty.openpty()
     gpuwhy.exactly(GPUWHY, "explain", story.prefix, stderr=terminal).finish()
     assert re.fullmatch(rb"(\rreading \[[#-]+\] +\d+%)+\r\x1b\[K", os.read(screen, 65536))
+
+
+@pytest.mark.parametrize("name, expected", [
+    ("healthy", []), ("gil", [("gil_wait", "cpu_bound", 14195)]),
+    ("prefetch", [("lock_wait", "disk_io", 14651)]),
+    ("hogs", [("cpu_starved", "cpu_starved", 15138)])])
+def test_recordings_of_real_programs_in_format_1(gpuwhy, name, expected):
+    """These are from the accuracy benchmark, and stay as they are for good."""
+    answer = explained(gpuwhy, ROOT / "tests/recordings" / name)
+    findings = [finding for finding in (answer["steady"], *answer["episodes"]) if finding]
+    assert [gist(finding) for finding in findings[:1]] == expected and answer["skipped_lines"] == 0
