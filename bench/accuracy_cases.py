@@ -49,6 +49,7 @@ sleeping        steady   route=direct slow=sleep wait=spin window=167 decoys=poo
 sleeping        steady   route=direct slow=sleep wait=block window=1000 decoys=spinner
 sleeping        steady   route=direct wait=spin window=500 period=50
 sleeping        steady   route=direct slow=sleep wait=spin window=0 delay=27
+cpu_bound       steady   route=direct slow=cpu wait=block window=0 delay=29.5
 sleeping        episodes route=lock slow=sleep wait=spin window=1000 delay=600 decoys=spinner
 sleeping        episodes route=pipe slow=sleep wait=spin window=167 delay=60 workers=4 decoys=child
 sleeping        steady   route=queue slow=sleep wait=spin window=250 delay=50 decoys=spinner,heartbeat

@@ -48,6 +48,9 @@ static enum tie tie_of(const struct inquiry *inquiry, const struct actor *actor)
     switch (kind) {
     case WAIT_LOCK:
     case WAIT_FUTEX:
+        /* A thread that is started and joined in every step has another id each time. */
+        if (most && kind == WAIT_FUTEX && is_sibling && actor->is_group)
+            return TIE_SEEN;
         if (most && most->kind == kind)
             return most->id == who->tid || (most->id == who->pid && !is_sibling) ? TIE_SEEN
                                                                                  : TIE_NONE;
@@ -93,8 +96,9 @@ static double steady_fit(const struct inquiry *inquiry, const struct candidate *
     enum cause cause = candidate->link.cause;
     if (suspect->actor->who.pid != inquiry->last->actor->who.pid)
         return fit * (ever_hands_over(inquiry, &suspect->actor->who) ? 1 : 0.3);
+    double hand_overs = suspect->now.wakes.number + suspect->now.write_calls;
     if (cause == CAUSE_CPU_BOUND || cause == CAUSE_CPU_STARVED)
-        return fit * (suspect->now.wakes.number + suspect->now.write_calls > 0.5 ? 0.7 : 0.5);
+        return fit * (hand_overs > MAX(0.3 * steps, 0.5) ? 1.2 : hand_overs > 0.5 ? 0.7 : 0.5);
     /* One that blocks for each item wakes as often as the loop goes round. */
     double ratio = steps > 0 ? suspect->now.wakes.number / steps : 0;
     if (cause == CAUSE_SLEEPING)
@@ -218,7 +222,7 @@ static bool extend(struct inquiry *inquiry)
         return false;
     double runner_up = gather_group(inquiry, &best);
     finding->confidence *=
-        (best.tie == TIE_SEEN ? 1 : 0.85) * (runner_up > 0.7 * best.score ? 0.65 : 1);
+        (best.tie == TIE_SEEN ? 1 : 0.85) * (1 - 0.5 * MIN(runner_up / best.score, 1));
     if (waiting->kind == WAIT_POLL || waiting->kind == WAIT_POLL_NETWORK)
         waiting->cause = CAUSE_PEER_WAIT;
     add_link(inquiry, best.suspect, best.link);
@@ -236,6 +240,8 @@ static void end_at_peer(struct inquiry *inquiry)
                         .members = 1,
                         .cause = last_link(inquiry)->cause,
                         .kind = WAIT_OTHER};
+    if (peer->kind == WAIT_FUTEX)
+        link.who.pid = inquiry->last->actor->who.pid;
     ARRAY_EACH (stranger, &inquiry->background->strangers)
         if (stranger->pid == peer->id)
             link.who = *stranger;
@@ -274,7 +280,8 @@ void chain_follow(struct inquiry *inquiry)
     finding->root_cause = last->cause;
     if (finding->root_cause != CAUSE_UNKNOWN || finding->chain_length > 1)
         finding->culprit = last->who;
-    if (last->kind == WAIT_POLL_NETWORK)
+    /* Such a wait may as well have been for its own time limit. */
+    if (last->kind == WAIT_POLL_NETWORK || last->kind == WAIT_FUTEX || last->kind == WAIT_SEMAPHORE)
         finding->confidence *= 0.6;
     if (finding->is_deadlock)
         finding->advice =

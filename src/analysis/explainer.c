@@ -133,7 +133,7 @@ static void find_shortfalls(struct explainer *explainer, uint64_t known)
 static void judge_moments(struct explainer *explainer, uint64_t count)
 {
     uint64_t known = MIN(explainer->judged + count + BATCH / 2, explainer->added);
-    pace_settle(&explainer->pace);
+    pace_settle(&explainer->pace, explainer->is_in_stall);
     find_shortfalls(explainer, known);
     for (; count > 0; count--) {
         uint64_t number = explainer->judged++;

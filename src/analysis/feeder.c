@@ -12,6 +12,20 @@ static bool was_active(const struct inquiry *inquiry, const struct suspect *susp
     return conduct_is_active(inquiry->healthy ? &suspect->before : &suspect->now);
 }
 
+/* One that only looks now and then whether its child has ended. */
+static bool is_launcher(const struct inquiry *inquiry, const struct suspect *suspect)
+{
+    const struct conduct *now = &suspect->now;
+    double resting = now->share[WAIT_SLEEP] + now->share[WAIT_DEADLINE] + now->share[WAIT_CHILD];
+    if (suspect->change >= 0.25 || resting < 0.95 || now->share[WAIT_RUNNING] >= 0.01 ||
+        now->wakes.number > 12)
+        return false;
+    ARRAY_EACH (other, &inquiry->suspects)
+        if (other->actor->who.ppid == suspect->actor->who.pid && was_active(inquiry, other))
+            return true;
+    return false;
+}
+
 static bool is_on_gpu(const struct inquiry *inquiry, int pid)
 {
     ARRAY_EACH (visitor, &inquiry->stall->visitors)
@@ -29,7 +43,7 @@ static bool has_active_ancestor(const struct inquiry *inquiry, int ppid)
         ARRAY_EACH (suspect, &inquiry->suspects) {
             if (suspect->actor->who.pid != ppid)
                 continue;
-            if (was_active(inquiry, suspect))
+            if (was_active(inquiry, suspect) && !is_launcher(inquiry, suspect))
                 return true;
             next = suspect->actor->who.ppid;
         }
@@ -60,7 +74,7 @@ static double likelihood_of_thread(const struct inquiry *inquiry, const struct s
     const struct task *who = &suspect->actor->who;
     const struct conduct *usual = inquiry->healthy ? &suspect->before : &suspect->now;
     if (who->tid == who->pid)
-        return 1;
+        return is_launcher(inquiry, suspect) ? 0.6 : 1;
     if (usual->share[WAIT_GPU] + usual->share[WAIT_VSYNC] > 0.05 &&
         usual->share[WAIT_RUNNING] > 0.02)
         return 1;
@@ -93,6 +107,10 @@ static double score_of(const struct inquiry *inquiry, const struct suspect *susp
     /* One that spins while the GPU works looks no different when it computes instead. */
     if (likelihood >= 0.85 && conduct_runnable(&suspect->now) > 0.6)
         fit = MAX(fit, inquiry->healthy ? 0.6 : 0.5);
+    /* One that waits for a thread both when the GPU works and when it starves changes only its
+     * pace. */
+    if (likelihood >= 0.85 && suspect->change >= 0.1 && suspect->now.share[WAIT_FUTEX] > 0.6)
+        fit = MAX(fit, 0.6);
     /* A thread that stops running also stops having rows, some time into a long stall. */
     bool is_regular = inquiry->healthy && suspect->before.seconds >= inquiry->healthy->seconds / 2;
     double presence = is_regular ? 1 : MIN(2 * suspect->now.seconds / inquiry->stall->seconds, 1);

@@ -26,7 +26,7 @@ const struct cause_words causes[CAUSE_COUNT] = {
          N_("Keep more requests in flight, fetch ahead, or cache the data on this machine.")},
     [CAUSE_DISK_IO] =
         {"disk_io", N_("disk"),
-         N_("Read ahead in larger pieces or from faster storage, and write in the background.")},
+         N_("Read ahead and in larger pieces, with more workers, or from faster storage.")},
     [CAUSE_MEMORY_PRESSURE] =
         {"memory_pressure", N_("memory"),
          N_("Use less memory, with fewer workers or smaller caches, or raise the cgroup's limit.")},

@@ -75,7 +75,7 @@ static void cite_last(const struct inquiry *inquiry, const struct suspect *last)
     const struct conduct *before = &last->before;
     enum cause cause = inquiry->finding->root_cause;
     if (last != inquiry->feeder)
-        cite(inquiry, last, "last_link_cpu_pct", N_("last link running"), "%",
+        cite(inquiry, last, "last_link_cpu_pct", N_("the one waited for running"), "%",
              100 * now->share[WAIT_RUNNING], 100 * before->share[WAIT_RUNNING]);
     if (cause != CAUSE_DISK_IO && cause != CAUSE_MEMORY_PRESSURE)
         return;

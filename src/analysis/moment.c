@@ -57,7 +57,6 @@ static void take_event(struct moment *moment, struct digester *digester,
     switch (event->type) {
     case EVENT_PROCESS_START:
         remember(&digester->followed, (uint64_t)pid, 0);
-        remember(&digester->newborn, (uint64_t)pid, 0);
         break;
     case EVENT_PROCESS_EXIT:
         digester->target_has_ended |= role && strcmp(role, "target") == 0;
@@ -104,6 +103,8 @@ static void take_gpu(struct moment *moment, struct digester *digester, const str
 
     *sample = (struct gpu_sample){
         row->index,
+        values[GPU_UTIL].number,
+        is_present(row->sampled_util_pct),
         {
             [GAUGE_GPU_UTIL] = is_asleep ? measured(0) : values[GPU_UTIL],
             [GAUGE_MEM_UTIL] = values[GPU_MEM_UTIL],
@@ -118,6 +119,7 @@ static void take_gpu(struct moment *moment, struct digester *digester, const str
             [GAUGE_LOST] = as_percent(true, is_lost),
         }};
     struct value *util = &sample->gauges[GAUGE_GPU_UTIL];
+    *util = sample->is_sampled ? row->sampled_util_pct : *util;
     if (util->number < 0 || util->number > 100)
         *util = absent(ABSENT_UNSUPPORTED);
 }
@@ -231,6 +233,8 @@ static void take_thread(struct moment *moment, struct digester *digester,
                          row->cpu_pct, row->runq_wait_ms);
     if (!sample)
         return;
+    if (position == IDMAP_NONE)
+        idmap_put(&digester->position_by_tid, (uint64_t)row->tid, moment->threads.count - 1);
     /* Another user's threads tell their state, but not their wait. */
     enum wait_kind kind = kind_of_row(digester, row);
     if (sample->look_count == 0)
@@ -255,7 +259,10 @@ static bool is_idle(const struct thread_row *row)
 
 static void take_threads(struct moment *moment, struct digester *digester, const struct tick *tick)
 {
-    idmap_clear(&digester->position_by_tid);
+    struct idmap emptied = digester->previous_tids;
+    idmap_clear(&emptied);
+    digester->previous_tids = digester->position_by_tid;
+    digester->position_by_tid = emptied;
     ARRAY_EACH (row, &tick->waits)
         take_waits(moment, digester, row);
     /* Where there are too many, it is the idle ones that are left out. */
@@ -271,8 +278,8 @@ static void take_threads(struct moment *moment, struct digester *digester, const
         last_pid = sample->who.pid;
         /* One that was born in this interval was not asleep for the part before. */
         float *usage = sample->usage;
-        if (digester->newborn.count && has(&digester->newborn, sample->who.pid) &&
-            sample->looks[0] == WAIT_RUNNING)
+        if (digester->previous_tids.count && sample->looks[0] == WAIT_RUNNING &&
+            sample->look_count == 1 && !has(&digester->previous_tids, sample->who.tid))
             usage[USAGE_SECONDS] =
                 MIN(usage[USAGE_SECONDS], usage[USAGE_RUN_S] + usage[USAGE_QUEUED_S]);
     }
@@ -328,7 +335,6 @@ void moment_digest(struct moment *moment, struct digester *digester, const struc
         digester->has_seen_threads = digester->target_has_ended = false;
         digester->measured_gpus = digester->unlisted.count = 0;
     }
-    idmap_clear(&digester->newborn);
     ARRAY_EACH (event, &tick->events)
         take_event(moment, digester, event);
     ARRAY_EACH (row, &tick->gpus)
@@ -351,7 +357,7 @@ void moment_free(struct moment *moment)
 void digester_free(struct digester *digester)
 {
     idmap_free(&digester->followed);
-    idmap_free(&digester->newborn);
+    idmap_free(&digester->previous_tids);
     idmap_free(&digester->position_by_tid);
     idmap_free(&digester->kind_by_wchan);
     idmap_free(&digester->total_by_series);

@@ -77,6 +77,8 @@ enum gauge {
 
 struct gpu_sample {
     int index;
+    double reading; /* the load at the tick itself, where GAUGE_GPU_UTIL is a mean of several */
+    bool is_sampled;
     struct value gauges[GAUGE_GPU_COUNT];
 };
 
@@ -109,7 +111,7 @@ struct moment {
 /* What is carried from one tick to the next. Zeroed, with `progress` set or NULL. */
 struct digester {
     const char *progress;
-    struct idmap followed, newborn, position_by_tid, kind_by_wchan;
+    struct idmap followed, position_by_tid, previous_tids, kind_by_wchan;
     ARRAY(struct outsider) unlisted; /* on a GPU, and known only from events */
     ARRAY(double) progress_totals;
     struct idmap total_by_series;

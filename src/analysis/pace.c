@@ -48,7 +48,7 @@ static void learn_gpu(struct gpu_pace *gpu, const struct gpu_sample *sample, dou
     struct value clock = sample->gauges[GAUGE_CLOCK];
     if (!gpu || !is_present(util))
         return;
-    gpu->time_at_reading[level_within(util.number, LEVEL_COUNT)] += seconds;
+    gpu->time_at_reading[level_within(sample->reading, LEVEL_COUNT)] += seconds;
     gpu->time_at_util[level_within(smooth(&gpu->smoother, util.number, seconds), LEVEL_COUNT)] +=
         seconds;
     /* A GPU with little to do lowers its clock by itself. */
@@ -86,10 +86,17 @@ static void learn_progress(struct pace *pace, struct moment *moment, moment_look
     moment->gauges[GAUGE_PROGRESS] = measured(0);
     if (made <= 0) {
         pace->quiet_ticks += has_begun && pace->quiet_ticks < INT32_MAX;
+        pace->quiet_s += moment->seconds;
         return;
     }
     pace->smallest_step = has_begun ? common_step(pace->smallest_step, made) : made;
-    pace->close_steps += has_begun && pace->quiet_ticks == 0;
+    pace->quiet_s = 0;
+    /* How long the first step took is not known. */
+    if (!has_begun) {
+        moment->gauges[GAUGE_PROGRESS] = measured(made / moment->seconds);
+        return;
+    }
+    pace->close_steps += pace->quiet_ticks == 0;
     pace->distant_steps += pace->quiet_ticks > 0;
 
     /* Where a step takes several ticks, it was being worked on in all of them. */
@@ -106,8 +113,10 @@ void pace_learn(struct pace *pace, struct moment *moment, moment_lookup *earlier
 {
     if (moment->seconds <= 0 || moment->all_have_ended)
         return;
-    ARRAY_EACH (sample, &moment->gpus)
+    ARRAY_EACH (sample, &moment->gpus) {
         learn_gpu(pace_of(pace, sample->index), sample, moment->seconds);
+        pace->is_sampled |= sample->is_sampled;
+    }
     ARRAY_EACH (outsider, &moment->outsiders)
         if (outsider->role == OUTSIDER_OWN_ON_GPU && pace_of(pace, outsider->gpu))
             pace->gpus.items[outsider->gpu].is_ours = true;
@@ -140,13 +149,15 @@ static bool takes_two_values(const double time_at[LEVEL_COUNT])
     return off + on >= 0.98 * total;
 }
 
-void pace_settle(struct pace *pace)
+void pace_settle(struct pace *pace, bool is_in_stall)
 {
     bool any_ours = false;
     double best = 0;
     ARRAY_EACH (gpu, &pace->gpus) {
-        gpu->util = kept_up(gpu->time_at_util, LEVEL_COUNT, LEAST_USED_PCT, 0.1);
-        gpu->clock = MHZ_PER_LEVEL * kept_up(gpu->time_at_clock, LEVEL_COUNT, 1, 0.1);
+        gpu->util = fmax(kept_up(gpu->time_at_util, LEVEL_COUNT, LEAST_USED_PCT, 0.1),
+                         is_in_stall * gpu->util);
+        gpu->clock = fmax(MHZ_PER_LEVEL * kept_up(gpu->time_at_clock, LEVEL_COUNT, 1, 0.1),
+                          is_in_stall * gpu->clock);
         any_ours |= gpu->is_ours;
         best = MAX(best, gpu->util);
     }
@@ -160,8 +171,8 @@ void pace_settle(struct pace *pace)
         pace->is_on_off &= !gpu->is_in_play || takes_two_values(gpu->time_at_reading);
     }
     int level = kept_up(pace->time_at_rate, RATE_LEVEL_COUNT, 1, 0.3);
-    pace->rate =
-        level ? exp2((double)(level - LEVEL_OF_ONE_A_SECOND) / RATE_LEVELS_PER_DOUBLING) : 0;
+    double rate = exp2((double)(level - LEVEL_OF_ONE_A_SECOND) / RATE_LEVELS_PER_DOUBLING);
+    pace->rate = fmax(level ? rate : 0, is_in_stall * pace->rate);
 }
 
 double pace_best_util(const struct pace *pace)
@@ -195,6 +206,18 @@ static struct gpu_verdict judge_gpu(const struct gpu_pace *gpu, const struct val
     return verdict;
 }
 
+/* Our process may have finished with one GPU while it goes on with another. */
+static bool was_left(const struct moment *moment, int index)
+{
+    bool is_elsewhere = false;
+    ARRAY_EACH (outsider, &moment->outsiders) {
+        if (outsider->role == OUTSIDER_OWN_ON_GPU && outsider->gpu == index)
+            return false;
+        is_elsewhere |= outsider->role == OUTSIDER_OWN_ON_GPU;
+    }
+    return is_elsewhere;
+}
+
 /* Gives the sample of the GPU that did worst, or NULL. */
 static const struct gpu_sample *judge_gpus(struct pace *pace, const struct moment *moment,
                                            struct gpu_verdict *worst)
@@ -210,8 +233,11 @@ static const struct gpu_sample *judge_gpus(struct pace *pace, const struct momen
             continue;
         struct gpu_verdict verdict = judge_gpu(gpu, sample->gauges);
         gpu->has_worked |= verdict.symptom != SYMPTOM_GPU_IDLE && gpu->util > 0;
+        bool is_left = verdict.symptom == SYMPTOM_GPU_IDLE &&
+                       sample->gauges[GAUGE_LOST].number <= 0 && !pace->selected &&
+                       was_left(moment, sample->index);
         /* One that joins in later has its own start-up. */
-        if (any_has_worked && !gpu->has_worked)
+        if ((any_has_worked && !gpu->has_worked) || is_left)
             continue;
         if (!focus || verdict.symptom > worst->symptom ||
             (verdict.symptom == worst->symptom && verdict.lost > worst->lost)) {
@@ -233,6 +259,10 @@ struct shortfall pace_judge(struct pace *pace, struct moment *moment)
     struct shortfall shortfall = {verdict.symptom, verdict.lost, focus ? focus->index : -1};
 
     double progress = pace->rate > 0 ? moment->gauges[GAUGE_PROGRESS].number / pace->rate : 1;
+    /* A step that is longer than the delay is judged before it has ended. */
+    bool may_be_under_way =
+        pace->quiet_ticks > 100 && pace->quiet_s * pace->rate < 2 * pace->smallest_step;
+    progress = may_be_under_way && progress <= 0 ? 1 : progress;
     if (pace->rate <= 0)
         moment->gauges[GAUGE_PROGRESS] = absent(ABSENT_UNSUPPORTED);
     else if (progress < low_rate && shortfall.symptom != SYMPTOM_GPU_IDLE)

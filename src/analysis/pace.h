@@ -41,6 +41,7 @@ struct pace {
     uint64_t selected;           /* a bit for each GPU index; 0 to choose by use */
     ARRAY(struct gpu_pace) gpus; /* by index */
     bool is_on_off;              /* readings take only two values, so each is of an instant */
+    bool is_sampled;             /* each moment has the mean of several */
 
     struct smoother smoother;
     double time_at_rate[RATE_LEVEL_COUNT];
@@ -48,6 +49,7 @@ struct pace {
     double smallest_step; /* by which progress is counted */
     double close_steps, distant_steps;
     int quiet_ticks;
+    double quiet_s;
 };
 
 struct shortfall {
@@ -60,8 +62,8 @@ struct shortfall {
 typedef struct moment *moment_lookup(void *context, int distance);
 void pace_learn(struct pace *pace, struct moment *moment, moment_lookup *earlier, void *context);
 
-/* Brings the best pace up to date with what has been learnt. */
-void pace_settle(struct pace *pace);
+/* Brings the best pace up to date with what has been learnt. A stall, however long, lowers none. */
+void pace_settle(struct pace *pace, bool is_in_stall);
 
 /* Also fills in the moment's GPU gauges and GAUGE_WORK. */
 struct shortfall pace_judge(struct pace *pace, struct moment *moment);

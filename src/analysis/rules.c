@@ -238,7 +238,7 @@ static bool cpu_rival(struct inquiry *inquiry)
     inquiry_cite_gauge(inquiry, during(inquiry, GAUGE_STEAL) >= 10 ? GAUGE_STEAL : GAUGE_CPU);
     if (best.who.pid) {
         finding->culprit = best.who;
-        finding_add_evidence(finding, "rival_cpu_pct", N_("rival running"), "%",
+        finding_add_evidence(finding, "rival_cpu_pct", N_("culprit running"), "%",
                              measured(100 * best.cpu_share), absent(ABSENT_UNSUPPORTED));
     }
     return true;
@@ -284,6 +284,8 @@ static bool disk_io(struct inquiry *inquiry)
 {
     if (inquiry->finding->root_cause != CAUSE_DISK_IO)
         return false;
+    if (inquiry->last && inquiry->last->now.written_bytes > inquiry->last->now.read_bytes)
+        inquiry->finding->advice = N_("Write in the background, less often, or to faster storage.");
     inquiry_cite_gauge(inquiry, GAUGE_DISK_UTIL);
     inquiry_cite_gauge(inquiry, GAUGE_PSI_IO);
     return true;

@@ -131,34 +131,39 @@ static enum standing standing_of(const struct stalls *stalls, const struct dip *
         return finding->lost_s >= 0.3 ? STANDING_REAL : STANDING_NOISE;
     if (finding->seconds < MAX(0.95, 1.5 * stalls->explanation->interval_s))
         return STANDING_NOISE;
-    return finding->seconds < 16 * stalls->explanation->interval_s ? STANDING_DOUBTFUL
+    return finding->seconds < 32 * stalls->explanation->interval_s ? STANDING_DOUBTFUL
                                                                    : STANDING_REAL;
+}
+
+static void file_dip(struct stalls *stalls, struct dip *dip, const struct finding *finding,
+                     enum standing standing)
+{
+    if (standing == STANDING_DOUBTFUL && stalls->doubtful_findings.count < EPISODE_LIMIT / 4 &&
+        ARRAY_PUSH(&stalls->doubtful_findings)) {
+        stalls->doubtful_findings.items[stalls->doubtful_findings.count - 1] = *finding;
+        stretch_merge(&stalls->doubtful, &dip->body);
+        stretch_merge(&stalls->doubtful, &dip->lead);
+    } else if (standing == STANDING_REAL) {
+        add_episode(stalls->explanation, finding);
+    } else {
+        stalls->flickers++;
+        stalls->flicker_s += finding->seconds;
+        stalls->healthy_s += finding->seconds;
+        stretch_merge(&stalls->healthy, &dip->body);
+        stretch_merge(&stalls->healthy, &dip->lead);
+    }
+    clear_dip(dip);
 }
 
 static void judge(struct stalls *stalls, struct dip *dip)
 {
-    struct finding finding;
-    double seconds = dip->body.seconds;
+    struct finding finding = {.seconds = dip->body.seconds};
     enum standing standing = STANDING_NOISE;
     if (is_long_enough(stalls, dip)) {
         struct value contrast = examine(stalls, dip, &finding);
         standing = standing_of(stalls, dip, &finding, contrast);
     }
-    if (standing == STANDING_DOUBTFUL && stalls->doubtful_findings.count < EPISODE_LIMIT / 4 &&
-        ARRAY_PUSH(&stalls->doubtful_findings)) {
-        stalls->doubtful_findings.items[stalls->doubtful_findings.count - 1] = finding;
-        stretch_merge(&stalls->doubtful, &dip->body);
-        stretch_merge(&stalls->doubtful, &dip->lead);
-    } else if (standing == STANDING_REAL) {
-        add_episode(stalls->explanation, &finding);
-    } else {
-        stalls->flickers++;
-        stalls->flicker_s += seconds;
-        stalls->healthy_s += seconds;
-        stretch_merge(&stalls->healthy, &dip->body);
-        stretch_merge(&stalls->healthy, &dip->lead);
-    }
-    clear_dip(dip);
+    file_dip(stalls, dip, &finding, standing);
 }
 
 static void judge_pending(struct stalls *stalls)
@@ -270,9 +275,10 @@ static void judge_ends(struct stalls *stalls)
         merge_dip(&stalls->start_up, &stalls->open);
     if (stalls->open.body.ticks) {
         bool counts = is_long_enough(stalls, &stalls->open);
-        examine(stalls, &stalls->open, &finding);
+        struct value contrast = examine(stalls, &stalls->open, &finding);
         if (counts && is_hang(stalls, &finding)) {
-            add_episode(explanation, &finding);
+            file_dip(stalls, &stalls->open, &finding,
+                     standing_of(stalls, &stalls->open, &finding, contrast));
         } else {
             explanation->shut_down_s += finding.seconds;
             keep_larger(&explanation->shut_down, &finding);
@@ -285,29 +291,47 @@ static void judge_ends(struct stalls *stalls)
     }
 }
 
-/* Instants that are idle by chance come in runs whose length follows from how many of them there
- * are. */
+/* A bound on the chance that so many reads, each busy with this probability, are that idle. */
+static double chance_of(double reads, double idle, double busy)
+{
+    idle = MIN(MAX(idle, 1e-9), 1 - 1e-9);
+    busy = MIN(MAX(busy, 1e-9), 1 - 1e-9);
+    return idle <= 1 - busy ? 1
+                            : exp(-reads * (idle * log(idle / (1 - busy)) +
+                                            (1 - idle) * log((1 - idle) / busy)));
+}
+
 static void judge_doubtful(struct stalls *stalls)
 {
     double interval_s = stalls->explanation->interval_s;
-    double idle_s = stalls->flicker_s;
-    double seconds = stalls->healthy_s;
-    ARRAY_EACH (finding, &stalls->doubtful_findings) {
-        idle_s += finding->seconds;
-        seconds += finding->seconds;
-    }
-    double chance = seconds > 0 ? idle_s / seconds : 0;
+    double reads_per_tick =
+        stalls->pace->is_sampled ? MIN(MAX(floor(10 * interval_s), 1), SAMPLE_LOOK_LIMIT) : 1;
+    double seconds =
+        stalls->healthy.known_s[GAUGE_GPU_UTIL] + stalls->doubtful.known_s[GAUGE_GPU_UTIL];
+    if (seconds <= 0 || interval_s <= 0)
+        return;
+    double busy = (stalls->healthy.sums[GAUGE_GPU_UTIL] + stalls->doubtful.sums[GAUGE_GPU_UTIL]) /
+                  100 / seconds;
+    double doubtful_s = 0;
+    ARRAY_EACH (finding, &stalls->doubtful_findings)
+        doubtful_s += finding->seconds;
+
+    /* Single reads that are idle by chance come in runs whose length follows from their share. */
     double dips = stalls->flickers + (double)stalls->doubtful_findings.count;
-    bool is_random = stalls->flickers > 0 && idle_s * (1 - chance) <= 1.4 * dips * interval_s;
-    double kept_s = 0;
+    bool is_random =
+        reads_per_tick > 1 || (stalls->flickers > 0 &&
+                               (stalls->flicker_s + doubtful_s) * busy <= 1.4 * dips * interval_s);
+    double dismissed_s = 0;
     ARRAY_EACH (finding, &stalls->doubtful_findings) {
-        if (is_random && seconds / interval_s * pow(chance, finding->seconds / interval_s) >= 0.01)
-            kept_s += finding->seconds;
+        double chance = chance_of(reads_per_tick * finding->seconds / interval_s,
+                                  finding->lost_s / finding->seconds, busy);
+        if (is_random && seconds / interval_s * chance >= 0.01)
+            dismissed_s += finding->seconds;
         else
             add_episode(stalls->explanation, finding);
     }
-    stalls->healthy_s += kept_s;
-    if (2 * kept_s > idle_s - stalls->flicker_s)
+    stalls->healthy_s += dismissed_s;
+    if (2 * dismissed_s > doubtful_s)
         stretch_merge(&stalls->healthy, &stalls->doubtful);
 }
 

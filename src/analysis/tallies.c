@@ -1,5 +1,6 @@
 #include "analysis/tallies.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "model/progress.h"
 
@@ -68,6 +69,9 @@ static void pool(struct tally *tally, struct tally *other)
 {
     tally->count += other->count;
     tally->total += other->total;
+    tally->is_progress |= other->is_progress;
+    tally->early_count += other->early_count;
+    tally->early_total += other->early_total;
     for (size_t i = 0; i < QUANTILE_COUNT; i++)
         if (is_present(other->quantiles[i]) &&
             other->quantiles[i].number >= tally->quantiles[i].number)
@@ -75,13 +79,51 @@ static void pool(struct tally *tally, struct tally *other)
     free(other->label);
 }
 
-tally_list tallies_of(const struct signals *signals, const char *progress)
+/* Probes are found within a few ticks of attaching. Under `run`, everything starts from zero. */
+void head_start_add(struct head_start *head_start, const struct run_info *info,
+                    const struct tick *tick)
+{
+    if (tick->starts_run)
+        head_start->run_began_ns = tick->monotonic_ns;
+    if (!tick->signals || info->command_line ||
+        tick->monotonic_ns - head_start->run_began_ns > info->interval_ns + NS_PER_S)
+        return;
+    struct buffer label = {0};
+    ARRAY_EACH (series, &tick->signals->series) {
+        if ((*series)->type == SERIES_GAUGE ||
+            idmap_get(&head_start->seen, (*series)->identity) != IDMAP_NONE)
+            continue;
+        idmap_put(&head_start->seen, (*series)->identity, 0);
+        add_series(&head_start->tallies, *series, NULL, &label);
+    }
+    buffer_free(&label);
+}
+
+void head_start_free(struct head_start *head_start)
+{
+    tallies_free(&head_start->tallies);
+    idmap_free(&head_start->seen);
+}
+
+tally_list tallies_of(const struct signals *signals, const struct head_start *head_start,
+                      const char *progress)
 {
     tally_list tallies = {0};
     struct buffer label = {0};
     for (size_t i = 0; signals && i < signals->series.count; i++)
         if (signals->series.items[i]->origin != ORIGIN_MACHINE)
             add_series(&tallies, signals->series.items[i], progress, &label);
+    ARRAY_EACH (early, &head_start->tallies) {
+        buffer_clear(&label);
+        buffer_text(&label, early->label);
+        add(&tallies,
+            (struct tally){.type = early->type,
+                           .is_kernel = early->is_kernel,
+                           .unit_ns = early->unit_ns,
+                           .early_count = early->count,
+                           .early_total = early->total},
+            &label);
+    }
     buffer_free(&label);
     ARRAY_SORT(&tallies, tally_compare);
 
@@ -93,6 +135,14 @@ tally_list tallies_of(const struct signals *signals, const char *progress)
             tallies.items[kept++] = *tally;
     }
     tallies.count = kept;
+    /* Of a time that was never recorded again, the mean so far is all that can be said. */
+    ARRAY_EACH (tally, &tallies) {
+        if (tally->count > tally->early_count ||
+            (tally->type == SERIES_COUNTER && tally->total >= tally->early_total)) {
+            tally->count -= tally->early_count;
+            tally->total -= tally->early_total;
+        }
+    }
     return tallies;
 }
 

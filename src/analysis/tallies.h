@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "model/signals.h"
+#include "model/feed.h"
 
 /* One series, or one frame of a profile. */
 struct tally {
@@ -14,13 +14,26 @@ struct tally {
     double unit_ns; /* 0 unless it measures time */
     double count;   /* recordings of a histogram or a frame */
     double total;
+    double early_count, early_total;        /* the parts of those from before the recording */
     struct value quantiles[QUANTILE_COUNT]; /* of several processes, the highest */
 };
 
 typedef ARRAY(struct tally) tally_list;
 
-/* By label. Accepts NULL for the signals, and for the name of what counts progress. */
-tally_list tallies_of(const struct signals *signals, const char *progress);
+/* What a program had already counted when the recorder came to it. Zeroed. */
+struct head_start {
+    tally_list tallies;
+    struct idmap seen;
+    int64_t run_began_ns;
+};
+
+void head_start_add(struct head_start *head_start, const struct run_info *info,
+                    const struct tick *tick);
+void head_start_free(struct head_start *head_start);
+
+/* By label, less the head start. Accepts NULL for the signals, and for what counts progress. */
+tally_list tallies_of(const struct signals *signals, const struct head_start *head_start,
+                      const char *progress);
 void tallies_free(tally_list *tallies);
 
 /* The order of that list. */

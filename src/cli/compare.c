@@ -50,8 +50,9 @@ static int show(const struct study studies[2], const struct settings *settings)
         const struct run_info *info = studies[i].account.info;
         const char *progress =
             studies[i].options.progress ? studies[i].options.progress : info->progress;
-        sides[i] = (struct comparand){&studies[i].account.explanation,
-                                      tallies_of(info->signals, progress)};
+        sides[i] =
+            (struct comparand){&studies[i].account.explanation,
+                               tallies_of(info->signals, &studies[i].account.head_start, progress)};
     }
     struct comparison comparison = {&studies[0].account, &studies[1].account,
                                     comparison_of(&sides[0], &sides[1]), settings->threshold, 0};

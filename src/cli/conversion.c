@@ -1,8 +1,28 @@
 #include "cli/conversion.h"
 
+#include <signal.h>
+#include <unistd.h>
+
 #include "base/file.h"
 #include "base/translate.h"
 #include "cli/console.h"
+
+static struct result_file file;
+
+static void leave_no_draft(int number)
+{
+    unlink(file.draft);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void catch_interruptions(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (signal(numbers[i], leave_no_draft) == SIG_IGN)
+            signal(numbers[i], SIG_IGN);
+}
 
 static bool convert(const struct conversion *conversion, const struct study_request *request,
                     const char *output, struct study *study, struct error *error)
@@ -16,7 +36,7 @@ static bool convert(const struct conversion *conversion, const struct study_requ
     char beside[PATH_MAX];
     const char *path =
         output ? output : path_format(beside, "%s%s", study->files.prefix, conversion->ending);
-    struct result_file file;
+    catch_interruptions();
     if (!study_check_output(study, path, error) || !result_file_open(&file, path, error))
         return false;
     if (!conversion->convert(study, &file, error) || !result_file_commit(&file, error)) {

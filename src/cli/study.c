@@ -128,6 +128,8 @@ bool study_run(struct study *study, struct error *error)
     bool goes_on = explainer || error_out_of_memory(error);
     for (const struct tick *tick; goes_on && (tick = feed->next(feed));) {
         explainer_add(explainer, feed->info, tick);
+        if (study->wants_all_series)
+            head_start_add(&study->account.head_start, feed->info, tick);
         goes_on = !study->visit || study->visit(study->context, feed->info, tick, error);
         draw(&bar, feed);
     }
@@ -147,6 +149,7 @@ bool study_run(struct study *study, struct error *error)
 void study_close(struct study *study)
 {
     explanation_free(&study->account.explanation);
+    head_start_free(&study->account.head_start);
     if (study->feed)
         study->feed->close(study->feed);
 }

@@ -56,6 +56,8 @@ static const struct metric gpu_metrics[] = {
         "gpu_gtt_used_bytes"),
     GPU("throttle_bits", THROTTLE, 0, "", INSTANT,
         "What holds the clock down, as a sum: 1 power, 2 heat, 4 a hardware brake"),
+    VALUE(sampled_util_pct, 0, "%", AVERAGE, "gpu_busy_percent",
+          "The mean of up to four reads at random moments of the interval; on AMD, with a target"),
 };
 #undef ROW
 

@@ -18,9 +18,10 @@ bool progress_is_named(const char *wanted, const char *name)
     if (wanted)
         return strcmp(wanted, name) == 0;
     /* Frames that were dropped, or kernels that failed, are the opposite of progress. */
-    static const char *const faults[] = {"drop", "miss", "late", "skip", "error", "fail"};
+    static const char *const faults[] = {"drop",    "dropped", "missed", "late",
+                                         "skipped", "error",   "failed", "failure"};
     for (size_t i = 0; i < COUNT_OF(faults); i++)
-        if (strstr(name, faults[i]))
+        if (has_word(name, faults[i]))
             return false;
     return has_word(name, "frame") || has_word(name, "kernel") || has_word(name, "scope");
 }

@@ -48,6 +48,7 @@ struct gpu_row {
     const char *status;    /* presence_name() of the card as a whole */
     const char *vram_kind; /* "dedicated", "unified" or NULL */
     struct value age_ms;
+    struct value sampled_util_pct;
     struct value values[GPU_METRIC_COUNT];
 };
 

@@ -21,7 +21,7 @@ struct tick {
     ARRAY(struct thread_row) threads;
     ARRAY(struct wait_row) waits;
     event_list events;
-    const struct signals *signals; /* NULL without targets. What changed has this tick's time. */
+    const struct signals *signals; /* or NULL. What changed is there, with this tick's time. */
 };
 
 /* One of a tick's tables, for code that goes by the metric table. */

@@ -1,5 +1,7 @@
 #include "recording/replay.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/translate.h"
@@ -25,6 +27,9 @@ struct replay {
     struct json_reader event_lines, signal_lines;
     struct event_state events;
     struct signals signals;
+    struct signals changed; /* borrows the series that this tick has a line for */
+    unsigned runs;
+    char run_number[16];
 
     struct tick tick;
     struct file_time time; /* of the previous tick; 0 before the first */
@@ -131,29 +136,48 @@ static bool find_next_time(const struct replay *replay, struct file_time *next)
     }
     if (!is_found && replay->signal_lines.object)
         *next = replay->signal_lines.time;
+    if (next->era == replay->time.era)
+        next->ns = MAX(next->ns, replay->time.ns);
     return is_found || replay->signal_lines.object;
 }
 
 /* Rates start one interval into a run, so without a GPU only the header marks its first tick. */
-static void prefer_header(const struct replay *replay, struct file_time *next)
+static bool prefer_header(const struct replay *replay, struct file_time *next)
 {
     const struct json_reader *events = &replay->event_lines;
     int64_t lead_ns = next->ns - events->time.ns;
     int64_t interval_ns =
         MIN(MAX(member_integer(events->object, "interval_ms"), 0), INT_MAX) * NS_PER_MS;
-    if (events->object && events->time.era == next->era && interval_ns > 0 &&
-        lead_ns >= interval_ns && lead_ns < 2 * interval_ns)
-        *next = events->time;
+    if (events->time.era != next->era || interval_ns <= 0 || lead_ns < interval_ns ||
+        lead_ns >= 2 * interval_ns)
+        return false;
+    *next = events->time;
+    return true;
+}
+
+/* monitor has nvidia-smi's time for each GPU, and those are a few milliseconds apart. */
+static bool is_same_sample(const struct csv_reader *reader, struct file_time time, int last_gpu)
+{
+    return reader->has_row && reader->time.era == time.era &&
+           (reader->time.ns == time.ns ||
+            (reader->table == &tables[TABLE_GPU] && reader->row.gpu.index > last_gpu &&
+             reader->time.ns - time.ns < NS_PER_S));
 }
 
 /* Takes the rows that share the table's next time, if that is near enough. */
 static bool take_rows(struct replay *replay, enum table_id table, struct file_time limit)
 {
     struct csv_reader *reader = &replay->readers[table];
+    /* A loop that is faster than the one which makes the ticks must not fall behind. */
+    while (reader->has_row && reader->clock.is_coarse && reader->time.era == limit.era &&
+           time_of(reader).ns < replay->time.ns - NS_PER_S)
+        if (!csv_reader_advance(reader, &replay->error))
+            return false;
     if (!reader->has_row || file_time_compare(time_of(reader), limit) > 0)
         return true;
     struct file_time time = reader->time;
-    for (size_t count = 0; reader->has_row && file_time_compare(reader->time, time) == 0; count++) {
+    for (int count = 0, last_gpu = 0; is_same_sample(reader, time, last_gpu); count++) {
+        last_gpu = reader->row.gpu.index;
         if (count == ROWS_PER_TICK_LIMIT)
             return error_set(&replay->error, "%s has more than %d rows with one time",
                              reader->lines.path, ROWS_PER_TICK_LIMIT);
@@ -197,9 +221,20 @@ static bool take_events(struct replay *replay, struct file_time limit)
 static bool take_signals(struct replay *replay, struct file_time limit)
 {
     struct json_reader *lines = &replay->signal_lines;
+    /* Only the latest values are needed to follow progress, and the next line has them whole. */
+    if (replay->options.only_progress && replay->signals.series.count >= SERIES_LIMIT / 2) {
+        signals_free(&replay->signals);
+        signals_init(&replay->signals);
+    }
+    if (replay->tick.starts_run)
+        snprintf(replay->run_number, sizeof replay->run_number, "%u", ++replay->runs);
     replay->signals.now_ns = replay->tick.monotonic_ns;
+    replay->changed.series.count = 0;
     while (lines->object && file_time_compare(lines->time, limit) <= 0) {
-        signal_line_take(&replay->signals, lines->object);
+        struct series *series =
+            signal_line_take(&replay->signals, lines->object, replay->run_number);
+        if (series && replay->changed.series.count < SERIES_LIMIT)
+            (void)ADD_ROW(&replay->changed.series, series);
         if (!json_reader_advance(lines, &replay->error))
             return false;
     }
@@ -247,10 +282,9 @@ static void stamp(struct replay *replay, struct file_time time)
     replay->time = time;
 }
 
-static bool read_tick(struct replay *replay, struct file_time time)
+static bool read_tick(struct replay *replay, struct file_time time, int64_t slack_ns)
 {
-    /* A spreadsheet rounds the times of the rows, but not those of the events. */
-    struct file_time same = {time.era, time.ns + 2 * NS_PER_MS};
+    struct file_time same = {time.era, time.ns + slack_ns};
     tick_clear(&replay->tick);
     replay->text_block = replay->text_used = 0;
     if (!take_events(replay, same))
@@ -270,18 +304,26 @@ static const struct tick *replay_next(struct feed *feed)
     struct file_time time = {0};
     if (replay->has_failed || !find_next_time(replay, &time))
         return NULL;
-    prefer_header(replay, &time);
-    replay->has_failed = !read_tick(replay, time);
+    /* A spreadsheet rounds the times of the rows, and a header is written a little before its tick.
+     */
+    int64_t slack_ns = prefer_header(replay, &time) ? replay->info.interval_ns / 2 : 2 * NS_PER_MS;
+    replay->has_failed = !read_tick(replay, time, slack_ns);
     return replay->has_failed ? NULL : &replay->tick;
+}
+
+static void close_files(struct replay *replay)
+{
+    for (int table = 0; table < TABLE_COUNT; table++)
+        csv_reader_close(&replay->readers[table]);
+    json_reader_close(&replay->event_lines);
+    json_reader_close(&replay->signal_lines);
 }
 
 static void replay_close(struct feed *feed)
 {
     struct replay *replay = (struct replay *)feed;
-    for (int table = 0; table < TABLE_COUNT; table++)
-        csv_reader_close(&replay->readers[table]);
-    json_reader_close(&replay->event_lines);
-    json_reader_close(&replay->signal_lines);
+    close_files(replay);
+    ARRAY_FREE(&replay->changed.series);
     event_state_free(&replay->events);
     signals_free(&replay->signals);
     tick_free(&replay->tick);
@@ -303,10 +345,13 @@ static void survey(struct replay *replay, const char *path, enum table_id table,
     int64_t gaps_ns[SURVEYED_TICKS];
     size_t count = 0;
     bool is_read = csv_reader_open(reader, path, &tables[table], *hint, &ignored);
-    for (int64_t last_ns = reader->time.ns; is_read && reader->has_row && count < SURVEYED_TICKS;) {
-        if (reader->time.ns > last_ns)
-            gaps_ns[count++] = reader->time.ns - last_ns;
-        last_ns = reader->time.ns;
+    struct file_time last = reader->time;
+    for (int last_gpu = 0; is_read && reader->has_row && count < SURVEYED_TICKS;) {
+        if (!is_same_sample(reader, last, last_gpu)) {
+            gaps_ns[count++] = llabs(reader->time.ns - last.ns);
+            last = reader->time;
+        }
+        last_gpu = reader->row.gpu.index;
         is_read =
             reader->row_count < 4 * ROWS_PER_TICK_LIMIT && csv_reader_advance(reader, &ignored);
     }
@@ -377,7 +422,8 @@ static bool open_signals(struct replay *replay, const char *path, struct error *
         return false;
     lines->wants = replay->options.only_progress ? may_count_progress : NULL;
     lines->context = replay;
-    replay->tick.signals = replay->info.signals = &replay->signals;
+    replay->info.signals = &replay->signals;
+    replay->tick.signals = &replay->changed;
     return json_reader_advance(lines, error);
 }
 
@@ -439,5 +485,7 @@ bool replay_finish(struct feed *feed, uint64_t *skipped_lines, struct error *err
         notice_add(&replay->info.notices, &notice);
         *skipped_lines += lines->damage.count;
     }
+    /* Many ranks' recordings are kept at once, and descriptors are few. */
+    close_files(replay);
     return true;
 }

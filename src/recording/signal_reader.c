@@ -48,7 +48,8 @@ static void take_tags(struct series_key *key, struct json_object *tags)
     }
 }
 
-void signal_line_take(struct signals *signals, const struct json_object *line)
+struct series *signal_line_take(struct signals *signals, const struct json_object *line,
+                                const char *run)
 {
     static const char *const value_keys[] = {[SERIES_GAUGE] = "value",
                                              [SERIES_COUNTER] = "total",
@@ -57,12 +58,13 @@ void signal_line_take(struct signals *signals, const struct json_object *line)
     struct series_key key = {.name = member_text(line, "name")};
     while (strcmp(series_type_name(key.type), member_text(line, "type")) != 0)
         if (key.type++ == SERIES_PROFILE)
-            return;
+            return NULL;
+    series_key_tag(&key, "process.run", run);
     if (member_object(line, "tags"))
         take_tags(&key, member_object(line, "tags"));
     struct series *series = *key.name ? signals_series(signals, &key, ORIGIN_PROBE) : NULL;
     if (!series)
-        return;
+        return NULL;
 
     const struct json_object *stats = member_object(line, "stats");
     struct value value = member_value(stats, value_keys[key.type]);
@@ -72,4 +74,5 @@ void signal_line_take(struct signals *signals, const struct json_object *line)
         take_histogram(signals, series, stats);
     else if (key.type == SERIES_PROFILE)
         take_frames(signals, series, stats);
+    return series;
 }

@@ -4,4 +4,6 @@
 #include "model/signals.h"
 #include "recording/json_reader.h"
 
-void signal_line_take(struct signals *signals, const struct json_object *line);
+/* Gives the series, or NULL. It gets the tag `process.run`, since a later run may reuse a pid. */
+struct series *signal_line_take(struct signals *signals, const struct json_object *line,
+                                const char *run);

@@ -173,7 +173,7 @@ static int64_t epoch_of_local(struct row_clock *clock, int64_t local_ns)
     epoch_ns += clock->repeated_s * NS_PER_S;
     /* The file may be from a zone whose summer time ends when ours does not. */
     int64_t back_s = (clock->epoch_ns - epoch_ns) / NS_PER_S;
-    if (!clock->has_local || back_s > HOUR_S || back_s < HOUR_S - ZONE_STEP_S)
+    if (!clock->has_local || back_s > HOUR_S || back_s < ZONE_STEP_S / 5)
         return epoch_ns;
     clock->repeated_s += HOUR_S;
     return epoch_ns + HOUR_S * NS_PER_S;

@@ -48,6 +48,8 @@ static bool wait_for_tick(struct live *live)
             schedule_random_moment(&live->schedule, start_ns + look * part_ns, part_ns);
         if (!clock_sleep_until(moment_ns, live->stop_fd))
             return false;
+        if (live->gpus)
+            gpus_look(live->gpus);
         targets_look(live->targets);
     }
     return clock_sleep_until(due_ns, live->stop_fd);

@@ -58,7 +58,7 @@ static void append_finding(struct buffer *out, const struct explanation *explana
     if (finding->chain_length > 1)
         words_chain(&words, finding);
     put_field(out, _("chain"), &words);
-    if (finding->culprit.pid)
+    if (finding->culprit.pid && finding->cause != CAUSE_PACED)
         words_task(&words, &finding->culprit);
     put_field(out, _("culprit"), &words);
     for (int i = 0; i < finding->evidence_count; i++) {

@@ -124,7 +124,7 @@ static void append_finding(struct page *page, const struct explanation *explanat
     put_field(page, _("chain"));
     buffer_text(&page->words, causes[finding->root_cause].name);
     put_field(page, _("root cause"));
-    if (finding->culprit.pid)
+    if (finding->culprit.pid && finding->cause != CAUSE_PACED)
         words_task(&page->words, &finding->culprit);
     put_field(page, _("culprit"));
     words_confidence(&page->words, finding);
@@ -289,7 +289,7 @@ void report_html(struct buffer *out, const struct account *account, const struct
     markup(&page, "</section>\n");
     append_findings(&page, &account->explanation);
 
-    tally_list tallies = tallies_of(account->info->signals, NULL);
+    tally_list tallies = tallies_of(account->info->signals, &account->head_start, NULL);
     ARRAY_SORT(&tallies, compare_totals);
     append_tallies(&page, &tallies, true);
     append_tallies(&page, &tallies, false);

@@ -91,7 +91,7 @@ static void append_last_link(struct buffer *out, const struct link *link)
     if (link->is_observed)
         buffer_format(out, _(" while %s %s"), buffer_string(&who), buffer_string(&did));
     else
-        buffer_format(out, ": %s", buffer_string(&who));
+        buffer_format(out, _(", because of %s, which was not recorded"), buffer_string(&who));
     buffer_free(&who);
     buffer_free(&did);
 }

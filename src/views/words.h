@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/finding.h"
+#include "analysis/tallies.h"
 #include "base/buffer.h"
 
 /* A recording, explained. */
@@ -13,6 +14,7 @@ struct account {
     const struct run_info *info;
     struct explanation explanation;
     uint64_t skipped_lines;
+    struct head_start head_start;
 };
 
 void words_seconds(struct buffer *out, double seconds);

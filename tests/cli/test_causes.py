@@ -272,3 +272,46 @@ def test_past_the_limit_episodes_are_still_counted(gpuwhy):
     answer = story.play(1, 95).explain()
     assert answer["episode_count"] == 10_050 and 7500 <= len(answer["episodes"]) <= 10_000
     assert max(episode["idle_s"] for episode in answer["episodes"]) > 3.5
+
+
+def test_a_gpu_that_our_process_has_left_is_not_stalled(story):
+    both = {MAIN: ("app", 9, 0), 201: ("helper", 9, 1)}
+    story.play(10, [93, 93], SPINNING, procs=both).play(30, [93, 0], SPINNING, procs={MAIN: both[MAIN]})
+    assert story.explain()["idle_s"] == 0
+
+
+def test_steps_that_outlast_the_delay_are_no_stalls(gpuwhy):
+    assert Story(gpuwhy).play(1500, 95, SPINNING, progress=1 / 150).explain("--progress",
+                                                                            "steps")["idle_s"] == 0
+
+
+def test_a_slowdown_that_lasts_stays_one_episode(gpuwhy):
+    story = Story(gpuwhy).play(60, 93, SPINNING).play(1200, 30, thread(cpu=31, waits="disk"))
+    answer = story.explain()
+    assert answer["steady"] is None and [round(e["idle_s"], -1) for e in answer["episodes"]] == [840]
+
+
+@pytest.mark.parametrize("name, counts", [
+    ("frame_latency_ms", True), ("my.kernels", True), ("frames_dropped", False), ("framework_calls", False)])
+def test_which_names_count_progress(gpuwhy, name, counts):
+    story = Story(gpuwhy)
+    for tick in range(30):
+        story.play(0.5, None).signal(name, "counter", total=20 * (min(tick, 10) + max(tick - 18, 0)))
+    assert len(story.explain()["episodes"]) == counts
+
+
+@pytest.mark.parametrize("threads, expected", [
+    ([thread(waits="sleep", wakes=10), child(201, cpu=99)], ("cpu_bound", "cpu_bound", 201)),
+    ([thread(cpu=41, wakes=20), thread(102, "a", waits="sleep", wakes=20),
+      thread(103, "b", cpu=58, wakes=20)],
+     ("lock_wait", "cpu_bound", 103))], ids=["polling launcher", "timer in step"])
+def test_a_thread_that_only_keeps_time_is_no_cause(story, threads, expected):
+    assert gist(story.play(10, 40, *threads).explain()["steady"]) == expected
+
+
+def test_a_thread_for_each_step_is_followed_through_its_join(story):
+    for tid in range(1000, 1100, 5):
+        story.play(story.interval_ms / 1000, 40, thread(cpu=41, waits=f"futex:{tid + 1}", wakes=20),
+                   thread(tid, "job", cpu=99))
+    steady = story.explain()["steady"]
+    assert (steady["root_cause"], steady["culprit"]["name"]) == ("cpu_bound", "job")

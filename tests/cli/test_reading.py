@@ -223,3 +223,24 @@ def test_recordings_of_real_programs_in_format_1(gpuwhy, name, expected):
     answer = explained(gpuwhy, ROOT / "tests/recordings" / name)
     findings = [finding for finding in (answer["steady"], *answer["episodes"]) if finding]
     assert [gist(finding) for finding in findings[:1]] == expected and answer["skipped_lines"] == 0
+
+
+@pytest.mark.parametrize("loads, stalled", [([93] * 4, [93, 93, 0, 93]), ([3, 93], [3, 0])])
+def test_monitors_gpus_each_have_their_own_time(gpuwhy, loads, stalled):
+    story = Story(gpuwhy, as_monitor=True).play(5, loads, thread(cpu=95, waits="sleep"))
+    answer = story.play(4, stalled, thread(waits="disk")).play(5, loads,
+                                                               thread(cpu=95, waits="sleep")).explain()
+    assert [(e["cause"], e["gpu_index"]) for e in answer["episodes"]] == [("disk_io", stalled.index(0))]
+    assert answer["idle_s"] == pytest.approx(4, abs=0.3) and answer["skipped_lines"] == 0
+
+
+def test_a_faster_loop_in_whole_seconds_adds_no_time(gpuwhy):
+    Story(gpuwhy, as_monitor=True, interval_ms=1000).play(600, None).save().path("sys").unlink()
+    slower = Story(gpuwhy, "y", as_monitor=True, interval_ms=1250).play(600, 90).save()
+    slower.path("gpu").rename(gpuwhy.folder / "x.csv")
+    assert explained(gpuwhy, gpuwhy.folder / "x")["duration_s"] == pytest.approx(600, abs=2)
+
+
+def test_many_ranks_need_few_descriptors(gpuwhy, story):
+    run = gpuwhy.exactly("sh", "-c", 'ulimit -n 32; exec "$@"', "sh", GPUWHY, "explain", *[story.prefix] * 40)
+    assert run.finish().out.count("GPU idle 24%") == 40

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support.programs import GPUWHY, ROOT, VENDOR
+from support.programs import GPUWHY, ROOT, VENDOR, wait_for
 from support.runs import strict_json
 from support.stories import Story, frozen_game, thread
 
@@ -49,6 +49,32 @@ def test_the_threshold_fails_a_job_only_for_the_worse(gpuwhy, change, passing, f
     assert "Passed" in before.run("compare", after.prefix, "--threshold", passing).out
     assert "\n! " in before.run("compare", after.prefix, "--threshold", failing, "--top", 0, code=3).out
     after.run("compare", before.prefix, "--threshold", 0)
+
+
+def test_what_was_counted_before_the_recording_is_left_out(gpuwhy):
+    def attached(story, frames, mean_ns):
+        for tick in range(20):
+            story.play(0.5, 95).signal("frames", "counter", total=frames + 50 * tick)
+            story.signal("step_ns", "histogram", count=1000 + tick, sum=1000 * mean_ns + 700 * tick)
+        return story
+
+    before = attached(Story(gpuwhy, "a"), 10, 9000).save()
+    after = attached(Story(gpuwhy, "b"), 10**6, 20)
+    after.now_ns += 10**9
+    attached(after.begin_run(), 5, 20).save()
+    rows = json.loads(before.run("compare", after.prefix, "--json").out)["probes"]
+    assert [(row["a"], row["b"]) for row in rows] == [pytest.approx((100, 100), rel=0.06), (700, 700)]
+
+
+def test_an_interrupted_export_leaves_no_draft(gpuwhy, tmp_path):
+    story = Story(gpuwhy).play(6000, [50] * 8).save()
+    for _ in range(20):
+        run = gpuwhy.exactly(GPUWHY, "export", story.prefix)
+        wait_for(lambda: run.process.poll() is not None or list(tmp_path.glob("*.part")))
+        run.process.send_signal(signal.SIGTERM)
+        if run.process.wait() == -signal.SIGTERM:
+            break
+    assert run.process.returncode == -signal.SIGTERM and not list(tmp_path.glob("*.part"))
 
 
 def test_a_job_that_compares_nothing_does_not_pass(gpuwhy):

@@ -1,6 +1,7 @@
 """What the recorder adds for `explain`, on real threads of the real kernel."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from support.programs import BUILD, preload, wait_for
 from support.stories import explained
 
 WAITERS = """
-import ctypes, fcntl, os, select, selectors, socket, sys, threading, time
+import asyncio, ctypes, fcntl, os, select, selectors, socket, sys, threading, time
 libc = ctypes.CDLL(None)
 
 def child(*kept):
@@ -60,6 +61,7 @@ waiter("mutex", f"lock:{os.getpid()}", libc.pthread_mutex_lock, mutex)
 waiter("flock", f"lock:{os.getpid()}", fcntl.flock, open("lock"), fcntl.LOCK_EX)
 waiter("event", "futex", threading.Event().wait, 1000)
 waiter("sleep", "sleep", time.sleep, 1000)
+waiter("asyncio", "sleep", asyncio.run, asyncio.sleep(1000))
 waiter("wait", "child", os.waitpid, bystander, 0)
 for thread in waiters:
     thread.start()
@@ -100,7 +102,7 @@ def test_each_wait_is_told_with_who_is_at_the_other_end(gpuwhy):
                     text=True)
     expected = dict(line.split() for line in program.stdout)
     run = gpuwhy.start("sys", "-i", 100, "-f", f"pid:{program.pid}")
-    assert len(expected) == 11
+    assert len(expected) == 12
     for name, word in expected.items():
         wait_for(lambda: word in words_of(run, thread_name=name))
     run.stop()
@@ -178,6 +180,22 @@ def test_throttle_reasons_and_processes_outside_the_filter(gpuwhy, nvml, env, dr
     assert run.stop().column("gpu", "throttle_bits") == ["0", "1", "6", "1"]
     assert [(e["type"], e["pid"]) for e in run.events("gpu_joined", "gpu_left")] == [("gpu_joined", 41),
                                                                                      ("gpu_left", 41)]
+
+
+def test_the_load_is_also_read_between_the_ticks(gpuwhy, sysfs, procfs):
+    busy = sysfs.amd() / "gpu_busy_percent"
+    procfs.task(50)
+    run = gpuwhy.stepped("-f", "pid:50", interval_ms=100)
+    # The look is not waited for, so a pipe tells when it has read the file.
+    os.mkfifo(pipe := busy.with_name("pipe"))
+    writer = os.open(pipe, os.O_RDWR)
+    os.write(writer, b"60\n")
+    os.replace(pipe, busy)
+    run.sleep()
+    wait_for(lambda: not select.select([writer], [], [], 0)[0])
+    put(busy, 100)
+    row = run.tick().stop().rows("gpu")[1]
+    assert (row["gpu_util_pct"], row["sampled_util_pct"]) == ("100", "60")
 
 
 def test_record_ends_with_the_verdict_that_explain_gives(gpuwhy, sysfs):

@@ -41,7 +41,8 @@ static void explain(const struct recording_files *files)
         explainer_add(explainer, feed->info, tick);
         trace_add(&trace, &out, feed->info, tick);
     }
-    struct account account = {"x", feed->info, explainer_finish(explainer), 0};
+    struct account account = {
+        .name = "x", .info = feed->info, .explanation = explainer_finish(explainer)};
     replay_finish(feed, &account.skipped_lines, &error);
     trace_finish(&trace, &out, &account);
     explain_json(&out, &account, 1, NULL);

@@ -174,6 +174,14 @@ static void amd_read(void *state, struct gpu_request request, struct gpu_reading
         gpu_reading_set(reading, GPU_VRAM_FREE, MAX(total.number - used.number, 0), &free_memory);
 }
 
+static struct value amd_instant_load(const struct card *card)
+{
+    struct gpu_reading reading = {0};
+    read_sensor(&(struct amd){.transport = &amd_sysfs_transport, .card = card}, &sensors[0],
+                &reading);
+    return reading.values[GPU_UTIL];
+}
+
 const struct gpu_backend amd_backend = {
     .name = "amd",
     .vendor = "AMD",
@@ -181,4 +189,5 @@ const struct gpu_backend amd_backend = {
     .open = amd_open,
     .close = free,
     .read = amd_read,
+    .instant_load = amd_instant_load,
 };

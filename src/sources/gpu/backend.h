@@ -52,6 +52,9 @@ struct gpu_backend {
     /* Fills in what it can measure. Never called for a card that is asleep. */
     void (*read)(void *state, struct gpu_request request, struct gpu_reading *reading);
 
+    /* Optional: the load alone, where that may be of an instant. It has a worker of its own. */
+    struct value (*instant_load)(const struct card *card);
+
     /* Optional: the driver's name for a process that /proc does not show. */
     bool (*command_line)(void *state, int pid, char *command, size_t size);
 };

@@ -5,6 +5,7 @@
 #include "base/worker.h"
 #include "sources/gpu/card_reader.h"
 #include "sources/gpu/job_gpus.h"
+#include "sources/gpu/load_sampler.h"
 #include "sources/gpu/neighbours.h"
 
 /* How long the start waits for drivers. Cards that are slower join the recording when they can. */
@@ -33,6 +34,7 @@ struct gpus {
     struct gpu_options options;
     int64_t oldest_ns;
     ARRAY(struct gpu) cards;
+    struct load_sampler *sampler;
 };
 
 static void ask(struct gpu *gpu, int64_t now_ns)
@@ -62,6 +64,8 @@ static bool add_gpu(struct gpus *gpus, const struct found_card *found, int index
     }
     ask(&gpu, clock_now());
     gpus->cards.items[gpus->cards.count++] = gpu;
+    if (gpus->options.request.metrics)
+        load_sampler_add(&gpus->sampler, found->backend, &found->card, index);
     return true;
 }
 
@@ -155,6 +159,7 @@ void gpus_close(struct gpus *gpus)
         worker_stop(gpu->worker, deadline_ns);
         ARRAY_FREE(&gpu->neighbours.pids);
     }
+    load_sampler_close(gpus->sampler, deadline_ns);
     ARRAY_FREE(&gpus->cards);
     free(gpus);
 }
@@ -170,6 +175,11 @@ bool gpus_have_processes(const struct gpus *gpus, struct error *why_not)
                          first->device.vendor);
     return error_set(why_not, "the %s backend has no per-process data for this card",
                      first->device.vendor);
+}
+
+void gpus_look(struct gpus *gpus)
+{
+    load_sampler_look(gpus->sampler);
 }
 
 void gpus_start_reads(struct gpus *gpus, int64_t now_ns)
@@ -282,4 +292,5 @@ void gpus_collect(struct gpus *gpus, struct tick *tick, int64_t deadline_ns)
         if (gpus->options.request.metrics)
             add_gpu_row(gpu, NULL, tick);
     }
+    load_sampler_collect(gpus->sampler, tick, deadline_ns);
 }

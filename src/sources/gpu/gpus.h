@@ -31,3 +31,6 @@ bool gpus_have_processes(const struct gpus *gpus, struct error *why_not);
 /* A tick starts the reads, does its other work, and then collects what is ready by the deadline. */
 void gpus_start_reads(struct gpus *gpus, int64_t now_ns);
 void gpus_collect(struct gpus *gpus, struct tick *tick, int64_t deadline_ns);
+
+/* Has the load read at this random moment too, where that is worth it. Never waits. */
+void gpus_look(struct gpus *gpus);

@@ -139,6 +139,12 @@ static void add_polled(const struct call *call, int fd, struct wait *best)
             wait_add_peer(best, wait.peers[i]);
 }
 
+/* An event loop that has only itself to listen to, and a time limit, is waiting for its timer. */
+static struct wait unless_timer(struct wait wait, bool is_timed)
+{
+    return wait.kind == WAIT_FUTEX && is_timed ? only(WAIT_SLEEP) : wait;
+}
+
 static struct wait describe_poll(const struct call *call)
 {
     struct pollfd polled[POLLED_LIMIT];
@@ -147,7 +153,8 @@ static struct wait describe_poll(const struct call *call)
     if (count && read_memory(call, call->arguments[0], polled, count * sizeof *polled))
         for (size_t i = 0; i < count; i++)
             add_polled(call, polled[i].fd, &wait);
-    return wait;
+    return unless_timer(wait, call->number == SYS_ppoll ? call->arguments[2] != 0
+                                                        : (int)call->arguments[2] > 0);
 }
 
 static struct wait describe_select(const struct call *call)
@@ -163,7 +170,7 @@ static struct wait describe_select(const struct call *call)
             if (FD_ISSET(fd, &members) && polled++ < POLLED_LIMIT)
                 add_polled(call, fd, &wait);
     }
-    return wait;
+    return unless_timer(wait, call->arguments[4] != 0);
 }
 
 static struct wait describe_epoll(const struct call *call)
@@ -179,7 +186,8 @@ static struct wait describe_epoll(const struct call *call)
     for (int i = 0; i < POLLED_LIMIT && (at = scan_find_key(at, "tfd:")); i++)
         if (scan_unsigned(&at, &fd))
             add_polled(call, (int)fd, &wait);
-    return wait;
+    /* The limit is milliseconds and -1 for none, or a pointer and NULL. */
+    return unless_timer(wait, call->arguments[3] != 0 && (int)call->arguments[3] != -1);
 }
 
 /* Python makes every sleep one until a set time, so there that says nothing. */

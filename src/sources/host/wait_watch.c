@@ -203,7 +203,8 @@ static void tell_followed(struct channels *channels, const struct process *proce
 }
 
 /* A process outside the tree has no rows, so its name is given once. */
-static void name_strangers(struct wait_watch *watch, const struct wait *look, struct tick *tick)
+static void name_strangers(struct wait_watch *watch, int waiter_pid, const struct wait *look,
+                           struct tick *tick)
 {
     const struct channels *channels = &watch->lookout->lens.channels;
     for (int i = 0; i < look->peer_count; i++) {
@@ -213,7 +214,7 @@ static void name_strangers(struct wait_watch *watch, const struct wait *look, st
         if (watch->named_peers.count == NAMED_PEER_LIMIT)
             idmap_clear(&watch->named_peers);
         idmap_put(&watch->named_peers, (uint64_t)pid, 0);
-        bool is_followed = false;
+        bool is_followed = kept_read(NULL, "%s/%d/task/%d/stat", channels->procfs, waiter_pid, pid);
         ARRAY_EACH (followed, &channels->followed)
             is_followed |= *followed == pid;
         struct task_stat stat;
@@ -242,7 +243,7 @@ static void add_row(struct wait_watch *watch, size_t position, struct tick *tick
         if (is_stopped && look->kind != WAIT_RUNNING)
             *look = (struct wait){.kind = WAIT_STOPPED};
         if (look->kind == WAIT_PIPE || look->kind == WAIT_SOCKET || look->kind == WAIT_LOCK)
-            name_strangers(watch, look, tick);
+            name_strangers(watch, owner->pid, look, tick);
     }
     struct buffer *text = &watch->texts[position];
     buffer_clear(text);

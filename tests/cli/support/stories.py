@@ -73,9 +73,9 @@ class Story(Recording):
         return self
 
     def row(self, table, **cells):
-        # monitor's tables have a loop each, and two of them only whole seconds.
-        ns = self.now_ns + (self.random.randrange(10**8) if self.as_monitor and table == "gpu" else 0)
-        ns += 3 * 10**7 * (self.as_monitor and table != "gpu")
+        # monitor's tables have a loop each, its GPUs a time each, and two tables only whole seconds.
+        late_ms = self.gpu_late_ms + 4 * cells["gpu_index"] if table == "gpu" else 30
+        ns = self.now_ns + late_ms * 10**6 * self.as_monitor
         local = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(ns // 10**9 + self.utc_offset_s))
         is_coarse = self.as_monitor and table in ("procs", "disk")
         cells.update(time_ns=ns, timestamp=local if is_coarse else f"{local}.{ns // 10**6 % 1000:03}")
@@ -108,6 +108,7 @@ class Story(Recording):
         """`util` is a percentage, a list with one for each GPU, a function that gives either, or None."""
         for _ in range(round(seconds * 1000 / self.interval_ms)):
             self.now_ns += self.interval_ms * 10**6
+            self.gpu_late_ms = self.random.randrange(100)
             loads = util() if callable(util) else util
             for index, load in enumerate([] if loads is None else loads
                                          if isinstance(loads, list) else [loads]):
