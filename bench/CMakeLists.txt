@@ -10,3 +10,6 @@ target_link_libraries(probe_reading PRIVATE gpuwhy_sources m)
 
 add_executable(planted planted.c planted_gpu.c planted_work.c)
 target_link_libraries(planted PRIVATE gpuwhy_probe gpuwhy_base)
+
+add_executable(full_sweep full_sweep.c)
+target_link_libraries(full_sweep PRIVATE gpuwhy_base)

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import accuracy
+import clients
 import explaining
 import harness
 import probes
@@ -13,7 +14,7 @@ import recording
 
 
 def main() -> None:
-    modules = [recording, probes, explaining, accuracy]
+    modules = [recording, clients, probes, explaining, accuracy]
     benchmarks = {benchmark.__name__: benchmark for module in modules for benchmark in module.BENCHMARKS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks)

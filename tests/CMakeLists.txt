@@ -29,6 +29,12 @@ foreach(driver current old)
 endforeach()
 target_compile_definitions(nvml_old PRIVATE OLD_DRIVER)
 
+add_library(fake_vulkan MODULE doubles/fake_vulkan.c)
+unsanitized(fake_vulkan)
+target_include_directories(fake_vulkan PRIVATE ${PROJECT_SOURCE_DIR}/src)
+set_target_properties(fake_vulkan PROPERTIES
+  OUTPUT_NAME vulkan SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY vulkan)
+
 add_executable(puppet workloads/puppet.c)
 unsanitized(puppet)
 

@@ -10,6 +10,7 @@ has_command() { command -v "$1" >/dev/null; }
 has_module() { "$python" -c "import importlib.util as u, sys; sys.exit(not u.find_spec('$1'))" 2>/dev/null; }
 has_header() { echo "#include <$1>" | "${CC:-cc}" -x c -M - >/dev/null 2>&1; }
 
+has_lavapipe() { ls /usr/share/vulkan/icd.d/lvp_icd* >/dev/null 2>&1; }
 has_sanitizers() { ls "$(clang -print-runtime-dir 2>/dev/null)"/libclang_rt.fuzzer* >/dev/null 2>&1; }
 
 # need PACKAGE CHECK...
@@ -45,6 +46,8 @@ for group; do
         need python3-selenium has_module selenium
         need chromium has_command chromium
         need chromium-driver has_command chromedriver
+        need libvulkan-dev has_header vulkan/vulkan.h
+        need mesa-vulkan-drivers has_lavapipe
         need tzdata test -e /usr/share/zoneinfo/UTC
         ;;
     lint)

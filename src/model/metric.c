@@ -67,11 +67,21 @@ static const struct metric process_metrics[] = {
     LABEL("gpu_index", CELL_ID, gpu_index, "The card"),
     LABEL("pid", CELL_ID, pid, "Process id, as the driver gives it"),
     LABEL("type", CELL_TEXT, type, "`C` for compute, `G` for graphics, `C+G` for both"),
-    LABEL("process_name", CELL_STRING, name, "The executable, without its folder or arguments"),
-    NAMED("used_vram_mib", vram_mib, 0, "MiB", INSTANT, "NVML",
+    LABEL("process_name", CELL_STRING, name,
+          "The executable, without its folder or arguments; empty if the id is from another "
+          "namespace"),
+    NAMED("used_vram_mib", vram_mib, 0, "MiB", INSTANT, "NVML, fdinfo, KFD",
           "Memory charged to the process; empty under WSL"),
     TIME_NS,
     VALUE(mig_instance, 0, "", LABEL, NULL, "The MIG GPU instance that it runs in"),
+    NAMED("used_gtt_mib", gtt_mib, 0, "MiB", INSTANT, "fdinfo",
+          "System memory that it has on the GPU; all of it where there is no VRAM"),
+    NAMED("gpu_util_pct", util_pct, 1, "%", INTERVAL, "fdinfo",
+          "Time that it kept its busiest engine busy"),
+    LABEL("engines", CELL_STRING, engines, "That for each engine that it used, as `gfx:45 dec:3`"),
+    LABEL("cgroup", CELL_STRING, cgroup, "Its cgroup; the last 127 bytes of a longer path"),
+    LABEL("container", CELL_STRING, container, "The first 12 digits of its container's id"),
+    VALUE(inner_pid, 0, "", LABEL, NULL, "Its id in its own PID namespace, if that is another"),
 };
 #undef ROW
 

@@ -59,6 +59,12 @@ struct process_row {
     char name[PROCESS_NAME_SIZE];
     struct value vram_mib;
     struct value mig_instance;
+    struct value gtt_mib;
+    struct value util_pct;
+    char engines[PROCESS_NAME_SIZE];
+    char cgroup[PROCESS_NAME_SIZE];
+    char container[PROCESS_NAME_SIZE];
+    struct value inner_pid;
 };
 
 struct disk_row {

@@ -16,8 +16,8 @@ const char *presence_name(enum presence presence)
 const char *value_kind_name(enum value_kind kind)
 {
     static const char *const names[] = {
-        [KIND_LABEL] = "label",     [KIND_INSTANT] = "instant", [KIND_INTERVAL] = "interval",
-        [KIND_AVERAGE] = "average", [KIND_PROXY] = "proxy",
+        [KIND_LABEL] = "label",     [KIND_INSTANT] = "instant",   [KIND_INTERVAL] = "interval",
+        [KIND_AVERAGE] = "average", [KIND_ESTIMATE] = "estimate", [KIND_PROXY] = "proxy",
     };
     return names[kind];
 }

@@ -33,11 +33,18 @@ static inline bool is_present(struct value value)
     return value.presence == PRESENT;
 }
 
+/* Absent only if both are. */
+static inline struct value value_sum(struct value a, struct value b)
+{
+    return is_present(b) ? measured(a.number + b.number) : a;
+}
+
 enum value_kind {
     KIND_LABEL,    /* names or identifies the row */
     KIND_INSTANT,  /* true at one moment */
     KIND_INTERVAL, /* from counters, over exactly the time since the previous tick */
     KIND_AVERAGE,  /* averaged by a driver, over a window of its choosing */
+    KIND_ESTIMATE, /* worked out from other figures */
     KIND_PROXY,    /* another quantity stands in for the one asked for */
 };
 

@@ -24,6 +24,11 @@ static void append_vendors(struct buffer *out, const struct run_info *info)
 
 static void append_window(struct buffer *out, const char *what, const struct origin *origin)
 {
+    if (origin && origin->kind == KIND_ESTIMATE) {
+        buffer_text(out, "        ");
+        buffer_format(out, _("%s: an estimate, from %s"), what, origin->source);
+        buffer_char(out, '\n');
+    }
     if (!origin || origin->kind != KIND_AVERAGE)
         return;
     buffer_text(out, "        ");
@@ -58,6 +63,7 @@ static void append_devices(struct buffer *out, const struct run_info *info)
             continue;
         append_window(out, _("util (time with any work running)"), device->origins[GPU_UTIL]);
         append_window(out, _("power"), device->origins[GPU_POWER]);
+        append_window(out, _("VRAM used"), device->origins[GPU_VRAM_USED]);
         if (device->mig_enabled)
             buffer_format(out, "        %s\n", _("util: unavailable under MIG"));
         if (device->unified_memory)

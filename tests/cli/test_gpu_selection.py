@@ -15,7 +15,7 @@ def cards(run):
     return sorted({(int(row["gpu_index"]), row["gpu_name"]) for row in run.rows("gpu")})
 
 
-def test_several_vendors_all_show(gpuwhy, mixed):
+def test_several_vendors_all_show(gpuwhy, mixed, procfs):
     run = gpuwhy.record()
     assert cards(run) == list(enumerate(["First NVIDIA", "Second NVIDIA", "First AMD", "Second AMD"]))
     assert run.out.startswith("GPU: NVIDIA (2 cards), AMD (2 cards)\n") and run.err == ""
@@ -61,7 +61,7 @@ def test_a_card_of_another_driver_is_named(gpuwhy, sysfs):
 
 
 def test_without_process_data_all_says_why_and_proc_is_refused(gpuwhy, sysfs):
-    sysfs.amd()
+    sysfs.card(0, "radeon", 3, "1002:6818")
     run = gpuwhy.record()
     assert run.err == "gpuwhy: no VRAM by process: the AMD backend has no per-process data for this card\n"
     assert run.header["tables"] == ["gpu", "disk", "sys"]

@@ -16,7 +16,7 @@ def written(folder):
     ("-i -5", "-i"), ("-i 99999999999999999999", "-i"), ("-i 1e3", "-i"),
     ("-d -1", "-d/--duration"), ("-d 1,5", "'1,5'"), ("-d nan", "-d"), ("-d 5.", "-d"),
     ("-g x", "-g/--gpu"), ("-g 0,", "-g"), ("-g 64", "-g"), ("-g 1", "no GPU 1"),
-    ("-b voodoo", "nvidia, amd"), ("-p some", "-p/--procs"), ("-S none", "-S/--sys"),
+    ("-b voodoo", "nvidia, nouveau, amd"), ("-p some", "-p/--procs"), ("-S none", "-S/--sys"),
     ("-t -1", "-t/--top"), ("-f pid:x", "-f/--filter"), ("-f name:", "-f"), ("-f ,", "-f"),
     ("-f ...", "-f"), ("-f 0", "-f"), ("-f pid:4194305", "-f"), ("-D ,", "-D"),
     ("-D sdz", "no disk 'sdz'"), ("-D sda1", "partition"), ("-x", "-x"), ("-P", "perf record"),

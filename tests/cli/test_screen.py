@@ -112,6 +112,7 @@ def test_files_are_the_same_in_any_language(game, env, sysfs, tmp_path):
     for language in "C", "pt_BR.UTF-8":
         env["LC_ALL"] = language
         run = game()
+        run.path("waits").unlink()  # a worker looks as often as it gets to
         contents.append((run.events()[:-1], {p: p.read_bytes() for p in tmp_path.glob("x*.csv")}))
         screens.append(run.out + run.err)
         for path in tmp_path.glob("x*"):

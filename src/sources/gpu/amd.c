@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <stdint.h>
 
-#include "base/scan.h"
 #include "base/text.h"
 #include "sources/gpu/amd_formats.h"
 #include "sources/gpu/amd_transport.h"
 #include "sources/gpu/backend.h"
+#include "sources/gpu/kfd.h"
 
 enum place {
     DEVICE_NUMBER,
@@ -63,16 +63,16 @@ static const struct origin blob_average_clock = {"gpu_metrics average_uclk_frequ
 struct amd {
     const struct amd_transport *transport;
     const struct card *card;
+    const char *sysfs;
     char hwmon[64];
     bool blob_lacks_activity;
 };
 
 static void *amd_open(const struct card *card, const struct roots *roots)
 {
-    (void)roots;
     struct amd *amd = malloc(sizeof *amd);
     if (amd)
-        *amd = (struct amd){.transport = &amd_sysfs_transport, .card = card};
+        *amd = (struct amd){.transport = &amd_sysfs_transport, .card = card, .sysfs = roots->sysfs};
     return amd;
 }
 
@@ -85,13 +85,11 @@ static void note_hwmon(const char *name, void *context)
 
 static bool parse_sensor(const struct sensor *sensor, const char *text, double *number)
 {
-    int64_t raw;
     if (sensor->place == DPM_TABLE)
         return amd_dpm_current_mhz(text, number);
-    if (!scan_signed(&text, &raw) || (*text && *text != '\n') || raw == UINT32_MAX || raw == -1)
-        return false;
-    *number = (double)raw / sensor->divisor;
-    return true;
+    struct value value = sensor_parse(text, sensor->divisor, sensor->highest);
+    *number = value.number;
+    return is_present(value);
 }
 
 /* Gives the read's errno, or 0. */
@@ -113,13 +111,6 @@ static int read_sensor(const struct amd *amd, const struct sensor *sensor,
     return length < 0 ? (int)-length : 0;
 }
 
-static void fill_gap(struct gpu_reading *reading, enum gpu_metric metric, struct value value,
-                     const struct origin *origin)
-{
-    if (!is_present(reading->values[metric]) && is_present(value))
-        gpu_reading_set(reading, metric, value.number, origin);
-}
-
 /* The blob costs a request to the firmware, so it is read only where it may fill a gap. */
 static void read_blob(struct amd *amd, struct gpu_reading *reading)
 {
@@ -131,9 +122,10 @@ static void read_blob(struct amd *amd, struct gpu_reading *reading)
     if (length <= 0)
         return;
     struct amd_metrics metrics = amd_metrics_decode((const unsigned char *)blob, (size_t)length);
-    fill_gap(reading, GPU_MEM_UTIL, metrics.memory_activity_pct, &blob_activity);
-    fill_gap(reading, GPU_MEM_CLOCK, metrics.memory_clock_mhz, &blob_clock);
-    fill_gap(reading, GPU_MEM_CLOCK, metrics.average_memory_clock_mhz, &blob_average_clock);
+    gpu_reading_offer(reading, GPU_MEM_UTIL, metrics.memory_activity_pct, &blob_activity);
+    gpu_reading_offer(reading, GPU_MEM_CLOCK, metrics.memory_clock_mhz, &blob_clock);
+    gpu_reading_offer(reading, GPU_MEM_CLOCK, metrics.average_memory_clock_mhz,
+                      &blob_average_clock);
     amd->blob_lacks_activity = !reading->device.origins[GPU_MEM_UTIL];
 }
 
@@ -146,6 +138,8 @@ static void amd_read(void *state, struct gpu_request request, struct gpu_reading
         reading->status = ABSENT_LOST;
         return;
     }
+    if (request.processes)
+        kfd_add_processes(amd->card, amd->sysfs, reading);
     if (!request.metrics)
         return;
 
@@ -186,6 +180,7 @@ const struct gpu_backend amd_backend = {
     .name = "amd",
     .vendor = "AMD",
     .drivers = {"amdgpu", "radeon"},
+    .processes = PROCESSES_FROM_FDINFO,
     .open = amd_open,
     .close = free,
     .read = amd_read,

@@ -1,6 +1,7 @@
 #include "sources/gpu/backend.h"
 
-const struct gpu_backend *const gpu_backends[] = {&nvidia_backend, &amd_backend, NULL};
+const struct gpu_backend *const gpu_backends[] = {&nvidia_backend, &nouveau_backend,  &amd_backend,
+                                                  &intel_backend,  &embedded_backend, NULL};
 
 const struct gpu_backend *gpu_backend_named(const char *name)
 {
@@ -24,4 +25,22 @@ void gpu_reading_set(struct gpu_reading *reading, enum gpu_metric metric, double
 {
     reading->values[metric] = measured(number);
     reading->device.origins[metric] = origin;
+}
+
+void gpu_reading_offer(struct gpu_reading *reading, enum gpu_metric metric, struct value value,
+                       const struct origin *origin)
+{
+    if (!is_present(reading->values[metric]) && is_present(value))
+        gpu_reading_set(reading, metric, value.number, origin);
+}
+
+struct gpu_process *gpu_reading_process(struct gpu_reading *reading, int pid)
+{
+    ARRAY_EACH (process, &reading->processes)
+        if (process->pid == pid)
+            return process;
+    struct gpu_process *process = ARRAY_PUSH(&reading->processes);
+    if (process)
+        process->pid = pid;
+    return process;
 }

@@ -18,6 +18,7 @@ struct card_reader *card_reader_new(const struct gpu_backend *backend, const str
         free(reader);
         return NULL;
     }
+    descriptor_sweep_join();
     struct device *device = &reader->reading.device;
     device->backend = backend->name;
     device->vendor = backend->vendor;
@@ -33,6 +34,8 @@ void card_reader_free(void *state)
     reader->backend->close(reader->backend_state);
     ARRAY_FREE(&reader->reading.processes);
     process_names_free(&reader->names);
+    drm_clients_free(&reader->clients);
+    descriptor_sweep_leave();
     free(reader);
 }
 
@@ -65,6 +68,22 @@ static void judge_silence(struct card_reader *reader)
     reader->reading.status = reader->has_answered ? ABSENT_LOST : ABSENT_UNSUPPORTED;
 }
 
+static void read_awake_card(struct card_reader *reader)
+{
+    enum process_source source = reader->backend->processes;
+    /* The radeon driver has no fdinfo. */
+    bool has_fdinfo = strcmp(reader->card.driver, "radeon") != 0;
+    if (has_fdinfo && (source == PROCESSES_AND_LOAD_FROM_FDINFO ||
+                       (source == PROCESSES_FROM_FDINFO && reader->request.processes)))
+        drm_clients_read(&reader->clients, &reader->card, &reader->roots, &reader->reading);
+    reader->backend->read(reader->backend_state, reader->request, &reader->reading);
+    if (!reader->request.processes) {
+        reader->reading.processes.count = 0;
+        reader->reading.process_status = ABSENT_UNSUPPORTED;
+        reader->reading.is_list_partial = false;
+    }
+}
+
 void card_reader_read(void *state)
 {
     struct card_reader *reader = state;
@@ -82,11 +101,11 @@ void card_reader_read(void *state)
     reading->detail = NULL;
     reading->status = card_is_asleep(&reader->card) ? ABSENT_ASLEEP : PRESENT;
     if (reading->status == PRESENT)
-        reader->backend->read(reader->backend_state, reader->request, reading);
+        read_awake_card(reader);
 
     if (reading->status == PRESENT) {
         derive_used_share(reading);
-        if (reader->request.metrics && reading->processes.count == 0)
+        if (reader->request.metrics && reading->processes.count == 0 && !reading->may_be_empty)
             judge_silence(reader);
     } else {
         clear_values(reading, reading->status);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sources/gpu/backend.h"
+#include "sources/gpu/drm_clients.h"
 #include "sources/gpu/process_names.h"
 
 struct card_reader {
@@ -14,6 +15,7 @@ struct card_reader {
     bool has_answered;
     int64_t finished_ns;
     struct gpu_reading reading;
+    struct drm_clients clients;
     struct process_names names;
 };
 

@@ -62,7 +62,7 @@ static void visit_driver_entry(const char *name, void *context)
         add_card(listing->cards, path_format(folder, "%s/%s", listing->folder, name));
 }
 
-static int compare_cards(const void *left, const void *right)
+int card_compare(const void *left, const void *right)
 {
     const struct card *a = left;
     const struct card *b = right;
@@ -77,7 +77,7 @@ void cards_list(const char *sysfs, card_list *cards)
     /* Servers often do not load nvidia-drm, and then their cards have no DRM node. */
     file_list(path_format(listing.folder, "%s/bus/pci/drivers/nvidia", sysfs), visit_driver_entry,
               &listing);
-    ARRAY_SORT(cards, compare_cards);
+    ARRAY_SORT(cards, card_compare);
 }
 
 bool card_locate(struct card *card, const char *sysfs, const char *pci_address)

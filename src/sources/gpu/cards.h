@@ -25,6 +25,7 @@ typedef ARRAY(struct card) card_list;
 
 /* In order of PCI address. */
 void cards_list(const char *sysfs, card_list *cards);
+int card_compare(const void *left, const void *right);
 
 /* Points `card` at the folder that now has this address: a replugged card gets a new number. */
 bool card_locate(struct card *card, const char *sysfs, const char *pci_address);

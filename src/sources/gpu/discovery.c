@@ -117,6 +117,13 @@ static void note_unknown_drivers(struct discovery *discovery, const card_list *a
     }
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+    const struct card *a = &((const struct found_card *)left)->card;
+    const struct card *b = &((const struct found_card *)right)->card;
+    return card_compare(a, b);
+}
+
 void discovery_run(struct discovery *discovery, const struct roots *roots,
                    const struct gpu_backend *only, int64_t deadline_ns)
 {
@@ -133,6 +140,13 @@ void discovery_run(struct discovery *discovery, const struct roots *roots,
             add_cards(discovery, *backend, &listed);
         ARRAY_FREE(&listed);
     }
+    size_t first = 0;
+    while (first < discovery->cards.count &&
+           discovery->cards.items[first].backend == gpu_backends[0])
+        first++;
+    if (first < discovery->cards.count)
+        array_sort(&discovery->cards.items[first], discovery->cards.count - first,
+                   sizeof *discovery->cards.items, compare_addresses);
     if (!only)
         note_unknown_drivers(discovery, &all);
     ARRAY_FREE(&all);

@@ -27,6 +27,7 @@ struct gpu {
     struct device device;
     enum presence announced;
     enum presence process_status;
+    bool is_list_partial;
     struct neighbours neighbours;
 };
 
@@ -48,9 +49,10 @@ static bool add_gpu(struct gpus *gpus, const struct found_card *found, int index
                     const struct roots *roots)
 {
     struct gpu gpu = {.announced = PRESENT};
-    gpu.process_status = found->backend->has_processes && gpus->options.request.processes
-                             ? PRESENT
-                             : ABSENT_UNSUPPORTED;
+    gpu.process_status =
+        found->backend->processes != PROCESSES_NONE && gpus->options.request.processes
+            ? PRESENT
+            : ABSENT_UNSUPPORTED;
     gpu.reader = card_reader_new(found->backend, &found->card, roots, gpus->options.request);
     if (!gpu.reader)
         return false;
@@ -104,8 +106,23 @@ static bool add_selected(struct gpus *gpus, struct discovery *discovery, const s
     return true;
 }
 
+static void note_untried(const struct gpus *gpus, notice_list *notices)
+{
+    for (const struct gpu_backend *const *backend = gpu_backends; *backend; backend++) {
+        bool is_used = false;
+        ARRAY_EACH (gpu, &gpus->cards)
+            is_used |= gpu->device.backend == (*backend)->name;
+        struct error notice;
+        error_set(&notice, "the %s backend has never run on real hardware, or on a capture of it",
+                  (*backend)->name);
+        if (is_used && (*backend)->is_untried)
+            notice_add(notices, &notice);
+    }
+}
+
 static void await_first_readings(struct gpus *gpus, struct run_info *info, int64_t deadline_ns)
 {
+    bool any_partial = false;
     ARRAY_EACH (gpu, &gpus->cards) {
         if (worker_wait(gpu->worker, deadline_ns)) {
             const struct gpu_reading *reading = &gpu->reader->reading;
@@ -113,6 +130,7 @@ static void await_first_readings(struct gpus *gpus, struct run_info *info, int64
             gpu->last_took_ns = gpu->reader->finished_ns - gpu->asked_ns;
             if (reading->status == PRESENT)
                 gpu->process_status = reading->process_status;
+            any_partial |= reading->is_list_partial;
             /* That read described the card. The first tick gets one of its own. */
             gpu->is_asked = false;
         }
@@ -120,6 +138,11 @@ static void await_first_readings(struct gpus *gpus, struct run_info *info, int64
         if (device)
             *device = gpu->device;
     }
+    struct error notice;
+    error_set(&notice,
+              "the list of GPU processes is partial: other users' can be seen only by root");
+    if (any_partial)
+        notice_add(&info->notices, &notice);
 }
 
 struct gpus *gpus_open(const struct gpu_options *options, const struct roots *roots,
@@ -140,6 +163,7 @@ struct gpus *gpus_open(const struct gpu_options *options, const struct roots *ro
     if (opened) {
         ARRAY_EACH (problem, &discovery.problems)
             notice_add(&info->notices, problem);
+        note_untried(gpus, &info->notices);
         await_first_readings(gpus, info, MAX(deadline_ns, clock_now() + NS_PER_S / 10));
     }
     discovery_free(&discovery);
@@ -241,10 +265,16 @@ static void add_process_rows(const struct gpus *gpus, const struct gpu *gpu, str
             return;
         row->gpu_index = gpu->device.index;
         row->pid = process->pid;
-        row->type = process->graphics ? (process->compute ? "C+G" : "G") : "C";
+        row->type = process->compute ? (process->graphics ? "C+G" : "C") : "G";
         row->vram_mib = process->vram_mib;
         row->mig_instance = process->mig_instance;
+        row->gtt_mib = process->gtt_mib;
+        row->util_pct = engine_load_peak(&process->load);
+        engine_load_describe(&process->load, row->engines, sizeof row->engines);
+        row->inner_pid = name->origin.inner_pid;
         TEXT_COPY(row->name, name->executable);
+        TEXT_COPY(row->cgroup, name->origin.cgroup);
+        TEXT_COPY(row->container, name->origin.container);
     }
 }
 
@@ -263,11 +293,14 @@ static void use_reading(const struct gpus *gpus, struct gpu *gpu, struct tick *t
     add_process_rows(gpus, gpu, tick);
     neighbours_update(&gpu->neighbours, gpu->device.index, tick);
     /* Without this, a list that cannot be read would look like an empty one. */
-    if (reading->status == PRESENT && reading->process_status != gpu->process_status) {
+    if (reading->status == PRESENT && (reading->process_status != gpu->process_status ||
+                                       reading->is_list_partial != gpu->is_list_partial)) {
         gpu->process_status = reading->process_status;
+        gpu->is_list_partial = reading->is_list_partial;
         struct tick_event *event = event_list_add(&tick->events, EVENT_PROCESS_LIST);
         event_set_number(event, "gpu_index", gpu->device.index);
-        event_set_text(event, "status", presence_name(gpu->process_status));
+        event_set_text(event, "status",
+                       gpu->is_list_partial ? "partial" : presence_name(gpu->process_status));
     }
     gpu->last_took_ns = gpu->reader->finished_ns - gpu->asked_ns;
     gpu->is_asked = false;

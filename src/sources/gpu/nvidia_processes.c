@@ -82,6 +82,7 @@ static void merge(struct gpu_reading *reading, struct nvml_process row, bool gra
         return;
 
     process->pid = (int)row.pid;
+    process->has_host_pid = true;
     process->mig_instance = instance;
     process->graphics |= graphics;
     process->compute |= !graphics;

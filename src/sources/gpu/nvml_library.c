@@ -1,11 +1,11 @@
 #include "sources/gpu/nvml_library.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
+
+#include "base/library.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int users;
@@ -13,14 +13,11 @@ static void *library;
 static struct nvml functions;
 static bool started;
 
-/* ISO C has no cast from dlsym's object pointer to a function pointer. */
 static bool bind_symbol(void *function_address, const char *name, const char *suffix)
 {
-    char symbol_name[96];
-    snprintf(symbol_name, sizeof symbol_name, "%s%s", name, suffix);
-    void *symbol = dlsym(library, symbol_name);
-    memcpy(function_address, &symbol, sizeof symbol);
-    return symbol != NULL;
+    char symbol[96];
+    snprintf(symbol, sizeof symbol, "%s%s", name, suffix);
+    return library_bind(library, symbol, function_address);
 }
 
 static void bind_list(struct nvml_process_list *list, const char *name)
@@ -37,10 +34,9 @@ static bool load_locked(struct error *why_not)
 {
     if (library)
         return true;
-    /* Never unloaded: the library may have threads of its own. */
-    library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+    library = library_open("libnvidia-ml.so.1");
     if (!library)
-        library = dlopen("/usr/lib/wsl/lib/libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+        library = library_open("/usr/lib/wsl/lib/libnvidia-ml.so.1");
     if (!library) {
         error_set(why_not, "libnvidia-ml.so.1 cannot be loaded");
         why_not->number = ENOENT;

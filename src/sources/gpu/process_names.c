@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -93,6 +94,13 @@ void process_names_update(struct process_names *names, const struct gpu_reading 
         if (!name)
             continue;
         name->in_use = true;
+        if (!name->is_local &&
+            (!name->doubted_ns || clock_now() - name->doubted_ns > 5 * NS_PER_S)) {
+            name->is_local = !process->has_host_pid || process_is_local(procfs, process->pid);
+            name->doubted_ns = clock_now();
+        }
+        if (!name->is_local)
+            continue;
 
         /* cmdline takes the process's memory lock, so it is read again only when comm changes. */
         char folder[PATH_MAX];
@@ -104,6 +112,7 @@ void process_names_update(struct process_names *names, const struct gpu_reading 
         if (!name->executable[0] || (comm[0] && strcmp(comm, name->comm) != 0)) {
             TEXT_COPY(name->comm, comm);
             look_up(name, folder, backend, state);
+            process_origin_read(folder, &name->origin);
         }
     }
     forget_unused(names);

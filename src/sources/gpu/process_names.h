@@ -4,12 +4,16 @@
 #include "base/array.h"
 #include "base/idmap.h"
 #include "sources/gpu/backend.h"
+#include "sources/gpu/process_origin.h"
 
 struct process_name {
     int pid;
     char comm[THREAD_NAME_SIZE];
     char executable[PROCESS_NAME_SIZE];
     char *command_line; /* arguments joined by spaces */
+    struct process_origin origin;
+    bool is_local;
+    int64_t doubted_ns; /* when it was last found not to be */
     bool in_use;
 };
 

@@ -103,6 +103,15 @@ class Procfs:
         put(self.root / f"{pid}/cmdline", "".join(word + "\0" for word in arguments))
         put(self.root / f"{pid}/comm", (comm or os.path.basename(arguments[0])[:15]) + "\n")
 
+    def client(self, pid, fdinfo, fd=3, name="app", node="renderD128"):
+        """Gives the process a descriptor, as a link to a device that is not there."""
+        self.command(pid, name)
+        put(self.root / f"{pid}/fdinfo/{fd}", fdinfo)
+        link = self.root / f"{pid}/fd/{fd}"
+        link.parent.mkdir(exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(os.path.normpath(f"/dev/dri/{node}"))
+
     def remove(self, path):
         shutil.rmtree(self.root / str(path))
 

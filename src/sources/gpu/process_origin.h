@@ -1,0 +1,21 @@
+/* Whether a driver's process id means anything here, and which container the process is in. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "model/rows.h"
+
+/*
+ * NVML and KFD may give the host's ids. In another PID namespace, the local process with that id is
+ * taken for the same only if it has a GPU open.
+ */
+bool process_is_local(const char *procfs, int pid);
+
+struct process_origin {
+    char cgroup[PROCESS_NAME_SIZE]; /* its end, if it is longer */
+    char container[PROCESS_NAME_SIZE];
+    struct value inner_pid; /* in its own namespace, if that is another */
+};
+
+/* `folder` is the process's in /proc. */
+void process_origin_read(const char *folder, struct process_origin *origin);
