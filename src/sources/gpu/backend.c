@@ -20,6 +20,13 @@ const struct gpu_backend *gpu_backend_of_driver(const char *driver)
     return NULL;
 }
 
+enum process_source gpu_backend_processes(const struct gpu_backend *backend,
+                                          const struct card *card)
+{
+    /* Of AMD's two drivers, the old one has no fdinfo. */
+    return strcmp(card->driver, "radeon") == 0 ? PROCESSES_NONE : backend->processes;
+}
+
 void gpu_reading_set(struct gpu_reading *reading, enum gpu_metric metric, double number,
                      const struct origin *origin)
 {

@@ -92,6 +92,8 @@ extern const struct gpu_backend *const gpu_backends[];
 
 const struct gpu_backend *gpu_backend_named(const char *name);
 const struct gpu_backend *gpu_backend_of_driver(const char *driver);
+enum process_source gpu_backend_processes(const struct gpu_backend *backend,
+                                          const struct card *card);
 
 /* `origin` must be static. */
 void gpu_reading_set(struct gpu_reading *reading, enum gpu_metric metric, double number,

@@ -70,11 +70,9 @@ static void judge_silence(struct card_reader *reader)
 
 static void read_awake_card(struct card_reader *reader)
 {
-    enum process_source source = reader->backend->processes;
-    /* The radeon driver has no fdinfo. */
-    bool has_fdinfo = strcmp(reader->card.driver, "radeon") != 0;
-    if (has_fdinfo && (source == PROCESSES_AND_LOAD_FROM_FDINFO ||
-                       (source == PROCESSES_FROM_FDINFO && reader->request.processes)))
+    enum process_source source = gpu_backend_processes(reader->backend, &reader->card);
+    if (source == PROCESSES_AND_LOAD_FROM_FDINFO ||
+        (source == PROCESSES_FROM_FDINFO && reader->request.processes))
         drm_clients_read(&reader->clients, &reader->card, &reader->roots, &reader->reading);
     reader->backend->read(reader->backend_state, reader->request, &reader->reading);
     if (!reader->request.processes) {

@@ -49,10 +49,10 @@ static bool add_gpu(struct gpus *gpus, const struct found_card *found, int index
                     const struct roots *roots)
 {
     struct gpu gpu = {.announced = PRESENT};
-    gpu.process_status =
-        found->backend->processes != PROCESSES_NONE && gpus->options.request.processes
-            ? PRESENT
-            : ABSENT_UNSUPPORTED;
+    gpu.process_status = gpu_backend_processes(found->backend, &found->card) != PROCESSES_NONE &&
+                                 gpus->options.request.processes
+                             ? PRESENT
+                             : ABSENT_UNSUPPORTED;
     gpu.reader = card_reader_new(found->backend, &found->card, roots, gpus->options.request);
     if (!gpu.reader)
         return false;

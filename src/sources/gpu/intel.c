@@ -75,8 +75,7 @@ static void read_throttling(const struct layout *layout, const char *gt,
         {"vr_tdc", THROTTLE_POWER},       {"thermal", THROTTLE_HEAT},     {"ratl", THROTTLE_HEAT},
         {"vr_thermalert", THROTTLE_HEAT}, {"prochot", THROTTLE_HARDWARE},
     };
-    /* Each of these reads wakes the GT, so a sleeping one is not asked, nor one that is not held
-     * back. */
+    /* A sleeping GT has no clock to hold back, and is left alone. */
     if (reading->values[GPU_SM_CLOCK].number <= 0)
         return;
     struct value status =
