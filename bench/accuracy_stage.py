@@ -14,7 +14,7 @@ from typing import Any, Callable, Dict, List, Optional
 
 import planted
 from accuracy_cases import Case
-from harness import BUILD
+from harness import BUILD, make_card
 
 INTERVALS_MS = [500, 100]
 
@@ -32,11 +32,7 @@ def prepare(folder: Path) -> None:
         data.write(os.urandom(1 << 20) * 128)
         data.flush()
         os.fsync(data.fileno())
-    card = folder / "sys/class/drm/card0/device"
-    card.mkdir(parents=True, exist_ok=True)
-    (card / "uevent").write_text("DRIVER=amdgpu\nPCI_ID=1002:73BF\nPCI_SLOT_NAME=0000:03:00.0\n")
-    (card / "gpu_busy_percent").write_text("0\n")
-    (card / "gpu_busy_percent").chmod(0o666)
+    make_card(folder)
     if not (folder / "sys/fs").exists():
         (folder / "sys/fs").symlink_to("/sys/fs")
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import List
 
-from harness import BUILD, GPUWHY, cpu_ms, report, running
+from harness import BUILD, GPUWHY, cpu_ms, make_card, report, running
 
 PROCESSES, DESCRIPTORS, CLIENTS = 1000, 100, 20
 FDINFO = "drm-driver:\tamdgpu\ndrm-client-id:\t{}\ndrm-pdev:\t0000:03:00.0\ndrm-engine-gfx:\t5 ns\n"
@@ -41,9 +41,7 @@ def measure(what: str, folder: Path, procfs: str, samples: int) -> None:
 
 def clients(folder: Path, samples: int) -> None:
     print(f"{PROCESSES:,} processes and {PROCESSES * DESCRIPTORS:,} descriptors: a tick / a full sweep")
-    card = folder / "sys/class/drm/card0/device"
-    card.mkdir(parents=True)
-    (card / "uevent").write_text("DRIVER=amdgpu\nPCI_SLOT_NAME=0000:03:00.0\n")
+    make_card(folder)
     for pid in range(1000, 1000 + PROCESSES):
         (folder / f"proc/{pid}/fd").mkdir(parents=True)
         for fd in range(DESCRIPTORS):

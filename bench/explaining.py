@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Callable, Dict, List, Tuple
 
-from harness import GPUWHY, report
+from harness import GPUWHY, make_card, report
 
 START_S = 1_800_000_000
 GPUS, THREADS, WATCHED = 8, 50, 32
@@ -17,16 +17,10 @@ STALL_EVERY, STALL_TICKS = 600, 8
 
 def headers(folder: Path) -> Dict[str, str]:
     """Those that the recorder writes, by the ending of the file."""
-    card = folder / "sys/class/drm/card0/device"
-    card.mkdir(parents=True, exist_ok=True)
-    (card / "uevent").write_text("DRIVER=amdgpu\nPCI_ID=1002:73BF\nPCI_SLOT_NAME=0000:03:00.0\n")
-    subprocess.run([GPUWHY, "record", "-q", "-d", "0.1", "-f", f"pid:{os.getpid()}", "--sysfs",
-                    f"{folder}/sys",
-                    "-o", f"{folder}/sample"], check=True)
-    found = {path.name[len("sample"):]: path.read_text().split("\n")[0] for path
-             in folder.glob("sample*.csv")}
-    return {**found,
-            "-procs.csv": "timestamp,gpu_index,pid,type,process_name,used_vram_mib,time_ns,mig_instance"}
+    subprocess.run([GPUWHY, "record", "-q", "-d", "0.1", "-f", f"pid:{os.getpid()}", "-o", f"{folder}/sample",
+                    "--sysfs", str(make_card(folder))], check=True, stderr=subprocess.DEVNULL)
+    paths = folder.glob("sample*.csv")
+    return {path.name[len("sample"):]: path.read_text().split("\n")[0] for path in paths}
 
 
 def rows_of(ending: str, is_stalled: bool, between: Callable[[int, int], int]) -> List[Dict[str, object]]:
@@ -34,9 +28,10 @@ def rows_of(ending: str, is_stalled: bool, between: Callable[[int, int], int]) -
         return [{"gpu_index": i, "gpu_name": "NVIDIA H100 80GB HBM3", "gpu_status": "ok",
                  "vram_kind": "dedicated",
                  "gpu_util_pct": 0 if is_stalled else between(90, 99), "vram_used_mib": between(60000, 61000),
-                 "sm_clock_mhz": between(1900, 1980), "throttle_bits": 0} for i in range(GPUS)]
+                 "sm_clock_mhz": between(1900, 1980), "throttle_bits": 0, "sampled_util_pct": ""} for i
+                 in range(GPUS)]
     if ending == "-procs.csv":
-        return [{"gpu_index": i, "pid": 1000, "type": "C", "process_name": "python3",
+        return [{"gpu_index": i, "pid": 1000, "type": "C", "process_name": "python3", "engines": "",
                  "used_vram_mib": between(59000, 60000)} for i in range(GPUS)]
     if ending in ("-disk.csv", "-sys.csv"):
         return [{"device": "nvme0n1", "psi_mem_pct": 0, "proc_throttled_ms": 0}]

@@ -21,6 +21,16 @@ def report(what: str, figure: str, target: str = "", is_met: Optional[bool] = No
         missed.append(what)
 
 
+def make_card(folder: Path) -> Path:
+    """Gives a sysfs with one AMD card, whose load anyone may write."""
+    card = folder / "sys/class/drm/card0/device"
+    card.mkdir(parents=True, exist_ok=True)
+    (card / "uevent").write_text("DRIVER=amdgpu\nPCI_ID=1002:73BF\nPCI_SLOT_NAME=0000:03:00.0\n")
+    (card / "gpu_busy_percent").write_text("0\n")
+    (card / "gpu_busy_percent").chmod(0o666)
+    return folder / "sys"
+
+
 def limit_descriptors() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 

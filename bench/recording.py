@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Iterator, List, Optional
 
-from harness import BUILD, GPUWHY, report, running, steady_cost
+from harness import BUILD, GPUWHY, make_card, report, running, steady_cost
 
 
 @contextmanager
@@ -30,8 +30,9 @@ def target(orders: List[str], active: int = 0) -> Iterator[int]:
 
 
 def against_pidstat(what: str, pid: int, goal: Optional[int], folder: Path, samples: int,
-                    least_pct: str = "1") -> None:
-    record = [GPUWHY, "record", "sys", "-q", "-i", "1000", "-f", f"pid:{pid}", "-o", f"{folder}/t"]
+                    least_pct: str = "1", has_gpu: bool = False) -> None:
+    tables = ["-D", "off", "-p", "off", "--sysfs", str(make_card(folder))] if has_gpu else ["sys"]
+    record = [GPUWHY, "record", *tables, "-q", "-i", "1000", "-f", f"pid:{pid}", "-o", f"{folder}/t"]
     with running(record, MONITOR_THREADS_MIN_PCT=least_pct) as ours:
         time.sleep(0.4)  # so that neither runs during the other's sample
         with running(["pidstat", "-t", "-p", str(pid), "1"]) as theirs:
@@ -48,6 +49,7 @@ def threads(folder: Path, samples: int) -> None:
         against_pidstat("all idle, and a row for each", pid, 10, folder, samples, "0")
     with target(["sleepers 1991"], active=8) as pid:
         against_pidstat("8 active", pid, 50, folder, samples)
+        against_pidstat("8 active, beside a GPU", pid, None, folder, samples, has_gpu=True)
     with target(["wakers 1999 700"]) as pid:
         against_pidstat("all wake, so all must be read", pid, 10, folder, samples)
         against_pidstat("all wake, and a row for each", pid, None, folder, samples, "0")

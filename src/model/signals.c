@@ -160,6 +160,14 @@ void signals_take(struct signals *signals, struct signals *from)
     clear_series(from);
 }
 
+bool signals_have_probes(const struct signals *signals)
+{
+    ARRAY_EACH (series, &signals->series)
+        if ((*series)->origin != ORIGIN_MACHINE)
+            return true;
+    return false;
+}
+
 void signals_forget_old(struct signals *signals)
 {
     size_t ended = 0;

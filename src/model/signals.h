@@ -71,6 +71,8 @@ void signals_set_frame(const struct signals *signals, struct series *profile, si
 /* Takes the values of every series of `from`, which a worker has filled, and empties it. */
 void signals_take(struct signals *signals, struct signals *from);
 
+bool signals_have_probes(const struct signals *signals);
+
 /* Keeps memory bounded while processes come and go. Call once a tick. */
 void signals_forget_old(struct signals *signals);
 

@@ -40,7 +40,11 @@ static bool wait_for_tick(struct live *live)
 {
     int64_t due_ns = schedule_next_due(&live->schedule);
     int64_t start_ns = clock_now();
-    int looks = live->targets ? targets_plan_looks(live->targets, live->info.interval_ns) : 0;
+    /* Close looks serve to explain stalls, and without a GPU or a probe none can be found. */
+    bool can_stall = live->info.has_table[TABLE_GPU] || signals_have_probes(&live->signals);
+    int looks = live->targets
+                    ? targets_plan_looks(live->targets, can_stall ? live->info.interval_ns : 0)
+                    : 0;
     int64_t part_ns = MAX(due_ns - start_ns, 0) / MAX(looks, 1);
     for (int look = 0; look < looks; look++) {
         /* At the tick itself, work that repeats with the interval would always look the same. */

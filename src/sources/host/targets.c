@@ -231,7 +231,7 @@ static void look_at_states(struct targets *targets)
 
 void targets_look(struct targets *targets)
 {
-    wait_watch_look(targets->waits);
+    wait_watch_look(targets->waits, targets->looks_before_states == 0);
     if (targets->looks_before_states-- == 0)
         look_at_states(targets);
 }

@@ -11,12 +11,13 @@
 static const int64_t interest_ns = 30 * NS_PER_S;
 
 enum {
-    NAMED_PEER_LIMIT = 1024
+    CLOSELY_WATCHED = 12, /* the others get one look a tick */
+    NAMED_PEER_LIMIT = 1024,
 };
 
 struct watched {
     struct wait_subject subject;
-    bool is_quiet;
+    bool is_close;
     int look_count;
     struct wait looks[LOOKS_PER_TICK];
 };
@@ -27,13 +28,18 @@ struct lookout {
     struct wait_lens lens;
     struct watched threads[WATCH_LIMIT];
     size_t count;
-    bool only_unseen;
+    enum {
+        LOOK_AT_ALL,
+        LOOK_CLOSELY,
+        LOOK_AT_UNSEEN
+    } look;
 };
 
 struct candidate {
     const struct process *process;
     const struct thread *thread;
     double rank;
+    bool is_close;
 };
 
 struct wait_watch {
@@ -42,6 +48,7 @@ struct wait_watch {
     bool is_stuck, is_lively;
     int64_t first_ns;
     struct idmap waited_for; /* by the looks of the last interval */
+    struct idmap watched;
     struct idmap named_peers;
     struct candidate chosen[WATCH_LIMIT];
     size_t chosen_count;
@@ -53,8 +60,10 @@ static void look_at_all(void *state)
     struct lookout *lookout = state;
     for (struct watched *thread = lookout->threads; thread < lookout->threads + lookout->count;
          thread++) {
-        int wanted = thread->is_quiet || lookout->only_unseen ? 1 : LOOKS_PER_TICK;
-        if (thread->look_count < wanted)
+        bool is_due = lookout->look == LOOK_AT_UNSEEN
+                          ? thread->look_count == 0
+                          : lookout->look == LOOK_AT_ALL || thread->is_close;
+        if (is_due && thread->look_count < LOOKS_PER_TICK)
             thread->look_count +=
                 wait_look(&lookout->lens, &thread->subject, &thread->looks[thread->look_count]);
     }
@@ -93,6 +102,7 @@ void wait_watch_close(struct wait_watch *watch)
         return;
     worker_stop(watch->worker, clock_now() + NS_PER_S / 2);
     idmap_free(&watch->waited_for);
+    idmap_free(&watch->watched);
     idmap_free(&watch->named_peers);
     for (size_t i = 0; i < WATCH_LIMIT; i++)
         buffer_free(&watch->texts[i]);
@@ -104,17 +114,20 @@ bool wait_watch_is_lively(const struct wait_watch *watch)
     return watch->is_lively;
 }
 
-void wait_watch_look(struct wait_watch *watch)
+void wait_watch_look(struct wait_watch *watch, bool is_for_all)
 {
     if (!worker_is_idle(watch->worker) || watch->lookout->count == 0)
         return;
-    watch->lookout->only_unseen = false;
+    watch->lookout->look = is_for_all ? LOOK_AT_ALL : LOOK_CLOSELY;
     worker_ask(watch->worker);
 }
 
-static void note_peers(struct wait_watch *watch)
+static void note_last_interval(struct wait_watch *watch)
 {
     const struct lookout *lookout = watch->lookout;
+    idmap_clear(&watch->watched);
+    for (size_t i = 0; i < lookout->count; i++)
+        idmap_put(&watch->watched, (uint64_t)lookout->threads[i].subject.tid, 0);
     idmap_clear(&watch->waited_for);
     for (const struct watched *thread = lookout->threads;
          thread < lookout->threads + lookout->count; thread++)
@@ -141,8 +154,11 @@ static double rank_of(const struct wait_watch *watch, const struct process *proc
         return 3 + thread->activity;
     if (!is_recent && !is_main)
         return 0;
+    /* Among many like threads, changing those that are watched would only cost opening their files.
+     */
+    double habit = idmap_get(&watch->watched, (uint64_t)thread->tid) != IDMAP_NONE ? 0.04 : 0;
     return (thread->last_ran_ns && is_recent && (is_main || process->is_target) ? 2 : 1) +
-           thread->activity;
+           thread->activity + habit;
 }
 
 static void offer(struct wait_watch *watch, struct candidate candidate)
@@ -270,18 +286,21 @@ void wait_watch_sample(struct wait_watch *watch, const struct process *processes
         return;
     struct lookout *lookout = watch->lookout;
     watch->first_ns = watch->first_ns ? watch->first_ns : tick->monotonic_ns;
-    note_peers(watch);
+    note_last_interval(watch);
     watch->chosen_count = 0;
     for (const struct process *process = processes; process < processes + count; process++)
         ARRAY_EACH (thread, &process->threads)
-            offer(watch, (struct candidate){process, thread,
-                                            rank_of(watch, process, thread, tick->monotonic_ns)});
+            offer(watch,
+                  (struct candidate){process, thread,
+                                     rank_of(watch, process, thread, tick->monotonic_ns), false});
+    for (size_t i = 0; i < watch->chosen_count; i++)
+        watch->chosen[i].is_close = i < CLOSELY_WATCHED;
     array_sort(watch->chosen, watch->chosen_count, sizeof *watch->chosen, compare_candidates);
     tell_followed(&lookout->lens.channels, processes, count);
 
     /* A worker may not live to see the next tick, so a new thread is looked at now. */
     if (hand_over(watch) && tick->elapsed_ns) {
-        lookout->only_unseen = true;
+        lookout->look = LOOK_AT_UNSEEN;
         worker_ask(watch->worker);
         watch->is_stuck = !worker_wait(watch->worker, deadline_ns);
     }
@@ -291,7 +310,7 @@ void wait_watch_sample(struct wait_watch *watch, const struct process *processes
         if (tick->elapsed_ns)
             add_row(watch, i, tick);
         lookout->threads[i].look_count = 0;
-        lookout->threads[i].is_quiet = thread->is_settled;
+        lookout->threads[i].is_close = watch->chosen[i].is_close && !thread->is_settled;
         watch->is_lively |= !thread->is_settled;
     }
 }

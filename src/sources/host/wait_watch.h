@@ -24,8 +24,8 @@ void wait_watch_close(struct wait_watch *watch);
 /* Whether any watched thread ran in the last interval. If none did, one look a tick is enough. */
 bool wait_watch_is_lively(const struct wait_watch *watch);
 
-/* Has the threads looked at, without waiting for that. */
-void wait_watch_look(struct wait_watch *watch);
+/* Has the most important of the threads looked at, or all, without waiting for that. */
+void wait_watch_look(struct wait_watch *watch, bool is_for_all);
 
 /* Picks the threads to watch from here on, and adds their rows. Call after their counters are read.
  */
