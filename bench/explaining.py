@@ -25,11 +25,10 @@ def headers(folder: Path) -> Dict[str, str]:
 
 def rows_of(ending: str, is_stalled: bool, between: Callable[[int, int], int]) -> List[Dict[str, object]]:
     if ending == ".csv":
-        return [{"gpu_index": i, "gpu_name": "NVIDIA H100 80GB HBM3", "gpu_status": "ok",
-                 "vram_kind": "dedicated",
-                 "gpu_util_pct": 0 if is_stalled else between(90, 99), "vram_used_mib": between(60000, 61000),
-                 "sm_clock_mhz": between(1900, 1980), "throttle_bits": 0, "sampled_util_pct": ""} for i
-                 in range(GPUS)]
+        card = dict(gpu_name="NVIDIA H100 80GB HBM3", gpu_status="ok", vram_kind="dedicated", throttle_bits=0)
+        return [dict(card, gpu_index=i, gpu_util_pct=0 if is_stalled else between(90, 99),
+                     sampled_util_pct="", vram_used_mib=between(60000, 61000),
+                     sm_clock_mhz=between(1900, 1980)) for i in range(GPUS)]
     if ending == "-procs.csv":
         return [{"gpu_index": i, "pid": 1000, "type": "C", "process_name": "python3", "engines": "",
                  "used_vram_mib": between(59000, 60000)} for i in range(GPUS)]
