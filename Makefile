@@ -62,7 +62,7 @@ test-sanitized: test-needs
 test-threads: test-needs
 	@$(call build_in,$(BUILD)/threads,-DGPUWHY_TESTS=ON -DGPUWHY_SANITIZE=thread)
 	@setarch -R env $(call pytest_in,$(BUILD)/threads) \
-	    $(addprefix tests/cli/test_,probes.py run.py http.py engines.py nvidia.py)
+	    $(addprefix tests/cli/test_,probes.py run.py http.py engines.py nvidia.py waits.py drm_clients.py)
 
 fuzz:
 	@tools/packages.sh build test

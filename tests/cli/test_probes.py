@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.machine import put
-from support.programs import BUILD, IS_SANITIZED, ROOT, preload, wait_for
+from support.programs import BUILD, IS_SANITIZED, IS_THREAD_SANITIZED, ROOT, preload, wait_for
 from support.runs import PROBE_CASES, strict_json
 
 once = pytest.mark.skipif(IS_SANITIZED, reason="builds its own program, so the plain run covers it")
@@ -68,6 +68,7 @@ def test_identity_null_and_wrong_types(launch):
                          ids=["racing", "ten thousand brief threads", "more threads than shards"])
 @either_build
 def test_threads_lose_nothing(launch, program, threads, records, rounds):
+    rounds = min(rounds, 60) if IS_THREAD_SANITIZED else rounds  # there a thread takes 3 ms to start
     run = launch(program, "threads", threads, records, rounds)
     signals = run.finish()
     total = threads * rounds * records

@@ -15,6 +15,7 @@ GPUWHY = BUILD / "gpuwhy"
 VENDOR = Path(os.environ.get("GPUWHY_VENDOR", BUILD / "vendor"))
 CAPTURES = ROOT.parent / "shared/captures"
 IS_SANITIZED = "GPUWHY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+IS_THREAD_SANITIZED = "GPUWHY_SANITIZE:STRING=thread" in (BUILD / "CMakeCache.txt").read_text()
 PATIENCE_S = int(os.environ.get("PATIENCE_S", 60))
 
 # The stepped clock starts here: 2027-01-15T08:00:00 UTC.
