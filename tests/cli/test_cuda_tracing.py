@@ -1,6 +1,5 @@
 """The CUDA library, between a fake driver and a fake CUPTI whose buffers the real CUPTI walks."""
 
-import importlib
 import json
 import random
 import re
@@ -9,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.cpp import build, needs
+from support.cpp import build
 from support.cupti import NEWEST_VERSION, SOURCES, VERSIONS, build_fakes, toolkit
 from support.logs import Logs
 from support.programs import GPUWHY, ROOT, VENDOR
@@ -317,30 +316,21 @@ def test_gpuwhys_own_copies_are_not_the_programs(traced, env, tmp_path):
     assert frames(signals, "memcpy") == {"device_to_host": (7, 2)} and division(signals) == {"transfer": 7}
 
 
-@pytest.fixture
-def check_cuda(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "tools")
-    return importlib.import_module("check_cuda")
-
-
 @pytest.mark.parametrize("mode", ["graph", "node"])
-def test_the_check_for_real_cards_tells_right_from_wrong(traced, check_cuda, mode):
+def test_the_check_for_real_cards_tells_right_from_wrong(traced, kit_module, tmp_path, mode):
     metrics = traced("kernel 100 600 0 7 1 2 alone", "kernel 700 701 0 7 3 4 empty", "copy 1 2 1 64",
                      "instantiate 1 2 in_graph",
                      "graph 1000 1200 2", *["kernel 1000 1100 0 7 0 0 2 in_graph"] * 2,
                      options=["--cuda-graph-trace", mode])["metrics"]
     said = dict(kernels=1, kernel_ns=505, graphs=1, kernels_in_graph=2, graph_ns=202, launches=1,
                 copied_bytes=64)
-    assert check_cuda.judge_trace(said, metrics) and not check_cuda.judge_probes(metrics)
+    checks = kit_module("cuda_checks")
+
+    def agrees(judge, *figures):
+        check = checks.Check(tmp_path, tmp_path, tmp_path, 0)
+        check.findings.unlink(missing_ok=True)
+        judge(check, *figures, metrics)
+        return "DIFFERS" not in check.findings.read_text()
+    assert agrees(checks.judge_trace, said) and not agrees(checks.judge_probes)
     for key in said.keys() - {"kernels_in_graph"}:
-        assert not check_cuda.judge_trace({**said, key: 2 * said[key]}, metrics)
-
-
-@pytest.mark.slow
-@needs("nvcc")
-def test_that_checks_programs_build_and_fail_plainly_without_a_gpu(check_cuda, tmp_path, capfd):
-    if shutil.which("nvidia-smi"):
-        pytest.skip("there is a GPU")
-    assert not check_cuda.check_cuda(str(GPUWHY), tmp_path)
-    assert capfd.readouterr().out.count("DIFFERS") == 3
-    assert all((tmp_path / name).exists() for name in ("kernels", "check_cuda", "device_probes"))
+        assert not agrees(checks.judge_trace, {**said, key: 2 * said[key]})

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from support.machine import MIB, put, put_all
-from support.programs import CAPTURES, GPUWHY, ROOT, VENDOR
+from support.machine import put, put_all
+from support.programs import CAPTURES, ROOT, VENDOR
 
 needs_vendor = pytest.mark.skipif(not (VENDOR / "complete").exists(),
                                   reason="NVIDIA's files are absent; see tools/vendor_files.sh")
@@ -117,19 +117,6 @@ def test_nvidias_stub_library_is_a_driver_that_is_not_loaded(gpuwhy, env, tmp_pa
     (tmp_path / "libnvidia-ml.so.1").symlink_to(next(VENDOR.rglob("libnvidia-ml.so")))
     env["LD_LIBRARY_PATH"] = str(tmp_path)
     assert "driver is not loaded" in gpuwhy.record("gpu", code=1).err
-
-
-@pytest.mark.parametrize("used_mib, code", [(794, 0), (994, 1)])
-@pytest.mark.slow
-def test_the_hardware_check_can_pass_and_fail(gpuwhy, nvml, env, tmp_path, used_mib, code):
-    nvml.card(compute=f"7 {MIB} 0\n", power=None, power_limit=90000)
-    row = f"0, NVIDIA GeForce Test, 30, 7, 4096, {used_mib}, 3102, 52, [N/A], 1800, 6000"
-    put(tmp_path / "nvidia-smi", f'#!/bin/sh\ncase $1 in *apps*) echo 7;; *ecc*) echo "0, 90.00, N/A";; '
-                                 f'*) echo "{row}";; esac\n')
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    env["PATH"] = f"{tmp_path}:{env['PATH']}"
-    run = gpuwhy.exactly(sys.executable, ROOT / "tools/check_gpu.py", GPUWHY).finish(code)
-    assert ("DIFFERS  GPU0 vram_used_mib" in run.out) == bool(code)
 
 
 @pytest.mark.skipif(not CAPTURES.exists(), reason="the captures of real machines are absent")

@@ -1,6 +1,6 @@
 /*
  * Knows nothing of gpuwhy. Times kernels and a graph with CUDA events, and then launches alone, and
- * prints what it found as JSON, for check_cuda.py.
+ * prints what it found as JSON, for cuda_checks.py.
  */
 #include <chrono>
 #include <cstdio>

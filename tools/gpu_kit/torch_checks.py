@@ -1,0 +1,100 @@
+"""Runs PyTorch alone and under `run`, and holds the verdict against what was planted."""
+
+import json
+import sys
+from dataclasses import dataclass
+from typing import Callable, List, Optional
+
+from checking import NOT_DONE, NOTE, PROGRAMS, Check, Figures, Word, frames_of
+from cuda_checks import judge_losses
+from thread_notes import note_threads
+
+# A healthy run may lose less than this share of its time.
+HEALTHY_LOSS = 0.1
+LOOKS = 10
+
+
+def train(check: Check, case: str, log: str, before: List[Word]) -> Figures:
+    """What the program says of itself. Its threads are looked at in both runs, so that both pay alike."""
+    process = check.start(log, *before, sys.executable, PROGRAMS / "training.py", case, str(check.seconds))
+    if check.await_ready(log, process):
+        notes = note_threads(process.pid, LOOKS, check.seconds / 3 / LOOKS)
+        (check.folder / f"{log}-threads.tsv").write_text(notes, encoding="utf-8")
+    said: Figures = json.loads(check.finish(log, process).splitlines()[-1])
+    return said
+
+
+def root_cause_of(answer: Figures) -> Optional[str]:
+    """None for a healthy run."""
+    is_healthy = answer["idle_s"] < HEALTHY_LOSS * answer["duration_s"]
+    return None if is_healthy else str(answer["root_causes"][0]["cause"])
+
+
+def judge_workers(check: Check, alone: Figures, traced: Figures, answer: Figures) -> None:
+    finding = max([*answer["episodes"], *filter(None, [answer["steady"]])], key=lambda one: one["idle_s"],
+                  default={"chain": [], "culprit": None})
+    is_worker = bool(finding["culprit"]) and finding["culprit"]["pid"] != finding["chain"][0]["pid"]
+    check.judge(is_worker, f"a worker is the culprit: {finding['culprit']}")
+
+
+def judge_graphs(check: Check, alone: Figures, traced: Figures, answer: Figures) -> None:
+    graphs = frames_of(check.metrics("traced"), "cuda_graphs_nanoseconds")
+    count = sum(graph["samples"] for graph in graphs.values())
+    check.judge(count == traced["steps"] + traced["warm_up_steps"],
+                f"{count} launches of {list(graphs)}, for {traced['steps']} steps and "
+                f"{traced['warm_up_steps']} to warm up")
+
+
+def judge_ranges(check: Check, alone: Figures, traced: Figures, answer: Figures) -> None:
+    lines = [json.loads(line) for line in check.text_of("traced.scope.log").splitlines()]
+    for name in "forward", "backward":
+        count = sum(line["type"] == "scope_end" and line["name"] == name for line in lines)
+        check.judge(count == traced["steps"] + traced["warm_up_steps"],
+                    f"{count} ranges named {name}, for {traced['steps']} steps and "
+                    f"{traced['warm_up_steps']} to warm up")
+
+
+def judge_profile(check: Check, alone: Figures, traced: Figures, answer: Figures) -> None:
+    check.judge(traced["profiled_kernels"] == alone["profiled_kernels"] > 0,
+                f"torch.profiler saw {traced['profiled_kernels']} kernels and copies under run, and "
+                f"{alone['profiled_kernels']} alone")
+
+
+@dataclass
+class Case:
+    name: str
+    truth: str
+    root_cause: Optional[str]
+    judge_more: Optional[Callable[[Check, Figures, Figures, Figures], None]] = None
+
+    def check(self, check: Check) -> None:
+        alone = train(check, self.name, "alone", [])
+        traced = train(check, self.name, "traced", check.run_command("traced"))
+        answer = json.loads(check.call("explain", check.gpuwhy, "explain", "--json", "traced.csv"))
+        check.say(NOTE, f"planted: {self.truth}")
+        check.say(NOTE, f"verdict: {answer['verdict']}")
+        check.say(NOTE, f"slowdown: {traced['step_s'] / alone['step_s'] - 1:+.1%}; a step takes "
+                        f"{1e3 * alone['step_s']:.3f} ms alone, and {1e3 * traced['step_s']:.3f} under run")
+        if traced["device"] != "cuda":
+            return check.say(NOT_DONE, f"PyTorch {traced['torch']} ran on the CPU, so nothing was planted "
+                                       "on a GPU and the verdict is not judged")
+        found = root_cause_of(answer)
+        check.judge(found == self.root_cause,
+                    f"the root cause is {found or 'none'}, and should be {self.root_cause or 'none'}")
+        judge_losses(check, check.metrics("traced"))
+        if self.judge_more:
+            self.judge_more(check, alone, traced, answer)
+
+
+CASES = {case.name: case for case in [
+    Case("healthy", "large kernels keep the GPU busy", None),
+    Case("loader_bound", "the DataLoader's 2 workers compute, and it pins memory", "cpu_bound",
+         judge_workers),
+    Case("launch_bound", "kernels are shorter than their launches", "launch_bound"),
+    Case("graph", "a CUDA graph keeps the GPU busy", None, judge_graphs),
+    Case("nvtx", "large kernels in NVTX ranges keep the GPU busy", None, judge_ranges),
+    Case("profiler", "large kernels, with torch.profiler for 3 steps in the middle", None, judge_profile),
+    Case("sync_bound", "each tiny kernel is followed by .item()", "sync_bound"),
+    Case("transfer_bound", "each step copies 256 MiB to the GPU, and does little with it", "transfer_bound"),
+    Case("pause", "the main thread computes for 2 s in the middle", "cpu_bound"),
+]}
