@@ -3,11 +3,13 @@ BUILD ?= build
 PYTHON ?= /usr/bin/python3
 PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+WORKERS ?= $(shell echo $$(($(JOBS) < 4 ? 3 * $(JOBS) : 12)))
 MAKEFLAGS += --no-print-directory
 
 export PYTHON
 export GPUWHY_VENDOR := $(abspath $(BUILD))/vendor
 
+SINCE ?= HEAD
 SOAK_ROUNDS ?= 12
 FUZZ_FLAGS ?= -max_total_time=60
 COMMA := ,
@@ -18,17 +20,21 @@ UPLOT := $(abspath $(BUILD))/npm-build/node_modules/uplot
 build_in = tools/npm_packages.sh build $(BUILD)/npm-build && \
            cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
                -DGPUWHY_UPLOT=$(UPLOT) $(2) >/dev/null && \
-           cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all) -- --quiet
-pytest_in = GPUWHY_BUILD=$(abspath $(1)) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
-test_in = (cd $(1) && ctest --output-on-failure) && $(call pytest_in,$(1)) -m 'not slow'
+           MAKEFLAGS= cmake --build $(1) --parallel $(JOBS) --target $(or $(3),all) -- --quiet
+# Tests mostly wait, so there are more workers than cores.
+pytest_in = GPUWHY_BUILD=$(abspath $(1)) $(PYTHON) -m pytest -q -n $(WORKERS) --dist loadgroup --durations=10 \
+                $(PYTEST_FLAGS)
+ctest_in = (cd $(1) && ctest --output-on-failure --parallel $(JOBS))
+# Downloads wait for the network while the compiler has the cores.
+side_by_side = $(MAKE) -j 2 $(1)
 
 # Under sudo, the build stays its owner's.
 as_owner = $(if $(and $(SUDO_UID),$(filter 0,$(shell id -u)),$(shell find . -prune -user $(SUDO_UID))), \
                sudo -u '$(HASH)$(SUDO_UID)')
 
-.PHONY: all run install uninstall deb tarball wheel test test-all test-plain test-sanitized test-slow \
-        test-threads test-needs test-tools soak fuzz cross-macos cross-arm64 lint format docs translations bench \
-        check-gpu check-fresh clean
+.PHONY: all run install uninstall deb tarball wheel gpu-kit check test test-all prepare test-sanitized test-slow \
+        test-threads test-packages test-needs slow-needs fetch-torch test-tools strict-build clang-build soak fuzz \
+        fuzz-briefly cross-macos cross-arm64 lint format docs translations bench check-gpu check-fresh clean
 
 all:
 	@tools/packages.sh build
@@ -57,38 +63,65 @@ wheel:
 	@tools/packages.sh wheel
 	@$(PYTHON) python/backend/gpuwhy_build.py $(BUILD)/dist
 
-test: test-plain
+gpu-kit: all
+	@tools/packages.sh gpu-kit
+	@tools/gpu_kit.sh $(BUILD) $(BUILD)
 
-test-all: test
-	@$(MAKE) test-sanitized
-	@$(MAKE) test-slow
-	@$(MAKE) test-threads
-	@$(MAKE) cross-macos
-	@$(MAKE) cross-arm64
-	@$(MAKE) fuzz FUZZ_FLAGS='-seed=1 -runs=50000'
+# Before each commit.
+check:
+	@tools/packages.sh build test lint
+	@$(call side_by_side,test-needs strict-build)
+	@tools/lint.sh $(BUILD) $(JOBS) $(SINCE)
+	@$(MAKE) test
 
-test-needs:
+test: test-packages
+	@$(call side_by_side,test-needs test-tools)
+	@$(call ctest_in,$(BUILD))
+	@$(call pytest_in,$(BUILD)) -m 'not slow'
+
+test-all:
+	@tools/stages.sh $(FIRST) test test-sanitized test-slow test-threads cross-macos cross-arm64 fuzz-briefly
+
+# All that the later stages install and download, at once.
+prepare:
+	@tools/packages.sh build test lint slow deb tarball arm64
+	@$(call side_by_side,slow-needs strict-build)
+
+test-packages:
 	@tools/packages.sh build test
-	@mkdir -p $(BUILD)
+
+test-needs: test-packages
 	@tools/vendor_files.sh
 	@tools/promtool.sh $(BUILD)
-	@tools/conda_packages.sh $(abspath $(BUILD))/duckdb 'duckdb-cli>=1.3'
+	@tools/conda_packages.sh $(BUILD)/duckdb duckdb-cli=1.5
 	@tools/npm_packages.sh test $(BUILD)/npm-test
 
-test-tools:
-	@tools/packages.sh build test
+slow-needs: test-needs
+	@tools/packages.sh slow deb tarball
+	@tools/guest_kernels.sh $(BUILD)/kernels
+	@$(MAKE) fetch-torch
+
+fetch-torch:
+	@tools/conda_packages.sh $(BUILD)/torch pytorch-cpu=2.13 'libblas=*=*openblas'
+
+test-tools: test-packages
 	@$(call build_in,$(BUILD),-DGPUWHY_TESTS=ON)
 
-test-plain: test-needs test-tools
-	@$(call test_in,$(BUILD))
+# The folder keeps the option, so the tests use this same build.
+strict-build: test-packages
+	@$(call build_in,$(BUILD),-DGPUWHY_TESTS=ON -DGPUWHY_WERROR=ON)
+
+# It shows clang's warnings, and has the fuzzers.
+clang-build: test-packages
+	@$(call build_in,$(BUILD)/fuzz,-DGPUWHY_TESTS=ON -DGPUWHY_WERROR=ON -DCMAKE_C_COMPILER=clang \
+	    -DGPUWHY_SANITIZE=fuzzer-no-link$(COMMA)address$(COMMA)undefined)
 
 test-sanitized: test-needs
 	@$(call build_in,$(BUILD)/sanitized,-DGPUWHY_TESTS=ON -DGPUWHY_SANITIZE=address$(COMMA)undefined)
-	@$(call test_in,$(BUILD)/sanitized)
+	@$(call ctest_in,$(BUILD)/sanitized)
+	@$(call pytest_in,$(BUILD)/sanitized) -m 'not slow or also_sanitized'
 
-test-slow: test-needs test-tools
-	@tools/packages.sh slow deb tarball
-	@tools/guest_kernels.sh $(BUILD)/kernels
+test-slow: slow-needs test-tools
 	@$(call pytest_in,$(BUILD)) -m slow
 
 # ThreadSanitizer cannot place its shadow memory under the address randomisation of recent kernels.
@@ -111,22 +144,16 @@ cross-arm64:
 	@tools/npm_packages.sh build $(BUILD)/npm-build
 	@tools/cross_arm64.sh $(BUILD)/arm64 $(UPLOT) $(JOBS)
 
-fuzz:
-	@tools/packages.sh build test
-	@$(call build_in,$(BUILD)/fuzz,-DGPUWHY_TESTS=ON -DCMAKE_C_COMPILER=clang \
-	    -DGPUWHY_SANITIZE=fuzzer-no-link$(COMMA)address$(COMMA)undefined,fuzzers)
-	@for fuzzer in $(BUILD)/fuzz/tests/*_fuzz; do \
-	    echo "fuzz: $$fuzzer"; \
-	    setarch -R $$fuzzer -dict=tests/fuzz/words.dict -max_len=1024 -len_control=20 -timeout=10 \
-	        -artifact_prefix=$(BUILD)/fuzz/ $(FUZZ_FLAGS) 2>$$fuzzer.log || { tail -60 $$fuzzer.log; exit 1; }; \
-	done
+fuzz: clang-build
+	@tools/fuzz.sh $(BUILD)/fuzz $(JOBS) $(FUZZ_FLAGS)
+
+fuzz-briefly:
+	@$(MAKE) fuzz FUZZ_FLAGS='-seed=1 -runs=50000'
 
 lint:
 	@tools/packages.sh build test lint
-	@$(call build_in,$(BUILD)/lint-gcc,-DGPUWHY_TESTS=ON -DGPUWHY_WERROR=ON -DCMAKE_C_COMPILER=gcc)
-	@$(call build_in,$(BUILD)/lint-clang,-DGPUWHY_TESTS=ON -DGPUWHY_WERROR=ON -DCMAKE_C_COMPILER=clang)
-	@tools/npm_packages.sh test $(BUILD)/npm-test
-	@tools/lint.sh $(BUILD)/lint-clang $(JOBS) $(BUILD)/npm-test
+	@$(MAKE) strict-build clang-build
+	@tools/lint.sh $(BUILD) $(JOBS)
 
 format:
 	@tools/packages.sh lint
@@ -143,9 +170,9 @@ translations:
 bench: test-tools
 	@GPUWHY_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/run.py $(BENCH_FLAGS)
 
-# Needs an NVIDIA GPU and nvidia-smi.
-check-gpu: all
-	@python3 tools/check_gpu.py $(BUILD)/gpuwhy --kernels
+# Needs an NVIDIA GPU.
+check-gpu: gpu-kit
+	@$(BUILD)/gpu-kit/check $(BUILD)/gpu-results
 
 # Needs root. Tries the README's two commands on a minimal Debian 12.
 check-fresh:

@@ -86,12 +86,8 @@ def accuracy(folder: Path, samples: int) -> None:
 
 def accuracy_torch(folder: Path, samples: int) -> None:
     print("A PyTorch loop with a slow DataLoader")
-    prefix = BUILD / "torch"
-    if not (prefix / "bin/python").exists():
-        subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", str(prefix), "--channel",
-                        "conda-forge",
-                        "pytorch-cpu", "libblas=*=*openblas"], check=True)
-    run_cases(folder, cases_of(TORCH_TABLE), f"{prefix}/bin/python")
+    subprocess.run(["make", "-C", Path(__file__).parents[1], f"BUILD={BUILD}", "fetch-torch"], check=True)
+    run_cases(folder, cases_of(TORCH_TABLE), f"{BUILD}/torch/bin/python")
 
 
 BENCHMARKS = [accuracy, accuracy_torch]

@@ -1,24 +1,26 @@
 #!/bin/sh
-# Usage: conda_packages.sh FOLDER [--no-deps] PACKAGE...
-# Fetches them from conda-forge, once; FOLDER/complete then exists. What needs them skips if they
-# cannot be had, so that is a failure only when CI is set.
+# Usage: conda_packages.sh FOLDER [--no-deps] PACKAGE=VERSION...
+# Makes FOLDER a link to these packages of conda-forge; FOLDER/complete then exists.
 set -eu
 
+# shellcheck source=tools/cache.sh
+. "$(dirname "$0")/cache.sh"
 folder=$1
 shift
-[ ! -e "$folder/complete" ] || exit 0
+packages=$*
 
-reason="micromamba is not installed"
-if command -v micromamba >/dev/null; then
-    echo "Fetching from conda-forge: $*"
-    reason="That failed"
+create() {
+    command -v micromamba >/dev/null || { echo "micromamba is not installed." >&2 && return 1; }
+    echo "Fetching from conda-forge: $packages"
+    set -f
     for _ in 1 2 3; do
-        rm -rf "$folder"
-        if micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"; then
-            touch "$folder/complete"
-            exit 0
-        fi
+        rm -rf "$1"
+        # shellcheck disable=SC2086 # the list is meant to be split
+        micromamba create --yes --prefix "$1" --override-channels --channel conda-forge $packages >"$1.log" 2>&1 &&
+            return 0
     done
-fi
-echo "$reason, so what needs $(basename "$folder") will be skipped."
-[ -z "${CI:-}" ]
+    tail -n 20 "$1.log" >&2
+    return 1
+}
+
+cached "$folder" "$packages" create || unavailable "$(basename "$folder") could not be fetched"

@@ -11,26 +11,27 @@ root=$GPUWHY_CROSS/root
 build=$GPUWHY_CROSS/build
 # shellcheck source=tools/private_apt.sh
 . "$(dirname "$0")/private_apt.sh"
+# shellcheck source=tools/cache.sh
+. "$(dirname "$0")/cache.sh"
+libraries="libc6-dev libevent-dev libjson-c-dev libncurses-dev libbpf-dev libdw-dev libiberty-dev libvulkan-dev
+    opencl-c-headers libcmocka-dev"
 
-fetch_libraries() {
+# shellcheck disable=SC2086 # the list is meant to be split
+unpack_libraries() {
     echo "Fetching Debian's libraries for arm64."
-    use_suite "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" arm64 &&
-        download_with_dependencies libc6-dev libevent-dev libjson-c-dev libncurses-dev libbpf-dev libdw-dev \
-            libiberty-dev libvulkan-dev opencl-c-headers libcmocka-dev &&
-        unpack_downloads "$work/root" --exclude=./usr/share || return 1
+    download_with_dependencies $libraries && unpack_downloads "$1" --exclude=./usr/share || return 1
     # These would lead to this machine's own files.
-    find "$work/root" -lname '/*' | while read -r link; do
-        ln -sfnr "$work/root$(readlink "$link")" "$link"
+    find "$1" -lname '/*' | while read -r link; do
+        ln -sfnr "$1$(readlink "$link")" "$link"
     done
-    [ -e "$work/root/lib" ] || ln -s usr/lib "$work/root/lib"
-    rm -rf "$root.partial"
-    mv "$work/root" "$root.partial" && mv "$root.partial" "$root"
+    [ -e "$1/lib" ] || ln -s usr/lib "$1/lib"
 }
 
-if [ ! -e "$root" ] && ! fetch_libraries; then
-    echo "That failed (it needs apt with Debian's archive), so the build for arm64 is skipped."
-    [ -z "${CI:-}" ]
-    exit
+# shellcheck disable=SC2086 # the list is meant to be split
+if [ ! -e "$root/complete" ] && ! { use_suite "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" arm64 &&
+    cached "$root" "arm64 $(version_of $libraries)" unpack_libraries; }; then
+    unavailable "The libraries for arm64 could not be fetched (that takes apt with Debian's archive)"
+    exit 0
 fi
 
 cmake -S . -B "$build" -DCMAKE_TOOLCHAIN_FILE="$PWD/cmake/arm64_toolchain.cmake" -DGPUWHY_TESTS=ON \

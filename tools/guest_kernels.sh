@@ -1,7 +1,6 @@
 #!/bin/sh
 # Usage: guest_kernels.sh FOLDER
 # Unpacks Debian's kernels for the tests to boot in QEMU. It installs nothing, and needs no root.
-# The tests of a kernel that could not be fetched skip.
 #   FOLDER/NAME/vmlinuz
 #   FOLDER/NAME/modules/   the GPU drivers with what they need, and the modules of tests/driver
 #   FOLDER/NAME/kit/       the headers and their compiler, for guest_modules.sh
@@ -16,6 +15,8 @@ tools=$(dirname "$0")
 drivers="gpu-sched amdgpu i915 nouveau xe"
 # shellcheck source=tools/private_apt.sh
 . "$tools/private_apt.sh"
+# shellcheck source=tools/cache.sh
+. "$tools/cache.sh"
 
 # dependencies_of PACKAGE PATTERN
 dependencies_of() {
@@ -59,26 +60,24 @@ unpack_kit() {
         find "$work"/kernel/kit/usr/src/*/arch -mindepth 1 -maxdepth 1 -type d ! -name x86 -exec rm -r {} +
 }
 
+unpack_kernel() {
+    echo "Fetching the kernel of Debian's $suite."
+    rm -rf "$work/kernel" "$work/image"
+    mkdir -p "$work/kernel/modules"
+    unpack_image && unpack_kit && mv "$work/kernel" "$1"
+}
+
 # fetch NAME SUITE
 fetch() {
-    [ ! -e "$folder/$1/kit" ] || return 0
-    echo "Fetching the kernel of Debian's $2."
-    rm -rf "$work/kernel" "$work/image" "$work/archives"
-    mkdir -p "$work/kernel/modules"
-    if ! use_suite "$2" amd64 || ! unpack_image || ! unpack_kit; then
-        echo "That failed (it needs apt with Debian's archive), so the tests on kernel $1 will be skipped."
-        return 0
+    suite=$2
+    if [ -e "$folder/$1/complete" ] || { use_suite "$suite" amd64 &&
+        cached "$folder/$1" "$(version_of linux-image-amd64) $(cksum <"$0")" unpack_kernel; }; then
+        flock "$folder/$1/complete" "$tools/guest_modules.sh" "$folder/$1"
+    else
+        unavailable "Kernel $1 could not be fetched (that takes apt with Debian's archive)"
     fi
-    # It gets its name last, so that an interrupted run leaves no half of a kernel.
-    rm -rf "${folder:?}/$1" "$folder/partial"
-    mv "$work/kernel" "$folder/partial"
-    mv "$folder/partial" "$folder/$1"
 }
 
 fetch 6.1 bookworm
 fetch 6.12 trixie
 fetch newest trixie-backports
-
-for kit in "$folder"/*/kit; do
-    [ ! -e "$kit" ] || "$tools/guest_modules.sh" "${kit%/kit}"
-done

@@ -14,7 +14,7 @@ omit=--include=dev
 [ "$1" = test ] || omit=--omit=dev
 
 echo "Fetching the $1 packages of web/package.json from npm."
-if (cd "$folder" && npm ci "$omit" --ignore-scripts --no-audit --no-fund --fetch-retries=1 --loglevel=error); then
+if (cd "$folder" && npm ci "$omit" --ignore-scripts --prefer-offline --no-audit --no-fund --fetch-retries=1 --loglevel=error); then
     # npm dates all files alike, and make must see that they are new.
     touch "$folder"/node_modules/uplot/dist/*
     cp web/package-lock.json "$folder/installed.json"

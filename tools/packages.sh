@@ -82,6 +82,7 @@ for group; do
     test)
         need libcmocka-dev has_header cmocka.h
         need python3-pytest has_module pytest
+        need python3-pytest-xdist has_module xdist
         need python3-dev has_python_headers
         need sysstat has_command pidstat
         need g++ has_command g++
@@ -128,7 +129,7 @@ for group; do
     deb)
         need dpkg-dev has_command dpkg-shlibdeps
         ;;
-    tarball)
+    tarball | gpu-kit)
         need patchelf has_command patchelf
         ;;
     wheel)

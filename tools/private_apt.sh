@@ -45,6 +45,10 @@ END
     apt-get -c "$work/apt.conf" -qq update
 }
 
+version_of() {
+    apt-cache -c "$work/apt.conf" show --no-all-versions "$@" | sed -n 's/^Version: //p'
+}
+
 # download PACKAGE...
 download() {
     (cd "$work/archives" && apt-get -c "$work/apt.conf" -qq download "$@")

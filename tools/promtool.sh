@@ -1,34 +1,37 @@
 #!/bin/sh
 # Usage: promtool.sh FOLDER
-# Puts prometheus and promtool in FOLDER. Debian's package is unpacked rather than installed, because
-# installing it would start a Prometheus server that listens on every interface.
+# Puts links to prometheus and promtool in FOLDER. Debian's package is unpacked rather than installed,
+# because installing it would start a Prometheus server that listens on every interface.
 set -eu
 
+# shellcheck source=tools/cache.sh
+. "$(dirname "$0")/cache.sh"
 folder=$1
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-chmod 777 "$scratch"
+
+# Newer releases have promtool in a package of its own.
+versions() {
+    apt-cache show --no-all-versions prometheus promtool 2>/dev/null |
+        awk '$1 == "Package:" { name = $2 } $1 == "Version:" { print name "=" $2 }'
+}
 
 unpack() {
-    # Newer releases have promtool in a package of its own.
-    for package in "$1" prometheus; do
-        ls "$scratch/${package}_"*.deb >/dev/null 2>&1 ||
-            (cd "$scratch" && apt-get download -qq "$package" 2>/dev/null) || continue
-        dpkg-deb --fsys-tarfile "$scratch/${package}_"*.deb | tar -x -C "$scratch" "./usr/bin/$1" &&
-            mv "$scratch/usr/bin/$1" "$folder/$1" && return 0
+    echo "Unpacking the prometheus package."
+    # shellcheck disable=SC2046 # the list is meant to be split
+    mkdir "$1" && (cd "$1" && apt-get -o APT::Sandbox::User="$(id -un)" download -qq $(versions)) || return 1
+    for archive in "$1"/*.deb; do
+        dpkg-deb --extract "$archive" "$1" && rm "$archive" || return 1
     done
-    return 1
 }
+
+fetch() { cached "$folder/prometheus-package" "$(versions)" unpack; }
 
 for program in promtool prometheus; do
     [ ! -x "$folder/$program" ] || continue
     if installed=$(command -v "$program"); then
-        cp "$installed" "$folder/$program"
-        continue
+        ln -sf "$installed" "$folder/$program"
+    elif fetch || { [ "$(id -u)" = 0 ] && apt-get update -qq && fetch; }; then
+        ln -sf "prometheus-package/usr/bin/$program" "$folder/$program"
+    else
+        unavailable "$program could not be fetched"
     fi
-    echo "Unpacking $program from the prometheus package."
-    unpack "$program" || { [ "$(id -u)" = 0 ] && apt-get update -qq && unpack "$program"; } || {
-        echo "That failed, so the checks that need $program will be skipped."
-        [ -z "${CI:-}" ]
-    }
 done

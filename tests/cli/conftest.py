@@ -1,4 +1,5 @@
 import contextlib
+import importlib
 import os
 import shutil
 import tempfile
@@ -10,7 +11,7 @@ from selenium.webdriver.chrome.service import Service
 
 from support.iokit import Iokit
 from support.machine import Nvml, Procfs, Sysfs, put
-from support.programs import BUILD, GPUWHY, Puppet, Run, SteppedRun, preload
+from support.programs import BUILD, GPUWHY, ROOT, Puppet, Run, SteppedRun, preload
 from support.runs import Launch
 from support.screens import Screen
 from support.wine import Wine
@@ -19,11 +20,9 @@ from support.wine import Wine
 pytest.register_assert_rewrite("support.freezes")
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "browser" in item.fixturenames:
-            item.add_marker(pytest.mark.slow)
+def pytest_configure(config):
+    for name in "support.selection", "support.skips":
+        config.pluginmanager.import_plugin(name)
 
 
 @pytest.fixture
@@ -150,6 +149,13 @@ def screen(env):
     yield show
     for one in screens:
         one.close()
+
+
+@pytest.fixture
+def kit_module(monkeypatch):
+    """Imports one of tools/gpu_kit."""
+    monkeypatch.syspath_prepend(ROOT / "tools/gpu_kit")
+    return importlib.import_module
 
 
 @pytest.fixture(scope="session")

@@ -10,10 +10,10 @@ import subprocess
 import pytest
 
 from support.help import listed_commands, listed_options
-from support.programs import BUILD, GPUWHY, IS_SANITIZED, PATIENCE_S
+from support.programs import BUILD, GPUWHY, PATIENCE_S
 
 REFERENCE = BUILD / "reference"
-pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="a sanitized build writes no completions")
+pytestmark = pytest.mark.unsanitized("a sanitized build writes no completions")
 
 # Each has Tab print what it would offer, between two marks.
 BASH = rf"""

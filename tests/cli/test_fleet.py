@@ -17,7 +17,7 @@ import pytest
 import yaml
 
 from support.machine import Nvml, Procfs, Sysfs, needs_hosts_pids, put, put_all
-from support.programs import (BUILD, GPUWHY, IS_SANITIZED, PATIENCE_S, ROOT, VENDOR, Recording, SteppedRun,
+from support.programs import (BUILD, GPUWHY, PATIENCE_S, ROOT, VENDOR, Recording, SteppedRun,
                               wait_for)
 from support.runs import PROMTOOL, Server, needs_promtool
 from test_drm_clients import fdinfo
@@ -141,7 +141,6 @@ def eventually(look, wanted):
 
 
 @needs_prometheus
-@pytest.mark.slow
 def test_prometheus_over_three_machines(gpuwhy):
     nvidia, amd, intel = nodes = [Node(gpuwhy, name) for name in ("nvidia", "amd", "intel")]
     nvml = nvidia.nvml()
@@ -286,14 +285,12 @@ def as_the_unit_does(without=None):
             *(f"--{which}=-all{names}" for which in ("bounding-set", "inh-caps", "ambient-caps"))]
 
 
-@pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer traces its own process, which has changed its user")
 @pytest.mark.parametrize("prefix, is_enough", [
     pytest.param(as_the_unit_does(), True, id="unit"),
     pytest.param(as_the_daemonset_does(), True, id="daemonset"),
     *(pytest.param(as_the_unit_does(name), False, id=f"without {name}")
       for name in unit_setting("AmbientCapabilities"))])
 @needs_hosts_pids
-@pytest.mark.slow
 def test_the_capabilities_are_enough_and_each_is_needed(gpuwhy, env, open_folder, prefix, is_enough):
     if not shutil.which("setpriv") or subprocess.run([*as_the_unit_does(), "true"]).returncode:
         pytest.skip("it takes root, with those capabilities")
@@ -305,6 +302,8 @@ def test_the_capabilities_are_enough_and_each_is_needed(gpuwhy, env, open_folder
     nvml = Nvml(open_folder / "nvml")
     nvml.card(compute=nvml.processes({job.process.pid: 2000}), utilization="0 0")
     shutil.copytree(BUILD / "tests/nvml_current", open_folder / "library")
+    # The leak check traces its own process, which it may not once that has changed its user.
+    env["ASAN_OPTIONS"] += ":detect_leaks=0"
     env.update(FAKE_NVML=str(nvml.root), LD_LIBRARY_PATH=str(open_folder / "library"),
                GPUWHY_SYSFS=str(Sysfs(open_folder / "sys").root))
     run = gpuwhy.exactly(*prefix, shutil.copy(GPUWHY, open_folder), "serve", "--listen-port", 0, "-i", 100,

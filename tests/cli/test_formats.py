@@ -230,7 +230,6 @@ def sample(tmp_path_factory):
 
 @every("recording")
 @needs_hosts_pids
-@pytest.mark.slow
 def test_no_member_of_a_document_or_a_line_is_lost(launch, nvml, env, sample, folder, tmp_path):
     env.update(RANK="3", GPUWHY_LIBRARY="")
     card, before = nvml.card(power_limit=300000, energy=5000), Recording(folder / "x")

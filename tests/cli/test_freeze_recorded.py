@@ -77,6 +77,7 @@ def test_a_launcher_stands_aside_for_its_program(launch, script):
 
 
 @needs_ebpf
+@pytest.mark.serial
 def test_a_thread_that_was_woken_but_got_no_cpu_is_starved(launch, gpuwhy):
     core = max(os.sched_getaffinity(0))
     if len(os.sched_getaffinity(0)) < 2 or subprocess.run(["chrt", "-f", "1", "true"]).returncode:

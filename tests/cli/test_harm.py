@@ -5,7 +5,7 @@ import pytest
 from support.cpp import needs
 from support.formats import assert_fields_kept
 from support.machine import put, put_all
-from support.programs import IS_SANITIZED, preload
+from support.programs import preload
 from test_drm_clients import fdinfo
 
 LIST = "nvmlDeviceGetComputeRunningProcesses"
@@ -93,9 +93,9 @@ def test_nvml_is_closed_meanwhile_and_opened_again_for_that_card_alone(gpuwhy, n
 
 
 @needs("strace")
-@pytest.mark.skipif(IS_SANITIZED, reason="the sanitizers make calls of their own, and cannot be traced")
 @pytest.mark.parametrize("has_drm, least, most", [(True, 100_000, 160_000), (False, 100, 3000)])
 @pytest.mark.slow
+@pytest.mark.also_sanitized
 def test_100_000_descriptors_are_read_once_and_without_drm_never(gpuwhy, nvml, sysfs, procfs, tmp_path,
                                                                  has_drm, least, most):
     """To read them all at each of these 21 ticks would take two million calls."""
@@ -107,6 +107,8 @@ def test_100_000_descriptors_are_read_once_and_without_drm_never(gpuwhy, nvml, s
         (procfs.root / f"{pid}/fd").symlink_to(tmp_path / "fd")
     procfs.client(50, fdinfo(1))
     sysfs.amd() if has_drm else nvml.card(compute=nvml.processes({50: 1}))
+    # The leak check cannot trace a process that strace has.
+    gpuwhy.env["ASAN_OPTIONS"] += ":detect_leaks=0"
     run = gpuwhy.exactly("strace", "-fc", "-U", "calls", "-o", tmp_path / "calls", "-E",
                          f"LD_PRELOAD={preload('stepped_clock')}", *gpuwhy.command(["proc", "-d", 10]))
     assert run.finish().column("procs", "pid") == ["50"] * 21

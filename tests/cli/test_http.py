@@ -82,18 +82,14 @@ def test_stalled_clients_are_bounded_and_lock_nobody_out(server):
 
 
 def test_a_taken_port(gpuwhy, env):
-    with socket.socket() as taken:
-        taken.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            taken.bind(("127.0.0.1", 18259))
-            taken.listen()
-        except OSError:
-            pytest.skip("something else on this machine has the default port")
+    # No other test listens on this address.
+    env["GPUWHY_LISTEN_HOST"] = "127.0.0.4"
+    with socket.create_server(("127.0.0.4", 18259)):
         run = gpuwhy.exactly(GPUWHY, "run", "-q", "echo", "ran").finish()
-        assert run.out == "ran\n" and re.search(r"18259 is taken; serving http://127.0.0.1:\d+/", run.err)
+        assert run.out == "ran\n" and re.search(r"18259 is taken; serving http://127.0.0.4:\d+/", run.err)
         env["GRAPHSIGNAL_LISTEN_PORT"] = "18259"
         run = gpuwhy.exactly(GPUWHY, "run", "-q", "echo", "ran").finish(1)
-        assert run.out == "" and "cannot listen on 127.0.0.1 port 18259" in run.err
+        assert run.out == "" and "cannot listen on 127.0.0.4 port 18259" in run.err
 
 
 @pytest.mark.parametrize("options, expected",

@@ -16,10 +16,10 @@ import pytest
 from support.help import listed_commands
 from support.logs import Logs
 from support.machine import put
-from support.programs import BUILD, IS_SANITIZED, ROOT
+from support.programs import BUILD, ROOT
 from support.wine import succeed
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(IS_SANITIZED, reason="makes a build of its own")]
+pytestmark = [pytest.mark.slow, pytest.mark.unsanitized("makes a build of its own")]
 NOBODY = pwd.getpwnam("nobody")
 AS_USER = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []} if os.geteuid() == 0 else {}
 LINKS = "monitor", "freeze-probe", "graphsignal-run"
@@ -167,6 +167,7 @@ def staged(tmp_path):
     return SimpleNamespace(make=make, root=tmp_path / "opt/g")
 
 
+@pytest.mark.serial
 def test_uninstall_takes_away_all_of_ours_and_nothing_else(staged):
     theirs = {"bin/other", "share/man/man1/other.1", "include/gpuwhy/notes"}
     for name in theirs:
@@ -181,6 +182,7 @@ def test_uninstall_takes_away_all_of_ours_and_nothing_else(staged):
     assert "not installed" in staged.make("uninstall").stderr
 
 
+@pytest.mark.serial
 def test_an_upgrade_keeps_the_links_and_drops_what_is_no_longer_ours(staged):
     staged.make("install", "LINKS=yes")
     before, listed = files_in(staged.root), staged.root / "share/gpuwhy/installed-files"
@@ -190,6 +192,7 @@ def test_an_upgrade_keeps_the_links_and_drops_what_is_no_longer_ours(staged):
     assert files_in(staged.root) == before == set(listed.read_text().splitlines())
 
 
+@pytest.mark.serial
 def test_a_link_never_replaces_another_program(staged):
     put(staged.root / "bin/monitor", "theirs")
     result = staged.make("install", "LINKS=yes")

@@ -11,18 +11,16 @@ from typing import NamedTuple
 
 import pytest
 
-from support.cpp import INCLUDE, build, needs
+from support.cpp import INCLUDE, build, needs, once
 from support.formats import FORMATS, members_of
 from support.freezes import FREEZER, Freezer, needs_ebpf
 from support.machine import Procfs, put
-from support.programs import BUILD, GPUWHY, IS_SANITIZED, ROOT, Recording, wait_for
+from support.programs import BUILD, GPUWHY, ROOT, Recording, wait_for
 from support.runs import PROMTOOL, needs_promtool
 from test_jobs import Trace
 from test_python import EXTENSION
 from test_serve import Serve
 from test_stacks import needs_perf
-
-pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="the plain run covers the manual")
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
@@ -159,6 +157,7 @@ def lack_of(command):
 
 @pytest.mark.parametrize("page", [page.name for page in PAGES if any(map(is_run, commands_of(page.name)))])
 @pytest.mark.slow
+@pytest.mark.also_sanitized
 def test_commands(gpuwhy, launch, screen, sysfs, page):
     """In their order, since one may read what another wrote."""
     sysfs.amd()
@@ -191,6 +190,7 @@ def program_of(example, stand_ins):
                       "int main(void) {", outside.sub("", example.text), "}\n"])
 
 
+@once
 @each("c")
 def test_c(launch, tmp_path, example):
     put(tmp_path / "a.c", program_of(example, "void work(void) {}\nvoid load(void) {}\nvoid step(void) {}"))
@@ -220,6 +220,7 @@ def test_cpp(launch, tmp_path, example):
 
 
 @pytest.mark.skipif(not EXTENSION.exists(), reason="Python's headers are absent")
+@pytest.mark.unsanitized("test_python.py runs the extension under them")
 @each("python")
 def test_python(launch, env, tmp_path, example):
     env["PYTHONPATH"] = str(BUILD / "python")

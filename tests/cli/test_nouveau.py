@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from support.machine import put
-from support.programs import BUILD, IS_SANITIZED
+from support.programs import BUILD
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_a_sleeping_card_is_not_woken_for_it(gpuwhy, sysfs, free_mib):
     assert set(gpuwhy.record().column("gpu", "gpu_status")) == {"asleep"} and free_mib.read_text() == "3000\n"
 
 
-@pytest.mark.skipif(IS_SANITIZED, reason="Mesa leaks when it is unloaded")
+@pytest.mark.unsanitized("Mesa leaks when it is unloaded")
 def test_another_vulkan_device_is_not_taken_for_the_card(gpuwhy, sysfs, env):
     env["VK_ICD_FILENAMES"] = str(next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*")))
     env["VK_LOADER_DEBUG"] = "driver"

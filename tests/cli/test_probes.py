@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from support.cpp import INCLUDE, build
+from support.cpp import once
 from support.machine import put
-from support.programs import BUILD, IS_SANITIZED, IS_THREAD_SANITIZED, ROOT, preload, wait_for
+from support.programs import BUILD, IS_THREAD_SANITIZED, ROOT, preload, wait_for
 from support.runs import PROBE_CASES, strict_json
 
-once = pytest.mark.skipif(IS_SANITIZED, reason="builds its own program, so the plain run covers it")
 either_build = pytest.mark.parametrize("program", [PROBE_CASES, f"{PROBE_CASES}_pic"], ids=["exe", "pic"])
 STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wcast-qual -Wundef -Werror -O2".split()
 
@@ -101,11 +101,10 @@ def test_limits(launch):
     assert "dropped frames" in run.run.err and len(run.run.events("warning")) == 2
 
 
-@pytest.mark.parametrize("how", ["fork", pytest.param("raw", marks=once), "old-kernel"])
+@pytest.mark.parametrize("how", ["fork", pytest.param("raw", marks=once), pytest.param(
+    "old-kernel", marks=pytest.mark.unsanitized("the sanitizers need madvise themselves"))])
 @either_build
 def test_forked_children_count_from_zero_and_never_hang(launch, program, how):
-    if how == "old-kernel" and IS_SANITIZED:
-        pytest.skip("the sanitizers need madvise themselves")
     signals = launch(program, "forks", 40, how).finish()
     assert signals.totals("count") == [1] * 40 + [2000]
     assert signals.totals("only_in_children") == [1] * 40
@@ -255,8 +254,9 @@ def test_graphsignals_own_layout(launch, env):
 def test_series_past_the_limit_are_counted_once_each(launch):
     run = launch(PROBE_CASES, "crowd", 17, options=["-S", "off", "-D", "off"])
     wait_for(lambda: run.run.out.count("done") == 17)
-    wait_for(lambda: run.run.events("warning"))
-    signals = run.finish()
+    # Once the children end, their series are forgotten, and those count as dropped too.
+    signals = run.signals(lambda signals: signals.totals("gpuwhy_dropped_series") >= [17 * 4000 - 65536])
+    run.finish()
     recorded = {(line["name"], line["tags"]["process.pid"]) for line in run.run.signal_lines()}
     assert len(recorded) == 65536 and "further ones are dropped" in signals["errors"][0]["message"]
     assert len(recorded) + signals.totals("gpuwhy_dropped_series")[0] == 17 * 4000

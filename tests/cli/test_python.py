@@ -10,15 +10,15 @@ from collections import Counter
 import pytest
 
 from support.logs import Logs
-from support.programs import BUILD, IS_SANITIZED, IS_THREAD_SANITIZED, ROOT
+from support.programs import BUILD, IS_SANITIZED, ROOT
 
 # Any version from 3.8 on can run the one extension.
 PYTHON = os.environ.get("GPUWHY_TEST_PYTHON", sys.executable)
 EXTENSION = BUILD / "python/gpuwhy/_native.abi3.so"
 
 pytestmark = [pytest.mark.skipif(not EXTENSION.exists(), reason="Python's headers are absent"),
-              pytest.mark.skipif(IS_THREAD_SANITIZED, reason="Python is not built for ThreadSanitizer")]
-forks = pytest.mark.skipif(IS_SANITIZED, reason="a fork can copy AddressSanitizer's locks while held")
+              pytest.mark.not_under_tsan("Python is not built for ThreadSanitizer")]
+forks = pytest.mark.unsanitized("a fork can copy AddressSanitizer's locks while held")
 any_start_method = pytest.mark.parametrize(
     "method", [pytest.param("fork", marks=forks), pytest.param("forkserver", marks=forks), "spawn"])
 

@@ -8,7 +8,7 @@ import pytest
 
 from support import screens
 from support.machine import Sysfs, put
-from support.programs import BUILD, GPUWHY, wait_for
+from support.programs import BUILD, GPUWHY, SANITIZERS, wait_for
 from support.runs import Server
 
 ROOT = Path(__file__).parents[2]
@@ -19,7 +19,7 @@ RECORDING = ROOT / "tests/recordings/gil.csv"
 def reduced():
     folder = BUILD / "reduced"
     subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-DGPUWHY_REDUCED=ON", "-DGPUWHY_WERROR=ON",
-                    "-DCMAKE_BUILD_TYPE=Debug"], check=True)
+                    "-DCMAKE_BUILD_TYPE=Debug", f"-DGPUWHY_SANITIZE={SANITIZERS}"], check=True)
     subprocess.run(["cmake", "--build", folder, "--parallel", str(os.cpu_count())], check=True)
     return folder / "gpuwhy"
 
@@ -56,6 +56,7 @@ def test_it_reads_both_of_macos_drivers(reduced, gpuwhy, iokit, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.also_sanitized
 def test_it_serves_a_card_of_macos(reduced, gpuwhy, iokit):
     iokit.amdgpu()
     server = Server(gpuwhy.exactly(reduced, "serve", "--listen-port", 0, "-i", 100))

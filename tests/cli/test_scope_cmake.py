@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from support.logs import Logs
-from support.programs import BUILD, IS_SANITIZED, ROOT
+from support.programs import BUILD, ROOT
 from support.wine import MINGW, succeed
 
-pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="these projects are built without sanitizers")
+pytestmark = pytest.mark.unsanitized("these projects are built without sanitizers")
 
 # Each prints the libgpuwhy that it loaded, if any.
 PRINT_LIBRARY = """

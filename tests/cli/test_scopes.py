@@ -13,15 +13,16 @@ import time
 
 import pytest
 
+from support.cpp import once
 from support.logs import LIBRARY, VALIDATOR, Logs, parse_log
 from support.machine import put
-from support.programs import BUILD, IS_SANITIZED, IS_THREAD_SANITIZED, ROOT, wait_for
-from test_probes import STRICT, once
+from support.programs import BUILD, ROOT, wait_for
+from test_probes import STRICT
 
 CASES = BUILD / "tests/scope_cases"
 PLUGIN = BUILD / "tests/libscope_plugin.so"
 INCLUDES = "-I", ROOT / "include", "-I", BUILD / "include"
-forks = pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer's own locks may be held at a fork")
+forks = pytest.mark.unsanitized("a sanitizer's own locks may be held at a fork")
 
 
 class Program:
@@ -242,7 +243,7 @@ def test_a_record_that_is_never_finished_is_waited_for_but_blocks_nothing(progra
     assert overflow["lost_events"] == 1 and overflow["ts_ns"] - logs.lines()[0]["ts_ns"] >= 200 * 10**6
 
 
-@pytest.mark.skipif(IS_THREAD_SANITIZED, reason="writing to a closed descriptor is a race to TSan")
+@pytest.mark.not_under_tsan("writing to a closed descriptor is a race to TSan")
 def test_what_is_printed_to_a_closed_output_is_not_logged(program, logs):
     # While it waits for the lock, the writer has the file open.
     running = program("init=log").tell("end_elsewhere")

@@ -29,7 +29,6 @@ def first_row(text, title):
 
 
 @needs_perf
-@pytest.mark.slow
 def test_a_window_has_only_its_own_samples(gpuwhy, env):
     env.update(TZ="Asia/Kolkata")
     freezer = Freezer.start(gpuwhy)
@@ -56,7 +55,6 @@ def test_a_window_has_only_its_own_samples(gpuwhy, env):
 
 
 @needs_perf
-@pytest.mark.slow
 def test_each_episode_has_a_flame_graph_and_an_appended_run_loses_nothing(launch, gpuwhy, env):
     env.update(COUNTS_FRAMES="1")
     for way in "mutex", "chatter":

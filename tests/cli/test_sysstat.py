@@ -22,7 +22,6 @@ def mean(run, name, column, **wanted):
                for row in run.rows(name, **wanted)) / sum(intervals.values())
 
 
-@pytest.mark.slow
 def test_agreement(gpuwhy, puppet, tmp_path):
     heavy, light, writer = (puppet.thread(name) for name in ("heavy", "light", "writer"))
     puppet.tell(heavy, "duty", 50)

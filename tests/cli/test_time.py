@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import IS_SANITIZED, START_NS, wait_for
+from support.programs import START_NS, wait_for
 
 SECOND = 10**9
 
@@ -93,7 +93,7 @@ def test_nohup_is_respected(gpuwhy):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(IS_SANITIZED, reason="the sanitizers hold on to memory")
+@pytest.mark.unsanitized("the sanitizers hold on to memory")
 def test_memory_is_small_and_flat(gpuwhy, puppet):
     def resident_kib():
         text = Path(f"/proc/{run.process.pid}/smaps_rollup").read_text()

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from support.machine import needs_hosts_pids, put, put_all
-from support.programs import CAPTURES, GPUWHY, IS_SANITIZED, wait_for
+from support.programs import CAPTURES, GPUWHY, wait_for
 from support.runs import PROBE_CASES, strict_json
 from support.stories import MAIN, Story, explained, frozen_game, gist, thread
 from test_nvidia import LOST
@@ -152,7 +152,7 @@ def test_the_terminal_is_restored_after_a_signal(screen, name):
     top.finish(0 if name in ("INT", "TERM", "HUP") else 128 + number)
 
 
-@pytest.mark.skipif(IS_SANITIZED, reason="the sanitizers take the fault themselves")
+@pytest.mark.unsanitized("the sanitizers take the fault themselves")
 def test_the_terminal_is_restored_after_a_driver_crashes(screen, nvml):
     card = nvml.card()
     top = screen(*FAST)

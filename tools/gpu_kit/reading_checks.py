@@ -79,9 +79,9 @@ def compare_readings(check: Check) -> None:
     sensed = {(row["gpu_index"], row["sensor"], row["label"]): row["value"]
               for row in read_rows(check.folder / "x-sensors.csv")}
     for index, *values in query("--query-gpu=index," + ",".join(f for f, _ in SENSORS.values())):
-        for ((sensor, label), (_, margin)), theirs in zip(SENSORS.items(), values):
+        for ((sensor, label), (_, leeway)), theirs in zip(SENSORS.items(), values):
             ours = sensed.get((index, sensor, label), "")
-            check.judge(agrees(ours, theirs, margin),
+            check.judge(agrees(ours, theirs, leeway),
                         f"GPU{index} {sensor} {label}: {ours!r}; nvidia-smi says {theirs!r}")
     held = {row["pid"]: row["used_vram_mib"] for row in read_rows(check.folder / "x-procs.csv")}
     for pid, theirs in query("--query-compute-apps=pid,used_memory"):

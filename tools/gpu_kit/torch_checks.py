@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Callable, List, Optional
 
 from checking import NOT_DONE, NOTE, PROGRAMS, Check, Figures, Word, frames_of
@@ -31,10 +32,10 @@ def root_cause_of(answer: Figures) -> Optional[str]:
 
 
 def judge_workers(check: Check, alone: Figures, traced: Figures, answer: Figures) -> None:
-    finding = max([*answer["episodes"], *filter(None, [answer["steady"]])], key=lambda one: one["idle_s"],
-                  default={"chain": [], "culprit": None})
-    is_worker = bool(finding["culprit"]) and finding["culprit"]["pid"] != finding["chain"][0]["pid"]
-    check.judge(is_worker, f"a worker is the culprit: {finding['culprit']}")
+    findings = [*answer["episodes"], *filter(None, [answer["steady"]])]
+    largest = sorted(findings, key=itemgetter("idle_s"))[-1:]
+    check.judge(any(one["culprit"] and one["culprit"]["pid"] != one["chain"][0]["pid"] for one in largest),
+                f"a worker is the culprit: {[one['culprit'] for one in largest]}")
 
 
 def judge_graphs(check: Check, alone: Figures, traced: Figures, answer: Figures) -> None:

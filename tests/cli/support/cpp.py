@@ -8,18 +8,17 @@ from pathlib import Path
 import pytest
 
 from .logs import Logs
-from .programs import BUILD, IS_SANITIZED, ROOT, wait_for
+from .programs import BUILD, ROOT, SANITIZERS, wait_for
 
 WORKLOADS = ROOT / "tests/workloads"
 INCLUDE = ["-I", ROOT / "include/gpuwhy/compat", "-I", ROOT / "include", "-I", BUILD / "include"]
 WARNINGS = "-Wall -Wextra -Wshadow -Wconversion -Wcast-qual -Werror".split()
 STRICT = ["-std=c++17", *WARNINGS, "-Wpedantic", "-Wundef"]
 
-_sanitizers = re.search(r"GPUWHY_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
-SANITIZE = [f"-fsanitize={name}" for name in _sanitizers.split(",") if name]
+SANITIZE = [f"-fsanitize={name}" for name in SANITIZERS.split(",") if name]
 SANITIZE += ["-fno-sanitize-recover=all"] if SANITIZE else []
 
-once = pytest.mark.skipif(IS_SANITIZED, reason="builds its own program, so the plain run covers it")
+once = pytest.mark.unsanitized("builds its own program, so the plain run covers it")
 
 
 def needs(command):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import struct
@@ -14,8 +15,9 @@ BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build"))
 GPUWHY = BUILD / "gpuwhy"
 VENDOR = Path(os.environ.get("GPUWHY_VENDOR", BUILD / "vendor"))
 CAPTURES = ROOT.parent / "shared/captures"
-IS_SANITIZED = "GPUWHY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
-IS_THREAD_SANITIZED = "GPUWHY_SANITIZE:STRING=thread" in (BUILD / "CMakeCache.txt").read_text()
+SANITIZERS = re.search(r"GPUWHY_SANITIZE:STRING=(.*)", (BUILD / "CMakeCache.txt").read_text())[1]
+IS_SANITIZED = bool(SANITIZERS)
+IS_THREAD_SANITIZED = "thread" in SANITIZERS
 PATIENCE_S = int(os.environ.get("PATIENCE_S", 60))
 
 # The stepped clock starts here: 2027-01-15T08:00:00 UTC.

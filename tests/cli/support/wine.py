@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from .programs import IS_SANITIZED, PATIENCE_S, ROOT
+from .programs import PATIENCE_S, ROOT
 
 MINGW = {"c": "x86_64-w64-mingw32-gcc-posix", "c++": "x86_64-w64-mingw32-g++-posix"}
 
@@ -23,8 +23,6 @@ class Wine:
     """A prefix of its own, and one server that lasts until it is closed."""
 
     def __init__(self, folder):
-        if IS_SANITIZED:
-            pytest.skip("Windows programs are not sanitized")
         for tool in ("wine", "wineserver", *MINGW.values()):
             if not shutil.which(tool):
                 pytest.skip(f"needs {tool}")
