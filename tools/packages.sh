@@ -89,6 +89,7 @@ for group; do
         need linux-perf has_command perf
         need libclang-rt-dev has_sanitizers
         need musl-tools has_command musl-gcc
+        need procps has_command pgrep
         need curl has_command curl
         need mawk has_command mawk
         need strace has_command strace

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +22,15 @@ def mark(run):
     return run.path("sys").read_text().splitlines()[-2].split(",")[0]
 
 
+def await_perf(run):
+    """It writes its header a while before it samples, and polls only once it does."""
+    def is_polling():
+        pids = subprocess.run(["pgrep", "-P", str(run.process.pid)], capture_output=True, text=True).stdout
+        return any("poll" in Path(f"/proc/{pid}/wchan").read_text() for pid in pids.split())
+    mark(run)
+    wait_for(is_polling)
+
+
 def stacks(gpuwhy, *words, code=0):
     return gpuwhy.exactly(GPUWHY, "stacks", gpuwhy.folder / "x", *words).finish(code)
 
@@ -33,6 +44,7 @@ def test_a_window_has_only_its_own_samples(gpuwhy, env):
     env.update(TZ="Asia/Kolkata")
     freezer = Freezer.start(gpuwhy)
     run = gpuwhy.start("-f", f"pid:{freezer.pid}", "-i", 100, "-P")
+    await_perf(run)
     start = mark(run)
     helper = freezer.freeze("mutex", 1000).helper
     middle = mark(run)
