@@ -121,8 +121,9 @@ test-sanitized: test-needs
 	@$(call ctest_in,$(BUILD)/sanitized)
 	@$(call pytest_in,$(BUILD)/sanitized) -m 'not slow or also_sanitized'
 
+# These compute, whereas the fast ones mostly wait.
 test-slow: slow-needs test-tools
-	@$(call pytest_in,$(BUILD)) -m slow
+	@$(call pytest_in,$(BUILD)) -m slow -n $(shell echo $$(($(JOBS) + 1)))
 
 # ThreadSanitizer cannot place its shadow memory under the address randomisation of recent kernels.
 test-threads: test-needs

@@ -111,7 +111,8 @@ def run_in_guest(kernel, folder, programs, script, modules=(), icount_shift=2, m
     (folder / "initramfs").write_bytes(initramfs(files))
     clock = [] if icount_shift is None else ["-icount", f"shift={icount_shift},sleep=off"]
     qemu = subprocess.run([
-        "timeout", str(5 * PATIENCE_S), QEMU, "-accel", "tcg", *clock,
+        # Its share of the cores depends on the tests beside it.
+        "prlimit", f"--cpu={5 * PATIENCE_S}", "timeout", str(15 * PATIENCE_S), QEMU, "-accel", "tcg", *clock,
         "-smp", "1", "-m", str(memory_mib), "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
         "-serial", "file:console", "-serial", "file:output", "-kernel", image, "-initrd", "initramfs",
         # A guest has too little entropy to hash the pointers in a trace.
@@ -120,5 +121,5 @@ def run_in_guest(kernel, folder, programs, script, modules=(), icount_shift=2, m
     console, output = ((folder / name).read_text(errors="replace") for name in ("console", "output"))
     # QEMU also ends well after a panic.
     result = "\nguest result: 0\n"
-    assert output.endswith(result), f"QEMU ended with {qemu.returncode}\n{output[-4000:]}\n{console}"
+    assert output.endswith(result), f"QEMU ended with {qemu.returncode}\n{output[-2000:]}\n{console}"
     return output.removesuffix(result)
