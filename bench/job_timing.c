@@ -159,7 +159,7 @@ int main(int argc, char **argv)
     if (!source)
         errx(1, "out of memory");
     if (!job_source_start(source, &loader, &error) ||
-        (prefix && !(writer = writer_open(prefix, &info, &error))))
+        (prefix && !(writer = writer_open(prefix, &info, (struct room_limits){0}, &error))))
         errx(1, "%s", error.message);
 
     job_load_start(&settings.load);

@@ -5,8 +5,12 @@ include(CheckCSourceCompiles)
 # inject_library(NAME PATTERN...), for the files of src/inject whose names start so.
 function(inject_library name)
   list(TRANSFORM ARGN REPLACE ".+" "src/inject/\\0*.c" OUTPUT_VARIABLE patterns)
+  string(REGEX MATCH kernel_names times_kernels "${ARGN}")
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-  add_library(inject_${name} MODULE ${sources})
+  add_library(inject_${name} MODULE ${sources} src/inject/timeline.c)
+  target_compile_definitions(inject_${name} PRIVATE
+    GPUWHY_IMPL_SIZES="inject/registry_sizes.h" INJECTED_NAME="${name}"
+    INJECTED_TIMES_KERNELS=$<BOOL:${times_kernels}> INJECTED_TOTALS_SCOPES=$<STREQUAL:${name},nvtx>)
   set_target_properties(inject_${name} PROPERTIES
     OUTPUT_NAME gpuwhy-${name} LIBRARY_OUTPUT_DIRECTORY inject C_VISIBILITY_PRESET hidden)
   target_include_directories(inject_${name} PRIVATE src include)
@@ -29,7 +33,7 @@ function(vulkan_layer name bits)
   endif()
 endfunction()
 
-inject_library(cuda cuda device_ kernel_names)
+inject_library(cuda cuda device_ kernel_names loaded_)
 inject_library(hip hip device_probes)
 inject_library(nvtx nvtx)
 inject_library(opencl opencl device_time kernel_names)

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: cross_macos.sh FOLDER UPLOT JOBS
 # Compiles and links the program for macOS on arm64, with zig from conda-forge. The result cannot run:
-# libevent, json-c and ncurses are this machine's headers, and libraries that have only their names.
+# libevent, json-c, zlib and ncurses are this machine's headers, and libraries that have only their names.
 # Without micromamba it skips, but not when CI is set.
 set -eu
 
@@ -52,6 +52,8 @@ headers json-c json-c/json.h
 # Homebrew has them in both places.
 headers ncursesw curses.h
 cp -pu "$root"/include/ncursesw/*.h "$root/include"
+cp -pu /usr/include/zlib.h /usr/include/zconf.h "$root/include"
+library z
 library event_core
 library event_extra
 library json-c

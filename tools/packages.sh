@@ -63,6 +63,7 @@ for group; do
         need libc6-dev has_header stdio.h
         need libevent-dev has_header event2/event.h
         need libjson-c-dev has_header json-c/json.h
+        need zlib1g-dev has_header zlib.h
         need libncurses-dev has_header curses.h
         need libbpf-dev has_header bpf/libbpf.h
         need libdw-dev has_header elfutils/libdwfl.h

@@ -173,16 +173,23 @@ static inline unsigned gpuwhy_impl_bin(uint64_t value)
 
 /* ---- The registry: private memory, one for all the libraries of a process ---------------- */
 
+#define GPUWHY_IMPL_MIB ((size_t)1 << 20)
+#define GPUWHY_IMPL_BUCKETS 16384U
+#define GPUWHY_IMPL_SEAT_BITS 11
+
+/* The libraries that gpuwhy injects each keep a smaller one of their own. */
+#ifdef GPUWHY_IMPL_SIZES
+#include GPUWHY_IMPL_SIZES
+#else
 /*
  * Its name says how it is laid out, so that libraries built with another version of this header
  * keep a registry of their own.
  */
 #define GPUWHY_IMPL_MEMFD_NAME GPUWHY_IMPL_MEMFD_PREFIX "-r1"
-
-#define GPUWHY_IMPL_MIB ((size_t)1 << 20)
 #define GPUWHY_IMPL_SLOTS (GPUWHY_PROBE_MAX_SERIES + 1)
-#define GPUWHY_IMPL_BUCKETS 16384U
-#define GPUWHY_IMPL_SEAT_BITS 11
+#define GPUWHY_IMPL_NAME_BYTES(sixteenth) (2 * (sixteenth))
+#define GPUWHY_IMPL_RING_BYTES(value_bytes) ((value_bytes) / 8)
+#define GPUWHY_IMPL_RING_FLAGS 0U
 #if UINTPTR_MAX > UINT32_MAX
 #define GPUWHY_IMPL_SHARDS 193U
 #define GPUWHY_IMPL_ZONE (128 * GPUWHY_IMPL_MIB)
@@ -193,6 +200,7 @@ static inline unsigned gpuwhy_impl_bin(uint64_t value)
 #define GPUWHY_IMPL_ZONE (16 * GPUWHY_IMPL_MIB)
 #define GPUWHY_IMPL_HEAP (6 * GPUWHY_IMPL_MIB)
 #define GPUWHY_IMPL_SHARED (24 * GPUWHY_IMPL_MIB)
+#endif
 #endif
 
 /* An instrument or a frame, followed by its key. Never changed once others can see it. */
@@ -375,7 +383,7 @@ static inline void gpuwhy_impl_write_header(struct gpuwhy_impl_header *shared, s
 {
     const size_t page = 4096;
     const size_t part = size / 16 / page * page;
-    const size_t ends[] = {page - 64, page, part, 3 * part, 16 * part};
+    const size_t ends[] = {page - 64, page, part, part + GPUWHY_IMPL_NAME_BYTES(part), 16 * part};
     size_t offset = 1024;
     for (uint32_t i = 0; i < GPUWHY_IMPL_VALUES; offset = ends[i++]) {
         struct gpuwhy_impl_section section = {i + 1, 1, (uint32_t)offset,
@@ -669,13 +677,13 @@ gpuwhy_impl_intern(struct gpuwhy_impl_registry *registry, struct gpuwhy_impl_ser
     struct gpuwhy_impl_series *found = gpuwhy_impl_find(registry, wanted.next, &wanted, key);
     size_t size = (sizeof wanted + wanted.length + 7) / 8 * 8;
     if (found || !has_room || GPUWHY_IMPL_GET(registry->heap_used) + size > GPUWHY_IMPL_HEAP ||
-        GPUWHY_IMPL_GET(registry->slot_count) >= GPUWHY_PROBE_MAX_SERIES)
+        GPUWHY_IMPL_GET(registry->slot_count) >= GPUWHY_IMPL_SLOTS - 1)
         return found;
 
     int is_family = wanted.type == GPUWHY_IMPL_FAMILY;
     size_t start = GPUWHY_IMPL_TAKE(registry->heap_used, size);
     uint32_t slot = is_family ? 0 : GPUWHY_IMPL_TAKE(registry->slot_count, 1) + 1;
-    if (start + size > GPUWHY_IMPL_HEAP || slot > GPUWHY_PROBE_MAX_SERIES)
+    if (start + size > GPUWHY_IMPL_HEAP || slot >= GPUWHY_IMPL_SLOTS)
         return NULL;
     if (!is_family)
         wanted.slots[wanted.type] = (uint16_t)slot;

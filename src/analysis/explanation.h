@@ -31,6 +31,7 @@ struct explanation {
     int64_t start_ns, end_ns;
     double duration_s; /* without gaps */
     int runs;
+    enum wholeness wholeness; /* of the recording, which whoever read it fills in */
     double interval_s, shortest_stall_s;
     struct origin window; /* of the GPU's figure; without a source if that is not known */
     bool has_gpu, has_progress;

@@ -25,6 +25,7 @@ static const struct {
     {ENOTDIR, N_("Not a directory")},
     {EPERM, N_("Operation not permitted")},
     {EROFS, N_("Read-only file system")},
+    {ERROR_FOREIGN_LINK, N_("Its path leads through another user's symbolic link")},
 };
 
 static const char *describe(int number)
@@ -98,6 +99,18 @@ void error_prefix(struct error *error, const char *context, const char *separato
 {
     put_in_front(error->message, translate(context), separator);
     put_in_front(error->english, context, separator);
+}
+
+static void put_behind(char text[ERROR_SIZE], const char *separator, const char *reason)
+{
+    size_t length = strlen(text);
+    snprintf(text + length, ERROR_SIZE - length, "%s%s", separator, reason);
+}
+
+void error_suffix(struct error *error, const char *separator, const char *reason)
+{
+    put_behind(error->message, separator, translate(reason));
+    put_behind(error->english, separator, reason);
 }
 
 bool error_out_of_memory(struct error *error)

@@ -4,7 +4,8 @@
 #include <stdbool.h>
 
 enum {
-    ERROR_SIZE = 1024
+    ERROR_SIZE = 1024,
+    ERROR_FOREIGN_LINK = 10000, /* stands where an errno value would */
 };
 
 struct error {
@@ -25,6 +26,9 @@ bool error_system(struct error *error, int number, const char *format, ...)
 
 /* Puts `context` (marked with N_) and the separator in front of the message. */
 void error_prefix(struct error *error, const char *context, const char *separator);
+
+/* The same, behind it. */
+void error_suffix(struct error *error, const char *separator, const char *reason);
 
 bool error_out_of_memory(struct error *error);
 

@@ -76,17 +76,3 @@ int file_list(const char *folder, file_visitor *visit, void *context)
     closedir(listing);
     return 0;
 }
-
-int file_make_folders(const char *folder)
-{
-    char path[PATH_MAX];
-    if (!*path_format(path, "%s/", folder))
-        return -ENAMETOOLONG;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (!file_exists(path, ".") && mkdir(path, 0777) != 0 && errno != EEXIST)
-            return -errno;
-        *slash = '/';
-    }
-    return 0;
-}

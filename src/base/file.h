@@ -31,6 +31,3 @@ bool file_exists(const char *folder, const char *name);
 /* Calls `visit` with each name in the folder, except those that start with a dot. */
 typedef void file_visitor(const char *name, void *context);
 int file_list(const char *folder, file_visitor *visit, void *context);
-
-/* Like mkdir -p. */
-int file_make_folders(const char *folder);

@@ -19,6 +19,9 @@ extern const clockid_t platform_awake_clock, platform_boot_clock;
 /* A locale whose characters are UTF-8, and that is always installed. */
 extern const char platform_utf8_locale[];
 
+/* For open(): a folder in which names are only looked up. */
+extern const int platform_search_flags;
+
 char **platform_environment(void);
 
 /* getenv(), but NULL in a program that has more rights than the user who started it. */

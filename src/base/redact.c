@@ -1,147 +1,152 @@
 #include "base/redact.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/array.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define DIGITS "0123456789"
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+enum {
+    LONGEST_NAME = 48,
+    MOST_DIGITS_IN_NAME = 3,
+    MOST_DIGITS = 5, /* a port has that many, and a one-time code more */
+};
 
 static const char mark[] = "[redacted]";
-static const char spaces[] = " \t\r\n";
 
-static bool ends_with(const char *name, size_t length, const char *ending)
+static bool is_name(const char *text, size_t length, const char *letters)
 {
-    size_t size = strlen(ending);
-    return length >= size && strncasecmp(name + length - size, ending, size) == 0;
+    size_t digits = 0;
+    for (size_t i = 0; i < length; i++) {
+        digits += isdigit((unsigned char)text[i]) != 0;
+        if (!strchr(letters, text[i]) && (i == 0 || !strchr(DIGITS "_.-", text[i])))
+            return false;
+    }
+    return length > 0 && length <= LONGEST_NAME && digits <= MOST_DIGITS_IN_NAME;
 }
 
-/* By its end, so that --max-tokens, --tokenizer and --api-key-file stay readable. */
-static bool names_a_secret(const char *name, size_t length)
+/* Leading zeros do not count, as in 0.00003. */
+static bool is_short_number(const char *text)
 {
-    static const char *const endings[] = {
-        "token",  "secret",     "password",    "passwd", "passphrase", "-pass",
-        "_pass",  "pwd",        "key",         "keys",   "auth",       "authorization",
-        "bearer", "credential", "credentials", "cookie", "signature",
-    };
-    while (length > 0 && strchr("\"'", name[length - 1]))
-        length--;
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (ends_with(name, length, endings[i]))
+    size_t digits = 0;
+    char *end;
+    for (const char *at = text + strspn(text, "+-0."); *at; at++)
+        digits += isdigit((unsigned char)*at) != 0;
+    return !text[strspn(text, DIGITS "+-.eE")] && (strtod(text, &end), !*end) && end > text &&
+           digits <= MOST_DIGITS && strlen(text) <= 2 * (size_t)MOST_DIGITS;
+}
+
+static bool exists(const char *path, const char *process)
+{
+    char folder[PATH_MAX];
+    return file_exists(path_format(folder, "%s/%s", process, *path == '/' ? "root" : "cwd"), path);
+}
+
+static bool is_program(const char *name)
+{
+    const char *folders = strchr(name, '/') ? NULL : getenv("PATH");
+    for (char folder[PATH_MAX]; folders && *folders; folders += *folders == ':') {
+        size_t length = strcspn(folders, ":");
+        if (file_exists(path_format(folder, "%.*s", (int)length, folders), name))
             return true;
+        folders += length;
+    }
     return false;
 }
 
-static bool is_quote(char character)
+static bool is_harmless(const char *text, const char *process)
 {
-    return character == '"' || character == '\'';
+    return !*text || is_short_number(text) || exists(text, process) || is_program(text);
 }
 
-/* Gives the closing character, or the end of the text. */
-static const char *find_close(const char *at, char close)
+/* After such a name, not even a short number or a word that is also a program is kept. */
+static bool asks_for_secret(const char *name, size_t length)
 {
-    while (*at && *at != close)
-        at += *at == '\\' && at[1] ? 2 : 1;
-    return at;
+    static const char *const endings[] = {"token",  "secret", "password", "passwd", "pass",
+                                          "phrase", "pw",     "pwd",      "pin",    "key",
+                                          "keys",   "auth",   "code",     "otp",    "credential"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        size_t size = strlen(endings[i]);
+        if (length >= size && strncasecmp(name + length - size, endings[i], size) == 0)
+            return true;
+    }
+    return false;
 }
 
-/* Inside a longer argument, such as that of `sh -c`, a value ends at its quote, bracket or space.
- */
-static const char *skip_value(const char *value)
+/* Of "--name", "--name=", "-n", "NAME=" or "section.name="; else 0. */
+static size_t name_length(const char *argument)
 {
-    if (!is_quote(*value) && *value != '[')
-        return value + strcspn(value, spaces);
-    const char *close = find_close(value + 1, (char)(*value == '[' ? ']' : *value));
-    return close + (*close != '\0');
+    size_t length = strcspn(argument, "=");
+    bool has_value = argument[length] == '=';
+    if (text_starts_with(argument, "--"))
+        return length == 2 || is_name(argument + 2, length - 2, LOWER) ? length + has_value : 0;
+    if (*argument == '-')
+        return !argument[1] ? 1 : isalpha((unsigned char)argument[1]) ? 2 : 0;
+    /* Base64 ends in one or two of them. */
+    bool is_assigned = has_value && argument[length + 1] && argument[length + 1] != '=';
+    return is_assigned && (is_name(argument, length, UPPER) || is_name(argument, length, LOWER))
+               ? length + 1
+               : 0;
 }
 
-/* vLLM takes several keys after this one flag. */
-static bool takes_several(const char *name, size_t length)
+static void append_argument(struct buffer *out, const char *argument, const char *before,
+                            const char *process)
 {
-    return ends_with(name, length, "--api-key") || ends_with(name, length, "--api_key");
-}
-
-/* For "scheme://user:password@host", where `colon` is the first one: the password's end, or NULL.
- */
-static const char *find_url_password(const char *colon, const char **start)
-{
-    if (strncmp(colon, "://", 3) != 0)
-        return NULL;
-    const char *user = colon + 3;
-    size_t length = strcspn(user, "/ \t\r\n");
-    const char *separator = memchr(user, ':', length);
-    /* After a colon that no port follows, a slash is part of the password. */
-    if (separator && !memchr(user, '@', length) &&
-        separator + 1 + strspn(separator + 1, "0123456789") < user + length)
-        length = strcspn(user, spaces);
-    const char *end = user + length;
-    while (end > user && *end != '@')
-        end--;
-    *start = separator && separator < end ? separator + 1 : user;
-    return end > user ? end : NULL;
-}
-
-/* The end of the value that starts at `start`, and whose name is `word`. */
-static const char *find_secret_end(const char *argument, const char *word, size_t length,
-                                   const char *start)
-{
-    bool is_assigned = word[length] == '=' || word[length] == ':';
-    if (word == argument && is_assigned && *word != '{')
-        return strchr(start, '\0');
-    if (is_quote(*word) && word[length - 1] != *word)
-        return find_close(start, *word);
-    const char *end = skip_value(start);
-    if (*end == ' ' && ends_with(word, length, "authorization"))
-        end = skip_value(end + 1);
-    while (takes_several(word, length) && *end == ' ' && !strchr("-;&|<> ", end[1]) &&
-           end[-1] != ';')
-        end = skip_value(end + 1);
-    return end;
-}
-
-/* Gives true if the argument ends in a flag whose value is the next argument. */
-static bool append_argument(struct buffer *out, const char *argument)
-{
-    const char *word = argument;
-    for (const char *at = argument;; at++) {
-        if (*at && !strchr("=: \t\r\n", *at))
-            continue;
-        size_t length = (size_t)(at - word);
-        bool is_flag = word[is_quote(*word)] == '-' || ends_with(word, length, "bearer");
-        bool is_secret = names_a_secret(word, length) && (*at == '=' || *at == ':' || is_flag);
-        if (!*at) {
-            buffer_text(out, word);
-            return is_secret;
-        }
-        const char *start = NULL;
-        const char *end = find_url_password(at, &start);
-        if (!end && is_secret) {
-            start = at + 1 + strspn(at + 1, spaces);
-            end = find_secret_end(argument, word, length, start);
-        }
-        if (end && end > start) {
-            buffer_bytes(out, word, (size_t)(start - word));
-            buffer_text(out, mark);
-            word = end;
-            at = end - 1;
-        } else {
-            buffer_bytes(out, word, length + 1);
-            word = at + 1;
-        }
+    size_t length = name_length(argument);
+    const char *value = argument + length;
+    bool is_due = *before == '-' && !strchr(before, '=') &&
+                  asks_for_secret(before, strlen(before)) && !text_starts_with(argument, "--");
+    /* As in python3 -m torch.distributed.run; but git's -m takes a message. */
+    bool is_module = strcmp(before, "-m") == 0 && strchr(argument, '.') &&
+                     is_name(argument, strlen(argument), LOWER);
+    if (is_due) {
+        buffer_text(out, mark);
+    } else if (is_module || is_harmless(argument, process)) {
+        buffer_text(out, argument);
+    } else {
+        /* mysql takes its password as -p1234. */
+        bool is_joined = length == 2 && *argument == '-';
+        bool is_kept = length > 0 && (!*value || (!asks_for_secret(argument, length - 1) &&
+                                                  (!is_joined || strlen(value) <= 2) &&
+                                                  is_harmless(value, process)));
+        buffer_bytes(out, argument, length);
+        buffer_text(out, is_kept ? value : mark);
     }
 }
 
-void redact_command_line(struct buffer *out, const char *arguments, size_t length)
+size_t redact_title_length(const char *title)
 {
-    bool value_is_due = false;
-    bool more_may_follow = false;
+    size_t length = strcspn(title, " \t\r\n=@?");
+    const char *address = strstr(title, "://");
+    if (address && address < title + length)
+        return (size_t)(address - title);
+    /* What stands before an @ is a user, and perhaps a password. */
+    return title[length] == '@' ? strcspn(title, ":@") : length;
+}
+
+void redact_command_line(struct buffer *out, const char *arguments, size_t length,
+                         struct redaction redaction)
+{
+    const char *before = "";
     for (const char *argument = arguments; argument < arguments + length;
-         argument += strlen(argument) + 1) {
+         before = argument, argument += strlen(argument) + 1) {
         if (argument != arguments)
             buffer_char(out, ' ');
-        if (value_is_due ? strncmp(argument, "--", 2) != 0 : more_may_follow && *argument != '-') {
-            buffer_text(out, mark);
-            value_is_due = false;
-            continue;
+        size_t named = redact_title_length(argument);
+        if (redaction.keeps_all) {
+            buffer_text(out, argument);
+        } else if (argument != arguments) {
+            append_argument(out, argument, before, redaction.process);
+        } else if (!argument[named] || exists(argument, redaction.process)) {
+            buffer_text(out, argument);
+        } else {
+            buffer_format(out, "%.*s %s", (int)named, argument, mark);
         }
-        value_is_due = append_argument(out, argument);
-        more_may_follow = takes_several(argument, strcspn(argument, "="));
     }
 }

@@ -1,12 +1,23 @@
 /* Command lines end up in files and on a port, and often carry credentials. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/buffer.h"
 
+struct redaction {
+    const char *process; /* its folder in /proc, through which its paths are looked up */
+    bool keeps_all;
+};
+
 /*
- * Appends the arguments, which are separated by NUL bytes, with spaces between them. What follows a
- * name like --api-key, HF_TOKEN= or Bearer, and the password of a URL, becomes "[redacted]".
+ * Appends the arguments, which are separated by NUL bytes, with spaces between them. A secret can
+ * look like anything, so only what is known to be harmless is kept: programs, paths that exist,
+ * the names of options and variables, and short numbers. The rest becomes "[redacted]".
  */
-void redact_command_line(struct buffer *out, const char *arguments, size_t length);
+void redact_command_line(struct buffer *out, const char *arguments, size_t length,
+                         struct redaction redaction);
+
+/* The length of the part of a title that names the program, as in "ray::Worker" or "nginx:". */
+size_t redact_title_length(const char *title);

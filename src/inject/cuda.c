@@ -1,12 +1,13 @@
-/* What the driver calls in cuInit(): has CUPTI trace the process, and a thread collect the records.
- */
+/* What the driver calls in cuInit(): starts a trace, has a thread collect it, and ends it. */
 #include <gpuwhy/probe.h>
 #include <semaphore.h>
 #include <time.h>
 
 #include "inject/cuda_buffers.h"
 #include "inject/cuda_cupti.h"
+#include "inject/cuda_features.h"
 #include "inject/cuda_graphs.h"
+#include "inject/cuda_profilers.h"
 #include "inject/cuda_records.h"
 #include "inject/thread.h"
 #include "inject/untagged.h"
@@ -14,13 +15,26 @@
 enum {
     FLUSH_PERIOD_MS = 50,
     /* Under tensor parallelism a flush has been seen to take minutes. */
-    EXIT_PATIENCE_MS = 2000,
+    PATIENCE_MS = 2000,
+    /* In a row. CUPTI does not recover from that. */
+    UNTIMED_LIMIT = 10000,
     /* A record may be put in a buffer a little after what it describes began. */
     RECORDING_DELAY_NS = 20000000,
 };
 
-static sem_t exiting, flushed;
+static const uint32_t kinds[] = {CUPTI_KERNEL, CUPTI_COPY, CUPTI_PEER_COPY,
+                                 CUPTI_FILL,   CUPTI_SYNC, CUPTI_GRAPH};
+static const char at_exit[] = "exit";
+static const char for_profiler[] = "ended_for_profiler";
+
+static struct cuda_features features;
+static void *subscription;
+static int cupti_copies;
+static bool has_other_cupti;
+static _Thread_local bool is_detaching;
 static pid_t owner;
+static const char *ending; /* why a thread of the program wants the trace to end, or NULL */
+static sem_t asked_to_end, ended;
 
 /* `run` puts the reason into words. */
 static void report(const char *reason)
@@ -32,9 +46,12 @@ static void report(const char *reason)
 
 static void lend_buffer(uint8_t **buffer, size_t *size, size_t *record_limit)
 {
-    *buffer = cuda_buffers_lend();
-    *size = *buffer ? CUDA_BUFFER_SIZE : 0;
-    *record_limit = cuda_buffers_record_limit();
+    struct cuda_buffer lent = {0};
+    if (!features.takes_no_buffer || !cuda_buffers_are_exhausted())
+        lent = cuda_buffers_lend();
+    *buffer = lent.bytes;
+    *size = lent.size;
+    *record_limit = lent.record_limit;
 }
 
 static void count_dropped(void *context, uint32_t stream)
@@ -61,6 +78,9 @@ static void listen_to_cupti(void *unused, uint32_t domain, uint32_t id, const vo
     else if (domain == CUPTI_OF_RUNTIME_CALLS && id == CUPTI_DEVICE_RESET &&
              ((const struct cupti_call *)data)->site == CUPTI_CALL_BEGINS)
         cupti.flush(0);
+    /* The end of a call is where NVIDIA allows it while other threads use CUDA. */
+    else if (is_detaching && ((const struct cupti_call *)data)->site != CUPTI_CALL_BEGINS)
+        cupti.detach();
 }
 
 static bool comes_within(sem_t *signal, uint64_t ms)
@@ -73,64 +93,155 @@ static bool comes_within(sem_t *signal, uint64_t ms)
     return result == 0;
 }
 
-static void *flush_until_exit(void *unused)
+/* Gives whether it has ended. */
+static bool end_trace(const char *reason)
 {
+    static bool is_stuck;
+    const char *none = NULL;
+    /* A forked child has neither the thread nor a CUDA that works. */
+    if (GPUWHY_IMPL_ACQUIRE(owner) != getpid() || GPUWHY_IMPL_GET(is_stuck))
+        return false;
+    if (GPUWHY_IMPL_SWAP(ending, none, reason))
+        sem_post(&asked_to_end);
+    if (comes_within(&ended, PATIENCE_MS)) {
+        sem_post(&ended);
+        return true;
+    }
+    GPUWHY_IMPL_PUT(is_stuck, true);
+    report("flush_stuck");
+    return false;
+}
+
+static void end_at_exit(void)
+{
+    end_trace(at_exit);
+}
+
+/* The subscription goes to whichever profiler comes first, on whichever copy. */
+static void give_way(enum which_cupti copy)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    int saved_errno = errno, version;
+    if (end_trace(for_profiler)) {
+        pthread_mutex_lock(&lock);
+        /* The driver takes no second copy of CUPTI until the first has detached altogether. */
+        is_detaching = subscription && copy == OTHER_CUPTI && cupti.driver_version;
+        if (is_detaching) {
+            cupti.listen(1, subscription, CUPTI_OF_DRIVER_CALLS, CUPTI_DRIVER_VERSION);
+            cupti.driver_version(&version);
+        } else if (subscription) {
+            cupti.unsubscribe(subscription);
+        }
+        is_detaching = false;
+        subscription = NULL;
+        pthread_mutex_unlock(&lock);
+    }
+    errno = saved_errno;
+}
+
+static void give_way_in_ours(void)
+{
+    give_way(OUR_CUPTI);
+}
+
+static void give_way_to_other(void)
+{
+    give_way(OTHER_CUPTI);
+}
+
+/* Gives false if one has come whose profiler would not be noticed. */
+static bool watch_new_copies(void)
+{
+    int new_count = cupti_count_copies() - cupti_copies;
+    if (new_count <= 0)
+        return true;
+    void *other = new_count == 1 && !has_other_cupti ? cupti_open_latest_copy() : NULL;
+    cupti_copies += new_count;
+    has_other_cupti = true;
+    return other && cuda_profilers_await(OTHER_CUPTI, other, give_way_to_other);
+}
+
+/* Gives why the trace cannot go on, or NULL. */
+static const char *find_trouble(void)
+{
+    struct cuda_record_counts counts = cuda_records_counts();
+    if (counts.read >= features.record_limit)
+        return "ended_at_record_limit";
+    if (counts.untimed_in_a_row >= UNTIMED_LIMIT)
+        return "ended_without_times";
+    if (!features.takes_no_buffer && cuda_buffers_are_exhausted())
+        return "ended_by_backlog";
+    return watch_new_copies() ? NULL : for_profiler;
+}
+
+/* Leaves CUPTI as another client expects to find it. */
+static void stop_records(void)
+{
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        cupti.disable(kinds[i]);
+    if (features.stamps_launches)
+        cupti.stamp_launches(0);
+    if (cupti.record_all_polls)
+        cupti.record_all_polls(1);
+}
+
+static void *flush_until_the_end(void *unused)
+{
+    const char *reason = NULL;
     pthread_setname_np(pthread_self(), "gpuwhy-cupti");
-    while (!comes_within(&exiting, FLUSH_PERIOD_MS)) {
+    while (!reason && !comes_within(&asked_to_end, FLUSH_PERIOD_MS)) {
         cupti.flush(0);
         cuda_records_settle(cuda_buffers_out_since() - RECORDING_DELAY_NS);
+        reason = find_trouble();
+    }
+    reason = reason ? reason : GPUWHY_IMPL_ACQUIRE(ending);
+    if (reason != at_exit) {
+        report(reason);
+        stop_records();
     }
     cupti.flush(CUPTI_FLUSH_UNFINISHED);
     count_dropped(NULL, 0);
     cuda_records_settle(UINT64_MAX);
-    sem_post(&flushed);
+    sem_post(&ended);
+    /* A profiler may yet come with a copy of its own. */
+    while (reason != at_exit && reason != for_profiler && !has_other_cupti &&
+           !comes_within(&asked_to_end, FLUSH_PERIOD_MS))
+        watch_new_copies();
     return unused;
-}
-
-/* A forked child has neither the thread nor a CUDA that works. */
-static void flush_at_exit(void)
-{
-    if (owner != getpid())
-        return;
-    sem_post(&exiting);
-    if (!comes_within(&flushed, EXIT_PATIENCE_MS))
-        report("flush_stuck");
 }
 
 static bool start_flushing(void)
 {
-    sem_init(&exiting, 0, 0);
-    sem_init(&flushed, 0, 0);
-    if (!start_thread(flush_until_exit))
+    sem_init(&asked_to_end, 0, 0);
+    sem_init(&ended, 0, 0);
+    cupti_copies = cupti_count_copies();
+    if (!start_thread(flush_until_the_end))
         return false;
-    owner = getpid();
-    return atexit(flush_at_exit) == 0;
+    GPUWHY_IMPL_RELEASE(owner, getpid());
+    atexit(end_at_exit);
+    return true;
 }
 
-/* With graphs traced whole, CUPTI leaves out the kernels in them. */
-static void choose_graph_mode(void *subscription, uint32_t version)
+static bool start_records(void)
 {
-    const char *mode = secure_getenv("GPUWHY_CUDA_GRAPH_TRACE");
-    bool is_whole = !(mode && strcmp(mode, "node") == 0) && version >= CUPTI_OF_CUDA_12_4 &&
-                    cupti.enable(CUPTI_GRAPH) == CUPTI_OK;
-    if (is_whole)
-        cupti.listen(1, subscription, CUPTI_OF_RESOURCES, CUPTI_GRAPH_INSTANTIATED);
-    gpuwhy_set(untagged("cuda_graph_trace_mode", GPUWHY_GAUGE), !is_whole);
-}
-
-static bool enable_records(void)
-{
-    static const uint32_t others[] = {CUPTI_COPY, CUPTI_PEER_COPY, CUPTI_FILL, CUPTI_SYNC};
     if (cupti.use_buffers(lend_buffer, take_buffer) != CUPTI_OK)
         return false;
-    cupti.stamp_launches(1);
+    if (features.stamps_launches)
+        cupti.stamp_launches(1);
     /* Asking whether work has finished is not waiting for it. */
     if (cupti.record_all_polls)
         cupti.record_all_polls(0);
     if (cupti.enable(CUPTI_KERNEL) != CUPTI_OK)
         return false;
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
-        cupti.enable(others[i]);
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (kinds[i] != CUPTI_KERNEL && kinds[i] != CUPTI_GRAPH)
+            cupti.enable(kinds[i]);
+    /* With graphs traced whole, CUPTI leaves out the kernels in them. */
+    bool is_whole = features.traces_whole_graphs && cupti.enable(CUPTI_GRAPH) == CUPTI_OK;
+    if (is_whole && features.names_graphs)
+        cupti.listen(1, subscription, CUPTI_OF_RESOURCES, CUPTI_GRAPH_INSTANTIATED);
+    gpuwhy_set(untagged("cuda_graph_trace_mode", GPUWHY_GAUGE), !is_whole);
+    cupti.listen(1, subscription, CUPTI_OF_RUNTIME_CALLS, CUPTI_DEVICE_RESET);
     return true;
 }
 
@@ -138,24 +249,26 @@ static bool enable_records(void)
 static const char *start_tracing(void)
 {
     uint32_t version = 0;
-    void *subscription = NULL;
     if (!cupti_open())
         return "cupti_missing";
     if (cupti.version(&version) != CUPTI_OK || version < CUPTI_OF_CUDA_12_0 ||
         version >= CUPTI_OF_CUDA_14)
         return "cupti_version";
+    features = cuda_features_of(version);
+    if (!features.is_usable)
+        return "cupti_unsafe";
     /* This is how its clients keep out of each other's way, so nothing else comes before it. */
     int result = cupti.subscribe(&subscription, listen_to_cupti, NULL);
     if (result != CUPTI_OK)
         return result == CUPTI_TAKEN ? "cupti_taken" : "cupti_failed";
     cuda_records_begin();
-    if (!enable_records()) {
-        cupti.unsubscribe(subscription);
-        return "cupti_failed";
-    }
-    choose_graph_mode(subscription, version);
-    cupti.listen(1, subscription, CUPTI_OF_RUNTIME_CALLS, CUPTI_DEVICE_RESET);
-    return start_flushing() ? NULL : "cupti_failed";
+    /* A trace that could not give way would cost the program its own profile. */
+    if (cuda_profilers_await(OUR_CUPTI, cupti.library, give_way_in_ours) && start_records() &&
+        start_flushing())
+        return NULL;
+    stop_records();
+    cupti.unsubscribe(subscription);
+    return "cupti_failed";
 }
 
 static void initialise(void)

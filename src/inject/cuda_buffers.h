@@ -1,26 +1,26 @@
-/* The buffers that CUPTI fills. It asks for them on the program's threads, which must not wait. */
+/* The buffers that CUPTI fills. It asks for them on the program's threads. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Small, since CUPTI holds one back until all that is in it has finished. */
-enum {
-    CUDA_BUFFER_SIZE = 16 << 10
+struct cuda_buffer {
+    uint8_t *bytes; /* NULL without memory */
+    size_t size, record_limit;
 };
 
-/* NULL when all are out. */
-uint8_t *cuda_buffers_lend(void);
+/*
+ * One that should be full in about a tenth of a second. While work is queued, the one being filled
+ * always has an unfinished record, and CUPTI keeps it back from a flush.
+ */
+struct cuda_buffer cuda_buffers_lend(void);
+
+/* Whether 64 MiB are out. */
+bool cuda_buffers_are_exhausted(void);
 
 /* One that is not ours is left alone. */
-void cuda_buffers_take_back(const uint8_t *buffer);
+void cuda_buffers_take_back(const uint8_t *bytes);
 
-/* When the oldest that is still out with a record was lent, or else now: no record in it began
- * before that. */
+/* When the oldest that is out with a record was lent, or else now. No record in it is older. */
 uint64_t cuda_buffers_out_since(void);
-
-/*
- * For the next buffer, so that it is full in about a tenth of a second. While work is queued, the
- * one being filled always has an unfinished record, and CUPTI keeps it back from a flush.
- */
-size_t cuda_buffers_record_limit(void);

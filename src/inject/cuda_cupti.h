@@ -7,6 +7,8 @@
 
 #define CUPTI_MEMBER(member, symbol, ...) int (*member)(__VA_ARGS__);
 extern struct cupti {
+    void *library;
+    int (*detach)(void);
     CUPTI_FUNCTIONS(CUPTI_MEMBER)
     CUPTI_LATER_FUNCTIONS(CUPTI_MEMBER)
     CUPTI_LATEST_FUNCTIONS(CUPTI_MEMBER)
@@ -14,3 +16,9 @@ extern struct cupti {
 } cupti;
 
 bool cupti_open(void);
+
+/* That are loaded in the process now. */
+int cupti_count_copies(void);
+
+/* The one that was loaded last, or NULL. */
+void *cupti_open_latest_copy(void);

@@ -50,6 +50,7 @@ static struct own_stream {
 } own_streams[OWN_STREAM_LIMIT];
 static size_t own_stream_count;
 static uint32_t flush_count;
+static struct cuda_record_counts counts;
 
 /* All records of a kernel point to one name, which may be a kilobyte long. */
 static struct cached_kernel {
@@ -74,9 +75,10 @@ void cuda_records_begin(void)
 /* A record that was cut off at exit, or for which the device had no memory, has no times. */
 static bool is_timed(uint64_t start, uint64_t end)
 {
-    if (start == 0 || end < start)
+    bool has_times = start > 0 && end >= start;
+    if (!has_times)
         gpuwhy_add(untagged("cuda_untimed_records", GPUWHY_COUNTER), 1);
-    return start > 0 && end >= start;
+    return has_times;
 }
 
 static void add_span(struct kernel_frames frames, enum span_kind kind, uint32_t device,
@@ -153,6 +155,8 @@ static void take_kernel(const struct cupti_kernel *kernel, gpuwhy_profile_frame 
                                   gap, kernel->device, SPAN_WORK});
     if (kernel->queued > 0 && kernel->queued <= kernel->submitted)
         launch_times_add(&launches, kernel->queued, kernel->submitted, kernel->start, kernel->end);
+    else
+        gpuwhy_record(launches.run_time, kernel->end - kernel->start);
     if (is_logged)
         log_kernel(kernel);
 }
@@ -204,7 +208,7 @@ static void take_copy(const struct cupti_copy *copy)
     /* The caller waited for these, though CUPTI records no synchronisation. */
     if (direction == CUPTI_COPY_TO_HOST &&
         (!(copy->flags & CUPTI_COPY_IS_ASYNC) || copy->to_memory == CUPTI_MEMORY_IS_PAGEABLE))
-        device_time_add_wait(copy->end + to_monotonic_ns);
+        device_time_add_wait(0, copy->end + to_monotonic_ns);
 }
 
 static void take_fill(const struct cupti_fill *fill)
@@ -227,7 +231,7 @@ static void take_sync(const struct cupti_sync *sync)
         wait_frames[type] = gpuwhy_profile_frame_get(waits, syncs[type]);
     gpuwhy_profile_add(wait_frames[type], sync->end - sync->start);
     if (type != CUPTI_SYNC_OF_STREAM_ON_EVENT)
-        device_time_add_wait(sync->end + to_monotonic_ns);
+        device_time_add_wait(sync->start + to_monotonic_ns, sync->end + to_monotonic_ns);
 }
 
 /* CUPTI keeps wall time, which may be stepped. A reading that was preempted is not used. */
@@ -252,6 +256,7 @@ static void take_kernels(const struct cupti_kernel *const *batch, size_t count, 
         frames[i] = is_timed(batch[i]->start, batch[i]->end) ? frames_of(batch[i]->name)
                                                              : (struct kernel_frames){0};
         __builtin_prefetch(frames[i].time);
+        counts.untimed_in_a_row = batch[i]->start ? 0 : counts.untimed_in_a_row + 1;
     }
     for (size_t i = 0; i < count; i++)
         if (frames[i].time)
@@ -271,6 +276,7 @@ void cuda_records_read(uint8_t *buffer, size_t used)
     pthread_mutex_lock(&lock);
     follow_clock();
     while ((result = cupti.next(buffer, used, &record)) == CUPTI_OK) {
+        counts.read++;
         if (record->kind == CUPTI_KERNEL)
             batch[count++] = (const void *)record;
         if (record->kind != CUPTI_KERNEL || count == BATCH_LIMIT) {
@@ -290,6 +296,14 @@ void cuda_records_read(uint8_t *buffer, size_t used)
     pthread_mutex_unlock(&lock);
     /* How many came after one that cannot be read is not known. */
     cuda_records_count_dropped(result != CUPTI_NO_MORE_RECORDS);
+}
+
+struct cuda_record_counts cuda_records_counts(void)
+{
+    pthread_mutex_lock(&lock);
+    struct cuda_record_counts now = counts;
+    pthread_mutex_unlock(&lock);
+    return now;
 }
 
 void cuda_records_count_dropped(size_t count)

@@ -13,3 +13,10 @@ void cuda_records_settle(uint64_t complete_ns);
 
 /* For gpuwhy's own copies, which are not the program's. */
 void cuda_records_ignore_stream(void *context, void *stream);
+
+struct cuda_record_counts {
+    uint64_t read;
+    uint64_t untimed_in_a_row; /* of the latest kernels */
+};
+
+struct cuda_record_counts cuda_records_counts(void);

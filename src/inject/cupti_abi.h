@@ -15,7 +15,10 @@ enum {
 
     /* Of its API. */
     CUPTI_OF_CUDA_12_0 = 18,
-    CUPTI_OF_CUDA_12_4 = 22,
+    CUPTI_OF_CUDA_12_6 = 24,
+    CUPTI_OF_CUDA_12_9 = 27,
+    CUPTI_OF_CUDA_13_0 = 130000,
+    CUPTI_OF_CUDA_13_4_1 = 130401,
     CUPTI_OF_CUDA_14 = 140000,
 
     CUPTI_FLUSH_UNFINISHED = 1,
@@ -24,8 +27,10 @@ enum {
     CUPTI_COPY_TO_HOST = 2,
     CUPTI_SYNC_OF_STREAM_ON_EVENT = 2,
 
+    CUPTI_OF_DRIVER_CALLS = 1,
     CUPTI_OF_RUNTIME_CALLS = 2,
     CUPTI_OF_RESOURCES = 3,
+    CUPTI_DRIVER_VERSION = 2,
     CUPTI_DEVICE_RESET = 164,
     CUPTI_GRAPH_INSTANTIATED = 18,
     CUPTI_CALL_BEGINS = 0,
@@ -125,6 +130,7 @@ typedef void cupti_taker(void *context, uint32_t stream, uint8_t *buffer, size_t
     X(use_buffers, cuptiActivityRegisterCallbacks, cupti_lender *, cupti_taker *)  \
     X(stamp_launches, cuptiActivityEnableLatencyTimestamps, uint8_t)               \
     X(enable, cuptiActivityEnable, uint32_t)                                       \
+    X(disable, cuptiActivityDisable, uint32_t)                                     \
     X(flush, cuptiActivityFlushAll, uint32_t)                                      \
     X(next, cuptiActivityGetNextRecord, uint8_t *, size_t, struct cupti_record **) \
     X(dropped, cuptiActivityGetNumDroppedRecords, void *, uint32_t, size_t *)      \

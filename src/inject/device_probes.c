@@ -1,3 +1,6 @@
+/* Its histograms are the program's, in a registry of the usual size. */
+#undef GPUWHY_IMPL_SIZES
+
 #include "inject/device_probes.h"
 
 #include <time.h>

@@ -35,7 +35,7 @@ static struct device {
 static struct span pending[PENDING_LIMIT], spare[PENDING_LIMIT / 2];
 static size_t pending_count;
 static bool is_disordered;
-static uint64_t last_wait_ns;
+static uint64_t last_wait_ns, last_busy_ns; /* of any device */
 
 static uint64_t earlier(uint64_t a, uint64_t b)
 {
@@ -102,7 +102,9 @@ static void take(const struct span *span)
 {
     struct device *device = &devices[span->device];
     if (span->kind == SPAN_WAIT) {
-        last_wait_ns = span->end_ns;
+        /* CUPTI records a query that finds the work done as it does a wait. */
+        if (span->end_ns <= last_busy_ns)
+            last_wait_ns = span->start_ns;
         return;
     }
     if (!device->recorded_ns)
@@ -113,6 +115,7 @@ static void take(const struct span *span)
     if (span->kind == SPAN_WORK)
         device->works_until_ns = later(device->works_until_ns, span->end_ns);
     device->busy_until_ns = later(device->busy_until_ns, span->end_ns);
+    last_busy_ns = later(last_busy_ns, span->end_ns);
 }
 
 /* Only the spans that are out of place move, so a list that is nearly in order costs little. */

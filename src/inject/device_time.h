@@ -26,9 +26,10 @@ struct span {
 void device_time_begin(const char *busy_name, const char *division_name);
 void device_time_add(struct span span);
 
-static inline void device_time_add_wait(uint64_t end_ns)
+/* `began_ns` is 0 for a call that is known to have waited. It takes the place of the span's end. */
+static inline void device_time_add_wait(uint64_t began_ns, uint64_t ended_ns)
 {
-    device_time_add((struct span){end_ns, end_ns, NULL, 0, SPAN_WAIT});
+    device_time_add((struct span){ended_ns, began_ns, NULL, 0, SPAN_WAIT});
 }
 
 /*

@@ -1,67 +1,43 @@
-/* Makes a scope of each NVTX range, with its domain as the tag. */
-#define GPUWHY_NO_WRITER
-#include <gpuwhy/scope.h>
-
+/*
+ * Totals NVTX ranges by name, here, so that the totals are exact at any rate. Each is also a scope,
+ * with its domain as the tag, from which the recorder learns where a thread is.
+ */
 #include "inject/nvtx_abi.h"
+#include "inject/nvtx_names.h"
+#include "inject/untagged.h"
 
 enum {
     DEPTH_LIMIT = 256,
-    TEXT_SIZE = GPUWHY_SCOPE_MAX_NAME + 8,
-    KEPT_BYTES_LIMIT = 16 << 20,
-    BUCKETS = 4096,
+    STARTED_LIMIT = 4096, /* open at once */
 };
 
-/* Handles of domains and strings last for good, so equal texts share one. A handle is the text. */
-struct kept_text {
-    struct kept_text *next;
-    char text[];
+struct range {
+    gpuwhy_scope scope;
+    uint64_t start_ns;
+    gpuwhy_probe_entry *durations;
 };
-
-static struct kept_text *buckets[BUCKETS];
-static size_t kept_bytes;
 
 /* Each domain has levels of its own, but few threads use more than one. */
 static __thread struct {
     size_t depth, excess;
     struct {
         const char *domain;
-        gpuwhy_scope scope;
+        struct range range;
     } ranges[DEPTH_LIMIT];
 } stack;
 
-static const char *keep(const char *text)
-{
-    size_t length = text ? strnlen(text, TEXT_SIZE) : 0;
-    if (length == 0)
-        return "";
-    struct kept_text **bucket = &buckets[gpuwhy_impl_hash(text, length, 0) % BUCKETS];
-    struct kept_text *fresh = NULL;
-    for (struct kept_text *first = GPUWHY_IMPL_ACQUIRE(*bucket);;) {
-        for (const struct kept_text *known = first; known; known = known->next) {
-            if (strncmp(known->text, text, TEXT_SIZE) == 0) {
-                free(fresh);
-                return known->text;
-            }
-        }
-        size_t size = sizeof *fresh + length + 1;
-        if (!fresh &&
-            (GPUWHY_IMPL_GET(kept_bytes) > KEPT_BYTES_LIMIT || !(fresh = calloc(1, size))))
-            return "(other)";
-        memcpy(fresh->text, text, length);
-        fresh->next = first;
-        if (GPUWHY_IMPL_SWAP(*bucket, first, fresh)) {
-            GPUWHY_IMPL_TAKE(kept_bytes, size);
-            return fresh->text;
-        }
-    }
-}
+/* These may end on any thread. An id is never used again, and gives the place. */
+static struct started_range {
+    uint64_t id; /* 0 while the place is free */
+    struct range range;
+} started[STARTED_LIMIT];
 
 /* To UTF-8, whatever the program's locale. */
-static const char *narrow(const wchar_t *wide, char text[TEXT_SIZE])
+static const char *narrow(const wchar_t *wide, char text[NVTX_TEXT_SIZE])
 {
     size_t length = 0;
-    memset(text, 0, TEXT_SIZE);
-    for (; wide && *wide && length + 4 < TEXT_SIZE; wide++) {
+    memset(text, 0, NVTX_TEXT_SIZE);
+    for (; wide && *wide && length + 4 < NVTX_TEXT_SIZE; wide++) {
         uint32_t character = (uint32_t)*wide <= 0x10ffff ? (uint32_t)*wide : 0xfffd;
         int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
         text[length++] = (char)((more ? 0xff80U >> more : 0) | character >> 6 * more);
@@ -73,14 +49,14 @@ static const char *narrow(const wchar_t *wide, char text[TEXT_SIZE])
 
 static const char *keep_wide(const wchar_t *wide)
 {
-    char text[TEXT_SIZE];
-    return keep(narrow(wide, text));
+    char text[NVTX_TEXT_SIZE];
+    return nvtx_keep(narrow(wide, text));
 }
 
 static const char *register_narrow(const char *domain, const char *text)
 {
     (void)domain;
-    return keep(text);
+    return nvtx_keep(text);
 }
 
 static const char *register_wide(const char *domain, const wchar_t *wide)
@@ -89,26 +65,55 @@ static const char *register_wide(const char *domain, const wchar_t *wide)
     return keep_wide(wide);
 }
 
-static gpuwhy_scope begin(const char *domain, const struct nvtx_attributes *attributes)
+static struct range begin(const char *domain, const struct nvtx_attributes *attributes)
 {
-    char text[TEXT_SIZE];
+    char text[NVTX_TEXT_SIZE];
     int type = attributes && attributes->size >= sizeof *attributes ? attributes->message_type : 0;
-    if (type == NVTX_WIDE)
-        return gpuwhy_scope_begin(narrow(attributes->message, text), domain);
-    return gpuwhy_scope_begin(
-        type == NVTX_ASCII || type == NVTX_REGISTERED ? attributes->message : "", domain);
+    const char *name = type == NVTX_WIDE ? narrow(attributes->message, text)
+                       : type == NVTX_ASCII || type == NVTX_REGISTERED ? attributes->message
+                                                                       : NULL;
+    struct range range = {gpuwhy_scope_begin(name, domain), 0, NULL};
+    range.durations = range.scope.pid ? nvtx_durations_of(name ? name : "") : NULL;
+    range.start_ns = gpuwhy_now_ns();
+    return range;
+}
+
+static void finish(struct range *range)
+{
+    static gpuwhy_probe_entry *ended;
+    const struct gpuwhy_impl_ring *ring = range->scope.pid ? gpuwhy_impl_open_ring() : NULL;
+    /* A forked child leaves the ranges that it was born in to its parent. */
+    if (!ring || ring->pid != range->scope.pid)
+        return;
+    gpuwhy_record(range->durations, gpuwhy_now_ns() - range->start_ns);
+    gpuwhy_scope_end(&range->scope);
+    if (!GPUWHY_IMPL_ACQUIRE(ended))
+        GPUWHY_IMPL_RELEASE(ended, untagged("scopes_ended", GPUWHY_COUNTER));
+    gpuwhy_add(GPUWHY_IMPL_ACQUIRE(ended), 1);
 }
 
 static uint64_t domain_start(const char *domain, const struct nvtx_attributes *attributes)
 {
-    return begin(domain, attributes).ticket;
+    static uint64_t last_id;
+    for (int tries = 0; tries < STARTED_LIMIT; tries++) {
+        uint64_t id = GPUWHY_IMPL_TAKE(last_id, 1) + 1, free = 0;
+        struct started_range *place = &started[id % STARTED_LIMIT];
+        if (GPUWHY_IMPL_SWAP(place->id, free, id)) {
+            place->range = begin(domain, attributes);
+            return id;
+        }
+    }
+    gpuwhy_add(untagged("nvtx_dropped_ranges", GPUWHY_COUNTER), 1);
+    return 0;
 }
 
-static void domain_end(const char *domain, uint64_t ticket)
+static void domain_end(const char *domain, uint64_t id)
 {
+    struct started_range *place = &started[id % STARTED_LIMIT];
+    struct range range = place->range;
     (void)domain;
-    const struct gpuwhy_impl_ring *ring = ticket ? gpuwhy_impl_open_ring() : NULL;
-    gpuwhy_scope_end(&(gpuwhy_scope){ticket, ring ? ring->pid : 0});
+    if (id && GPUWHY_IMPL_SWAP(place->id, id, 0))
+        finish(&range);
 }
 
 static int level_in(const char *domain)
@@ -127,7 +132,7 @@ static int domain_push(const char *domain, const struct nvtx_attributes *attribu
         return level;
     }
     stack.ranges[stack.depth].domain = domain;
-    stack.ranges[stack.depth++].scope = begin(domain, attributes);
+    stack.ranges[stack.depth++].range = begin(domain, attributes);
     return level;
 }
 
@@ -142,7 +147,7 @@ static int domain_pop(const char *domain)
         after--;
     if (after == 0)
         return NVTX_NO_LEVEL;
-    gpuwhy_scope_end(&stack.ranges[after - 1].scope);
+    finish(&stack.ranges[after - 1].range);
     memmove(&stack.ranges[after - 1], &stack.ranges[after],
             (stack.depth-- - after) * sizeof *stack.ranges);
     return level_in(domain);
@@ -167,9 +172,9 @@ static uint64_t start_wide(const wchar_t *text)
     return start(NAMED(NVTX_WIDE, text));
 }
 
-static void end(uint64_t ticket)
+static void end(uint64_t id)
 {
-    domain_end(NULL, ticket);
+    domain_end(NULL, id);
 }
 
 static int push(const struct nvtx_attributes *attributes)
@@ -224,7 +229,7 @@ int InitializeInjectionNvtx2(nvtx_find_table *find_table)
         [NVTX_DOMAIN_POP] = (nvtx_function *)domain_pop,
         [NVTX_REGISTER_A] = (nvtx_function *)register_narrow,
         [NVTX_REGISTER_W] = (nvtx_function *)register_wide,
-        [NVTX_CREATE_DOMAIN_A] = (nvtx_function *)keep,
+        [NVTX_CREATE_DOMAIN_A] = (nvtx_function *)nvtx_keep,
         [NVTX_CREATE_DOMAIN_W] = (nvtx_function *)keep_wide,
     };
     const struct nvtx_callbacks *callbacks = find_table(NVTX_CALLBACKS_TABLE);

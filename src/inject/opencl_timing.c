@@ -192,7 +192,7 @@ static void follow(struct command *command, struct flight described)
     flights.previous = flights.previous->next = flight;
     flight_count++;
     if (command->blocks)
-        device_time_add_wait(flight->taken_ns);
+        device_time_add_wait(0, flight->taken_ns);
     give_lock();
     if (below->clSetEventCallback(event, CL_COMPLETE, land, flight) != CL_SUCCESS)
         land(event, CL_INVALID_EVENT, flight);
@@ -236,7 +236,7 @@ cl_int time_wait(cl_int result, const char *kind, uint64_t start_ns)
     prepare();
     gpuwhy_profile_add_by_name(probes.waits, kind, end_ns - start_ns);
     take_lock();
-    device_time_add_wait(end_ns);
+    device_time_add_wait(0, end_ns);
     give_lock();
     return result;
 }

@@ -100,6 +100,7 @@ const char *event_type_name(enum event_type type)
         [EVENT_GPU_NOT_READY] = "gpu_not_ready",
         [EVENT_GPU_TOO_OLD] = "gpu_too_old",
         [EVENT_COMMAND_EXIT] = "command_exit",
+        [EVENT_SCOPE_TIME] = "scope_time",
     };
     return names[type];
 }

@@ -44,6 +44,7 @@ enum event_type {
     EVENT_GPU_NOT_READY,
     EVENT_GPU_TOO_OLD,
     EVENT_COMMAND_EXIT,
+    EVENT_SCOPE_TIME,
     EVENT_TYPE_COUNT,
 };
 

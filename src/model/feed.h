@@ -19,6 +19,13 @@ struct disk_name {
     char text[DISK_NAME_SIZE];
 };
 
+/* One of the commands that srun, mpirun or torchrun started together. Zeroed for none. */
+struct rank {
+    int number;
+    int count;       /* 0 if the launcher does not say */
+    char launch[20]; /* the same for all of them */
+};
+
 /* What is known before the first tick. */
 struct run_info {
     int64_t start_ns; /* monotonic */
@@ -33,11 +40,20 @@ struct run_info {
     const struct filter *filter;
     ARRAY(int) targets;       /* followed with their descendants */
     const char *command_line; /* of `run`, redacted; else NULL */
-    const char *progress;     /* the series that --progress names, or NULL */
-    struct signals *signals;  /* for other threads to lock and read; NULL without targets */
+    struct rank rank;
+    const char *progress;    /* the series that --progress names, or NULL */
+    struct signals *signals; /* for other threads to lock and read; NULL without targets */
     ARRAY(struct device) devices;
     ARRAY(struct disk_name) disks;
     notice_list notices;
+};
+
+/* Whether a recording has all of its run. Of several that hold, the last is told. */
+enum wholeness {
+    RUN_WHOLE,
+    RUN_GROWING,
+    RUN_LIMITED,
+    RUN_CUT_SHORT,
 };
 
 struct feed {

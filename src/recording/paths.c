@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_writing.h"
 #include "base/text.h"
 #include "scribe/lines.h"
 
@@ -91,14 +92,14 @@ bool recording_claim_prefix(const char *folder, const char *stem, int64_t epoch_
             return error_system(error, ENAMETOOLONG, "cannot write in %s", folder);
         if (any_file_exists(prefix))
             continue;
-        int fd = open(recording_path(prefix, FILE_EVENTS, path),
-                      O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        int fd = file_open_to_write(recording_path(prefix, FILE_EVENTS, path),
+                                    O_WRONLY | O_CREAT | O_EXCL, 0666);
         if (fd >= 0) {
             close(fd);
             return true;
         }
-        if (errno != EEXIST)
-            break;
+        if (fd != -EEXIST)
+            return error_system(error, -fd, "cannot write in %s", folder);
     }
-    return error_system(error, errno, "cannot write in %s", folder);
+    return error_system(error, EEXIST, "cannot write in %s", folder);
 }

@@ -8,6 +8,13 @@
 #include "base/error.h"
 #include "model/metric.h"
 
+/* The folder that `run -o NAME` makes is NAME with this. */
+#define RUN_FOLDER_ENDING ".gpuwhy"
+
+/* The parts of a rolling recording start with this, and the files of a rank with the next. */
+#define ROLLING_STEM "rolling"
+#define RANK_STEM "rank"
+
 /* The files are numbered as the tables, and then the others. */
 enum {
     FILE_EVENTS = TABLE_COUNT,

@@ -233,7 +233,7 @@ static inline uint32_t scribe_copy_next(const struct scribe_reader *reader,
 
 /* Goes on at the next record that is whole, and not about to be overwritten. Gives the slots seen.
  */
-static inline uint32_t scribe_catch_up(struct scribe_reader *reader)
+static inline uint32_t scribe_catch_up(struct scribe_reader *reader, int64_t now_ns)
 {
     uint64_t head = GPUWHY_IMPL_ACQUIRE(reader->ring->head);
     uint32_t backlog = (uint32_t)(head - reader->next);
@@ -248,6 +248,11 @@ static inline uint32_t scribe_catch_up(struct scribe_reader *reader)
     }
     scribe_lose(reader, (found - reader->next) / GPUWHY_IMPL_ONE_RECORD);
     reader->next = found;
+    while (reader->forgets_on_loss && reader->open_count > 0) {
+        const struct scribe_open_scope *scope = &reader->open[--reader->open_count];
+        scribe_visit_scope(reader, SCRIBE_END, scope, now_ns);
+        free(scope->name);
+    }
     return ahead - first + 1;
 }
 
@@ -276,7 +281,7 @@ SCRIBE_API uint32_t scribe_reader_drain(struct scribe_reader *reader, int64_t no
             work += slots;
         } else if (is_last || scribe_backlog(reader) > reader->slot_count ||
                    scribe_has_waited_enough(reader, now_ns)) {
-            work += scribe_catch_up(reader);
+            work += scribe_catch_up(reader, now_ns);
         } else {
             break;
         }

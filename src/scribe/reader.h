@@ -29,6 +29,7 @@ struct scribe_reader {
     struct scribe_open_scope *open; /* oldest first */
     size_t open_count, open_room;
 
+    bool forgets_on_loss; /* so that a scope whose end was lost does not stay open */
     int pid;
     char app[256];
     scribe_visitor *visit;

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/file_writing.h"
 #include "base/text.h"
 #include "sources/gpu/processes/process_names.h"
 #include "sources/host/kept_file.h"
@@ -151,8 +152,8 @@ static bool write_file(const char *folder, const char *name, const struct buffer
     char path[PATH_MAX];
     if (!make_parent(path_format(path, "%s/%s", folder, name), error))
         return false;
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    errno = fd < 0 ? errno : ENOSPC; /* which a short write does not set */
+    int fd = file_open_to_write(path, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    errno = fd < 0 ? -fd : ENOSPC; /* which a short write does not set */
     bool is_written = fd >= 0 && !contents->failed &&
                       (contents->length == 0 ||
                        write(fd, contents->data, contents->length) == (ssize_t)contents->length);

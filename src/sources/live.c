@@ -1,4 +1,5 @@
 #include "sources/live.h"
+#include "sources/gpu/driver_watch.h"
 
 #include <ctype.h>
 #include <sys/utsname.h>
@@ -29,6 +30,7 @@ struct live {
     int stop_fd;
     bool is_stopped;
     struct gpus *gpus;
+    struct driver_watch driver_watch;
     struct disks *disks;
     struct system_source system;
     struct clock_watch *clocks;
@@ -107,6 +109,14 @@ void live_show_jobs(struct feed *feed, job_tally_reader *read, void *context)
         job_source_show(((struct live *)feed)->jobs, read, context);
 }
 
+bool live_finds_more_gpus(struct feed *feed, const struct live_options *options)
+{
+    struct live *live = (struct live *)feed;
+    return (options->gpu.request.metrics || options->gpu.request.processes) &&
+           gpus_lack_driver(live->gpus) &&
+           driver_watch_finds_cards(&live->driver_watch, &options->roots);
+}
+
 void live_end_jobs(struct feed *feed)
 {
     if (((struct live *)feed)->jobs)
@@ -142,8 +152,8 @@ static void sample_apps(struct live *live, int64_t deadline_ns)
     pthread_mutex_lock(&signals->lock);
     signals->now_ns = tick->monotonic_ns;
     signals->anchor_ns = tick->anchor_ns;
-    apps_sample(live->apps, tick,
-                (struct scope_harvest){signals, &tick->scopes,
+    apps_sample(live->apps, &live->followed, tick,
+                (struct scope_harvest){signals, &tick->scopes, &tick->events,
                                        live->command_pid ? 0 : live->info.start_ns,
                                        live->is_stopped || schedule_is_over(&live->schedule)});
     if (live->command_pid) {
@@ -254,6 +264,7 @@ static void live_close(struct feed *feed)
     system_close(&live->system);
     disks_close(live->disks);
     gpus_close(live->gpus);
+    driver_watch_free(&live->driver_watch);
     tick_free(&live->tick);
     ARRAY_FREE(&live->info.devices);
     ARRAY_FREE(&live->info.disks);
@@ -387,6 +398,7 @@ static void describe_run(struct run_info *info, const struct live_options *optio
     info->filter = options->gpu.filter;
     info->progress = options->progress;
     info->command_line = options->command.line;
+    info->rank = options->command.rank;
     add_target(info, options->command.pid);
     ARRAY_EACH (pid, &info->filter->pids)
         add_target(info, *pid);

@@ -40,3 +40,6 @@ void live_show_threads(struct feed *feed, int pid);
 /* These do nothing unless jobs are wanted. job_source.h has the rest. */
 void live_show_jobs(struct feed *feed, job_tally_reader *read, void *context);
 void live_end_jobs(struct feed *feed);
+
+/* Whether a feed that was opened now would have cards that this one lacks. */
+bool live_finds_more_gpus(struct feed *feed, const struct live_options *options);

@@ -12,3 +12,9 @@ bool comparison_fails(const struct comparison *comparison, const struct differen
     return is_present(comparison->threshold) &&
            difference_exceeds(difference, comparison->threshold.number);
 }
+
+bool comparison_is_whole(const struct comparison *comparison)
+{
+    return comparison->before->explanation.wholeness == RUN_WHOLE &&
+           comparison->after->explanation.wholeness == RUN_WHOLE;
+}

@@ -16,3 +16,6 @@ extern const char *const difference_groups[GROUP_COUNT];
 extern const char *const difference_outcomes[];
 
 bool comparison_fails(const struct comparison *comparison, const struct difference *difference);
+
+/* Whether both recordings have all of their runs, without which it cannot pass. */
+bool comparison_is_whole(const struct comparison *comparison);

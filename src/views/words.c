@@ -248,6 +248,10 @@ void words_verdict(struct buffer *out, const struct explanation *explanation)
     words_seconds(&length, explanation->duration_s);
     bool is_only_paced = explanation->idle_s <= explanation->seconds_by_cause[CAUSE_PACED];
 
+    if (explanation->wholeness == RUN_CUT_SHORT)
+        buffer_text(out, _("The recording was cut short, so it is incomplete. "));
+    else if (explanation->wholeness == RUN_LIMITED)
+        buffer_text(out, _("The recording hit a limit, so it is incomplete. "));
     if (explanation->duration_s <= 0) {
         buffer_text(out, _("Too short to judge: there are fewer than two samples."));
     } else if (!explanation->has_gpu && !explanation->has_progress && !has_causes) {
@@ -259,7 +263,10 @@ void words_verdict(struct buffer *out, const struct explanation *explanation)
         buffer_format(out, _("Too short to judge: the program worked for only %s."),
                       buffer_string(&length));
     } else if (is_only_paced) {
-        buffer_format(out, _("There were no stalls in %s."), buffer_string(&length));
+        if (explanation->wholeness > RUN_GROWING)
+            buffer_format(out, _("Nothing stalled in the %s that it has."), buffer_string(&length));
+        else
+            buffer_format(out, _("There were no stalls in %s."), buffer_string(&length));
         if (explanation->healthy_util_s > 0)
             buffer_format(out, _(" While the program worked, the GPU was busy %.0f%% of the time."),
                           explanation->healthy_util_sum / explanation->healthy_util_s);
@@ -393,4 +400,9 @@ void words_straggler(struct buffer *out, const struct account *straggler)
     else
         buffer_text(out,
                     _("There is no straggler: no rank loses clearly more time than the others."));
+}
+
+const char *words_wholeness(enum wholeness wholeness)
+{
+    return (const char *[]){NULL, "growing", "hit_limit", "cut_short"}[wholeness];
 }

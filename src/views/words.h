@@ -42,3 +42,6 @@ void words_clock_fault(struct buffer *out, const struct clock_fault *fault);
 void words_notes(struct buffer *out, const struct explanation *explanation);
 
 void words_straggler(struct buffer *out, const struct account *straggler);
+
+/* For JSON's `incomplete`: NULL for a recording that is whole. */
+const char *words_wholeness(enum wholeness wholeness);

@@ -33,6 +33,7 @@ def env(tmp_path):
     has_real_library = os.path.exists("/proc/driver/nvidia") or os.path.exists("/dev/dxg")
     return {
         "PATH": os.environ["PATH"], "HOME": str(tmp_path / "home"), "TZ": "UTC",
+        "GPUWHY_RESERVE": "0",
         "GPUWHY_SYSFS": str(tmp_path / "no-sys"), "FAKE_NVML": str(tmp_path / "no-nvml"),
         "LD_LIBRARY_PATH": str(BUILD / "tests/nvml_current") if has_real_library else "",
         "ASAN_OPTIONS": "verify_asan_link_order=0:exitcode=86", "UBSAN_OPTIONS": "exitcode=86",

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from support.machine import put
+from support.machine import put, put_all
 from support.programs import CAPTURES
 
 VALUES = ("gpu_util_pct mem_util_pct vram_total_mib vram_used_mib vram_free_mib vram_used_pct "
@@ -93,9 +93,10 @@ def test_a_suspended_card_is_not_touched(gpuwhy, sysfs, env, tmp_path):
 
 
 @pytest.mark.parametrize("power, status", [(None, "asleep"), ("active", "lost")])
-def test_a_kernel_that_refuses_to_wake_the_card_or_is_resetting_it(gpuwhy, sysfs, power, status):
+@pytest.mark.parametrize("refusal", [errno.EBUSY, errno.EPERM])
+def test_a_kernel_that_refuses_to_wake_the_card_or_is_resetting_it(gpuwhy, sysfs, power, status, refusal):
     sensors = "gpu_busy_percent mem_busy_percent temp1_input power1_average freq1_input freq2_input"
-    sysfs.amd(**dict.fromkeys(sensors.split(), f"!errno {errno.EBUSY}"), **{"power/runtime_status": power})
+    sysfs.amd(**dict.fromkeys(sensors.split(), f"!errno {refusal}"), **{"power/runtime_status": power})
     assert gpuwhy.record("gpu").column("gpu", "gpu_status") == [status] * 3
 
 
@@ -168,3 +169,19 @@ def test_real_machines(gpuwhy, machine):
                 assert row[name] == "", name
             else:
                 assert float(row[name]) == pytest.approx(right, abs=0.0051 if name == "power_w" else 0.5)
+
+
+@pytest.mark.parametrize("vendor, expected",
+                         [("0x1002", [(16, 32), (8, 16)]), ("0x8086", [(32, 32), (16, 16)])])
+def test_the_link_is_the_slots_and_not_that_to_a_switch_on_the_card(gpuwhy, sysfs, vendor, expected):
+    def link(folder, speed, width):
+        put_all(folder, {"current_link_speed": f"{speed}.0 GT/s PCIe", "current_link_width": width,
+                         "max_link_speed": "32.0 GT/s PCIe", "max_link_width": 16, "vendor": vendor}, "\n")
+
+    card, upstream = sysfs.amd(), sysfs.root / "devices/upstream"
+    link(upstream, 16, 8)
+    link(upstream / "downstream", 32, 16)
+    link(card, 32, 16)
+    card.symlink_to(card.rename(upstream / "downstream/chip"))
+    sensors = gpuwhy.record("gpu").sensors()
+    assert [value for name, value in sensors.items() if name.startswith("pcie")] == expected

@@ -2,6 +2,8 @@
 
 import json
 
+import re
+
 import pytest
 
 from support.stories import MAIN, Story, child, explained, frozen_game, gist, thread
@@ -350,3 +352,11 @@ def test_a_thread_for_each_step_is_followed_through_its_join(story):
                    thread(tid, "job", cpu=99))
     steady = story.explain()["steady"]
     assert (steady["root_cause"], steady["culprit"]["name"]) == ("cpu_bound", "job")
+
+
+def test_a_hardware_brake_is_not_called_heat(story):
+    story.play(5, 99, SPINNING, gpu={"temp_c": 34})
+    story.play(3, 99, SPINNING, gpu={"temp_c": 34, "sm_clock_mhz": 600, "throttle_bits": 5})
+    episode, = story.play(5, 99, SPINNING, gpu={"temp_c": 34}).explain()["episodes"]
+    assert episode["cause"] == "gpu_throttled"
+    assert "hardware brake" in (text := story.run("explain").out) and not re.search(r"by heat +100", text)

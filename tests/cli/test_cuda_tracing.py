@@ -5,13 +5,14 @@ import random
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support.cpp import build
 from support.cupti import NEWEST_VERSION, SOURCES, VERSIONS, build_fakes, toolkit
 from support.logs import Logs
-from support.programs import GPUWHY, ROOT, VENDOR
+from support.programs import BUILD, GPUWHY, ROOT, VENDOR
 from support.stories import explained
 
 pytestmark = pytest.mark.skipif(not toolkit(VENDOR, NEWEST_VERSION),
@@ -76,7 +77,7 @@ def test_every_kind_of_record(traced):
         "kernel 0 0 never_ran", "kernel 9 8 backwards", "peer 10 60 777", "copy 10 11 99 5",
         *(f"copy 10 {20 + kind} {kind} {1000 + kind}" for kind in range(10)),
         *(f"fill 10 {30 + kind} {kind} {2000 + kind}" for kind in range(8)),
-        *(f"sync 10 {40 + kind} {kind}" for kind in range(5)))
+        *(f"sync 10 {40 + kind} {kind}" for kind in range(5)), options=["--cuda-allow", "latency"])
     assert frames(signals, "kernels") == {SAXPY: (1200, 2), "(other)": (0, 1)}
     assert frames(signals, "memcpy") == {**{name: (10 + kind, 1) for kind, name in enumerate(copies)},
                                          "other": (11, 2), "peer_to_peer": (50, 1)}
@@ -100,7 +101,7 @@ def test_launches_are_shown_as_jobs(traced):
 
 
 def test_jobs_shows_the_launches_of_a_running_program(gpuwhy, launch, program, screen):
-    run = launch(program)
+    run = launch(program, options=["--cuda-allow", "latency"])
     run.tell(f"kernel 1000 1700 0 7 100 400 {SAXPY}")
     signals = run.signals(lambda signals: signals.named("cuda_kernels_nanoseconds")
                           and frames(signals, "kernels"))
@@ -159,7 +160,7 @@ GRAPHS = ["instantiate 1 2 b #1 ka b #13 #2", "instantiate 3 4 #2 #13 b b #1 ka"
 
 @pytest.mark.parametrize("version", VERSIONS[1:])
 def test_like_graphs_have_one_name(traced):
-    signals = traced(*GRAPHS)
+    signals = traced(*GRAPHS, options=["--cuda-allow", "graph-names"])
     name = graphsignal_name("kernel[name=b,calls=2];kernel[name=ka,calls=1];memcpy[calls=1];memset[calls=1];"
                             "other[calls=1];")
     assert frames(signals, "graphs") == {name: (300, 2), "graph_9": (7, 1)}
@@ -174,6 +175,114 @@ def test_the_kernels_in_graphs(traced, env, options, variable):
     signals = traced(*GRAPHS, options=options)
     assert frames(signals, "kernels") == {"b": (50, 1), "alone": (1, 1)} and not frames(signals, "graphs")
     assert signals.stats("cuda_graph_trace_mode")["value"] == 1
+
+
+@pytest.mark.parametrize("number, stamps, traces_whole_graphs", [
+    (22, False, False), (23, False, False), (24, False, True), (130400, False, True), (130401, True, True)])
+def test_nothing_that_is_known_to_hang_or_crash_is_used(traced, env, number, stamps, traces_whole_graphs):
+    env.update(FAKE_CUPTI_VERSION=str(number))
+    signals = traced(f"kernel 1000 1700 0 7 100 400 {SAXPY}", *GRAPHS)
+    assert bool(signals.named("cuda_start_delay_nanoseconds")) == stamps
+    assert signals.stats("cuda_run_time_nanoseconds")["max"] == 700
+    # To name a graph, the driver would have to be called inside a callback.
+    names = {"graph_2", "graph_3", "graph_9"} if traces_whole_graphs else set()
+    assert set(frames(signals, "graphs")) == names
+
+
+def test_a_cupti_that_crashes_is_used_only_if_that_is_allowed(traced, env):
+    env.update(FAKE_CUPTI_VERSION="130000")
+    assert not frames(traced("kernel 1 2 k"), "kernels") and "CUPTI 13.0 can crash" in traced.last.run.err
+    assert frames(traced("kernel 1 2 k", options=["--cuda-allow", "any-version"]), "kernels") == {"k": (1, 1)}
+
+
+def has_ended(signals):
+    return [metric["tags"]["reason"] for metric in signals.named("cuda_tracing_fault")]
+
+
+@pytest.mark.parametrize("version, variables, lines, reason", [
+    ("12.2", {"FAKE_CUPTI": "hoarding"}, ["flood 400000 1 1"], "ended_by_backlog"),
+    ("13.1", {}, ["kernel 0 0 k"] * 10_000, "ended_without_times"),
+    pytest.param("13.1", {}, ["flood 20000000 1 1"], "ended_at_record_limit", marks=pytest.mark.slow)],
+    ids=["backlog", "no times", "record limit"])
+def test_a_trace_ends_before_it_does_harm(launch, program, env, variables, lines, reason):
+    env.update(variables)
+    run = launch(program)
+    run.tell(*lines)
+    assert has_ended(run.signals(has_ended)) == [reason]
+    run.finish()
+    assert "has ended, and the GPU's load stands in" in run.run.err
+
+
+def build_profiler(program, version, folder, *flags):
+    return build(folder, "cc", "-shared", "-fPIC", "-isystem", toolkit(VENDOR, version) / "include",
+                 SOURCES / "cupti_profiler.c", *program.with_name("lib").iterdir(), *flags,
+                 output="libprofiler.so")
+
+
+@pytest.mark.parametrize("only_buffers", [False, True], ids=["subscribing", "only buffers"])
+@pytest.mark.parametrize("is_loaded_first, flags", [
+    (False, []), (True, ["-Wl,-z,now,-z,relro"]), (True, ["-fno-plt"])], ids=["later", "sealed", "no plt"])
+def test_the_programs_own_profiler_wins(launch, program, version, env, tmp_path, only_buffers,
+                                        is_loaded_first, flags):
+    profiler = build_profiler(program, version, tmp_path, *flags)
+    env.update({"ONLY_BUFFERS": "1"} if only_buffers else {})
+    run = launch(program, *[profiler] * is_loaded_first)
+    run.tell("kernel 1 2 before", f"profile {profiler}", "kernel 5 6 after")
+    assert frames(run.finish(), "kernels") == {"before": (1, 1)}
+    assert run.run.out == "profiler: result 0, 2 records\n"
+    assert "the program's own profiler needs CUPTI" in run.run.err
+
+
+def test_a_later_import_gets_the_cupti_that_it_needs(launch, program, version, tmp_path):
+    """As a wheel does, it brings a newer one of the same name, with one more function."""
+    (tmp_path / "newer.c").write_text("int cuptiNewer(void) { return 0; }")
+    (tmp_path / "torch.c").write_text("int cuptiNewer(void); int use(void) { return cuptiNewer(); }")
+    newer = build(tmp_path, "cc", "-shared", "-Wl,-soname,libcupti.so.13", "newer.c", output="libcupti.so.13")
+    torch = build(tmp_path, "cc", "-shared", "-fPIC", "torch.c", newer,
+                  "-Wl,--disable-new-dtags,-rpath,$ORIGIN", output="libtorch.so")
+    run = launch(program)
+    run.tell(f"load {torch}", "sleep 200", "kernel 1 2 after")
+    assert frames(run.finish(), "kernels") == {"after": (1, 1)}
+
+
+def test_a_profiler_that_brings_another_copy_of_cupti_wins_too(launch, program, version, tmp_path):
+    shutil.copytree(program.with_name("lib"), tmp_path / "lib")
+    profiler = build_profiler(tmp_path / "program", version, tmp_path,
+                              "-Wl,--disable-new-dtags,-rpath,$ORIGIN/lib")
+    run = launch(program)
+    # By the time that a later kernel is recorded, the library has been noticed.
+    for count in 1, 2:
+        run.tell(f"load {profiler}", "kernel 1 2 before")
+        run.signals(lambda signals: frames(signals, "kernels") == {"before": (count, count)})
+    run.tell(f"profile {profiler}")
+    assert has_ended(run.finish()) == ["ended_for_profiler"] and run.run.out.startswith("profiler: result 0,")
+
+
+def test_python_gets_the_cupti_of_its_wheels_before_it_has_imported_any(launch, program, env, tmp_path):
+    shutil.copytree(program.with_name("lib"), tmp_path / "lib/python3.12/site-packages/nvidia/cu13/lib")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/python3").symlink_to(program)
+    run = launch(tmp_path / "bin/python3")
+    run.tell("kernel 1 2 k")
+    pid = run.signals(lambda signals: frames(signals, "kernels")).named("cuda_kernels_nanoseconds")[0]["tags"]
+    assert "site-packages/nvidia/cu13/lib/libcupti" in Path(f"/proc/{pid['process.pid']}/maps").read_text()
+    run.finish()
+
+
+@pytest.mark.slow
+def test_after_its_trace_has_ended_a_job_is_judged_by_its_load(launch, program, version, gpuwhy, nvml, env,
+                                                               tmp_path):
+    env["LD_LIBRARY_PATH"] += f":{BUILD}/tests/nvml_current:{program.with_name('lib')}"
+    nvml.card(utilization="97 40")
+    run = launch(program)
+    run.tell("run 2000 100000 1000 k", f"profile {build_profiler(program, version, tmp_path)}", "sleep 3000")
+    run.finish()
+    assert explained(gpuwhy, run.run.prefix)["idle_s"] == 0 and "no stalls" in run.run.err
+
+
+def test_a_wrong_risk(gpuwhy):
+    run = gpuwhy.exactly(GPUWHY, "run", "--cuda-allow", "latency,", "--", "true").finish(2)
+    assert "--cuda-allow must be a list of" in run.err
 
 
 def test_a_wrong_graph_mode(gpuwhy):
@@ -219,6 +328,12 @@ def test_a_poll_is_no_wait_and_a_graph_may_begin_on_the_host(traced):
     assert division(signals, 1) == {"work": 2000, "launch_gap": 1000} and not frames(signals, "sync")
 
 
+def test_nor_is_a_query_that_finds_the_work_done(traced):
+    signals = traced("kernel 1000 2000 k", "sync 2500 2600 1", "kernel 3000 4000 k", "sync 3900 4100 1",
+                     "kernel 4500 5000 k")
+    assert division(signals) == {"work": 2500, "launch_gap": 1000, "sync_gap": 500}
+
+
 def test_a_reset_loses_nothing(traced):
     assert frames(traced(*["kernel 1 2 k", "reset"] * 50), "kernels") == {"k": (50, 50)}
 
@@ -246,17 +361,19 @@ def test_the_real_cupti_without_a_gpu_does_no_harm(launch, program, env, version
     assert "CUPTI would not start" in run.run.err
 
 
-@pytest.mark.parametrize("place", ["loaded", "named", "home", "pip"])
+@pytest.mark.parametrize("place", ["loaded", "named", "home", "pip", "wheel"])
 def test_the_processs_own_cupti_is_found(launch, program, programs, env, tmp_path, place):
     """Another major version is within easy reach."""
     env.update(LD_LIBRARY_PATH=str(programs["12.9"].with_name("lib")))
-    path = tmp_path / {"home": "lib64", "pip": "cuda_cupti/lib"}.get(place, "") / "libcupti.so.13"
+    path = tmp_path / {"home": "lib64", "pip": "cuda_cupti/lib",
+                       "wheel": "site-packages/nvidia/cu13/lib"}.get(place, "") / "libcupti.so.13"
     path.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(program.with_name("lib") / path.name, path)
     loaded = [path] if place == "loaded" else []
     env.update({"named": {"GPUWHY_CUPTI": str(path)}, "home": {"CUDA_HOME": str(tmp_path)}}.get(place, {}))
-    if place == "pip":
-        loaded = [tmp_path / "cuda_runtime/lib/libcudart.so.13"]
+    others = {"pip": "cuda_runtime/lib/libcudart.so.13", "wheel": "site-packages/cupy/_core.so"}
+    if other := others.get(place):
+        loaded = [tmp_path / other]
         loaded[0].parent.mkdir(parents=True)
         subprocess.run(["cc", "-shared", "-x", "c", "/dev/null", "-o", *loaded], check=True)
     run = launch(program, *loaded)
@@ -306,7 +423,7 @@ def test_what_lies_between_kernels_is_named(traced, gpuwhy, filling, cause):
 
 
 def test_gpuwhys_own_copies_are_not_the_programs(traced, env, tmp_path):
-    sources = [path for pattern in ("cuda*.c", "device_*.c", "kernel_*.c")
+    sources = [path for pattern in ("cuda*.c", "device_*.c", "kernel_*.c", "loaded_*.c", "timeline.c")
                for path in (ROOT / "src/inject").glob(pattern)]
     env.update(CUDA_INJECTION64_PATH=str(build(tmp_path, "cc", "-D_GNU_SOURCE", "-shared", "-fPIC",
                                                "-Wl,-z,nodelete", "-I", ROOT / "src",

@@ -149,3 +149,19 @@ def test_a_fix_with_sudo_has_the_full_path_but_a_capture_does_not(gpuwhy, env, o
     run = gpuwhy.exactly(program, "doctor", "--capture", open_folder / "report", user="nobody").finish()
     assert f"try: sudo '{program}' jobs -d 5" in run.out
     assert '"sudo gpuwhy jobs -d 5"' in (open_folder / "report/doctor.json").read_text()
+
+
+@pytest.mark.parametrize("version", ["4.4.0 #1 SMP Sun Jan 10 15:06:54 PST 2016", "4.19.0-gvisor #1 SMP"])
+def test_under_gvisor_no_remedy_is_offered(gpuwhy, procfs, version):
+    put_all(procfs.root, {"version": f"Linux version {version}\n", "pressure/cpu": None, "self/stat": "1"})
+    host = sources(gpuwhy, "host")
+    for name in "pressure", "waits", "run_queue":
+        assert "gVisor" in host[name]["reason"] and not host[name]["fix"]
+
+
+@pytest.mark.parametrize("capabilities, scope, is_hindered", [
+    ("00000000a80425fb", 1, True), ("00000000a80c25fb", 1, False), ("000001ffffffffff", 3, True)])
+def test_it_takes_a_capability_to_be_free_of_yama(gpuwhy, procfs, capabilities, scope, is_hindered):
+    put_all(procfs.root, {"self/syscall": "running", "self/status": f"CapEff:\t{capabilities}",
+                          "sys/kernel/yama/ptrace_scope": scope}, "\n")
+    assert ("Yama" in (sources(gpuwhy, "host")["waits"]["reason"] or "")) == is_hindered

@@ -1,4 +1,6 @@
 import json
+import socket
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -81,22 +83,66 @@ def test_families(launch, engine):
     assert [line["name"] for line in run.run.signal_lines()][4:] == ["e:running"] * 2
 
 
-@pytest.mark.parametrize("command, path, seen", [
-    ("vllm serve m --disable-log-stats --port {}", "/metrics", "serve m --port {}"),
-    ("python3.12 -u -m sglang.launch_server --port={}", "/metrics",
+# Says its arguments, and then each path that it is asked for.
+OWN_ENGINE = f"""#!{sys.executable} -u
+import os, socket, sys, threading
+print(*sys.argv[1:])
+def serve(listener):
+    while True:
+        with listener.accept()[0] as caller:
+            print(caller.recv(4096).split()[1].decode())
+            caller.sendall(b"HTTP/1.0 200 OK\\r\\n\\r\\nown 1\\n")
+if "HOST" in os.environ:
+    listener = socket.create_server((os.environ["HOST"], int(os.environ["PORT"])), reuse_port=True)
+    threading.Thread(target=serve, args=[listener], daemon=True).start()
+sys.stdin.read()
+"""
+
+
+@pytest.fixture
+def free_port():
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+def start_engine(launch, folder, command, port):
+    name, *arguments = command.format(port).split()
+    put(folder / "config.yaml", f"model: m\nport: {port}\n")
+    put(folder / name, OWN_ENGINE)
+    (folder / name).chmod(0o755)
+    return launch(folder / name, *arguments, cwd=folder)
+
+
+@pytest.mark.parametrize("command, host, path, seen", [
+    ("vllm serve m --disable-log-stats --port {}", "127.0.0.1", "/metrics", "serve m --port {}"),
+    ("vllm serve --config config.yaml", "127.0.0.1", "/metrics", "serve --config config.yaml"),
+    ("vllm serve --host 127.0.0.2 --port {}", "127.0.0.2", "/metrics", "serve --host 127.0.0.2 --port {}"),
+    ("python3.12 -u -m sglang.launch_server --port={}", "127.0.0.1", "/metrics",
      "-u -m sglang.launch_server --port={} --enable-metrics"),
-    ("sglang serve --enable-metrics --port {}", "/metrics", "serve --enable-metrics --port {}"),
-    ("sglang version --port {}", "/metrics", "version --port {}"),
-    ("trtllm-serve m --port {}", "/prometheus/metrics", "m --port {}"),
+    ("sglang serve --enable-metrics --port {}", "127.0.0.1", "/metrics", "serve --enable-metrics --port {}"),
+    ("trtllm-serve m --port {}", "127.0.0.1", "/prometheus/metrics", "m --port {}"),
 ])
-def test_engines_are_recognised(launch, engine, tmp_path, command, path, seen):
-    name, *arguments = command.format(engine.server_port).split()
-    put(tmp_path / name, '#!/bin/sh\necho "$@"\ncat\n')
-    (tmp_path / name).chmod(0o755)
-    run = launch(tmp_path / name, *arguments)
-    run.signals(lambda signals: signals.named("e:running"))
+def test_engines_are_recognised(launch, env, tmp_path, free_port, command, host, path, seen):
+    env.update(HOST=host, PORT=str(free_port))
+    run = start_engine(launch, tmp_path, command, free_port)
+    run.signals(lambda signals: signals.named("own"))
     run.finish()
-    assert set(engine.paths) == {path} and run.run.out.strip() == seen.format(engine.server_port)
+    arguments, *paths = run.run.out.splitlines()
+    assert set(paths) == {path} and arguments == seen.format(free_port)
+
+
+@pytest.mark.parametrize("command, is_warned", [
+    ("vllm serve m --port {}", True), ("vllm serve m --uds s --port {}", False),
+    ("vllm bench serve --disable-log-stats --port {}", False), ("sglang version --port {}", False)])
+def test_a_strangers_server_is_not_scraped(launch, engine, tmp_path, command, is_warned):
+    run = start_engine(launch, tmp_path, command, engine.server_port)
+    run.signals(lambda signals: any("is not the command's" in error["message"]
+                                    for error in signals["errors"]) == is_warned)
+    wait_for(lambda: run.run.line_count("sys") > 5)
+    run.finish()
+    assert engine.paths == [] and run.run.out.split() == command.format(engine.server_port).split()[1:]
 
 
 def test_an_engine_that_fails_and_recovers(launch, engine):

@@ -238,6 +238,7 @@ def test_no_member_of_a_document_or_a_line_is_lost(launch, nvml, env, sample, fo
     run.signals(lambda signals: signals.named("process_gpu_memory_used_bytes"))
     run.tell("go")
     signals, old = run.finish(), Signals(strict_json((folder / "signals.json").read_bytes()))
+    run.run.prefix = tmp_path / "x-rank3"
     assert members_of(old) - members_of(signals) <= {"metrics.tags.ring", "metrics.tags.device"}
     assert series_of(old["metrics"]) - series_of(signals["metrics"]) == set()
     assert series_of(before.signal_lines()) - series_of(run.run.signal_lines()) == set()
@@ -268,7 +269,8 @@ def test_no_field_of_a_freeze_is_lost(gpuwhy, sample, folder, tmp_path):
 
 # These take more to bring about, so their own tests call assert_fields_kept().
 HELD_ELSEWHERE = {"gpu_unused", "gpu_not_ready", "gpu_too_old", "gpu_stale", "gpu_notice", "process_denied",
-                  "peer", "cpu_rival", "jobs_lost", "clock_skew", "clocksource", "command_exit"}
+                  "peer", "cpu_rival", "jobs_lost", "clock_skew", "clocksource", "command_exit", "limit",
+                  "scope_time"}
 
 
 def test_no_field_of_another_event_is_lost(gpuwhy, nvml, sysfs, procfs):
@@ -280,7 +282,6 @@ def test_no_field_of_another_event_is_lost(gpuwhy, nvml, sysfs, procfs):
     sysfs.card(2, "radeon", 4, "1002:6818")
     put(gpuwhy.folder / "x-events.ndjson", '{"type":"header"}\n{"type":"cu')
     run = gpuwhy.stepped("-f", 40, interval_ms=1000)
-    run.path("events").write_text(run.path("events").read_text().replace('{"type":"cu\n', ""))
     procfs.disks(sda=(0,) * 5, sdc=(0,) * 5)
     put(radeon / "power/runtime_status", "active\n")
     for change in [{"compute": nvml.processes({40: 1, 41: 1}), "process_samples": "41 10 66 0 0 0\n"},
@@ -290,4 +291,5 @@ def test_no_field_of_another_event_is_lost(gpuwhy, nvml, sysfs, procfs):
         put_all(card, change)
         run.tick(2)
     run.tick(late_ns=3 * 10**9).tick(suspend_ns=10**11).tick(step_ns=10**11)
+    run.path("events").write_text(run.path("events").read_text().replace('{"type":"cu\n', ""))
     assert_fields_kept(run.events(), *promised("events.txt").keys() - HELD_ELSEWHERE)

@@ -113,7 +113,7 @@ def test_under_sudo_the_command_and_the_files_are_the_users(gpuwhy, env, open_fo
     env.update(SUDO_UID=str(NOBODY), SUDO_GID=str(NOBODY), COUNTS_FRAMES="1")
     script = f'grep -E "^(Uid|Gid|Groups|CapEff)" /proc/self/status; exec {shutil.copy(FREEZER, open_folder)}'
     words = [GPUWHY, "run", "--listen-port", "off", "--signals", open_folder / "new.json",
-             "-o", open_folder / "new/x"]
+             "-o", open_folder / "new/x.csv"]
     run = gpuwhy.exactly(*words, "--freeze", "-P", "--", "sh", "-c", script).finish()
     assert set(run.out.split()) == {"Uid:", "Gid:", "Groups:", "CapEff:", str(NOBODY), "0" * 16}
     assert {path.stat().st_uid

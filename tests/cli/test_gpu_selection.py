@@ -19,7 +19,7 @@ def test_several_vendors_all_show(gpuwhy, mixed, procfs):
     run = gpuwhy.record()
     assert cards(run) == list(enumerate(["First NVIDIA", "Second NVIDIA", "First AMD", "Second AMD"]))
     assert run.out.startswith("GPU: NVIDIA (2 cards), AMD (2 cards)\n")
-    assert run.err == "gpuwhy: the nvidia backend has never run on real hardware, or on a capture of it\n"
+    assert run.err == ""
     assert run.column("procs", "pid") == ["7"] * 3
 
 

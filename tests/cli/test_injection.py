@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from support.cpp import INCLUDE, WORKLOADS, build, cuda_headers, needs
+from support.formats import assert_fields_kept
 from support.logs import Logs
 from support.programs import BUILD, GPUWHY, ROOT
 from support.stories import explained
@@ -86,7 +87,7 @@ def nvtx_program(tmp_path_factory):
 
 @pytest.mark.slow
 def test_every_kind_of_range_becomes_a_scope(launch, nvtx_program):
-    run = launch(nvtx_program, "kinds")
+    run = launch(nvtx_program, "kinds", options=["--timeline"])
     run.finish()
     assert run.run.out == "0 1 1 0 0 0 1\n"
     assert [(line["name"], line.get("tag")) for line in Logs(run.run.prefix).lines(type="scope_end")] == [
@@ -101,6 +102,28 @@ def test_ranges_past_the_depth_keep_their_levels(launch, nvtx_program):
     assert int(run.run.out) == 2 * sum(range(1000))
     assert signals.stats("scope_duration_nanoseconds", scope="level")["count"] == 256
     assert not signals.named("scopes_unfinished")
+
+
+@pytest.mark.slow
+def test_ranges_are_totalled_exactly_at_any_rate_and_not_logged(launch, gpuwhy, nvtx_program):
+    run = launch(nvtx_program, "flood")
+    signals = run.finish()
+    counts = {metric["tags"]["scope"]: metric["stats"]["count"]
+              for metric in signals.named("scope_duration_nanoseconds")}
+    assert (counts["ncclAllReduce"], counts["started"], counts["checkpoint"]) == (4_000_000, 2_000_000, 1)
+    assert len(counts) == 257 and sum(counts.values()) == 6_000_001 + 1000 and not signals["errors"]
+    assert "checkpoint" in {event["name"] for event in run.run.events("scope_time")}
+    assert_fields_kept(run.run.events(), "scope_time")
+    assert not Logs(run.run.prefix).path("scope").exists()
+
+
+@pytest.mark.slow
+def test_ranges_leave_room_for_locked_memory_and_a_limit(launch, nvtx_program):
+    def growth_kib(*options):
+        run = launch("sh", "-c", 'ulimit -v 524288; exec "$0" memory', nvtx_program, options=options)
+        assert run.finish().named("scope_duration_nanoseconds") or options
+        return int(run.run.out)
+    assert growth_kib() - growth_kib("--inject", "off") < 8 * 1024
 
 
 def longest_episode(gpuwhy, run):

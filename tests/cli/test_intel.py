@@ -61,7 +61,8 @@ def test_clients_give_a_truer_load_than_being_awake(gpuwhy, sysfs, procfs):
 
 @pytest.mark.parametrize("driver", LAYOUTS)
 @pytest.mark.parametrize("clock, reasons, bits",
-                         [(900, ["pl2", "thermal"], "3"), (900, [], "0"), (0, ["pl1"], "")])
+                         [(900, ["pl2", "thermal"], "3"), (900, [], "0"), (0, ["pl1"], ""),
+                          (900, ["soc_thermal"], "2"), (900, ["iccmax"], "1")])
 def test_throttle_reasons_are_not_asked_of_a_sleeping_gt(gpuwhy, sysfs, procfs, driver, clock, reasons, bits):
     files = LAYOUTS[driver]
     sysfs.card(0, driver, 3, "8086:56A5", {files["clock"]: clock, files["status"]: int(bool(reasons)),

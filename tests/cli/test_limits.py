@@ -125,7 +125,7 @@ def test_a_line_of_objects_that_would_take_gigabytes(capped, story, start):
 
 
 def test_the_longest_line_that_probes_make_is_read(gpuwhy, capped, tmp_path):
-    run = gpuwhy.exactly(GPUWHY, "run", "-q", "-i", 60_000, "--listen-port", "off", "-o", tmp_path / "x",
+    run = gpuwhy.exactly(GPUWHY, "run", "-q", "-i", 60_000, "--listen-port", "off", "-o", tmp_path / "x.csv",
                          "--", BUILD / "tests/toiler", stdin=subprocess.PIPE)
     wait_for(lambda: run.line_count("events"))
     run.process.communicate(b"frames 4096\n")
@@ -145,9 +145,9 @@ def test_rows_with_one_time(capped, story, words):
 
 
 def test_recordings_together(capped, story):
-    answer = json.loads(capped("explain", "--json", *[story.prefix] * 1024, mib=512).out)
+    answer = json.loads(capped("explain", "--json", *story.copies(1024), mib=512).out)
     assert len(answer["ranks"]) == 1024
-    assert "at most 1024" in capped("explain", *[story.prefix] * 1025, code=2).err
+    assert "at most 1024" in capped("explain", *story.copies(1025), code=2).err
 
 
 def test_more_series_than_are_kept(capped, story):

@@ -242,3 +242,33 @@ def test_a_cards_name_need_not_be_text(gpuwhy, nvml):
         assert "Card" in text and text.replace("\n", "").isprintable()
     document = strict_json(gpuwhy.exactly(GPUWHY, "top", "--json", fast=True).finish().out.encode())
     assert document["gpus"][0]["gpu_name"] == name.decode(errors="replace")
+
+
+def test_a_list_that_only_the_newest_call_answers(gpuwhy, nvml):
+    nvml.card(compute=nvml.processes({7: 100}), lists_only_in_v3=1)
+    assert processes(gpuwhy.record("proc")) == [(7, "C", "100")]
+
+
+@pytest.mark.parametrize("samples, loads", [("90007 10 95 0 0 0\n", ["", ""]), ("", ["0.0", "0.0"]),
+                                            ("7 10 95 0 0 0\n", ["95.0", "0.0"])])
+def test_samples_under_the_hosts_ids_say_nothing_of_a_process(gpuwhy, nvml, samples, loads):
+    nvml.card(compute=nvml.processes({7: 100, 8: 100}), process_samples=samples)
+    assert gpuwhy.stepped("proc").tick().column("procs", "gpu_util_pct")[:2] == loads
+
+
+def test_in_a_container_a_hosts_id_may_be_the_jobs_own(gpuwhy, nvml, procfs):
+    procfs.be_a_container()
+    procfs.task(40)
+    procfs.command(40, "train")
+    card = nvml.card()
+    run = gpuwhy.stepped("-f", 40).tick()
+    put(card / "compute", nvml.processes({90040: 100}))
+    assert run.tick(4).events("gpu_joined") == []
+
+
+def test_an_xid_counts_for_the_card_that_it_names(gpuwhy, nvml):
+    cards = nvml.card(xids="", xids_of_card=1), nvml.card(xids="")
+    run = gpuwhy.stepped("gpu")
+    for card in cards:
+        put(card / "xids", "79\n")
+    assert [event["gpu_index"] for event in run.tick(3).events("gpu_xid")] == [1]

@@ -33,7 +33,7 @@ def test_every_sensor(gpuwhy, nvml):
         "nvlink_tx": 10, "nvlink_rx": 11, "nvlink_raw_tx": 12, "nvlink_raw_rx": 13, "nvlink_replays": 14,
         "nvlink_recoveries": 15, "nvlink_crc_errors": 16, "throttle sw_power_cap": 1,
         "throttle sw_thermal_slowdown": 1, "throttle_status": 0x25, "xid_errors": 0}
-    assert run.column("gpu", "throttle_bits")[0] == "3" and "never run on real hardware" in run.err
+    assert run.column("gpu", "throttle_bits")[0] == "3"
 
 
 def test_all_ones_in_every_sensor_is_absent(gpuwhy, nvml):

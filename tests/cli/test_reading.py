@@ -151,7 +151,7 @@ def test_monitors_own_files_with_a_repeated_hour_and_several_runs(gpuwhy, env, z
     story.utc_offset_s -= 3600
     story.play(1.5, 0, *stalled).play(4, 95, *healthy).play(1, 0, thread(waits="sleep"))
     story.now_ns += 300 * 10**9
-    answer = story.play(2, 0, thread(cpu=100)).play(4, 95, *healthy).explain()
+    answer = story.play(2, 0, thread(cpu=100)).play(4, 95, *healthy).explain("--run", "all")
     episode, = answer["episodes"]
     assert gist(episode) == ("lock_wait", "cpu_bound", 102) and answer["runs"] == 2
     assert episode["end_ns"] - episode["start_ns"] == pytest.approx(3 * 10**9, rel=0.1)
@@ -168,7 +168,7 @@ def test_a_stall_outlasts_the_feeders_rows(gpuwhy):
 @pytest.mark.parametrize("pause_s", [0.7, -86400])
 def test_appended_runs_are_each_judged_by_their_own_pace(gpuwhy, story, pause_s):
     story.now_ns += int(pause_s * 10**9)
-    answer = story.begin_run().play(8, 40, thread(cpu=41, waits="network", wakes=20)).explain()
+    answer = story.begin_run().play(8, 40, thread(cpu=41, waits="network", wakes=20)).explain("--run", "all")
     assert (answer["runs"], len(answer["episodes"]), answer["steady"]["cause"]) == (2, 1, "network_wait")
 
 
@@ -244,7 +244,7 @@ def test_a_faster_loop_in_whole_seconds_adds_no_time(gpuwhy):
 
 
 def test_many_ranks_need_few_descriptors(gpuwhy, story):
-    run = gpuwhy.exactly("sh", "-c", 'ulimit -n 32; exec "$@"', "sh", GPUWHY, "explain", *[story.prefix] * 40)
+    run = gpuwhy.exactly("sh", "-c", 'ulimit -n 32; exec "$@"', "sh", GPUWHY, "explain", *story.copies(40))
     assert run.finish().out.count("GPU idle 24%") == 40
 
 

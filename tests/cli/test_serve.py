@@ -277,3 +277,57 @@ def test_each_output_has_the_same_plain_numbers(serve, gpuwhy, nvml, tmp_path):
             ("sm_clock_mhz", 1800, "gpu_clock_sm_megahertz", 1)]:
         assert float(row[column]) == shown[column] == value
         assert server.signals().stats(signal)["value"] == server.values(signal)["0"] == value * scale
+
+
+def opens(nvml):
+    calls = nvml.calls()
+    return sum(call.startswith("nvmlInit") for call in calls) - calls.count("nvmlShutdown")
+
+
+@pytest.mark.parametrize("state, up", [({"utilization": "0 0"}, 1), ({"fails": LOST}, 0)])
+def test_a_card_that_is_unused_or_lost_can_be_reset(serve, nvml, procfs, state, up):
+    card = nvml.card()
+    server = serve()
+    assert server.run.tick(30) and opens(nvml) == 1
+    put_all(card, state)
+    server.run.tick(12)
+    before = nvml.calls().count("nvmlShutdown")
+    assert [opens(nvml) for _ in range(80) if server.run.tick()] == [0] * 80
+    assert 3 <= nvml.calls().count("nvmlShutdown") - before <= 5
+    assert server.values("gpu_up") == {"0": up}
+    put_all(card, {"utilization": "80 0", "fails": None})
+    assert server.run.tick(31) and server.values("gpu_utilization_percent") == {"0": 80} and opens(nvml) == 1
+
+
+def test_a_busy_card_does_not_keep_an_unused_one_attached(serve, nvml, procfs):
+    nvml.card()
+    unused = nvml.card(utilization="0 0")
+    server = serve()
+    server.run.tick(30)
+    assert "nvmlShutdown" in nvml.calls() and nvml.calls().count("nvmlInit_v2") == 1
+    assert server.values("gpu_utilization_percent") == {"0": 30, "1": 0}
+    put(unused / "temperature", 41)
+    assert server.run.tick(31) and server.values("gpu_temperature_celsius")["1"] == 41
+
+
+def test_a_driver_that_was_unloaded_is_not_loaded_again(serve, nvml, procfs):
+    put(procfs.root / "driver/nvidia/version", "590")
+    nvml.card(utilization="0 0")
+    server = serve()
+    server.run.tick(14)
+    put(procfs.root / "driver/nvidia/version", None)
+    calls = nvml.calls()
+    assert server.run.tick(60) and nvml.calls() == calls and server.values("gpu_up") == {"0": 0}
+    put(procfs.root / "driver/nvidia/version", "595")
+    assert server.run.tick(31) and server.values("gpu_up") == {"0": 1}
+
+
+@pytest.mark.parametrize("failure", [9, 18])
+def test_cards_are_found_when_the_driver_comes_late(gpuwhy, nvml, tmp_path, failure):
+    nvml.card()
+    put(nvml.root / "fails", failure)
+    server = Serve(gpuwhy.exactly(GPUWHY, "serve", "--listen-port", 0, "-i", 100, "-o", tmp_path / "x.csv"))
+    assert server.values("gpu_up") == {}
+    put(nvml.root / "fails", None)
+    wait_for(lambda: server.run.err.count("serving http") == 2)
+    assert server.values("gpu_up") == {"0": 1} and server.run.stop().rows("gpu")

@@ -166,7 +166,7 @@ def test_an_output_appears_whole_or_not_at_all(gpuwhy, tmp_path, command, ending
     whole = (tmp_path / f"x{ending}").read_bytes()
     assert "too large" in gpuwhy.exactly(GPUWHY, command, story.prefix, preexec_fn=limit).finish(1).err
     assert (tmp_path / f"x{ending}").read_bytes() == whole and not list(tmp_path.glob("*.part"))
-    assert "part of the recording" in story.run(command, "-o", story.path("gpu"), code=2).err
+    assert "part of a recording" in story.run(command, "-o", story.path("gpu"), code=2).err
 
 
 def test_a_threshold_is_read_to_its_end(gpuwhy):

@@ -76,7 +76,7 @@ def test_each_episode_has_a_flame_graph_and_an_appended_run_loses_nothing(launch
         frames = sum(run.signals().totals("frames"))
         run.signals(lambda signals: sum(signals.totals("frames")) > frames + 150)
         run.finish()
-    page = gpuwhy.exactly(GPUWHY, "report", run.run.prefix, "-o", "-").finish().out
+    page = gpuwhy.exactly(GPUWHY, "report", run.run.prefix, "--run", "all", "-o", "-").finish().out
     graphs = re.findall(r'<section class="flame">.*?</section>', page)
     assert all(graph.count("<div") == graph.count("</div>") for graph in graphs)
     assert [(">load_under_lock<" in graph, ">pester_kernel<" in graph) for graph in graphs
@@ -112,7 +112,7 @@ def test_a_paranoid_kernel_gets_the_fix_and_the_command_is_not_started(gpuwhy, e
     (open_folder / "perf").chmod(0o755)
     env.update(PATH=f"{open_folder}:{env['PATH']}", GPUWHY_SYSFS=str(open_folder))
     run = gpuwhy.exactly(shutil.copy(GPUWHY, open_folder), "run", "-P", "--listen-port", "off", "-o",
-                         open_folder / "x", "--",
+                         open_folder / "x.csv", "--",
                          "echo", "started", user=65534 if os.geteuid() == 0 else None).finish(1)
     assert "sudo sysctl kernel.perf_event_paranoid=1" in run.err and run.out == ""
     assert "Access is limited" in (open_folder / "x-perf.log").read_text()

@@ -36,8 +36,7 @@ def test_one_gpu_has_every_panel_and_each_readout_its_source(screen, nvml):
     top = screen(size=(160, 50))
     top.shows("GPU 0 NVIDIA GeForce Test nvidia 590.48.01", "GPU busy 30%", "Memory bus 7%", "30% avg",
               "794/4096 MiB", "1800 MHz", "52/89 C", "24/700 W", "sw_power_cap", "Gen1 x8", "pressure")
-    top.press("d").shows("30% avg nvmlDeviceGetUtilizationRates, average of 167-1000 ms", "/proc/meminfo",
-                         "never run on real hardware")
+    top.press("d").shows("30% avg nvmlDeviceGetUtilizationRates, average of 167-1000 ms", "/proc/meminfo")
     top.press("q").finish()
 
 
@@ -301,7 +300,7 @@ def test_runs_play_in_their_order_although_the_clock_went_back(screen, gpuwhy, b
     story.begin_run().play(4, lambda: 80, thread(cpu=90)).play(3, lambda: 0, thread(waits="disk"))
     story.play(3, lambda: 81, thread(cpu=90)).save()
     assert last_of(story)["time_ns"] == story.now_ns
-    top = screen("top", story.prefix)
+    top = screen("top", story.prefix, "--run", "all")
     top.shows("playing")
     top.press("Space", "End").shows("GPU busy 81%", "paused 1x 30.", clock)
     top.press("p").shows("Episode 1 of 1", "GPU busy 0%")

@@ -176,6 +176,9 @@ static int give_processes(nvmlDevice_t device, const char *function, const char 
     nvmlReturn_t nvmlDeviceGet##kind##RunningProcesses##version(nvmlDevice_t device,               \
                                                                 unsigned *count, row_type rows[])  \
     {                                                                                              \
+        if (strcmp(#version, "_v3") != 0 &&                                                        \
+            get_numbers(device, "lists_only_in_v3", &(unsigned long long){0}, 1))                  \
+            return NOT_SUPPORTED;                                                                  \
         return give_processes(device, "nvmlDeviceGet" #kind "RunningProcesses", name, count, rows, \
                               row_size);                                                           \
     }

@@ -174,7 +174,10 @@ nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *event, uns
     if (end == text + set->offset)
         return TIMEOUT;
     set->offset = end - text;
-    *event = (nvmlEventData_t){set->device, 8, code, UINT_MAX, UINT_MAX};
+    unsigned long long card;
+    nvmlDevice_t device =
+        get_numbers(set->device, "xids_of_card", &card, 1) ? devices[card] : set->device;
+    *event = (nvmlEventData_t){device, 8, code, UINT_MAX, UINT_MAX};
     return SUCCESS;
 }
 

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_writing.h"
 #include "views_check.h"
 
 struct tree_file {

@@ -71,7 +71,9 @@ static void pictures_finish(struct pictures *pictures, const struct account *acc
 static void explain(const struct recording_files *files, struct pictures *pictures)
 {
     struct error error;
-    struct feed *feed = replay_open(files, (struct replay_options){.is_for_viewing = true}, &error);
+    struct replay_options options = {.is_for_viewing = true,
+                                     .run = pictures ? LATEST_RUN : EVERY_RUN};
+    struct feed *feed = replay_open(files, options, &error);
     if (!feed)
         return;
     struct explainer *explainer = explainer_new((struct explain_options){0});
@@ -85,7 +87,7 @@ static void explain(const struct recording_files *files, struct pictures *pictur
     }
     struct account account = {
         .name = "x", .info = feed->info, .explanation = explainer_finish(explainer)};
-    replay_finish(feed, &account.skipped_lines, &error);
+    replay_finish(feed, &account.skipped_lines, &account.explanation.wholeness, &error);
     trace_finish(&trace, &out, &account);
     explain_json(&out, &account, 1, NULL);
     explain_text(&out, &account, 10);

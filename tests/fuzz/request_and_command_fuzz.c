@@ -8,7 +8,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!text)
         return 0;
     struct buffer out = {0};
-    redact_command_line(&out, memcpy(text, data, size), size);
+    redact_command_line(&out, memcpy(text, data, size), size,
+                        (struct redaction){"/nonexistent", false});
     struct http_request request;
     if (http_request_parse(text, &request) && request.host && http_host_is_loopback(request.host))
         http_request_has_token(&request, "secret");

@@ -109,41 +109,62 @@ TEST(names_and_units_for_prometheus)
     }
 }
 
-TEST(credentials_are_redacted)
+static void assert_redacted(const char *words, const char *expected)
 {
-    static const char *const cases[][2] = {
-        {"x|--hf-token|S|model", "x --hf-token [redacted] model"},
-        {"x|--API_KEY=S S|-v", "x --API_KEY=[redacted] -v"},
-        {"x|--api-key|S|S|--port|1", "x --api-key [redacted] [redacted] --port 1"},
-        {"x|--api_key=S|S", "x --api_key=[redacted] [redacted]"},
-        {"sh|-c|a '--password' 'S' b --api-key S S; c",
-         "sh -c a '--password' [redacted] b --api-key [redacted] c"},
-        {"x|{\"keys\":[\"S\", \"S\"], \"token\":\"S\\\"S\"}",
-         "x {\"keys\":[redacted], \"token\":[redacted]}"},
-        {"x|pg://me:S/S@h/db", "x pg://me:[redacted]@h/db"},
-        {"x|--password|-S-", "x --password [redacted]"},
-        {"x|--no-auth|--port|1", "x --no-auth --port 1"},
-        {"env|HF_TOKEN=S S|x", "env HF_TOKEN=[redacted] x"},
-        {"x|postgres://me:S@S@db/a@b", "x postgres://me:[redacted]@db/a@b"},
-        {"x|--url=https://S@host", "x --url=https://[redacted]@host"},
-        {"x|http://h/?a=1&token=S", "x http://h/?a=1&token=[redacted]"},
-        {"x|-H|Authorization: Basic S", "x -H Authorization: [redacted]"},
-        {"sh|-c|a --secret 'S S' b; KEY=S c -H 'Authorization: Bearer S' d",
-         "sh -c a --secret [redacted] b; KEY=[redacted] c -H 'Authorization: [redacted]' d"},
-        {"x|{\"api_key\": \"S\", \"n\": 1}", "x {\"api_key\": [redacted], \"n\": 1}"},
-        {"x|--max-tokens|5|--tokenizer|t|--api-key-file|f|http://h:1/",
-         "x --max-tokens 5 --tokenizer t --api-key-file f http://h:1/"},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        char arguments[128];
-        struct buffer out = {0};
-        int length = snprintf(arguments, sizeof arguments, "%s", cases[i][0]);
-        for (char *bar = strrchr(arguments, '|'); bar; bar = strrchr(arguments, '|'))
-            *bar = '\0';
-        redact_command_line(&out, arguments, (size_t)length);
-        assert_string_equal(buffer_string(&out), cases[i][1]);
-        buffer_free(&out);
+    char arguments[160];
+    struct buffer out = {0};
+    int length = snprintf(arguments, sizeof arguments, "%s", words);
+    for (char *bar = strrchr(arguments, '|'); bar; bar = strrchr(arguments, '|'))
+        *bar = '\0';
+    redact_command_line(&out, arguments, (size_t)length, (struct redaction){"/proc/self", false});
+    if (expected)
+        assert_string_equal(buffer_string(&out), expected);
+    else if (strstr(buffer_string(&out), "unter") || strstr(buffer_string(&out), "4711"))
+        fail_msg("%s became %s", words, buffer_string(&out));
+    buffer_free(&out);
+}
+
+TEST(only_what_is_harmless_is_kept)
+{
+    static const char *const kept[] = {
+        "python3|-m|torch.distributed.run|--nproc-per-node=8|/etc/passwd|--lr|3e-4|-j8|--|.",
+        "env|CUDA_VISIBLE_DEVICES=0|sh|--port|29500|--max-tokens|512|optim.lr=0.00003|-|--fp16",
+        "ray::Worker.train", "/bin/sh"};
+    static const char *const secrets[] = {"wandb|login|hunter",
+                                          "curl|-u|a:hunter",
+                                          "x|-c|api_key = \"hunter\"",
+                                          "x|https://h/?sig=hunter",
+                                          "mysql|-phunter",
+                                          "mysql|-p4711",
+                                          "x|--pin|4711",
+                                          "x|--password=4711",
+                                          "x|--password|-hunter",
+                                          "x|471100",
+                                          "x|hunter=",
+                                          "x|aHunter==",
+                                          "x|A=hunter",
+                                          "x|--Hunter2Xy",
+                                          "x|--api-key|a|hunter",
+                                          "x|/no/such/hunter",
+                                          "x|{\"t\":\"hunter\"}",
+                                          "sh|-c|true hunter",
+                                          "worker token hunter",
+                                          "pg://me:hunter@h",
+                                          "me:hunter@h",
+                                          "job=hunter",
+                                          "git|-m|hunter",
+                                          "x|-H|Authorization: hunter"};
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        char expected[160];
+        snprintf(expected, sizeof expected, "%s", kept[i]);
+        for (char *bar; (bar = strchr(expected, '|'));)
+            *bar = ' ';
+        assert_redacted(kept[i], expected);
     }
+    for (size_t i = 0; i < COUNT_OF(secrets); i++)
+        assert_redacted(secrets[i], NULL);
+    assert_redacted("vllm|--model=a/b|HF_TOKEN=t|-pt",
+                    "vllm --model=[redacted] HF_TOKEN=[redacted] -p[redacted]");
 }
 
 TEST(loopback_hosts)
@@ -207,5 +228,5 @@ RUN_TESTS(cmocka_unit_test(our_bins_are_those_of_the_probes),
           cmocka_unit_test(what_is_written_for_prometheus_reads_back_the_same),
           cmocka_unit_test(a_damaged_line_costs_only_itself),
           cmocka_unit_test(names_and_units_for_prometheus),
-          cmocka_unit_test(credentials_are_redacted), cmocka_unit_test(loopback_hosts),
+          cmocka_unit_test(only_what_is_harmless_is_kept), cmocka_unit_test(loopback_hosts),
           cmocka_unit_test(endless_processes_take_bounded_memory))

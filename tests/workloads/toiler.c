@@ -66,6 +66,14 @@ static void add_long_frame(long number)
     gpuwhy_profile_add_by_name(probe("long_names", GPUWHY_PROFILE), name, 1);
 }
 
+/* With a name as long as that of a C++ template. */
+static void add_kernel(long number)
+{
+    char name[256];
+    snprintf(name, sizeof name, "%0200ld", number);
+    gpuwhy_profile_add_by_name(probe("kernels_nanoseconds", GPUWHY_PROFILE), name, 123456);
+}
+
 int main(int argc, char **argv)
 {
     (void)argv;
@@ -82,6 +90,8 @@ int main(int argc, char **argv)
         for (long i = 0; i < strtol(count, NULL, 10); i++) {
             if (strcmp(order, "churn") == 0)
                 churn();
+            else if (strcmp(order, "kernels") == 0)
+                add_kernel(i);
             else
                 add_long_frame(i);
         }

@@ -35,7 +35,7 @@ def judge_trace(check: Check, said: Figures, metrics: Metrics) -> None:
     kernels = frames_of(metrics, "cuda_kernels_nanoseconds")
     launches = kernels.get("empty", {}).get("samples")
     copied = [stats["total"] for stats in stats_of(metrics, "cuda_memcpy_bytes")]
-    delays = [stats["count"] for stats in stats_of(metrics, "cuda_start_delay_nanoseconds")]
+    timed = [stats["count"] for stats in stats_of(metrics, "cuda_run_time_nanoseconds")]
     if [stats["value"] for stats in stats_of(metrics, "cuda_graph_trace_mode")] == [0]:
         graph: Figures = next(iter(frames_of(metrics, "cuda_graphs_nanoseconds").values()), {})
         judge_time(check, "graphs", graph, said["graphs"], said["graph_ns"])
@@ -47,7 +47,7 @@ def judge_trace(check: Check, said: Figures, metrics: Metrics) -> None:
     judge_time(check, "kernels", kernels.get("alone", {}), said["kernels"], said["kernel_ns"])
     check.judge(launches == said["launches"], f"{launches} of {said['launches']} empty kernels")
     check.judge(copied == [said["copied_bytes"]], f"{copied} of {said['copied_bytes']} bytes copied")
-    check.judge(sum(delays) >= said["launches"], f"{delays} launches have their latency")
+    check.judge(sum(timed) >= said["launches"], f"{timed} kernels are in the histogram of run times")
 
 
 def judge_probes(check: Check, metrics: Metrics) -> None:
@@ -80,6 +80,19 @@ def check_tracing(check: Check) -> None:
         judge_trace(check, said, check.metrics(mode))
         for key in "launch_ns", "kernel_ns", "graph_ns":
             check.say(NOTE, f"{key} in {mode} mode: {alone[key]:.0f} alone, {said[key]:.0f} traced")
+
+
+def check_allowed(check: Check) -> None:
+    """What only --cuda-allow turns on."""
+    command = check.run_command("x", "--cuda-allow", "latency,graph-names")
+    said = json.loads(check.call("run", *command, compiled(check, "timed_kernels.cu")))
+    metrics = check.metrics("x")
+    delays = [stats["count"] for stats in stats_of(metrics, "cuda_start_delay_nanoseconds")]
+    graphs = list(frames_of(metrics, "cuda_graphs_nanoseconds"))
+    check.judge(sum(delays) >= said["launches"], f"{delays} launches have their latency")
+    check.judge(not any(name.startswith("graph_") for name in graphs),
+                f"graphs are named by a hash: {graphs}")
+    check.say(NOTE, f"launch_ns with latency: {said['launch_ns']:.0f}")
 
 
 def check_probes(check: Check) -> None:

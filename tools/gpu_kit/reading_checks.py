@@ -1,6 +1,8 @@
 """Holds recordings against nvidia-smi, while the GPUs are idle and while one has a known load."""
 
+import contextlib
 import csv
+import os
 import platform
 import shutil
 import statistics
@@ -14,6 +16,8 @@ from thread_notes import note_threads
 
 LOAD_SHARE = 0.6
 # The driver averages over up to a second, and power takes as long again to settle.
+# serve lets go of a card that has been unused for 5 s.
+UNUSED_S = 7
 SETTLING_S = 2
 
 Row = Dict[str, str]
@@ -109,3 +113,32 @@ def check_loaded(check: Check) -> None:
     check.judge(abs(found - 100 * LOAD_SHARE) <= 10, f"the load is {found:.0f}%; {LOAD_SHARE:.0%} is planted")
     check.call("doctor", check.gpuwhy, "doctor")
     check.call("top", check.gpuwhy, "top", "--once")
+
+
+def share_held(pid: int, seconds: float) -> float:
+    """Of that time, in which the process has one of the driver's devices open."""
+    looks = []
+    for _ in range(int(seconds * 100)):
+        with contextlib.suppress(FileNotFoundError):
+            looks.append(any(os.readlink(link).startswith("/dev/nvidia")
+                             for link in Path(f"/proc/{pid}/fd").iterdir()))
+        time.sleep(0.01)
+    return statistics.mean(looks)
+
+
+def check_serving(check: Check) -> None:
+    require("nvidia-smi")
+    serve = check.start("serve", check.gpuwhy, "serve", "--listen-port", "0", "-o", "x.csv")
+    time.sleep(UNUSED_S)
+    share = share_held(serve.pid, 11)
+    check.judge(share < 0.1, f"serve holds an unused card {share:.1%} of the time")
+    before = len(read_rows(check.folder / "x.csv"))
+    try:
+        check.call("load", sys.executable, PROGRAMS / "steady_load.py", "4", str(LOAD_SHARE))
+    finally:
+        serve.terminate()
+        check.finish("serve", serve)
+    rows = read_rows(check.folder / "x.csv")
+    loads = [row["gpu_util_pct"] for row in rows[before:] if float(row["gpu_util_pct"] or 0) > 40]
+    check.judge(len(loads) >= 4, f"it then sees a load of 4 s: {loads}")
+    check.judge({row["gpu_status"] for row in rows} == {"ok"}, "the card is read throughout")

@@ -32,9 +32,11 @@ CHECKS: Dict[str, Tuple[Procedure, int]] = {
     "machine": (reading_checks.describe_machine, 30),
     "idle": (reading_checks.check_idle, 20),
     "loaded": (reading_checks.check_loaded, 40),
+    "serving": (reading_checks.check_serving, 40),
     "injection": (cuda_checks.check_injection, 20),
     "launches": (cuda_checks.check_launches, 60),
     "tracing": (cuda_checks.check_tracing, 60),
+    "allowed": (cuda_checks.check_allowed, 60),
     "device_probes": (cuda_checks.check_probes, 60),
     **{f"torch_{name}": (case.check, 90) for name, case in torch_checks.CASES.items()},
 }

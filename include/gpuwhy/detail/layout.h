@@ -71,13 +71,20 @@ struct gpuwhy_impl_slot {
     char payload[GPUWHY_IMPL_FIRST_BYTES];
 };
 
+/* A ring's flags. */
+enum {
+    GPUWHY_IMPL_RING_IS_TOTALLED = 1, /* the program keeps its scopes' durations, as probes */
+    GPUWHY_IMPL_RING_IS_UNLOGGED = 2  /* it only tells where threads are, and may overflow */
+};
+
 /* The slots follow it. Writers never wait: they overwrite the oldest, which readers then notice. */
 struct gpuwhy_impl_ring {
     uint32_t slot_count; /* a power of two */
     uint32_t pid;
     char program[120];     /* its name, for the time before gpuwhy_init() */
     gpuwhy_impl_word head; /* the next ticket */
-    char apart[120];
+    gpuwhy_impl_word flags;
+    char apart[112];
 };
 
 struct gpuwhy_impl_launch {

@@ -110,7 +110,7 @@ static inline struct gpuwhy_impl_ring *gpuwhy_impl_make_ring(void)
         return NULL;
     struct gpuwhy_impl_header *shared = gpuwhy_impl_shared(registry);
     uint32_t bytes = 16U << 20;
-    while (bytes > shared->sections[GPUWHY_IMPL_VALUES - 1].size / 8)
+    while (bytes > GPUWHY_IMPL_RING_BYTES(shared->sections[GPUWHY_IMPL_VALUES - 1].size))
         bytes /= 2;
     uint32_t size = bytes + (uint32_t)sizeof(struct gpuwhy_impl_ring);
     uint32_t offset = gpuwhy_impl_take(shared, GPUWHY_IMPL_VALUES, size, 16);
@@ -124,6 +124,7 @@ static inline struct gpuwhy_impl_ring *gpuwhy_impl_make_ring(void)
     const char *slash = path ? strrchr(path, '/') : NULL;
     snprintf(ring->program, sizeof ring->program, "%.119s", slash ? slash + 1 : path ? path : "");
     ring->head = GPUWHY_IMPL_ONE_RECORD;
+    ring->flags = GPUWHY_IMPL_RING_FLAGS;
     struct gpuwhy_impl_section section = {GPUWHY_IMPL_RING, 1, offset, size, size};
     shared->sections[shared->section_count] = section;
     GPUWHY_IMPL_RELEASE(shared->section_count, shared->section_count + 1);

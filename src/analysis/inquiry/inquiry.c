@@ -39,6 +39,7 @@ void inquiry_cite_gauge(const struct inquiry *inquiry, enum gauge gauge)
         [GAUGE_SM_ACTIVE] = {"sm_active_pct", N_("multiprocessors with work"), "%"},
         [GAUGE_POWER_LIMITED] = {"power_limited_pct", N_("held back by power"), "%"},
         [GAUGE_HEAT_LIMITED] = {"heat_limited_pct", N_("held back by heat"), "%"},
+        [GAUGE_BRAKED] = {"braked_pct", N_("held back by a hardware brake"), "%"},
         [GAUGE_LOST] = {"gpu_lost_pct", N_("GPU not answering"), "%"},
         [GAUGE_PROGRESS] = {"progress_per_s", N_("progress"), "/s"},
         [GAUGE_CPU] = {"cpu_util_pct", N_("all cores busy"), "%"},

@@ -109,21 +109,23 @@ static bool gpu_throttled(struct inquiry *inquiry)
     double usual_mhz = stretch_mean(inquiry->healthy, GAUGE_CLOCK).number;
     bool is_slower =
         during(inquiry, GAUGE_CLOCK) > 0 && during(inquiry, GAUGE_CLOCK) < 0.85 * usual_mhz;
-    bool is_hot = rise(inquiry, GAUGE_HEAT_LIMITED) >= 40 ||
-                  (inquiry->healthy && during(inquiry, GAUGE_TEMP) >= 90 &&
-                   rise(inquiry, GAUGE_TEMP) >= 5 && is_slower);
+    bool is_held = rise(inquiry, GAUGE_HEAT_LIMITED) >= 40 || rise(inquiry, GAUGE_BRAKED) >= 40 ||
+                   (inquiry->healthy && during(inquiry, GAUGE_TEMP) >= 90 &&
+                    rise(inquiry, GAUGE_TEMP) >= 5 && is_slower);
     /* A GPU with little to do lowers its clock by itself. */
     bool is_busy = during(inquiry, GAUGE_GPU_UTIL) >= WELL_USED_PCT;
     bool is_symptom = inquiry->finding->symptom == SYMPTOM_GPU_SLOW;
     if (!is_symptom && !(may_wait_for_gpu(inquiry) &&
-                         ((is_busy && is_slower) || (is_hot && (is_busy || inquiry->healthy)))))
+                         ((is_busy && is_slower) || (is_held && (is_busy || inquiry->healthy)))))
         return false;
     for (enum gauge gauge = GAUGE_POWER; gauge <= GAUGE_TEMP; gauge++)
         inquiry_cite_gauge(inquiry, gauge);
     inquiry_cite_gauge(inquiry, GAUGE_POWER_LIMITED);
     inquiry_cite_gauge(inquiry, GAUGE_HEAT_LIMITED);
+    if (during(inquiry, GAUGE_BRAKED) > 0)
+        inquiry_cite_gauge(inquiry, GAUGE_BRAKED);
     return conclude(inquiry, CAUSE_GPU_THROTTLED,
-                    is_hot || during(inquiry, GAUGE_POWER_LIMITED) >= 40 ? 0.95 : 0.7);
+                    is_held || during(inquiry, GAUGE_POWER_LIMITED) >= 40 ? 0.95 : 0.7);
 }
 
 static double amount_of(const struct visitor *visitor, const struct stretch *stretch)
@@ -426,8 +428,9 @@ static bool unknown(struct inquiry *inquiry)
             N_("The thread was waiting for the GPU itself: a long or hung kernel, or a collective "
                "that waits for another rank. Give explain every rank's recording.");
     else if (last->share > 0)
-        finding->advice = N_("What the thread waited for could not be read. Start the program with "
-                             "gpuwhy run, which may trace its own child, or record as root.");
+        finding->advice =
+            N_("What the thread waited for could not be read. gpuwhy doctor says "
+               "whether gpuwhy run or root would help, which in a sandbox they do not.");
     return true;
 }
 

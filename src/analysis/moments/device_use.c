@@ -92,6 +92,7 @@ void device_use_take(struct device_use *use, struct moment *moment, const struct
         if (traced_kind(*series) == TRACED_DEVICE_TIME || frame_rate_of(*series).count)
             add_growth(&growth, use, *series);
         working_devices += growth.ns[0] > before_ns;
+        use->has_ended |= traced_has_ended(*series);
     }
     use->has_worked |= working_devices > 0;
     double all_ns = 0;

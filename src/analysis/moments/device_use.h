@@ -28,6 +28,7 @@ struct device_use {
     struct idmap position_by_series;
     struct frame_rate frames; /* of the process that has presented most */
     bool has_worked;
+    bool has_ended; /* in some process, so that less work is no news */
 };
 
 /* Fills in the moment's gauges from GAUGE_WORKING on, and `worked_s`. */

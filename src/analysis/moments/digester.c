@@ -167,8 +167,8 @@ static void take_gpu(struct moment *moment, struct digester *digester, const str
             [GAUGE_SM_ACTIVE] = values[GPU_SM_ACTIVE],
             [GAUGE_SM_OCCUPANCY] = values[GPU_SM_OCCUPANCY],
             [GAUGE_POWER_LIMITED] = as_percent(has_reasons, reasons & THROTTLE_POWER),
-            [GAUGE_HEAT_LIMITED] =
-                as_percent(has_reasons, reasons & (THROTTLE_HEAT | THROTTLE_HARDWARE)),
+            [GAUGE_HEAT_LIMITED] = as_percent(has_reasons, reasons & THROTTLE_HEAT),
+            [GAUGE_BRAKED] = as_percent(has_reasons, reasons & THROTTLE_HARDWARE),
             [GAUGE_LOST] = as_percent(true, is_lost),
         }};
     struct value *util = &sample->gauges[GAUGE_GPU_UTIL];
@@ -351,7 +351,9 @@ static void take_progress(struct moment *moment, struct digester *digester, cons
             (!wanted && series->type == SERIES_GAUGE) || !progress_is_named(wanted, series->name))
             continue;
         bool is_traced = !wanted && traced_kind(series) == TRACED_KERNELS;
-        if (is_traced && digester->device_use.has_worked)
+        /* A counter stands for all ranges, since their histograms may skip ticks in a recording. */
+        if ((is_traced && digester->device_use.has_worked) ||
+            (!wanted && series_is_of_ranges(series)))
             continue;
         double total = progress_of(series);
         digester->has_own_progress |= !is_traced && !text_starts_with(series->name, "scope");
@@ -382,6 +384,7 @@ static void take_progress(struct moment *moment, struct digester *digester, cons
         !wanted && !digester->has_own_progress && digester->device_use.has_worked;
     if (moment->counts_device_time)
         moment->progress_made = 1000 * moment->worked_s;
+    moment->lacks_progress = moment->counts_device_time && digester->device_use.has_ended;
     moment->counts_only_scopes = !digester->has_other_progress && !moment->counts_device_time;
 }
 
@@ -404,7 +407,7 @@ void moment_digest(struct moment *moment, struct digester *digester, const struc
     if (tick->starts_run) {
         digester->has_seen_threads = digester->target_has_ended = false;
         digester->has_own_progress = digester->has_other_progress = false;
-        digester->device_use.has_worked = false;
+        digester->device_use.has_worked = digester->device_use.has_ended = false;
         digester->measured_gpus = digester->unlisted.count = 0;
         idmap_clear(&digester->followed);
     }

@@ -5,11 +5,11 @@
 #include <stdint.h>
 
 #include "analysis/moments/device_use.h"
-#include "analysis/moments/scope_times.h"
 #include "base/array.h"
 #include "base/idmap.h"
 #include "model/device.h"
 #include "model/feed.h"
+#include "model/scopes/scope_times.h"
 #include "model/wait.h"
 
 enum {
@@ -60,8 +60,9 @@ enum gauge {
     GAUGE_GTT,
     GAUGE_SM_ACTIVE,
     GAUGE_SM_OCCUPANCY,
-    GAUGE_POWER_LIMITED, /* these three are 0 or 100 in a moment */
+    GAUGE_POWER_LIMITED, /* these four are 0 or 100 in a moment */
     GAUGE_HEAT_LIMITED,
+    GAUGE_BRAKED, /* by the hardware, for heat or for power */
     GAUGE_LOST,
     GAUGE_GPU_COUNT,
 
@@ -134,6 +135,7 @@ struct moment {
     double progress_made;
     double worked_s;         /* by a traced device, as was learnt in this moment */
     bool counts_device_time; /* as progress, in milliseconds */
+    bool lacks_progress;     /* since the trace that gave it has ended */
     bool counts_only_scopes; /* as progress; a phase may have few of them */
     struct value gauges[GAUGE_COUNT];
     ARRAY(struct gpu_sample) gpus;

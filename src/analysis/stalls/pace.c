@@ -137,7 +137,8 @@ void pace_learn(struct pace *pace, struct moment *moment, moment_lookup *earlier
     ARRAY_EACH (outsider, &moment->outsiders)
         if (outsider->role == OUTSIDER_OWN_ON_GPU && pace_of(pace, outsider->gpu))
             pace->gpus.items[outsider->gpu].is_ours = true;
-    learn_progress(pace, moment, earlier, context);
+    if (!moment->lacks_progress)
+        learn_progress(pace, moment, earlier, context);
 }
 
 /* The highest level that was reached for this share of the time from `lowest` up, and a second. */
@@ -223,7 +224,9 @@ static struct gpu_verdict judge_gpu(const struct gpu_pace *gpu, const struct val
     }
     double clock = gpu->clock > 0 ? gauges[GAUGE_CLOCK].number / gpu->clock : 1;
     if (is_present(gauges[GAUGE_CLOCK]) && clock > 0 && util >= WELL_USED_PCT &&
-        clock < (gauges[GAUGE_HEAT_LIMITED].number > 0 ? low_clock_when_hot : low_clock))
+        clock < (gauges[GAUGE_HEAT_LIMITED].number > 0 || gauges[GAUGE_BRAKED].number > 0
+                     ? low_clock_when_hot
+                     : low_clock))
         return (struct gpu_verdict){SYMPTOM_GPU_SLOW, verdict.work, 1 - clock};
     return verdict;
 }
@@ -280,14 +283,15 @@ struct shortfall pace_judge(struct pace *pace, struct moment *moment)
         moment->gauges[gauge] = focus ? focus->gauges[gauge] : absent(ABSENT_UNSUPPORTED);
     struct shortfall shortfall = {verdict.symptom, verdict.lost, focus ? focus->index : -1};
 
-    double progress = pace->rate > 0 ? moment->gauges[GAUGE_PROGRESS].number / pace->rate : 1;
+    bool has_progress = pace->rate > 0 && !moment->lacks_progress;
+    double progress = has_progress ? moment->gauges[GAUGE_PROGRESS].number / pace->rate : 1;
     /* A step that is longer than the delay is judged before it has ended. */
     bool may_be_under_way =
         pace->quiet_ticks > 100 && pace->quiet_s * pace->rate < 2 * pace->smallest_step;
     progress = may_be_under_way && progress <= 0 ? 1 : progress;
     bool is_other_phase =
         moment->counts_only_scopes && moment->gauges[GAUGE_GPU_UTIL].number >= WELL_USED_PCT;
-    if (pace->rate <= 0)
+    if (!has_progress)
         moment->gauges[GAUGE_PROGRESS] = absent(ABSENT_UNSUPPORTED);
     else if (progress < low_rate && shortfall.symptom != SYMPTOM_GPU_IDLE && !is_other_phase)
         shortfall = (struct shortfall){SYMPTOM_NO_PROGRESS, 1 - progress, shortfall.gpu};

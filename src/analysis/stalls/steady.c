@@ -16,5 +16,8 @@ enum symptom steady_symptom(const struct stretch *stretch, struct value util)
 {
     if (is_present(util) && util.number < WELL_USED_PCT)
         return SYMPTOM_GPU_IDLE;
-    return stretch_mean(stretch, GAUGE_HEAT_LIMITED).number >= 50 ? SYMPTOM_GPU_SLOW : SYMPTOM_NONE;
+    return stretch_mean(stretch, GAUGE_HEAT_LIMITED).number >= 50 ||
+                   stretch_mean(stretch, GAUGE_BRAKED).number >= 50
+               ? SYMPTOM_GPU_SLOW
+               : SYMPTOM_NONE;
 }

@@ -19,6 +19,8 @@ const clockid_t platform_boot_clock = CLOCK_MONOTONIC_RAW;
 
 const char platform_utf8_locale[] = "en_US.UTF-8";
 
+const int platform_search_flags = O_SEARCH;
+
 char **platform_environment(void)
 {
     return *_NSGetEnviron();

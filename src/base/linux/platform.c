@@ -12,6 +12,8 @@ const clockid_t platform_boot_clock = CLOCK_BOOTTIME;
 
 const char platform_utf8_locale[] = "C.UTF-8";
 
+const int platform_search_flags = O_PATH | O_DIRECTORY;
+
 char **platform_environment(void)
 {
     return environ;

@@ -17,7 +17,7 @@ static struct settings {
     bool wants_json;
     size_t top;
     struct value threshold;
-    struct explain_options explain;
+    struct study_options study;
 } settings = {.top = 15};
 
 static bool set_threshold(void *field, const char *value, struct error *error)
@@ -37,8 +37,9 @@ static bool show(const struct study studies[2], int *exit_code, struct error *er
     struct comparand sides[2];
     for (int i = 0; i < 2; i++) {
         const struct run_info *info = studies[i].account.info;
-        const char *progress =
-            studies[i].options.progress ? studies[i].options.progress : info->progress;
+        const char *progress = studies[i].options.explain.progress
+                                   ? studies[i].options.explain.progress
+                                   : info->progress;
         sides[i] =
             (struct comparand){&studies[i].account.explanation,
                                tallies_of(info->signals, &studies[i].account.head_start, progress)};
@@ -53,7 +54,8 @@ static bool show(const struct study studies[2], int *exit_code, struct error *er
     }
 
     struct buffer text = {0};
-    *exit_code = comparison.failures > 0 ? EXIT_WORSE : EXIT_OK;
+    bool may_pass = comparison_is_whole(&comparison) || !is_present(settings.threshold);
+    *exit_code = comparison.failures > 0 ? EXIT_WORSE : may_pass ? EXIT_OK : EXIT_FAILED;
     /* A job that compared nothing must not pass. */
     if (compared == 0) {
         error_set(error, "%s and %s have no GPU load, progress or probe in common to compare",
@@ -77,8 +79,13 @@ static bool run_compare(struct invocation *invocation, struct error *error)
     struct study studies[2] = {0};
     bool is_read = invocation->words.count == 2 ||
                    error_usage(error, "compare takes two recordings; see --help");
+    /* --run 1,2 has one for each. */
+    char runs[64];
+    TEXT_COPY(runs, settings.study.run ? settings.study.run : "");
+    char *second = runs, *first = strsep(&second, ",");
     for (int i = 0; is_read && i < 2; i++) {
-        studies[i].options = settings.explain;
+        studies[i].options = settings.study;
+        studies[i].options.run = !second ? settings.study.run : i == 0 ? first : second;
         studies[i].wants_all_series = true;
         is_read = study_open(&studies[i], invocation->words.items[i], error) &&
                   study_run(&studies[i], error);
@@ -102,7 +109,7 @@ static void declare(struct option_list *options)
          .apply = options_set_top},
     };
     OPTIONS_ADD(options, specs, &settings);
-    study_options(options, &settings.explain);
+    study_options(options, &settings.study);
 }
 
 const struct command compare_command = {
@@ -111,7 +118,8 @@ const struct command compare_command = {
     .synopsis = N_("A B [OPTION]..."),
     .description = N_("Says what got better or worse from recording A to recording B, by cause, "
                       "kernel\nand probe."),
-    .examples = "gpuwhy compare main.csv branch.csv --threshold 5",
+    .examples = "gpuwhy compare main.csv branch.csv --threshold 5\n"
+                "gpuwhy compare train train --run -2,-1",
     .operands = RECORDINGS,
     .declare = declare,
     .run = run_compare,

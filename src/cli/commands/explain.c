@@ -1,5 +1,9 @@
 /* gpuwhy explain */
+#include <sys/stat.h>
+
 #include "analysis/totals/ranks.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "base/translate.h"
 #include "cli/command.h"
 #include "cli/replay/study.h"
@@ -8,14 +12,10 @@
 #include "views/json/explain_json.h"
 #include "views/text/explain_text.h"
 
-enum {
-    RANK_LIMIT = 1024
-};
-
 static struct settings {
     bool wants_json;
     size_t top;
-    struct explain_options explain;
+    struct study_options study;
 } settings = {.top = 10};
 
 /* Only one host's times can be held against each other. */
@@ -62,28 +62,87 @@ static bool show(const struct account *ranks, size_t count, struct error *error)
     return is_written;
 }
 
+struct chosen {
+    struct recording_files files;
+    int run;
+    struct stat first_file;
+};
+
+typedef ARRAY(struct chosen) chosen_list;
+
+/* A pattern such as rank* names each recording once for every file that it has. */
+static bool add_once(chosen_list *list, const struct recording_files *files, int run,
+                     struct error *error)
+{
+    struct stat first = {0};
+    for (int file = 0; file < FILE_COUNT && !first.st_ino; file++)
+        stat(files->paths[file], &first);
+    ARRAY_EACH (known, list)
+        if (known->first_file.st_ino == first.st_ino && known->first_file.st_dev == first.st_dev)
+            return true;
+    if (list->count == RANK_LIMIT)
+        return error_usage(error, "at most %d recordings can be explained together", RANK_LIMIT);
+    struct chosen *chosen = ARRAY_PUSH(list);
+    if (chosen)
+        *chosen = (struct chosen){*files, run, first};
+    return chosen || error_out_of_memory(error);
+}
+
+/* Such a pattern also takes in the report and the trace that were written beside a recording. */
+static bool is_made_from_recording(const char *name)
+{
+    struct recording_files beside;
+    TEXT_COPY(beside.prefix, name);
+    for (char *dot; (text_ends_with(name, ".html") || text_ends_with(name, ".json")) &&
+                    (dot = strrchr(path_last_part(beside.prefix), '.'));) {
+        *dot = '\0';
+        if (recording_gather(&beside))
+            return true;
+    }
+    return false;
+}
+
+static bool choose_all(const word_list *names, chosen_list *list, struct error *error)
+{
+    bool is_found = true;
+    for (size_t i = 0; is_found && i < MAX(names->count, 1); i++) {
+        struct choice choice;
+        if (names->count > 1 && is_made_from_recording(names->items[i]))
+            continue;
+        if (!study_choose(names->count ? names->items[i] : NULL, settings.study.run, &choice,
+                          error))
+            return false;
+        ARRAY_EACH (files, &choice.found.ranks) {
+            if (names->count > 1)
+                catalogue_widen(files);
+            is_found = is_found && add_once(list, files, choice.appended_run, error);
+        }
+        ARRAY_FREE(&choice.found.ranks);
+    }
+    return is_found &&
+           (list->count > 0 || error_set(error, "there is no recording %s", names->items[0]));
+}
+
 static bool run_explain(struct invocation *invocation, struct error *error)
 {
-    const word_list *names = &invocation->words;
-    size_t count = MAX(names->count, 1);
-    if (count > RANK_LIMIT)
-        return error_usage(error, "at most %d recordings can be explained together", RANK_LIMIT);
-    struct study *studies = calloc(count, sizeof *studies);
-    struct account *ranks = calloc(count, sizeof *ranks);
-    bool is_read = studies && ranks;
-    if (!is_read)
+    chosen_list list = {0};
+    bool is_read = choose_all(&invocation->words, &list, error);
+    struct study *studies = calloc(list.count + 1, sizeof *studies);
+    struct account *ranks = calloc(list.count + 1, sizeof *ranks);
+    if (is_read && !(is_read = studies && ranks))
         error_out_of_memory(error);
-    for (size_t i = 0; is_read && i < count; i++) {
-        studies[i].options = settings.explain;
-        is_read = study_open(&studies[i], names->count ? names->items[i] : NULL, error) &&
+    for (size_t i = 0; is_read && i < list.count; i++) {
+        studies[i].options = settings.study;
+        is_read = study_open_files(&studies[i], &list.items[i].files, list.items[i].run, error) &&
                   study_run(&studies[i], error);
         ranks[i] = studies[i].account;
     }
-    bool is_shown = is_read && show(ranks, count, error);
-    for (size_t i = 0; studies && i < count; i++)
+    bool is_shown = is_read && show(ranks, list.count, error);
+    for (size_t i = 0; studies && i < list.count; i++)
         study_close(&studies[i]);
     free(studies);
     free(ranks);
+    ARRAY_FREE(&list);
     return is_shown;
 }
 
@@ -96,7 +155,7 @@ static void declare(struct option_list *options)
          .offset = offsetof(struct settings, top), .apply = options_set_top},
     };
     OPTIONS_ADD(options, specs, &settings);
-    study_options(options, &settings.explain);
+    study_options(options, &settings.study);
 }
 
 const struct command explain_command = {
@@ -105,8 +164,9 @@ const struct command explain_command = {
     .synopsis = N_("[RECORDING]... [OPTION]..."),
     .description =
         N_("Says when the GPU fell idle or the program stopped making progress, and why.\n"
-           "RECORDING is a prefix, any one of its files, or a folder; without it, the newest\n"
-           "is taken. Several are taken as the ranks of one job, and the straggler is named."),
+           "RECORDING is a name that -o gave, any one of its files, or a folder; without it,\n"
+           "the newest is taken. Several are taken as the ranks of one job, and the\nstraggler is "
+           "named."),
     .examples = "gpuwhy explain\n"
                 "gpuwhy explain train.csv --progress steps --json\n"
                 "gpuwhy explain rank0 rank1 rank2",

@@ -44,7 +44,7 @@ static void free_flames(struct flames *flames)
 
 static bool convert(struct study *study, struct result_file *file, struct error *error)
 {
-    struct timeline timeline = {.digester = {.progress = study->options.progress}};
+    struct timeline timeline = {.digester = {.progress = study->options.explain.progress}};
     struct buffer page = {0};
     study->visit = add_tick;
     study->context = &timeline;

@@ -1,13 +1,16 @@
 /* gpuwhy run */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/redact.h"
 #include "base/translate.h"
+#include "cli/environment.h"
 #include "cli/launch/child.h"
 #include "cli/launch/injection.h"
 #include "cli/record/endpoint.h"
+#include "cli/record/launcher.h"
 #include "cli/record/recorder.h"
 #include "cli/system/console.h"
 #include "cli/system/owner.h"
@@ -32,6 +35,8 @@ struct run {
 
     char **argv; /* the command; the array is ours */
     struct buffer command_line;
+    char own_signals_path[PATH_MAX];
+    char mark[256];
     struct result_file signals_file;
     struct child child;
     int64_t duration_ns;
@@ -61,19 +66,24 @@ static bool prepare_command(struct run *run, const word_list *words, struct erro
         console_notice(error);
     if (port >= 0)
         command->engine.port = port;
+    command->engine.is_named = port > 0;
 
     struct buffer joined = {0};
     for (char **word = run->argv; *word; word++)
         buffer_bytes(&joined, *word, strlen(*word) + 1);
-    redact_command_line(&run->command_line, buffer_string(&joined), joined.length);
+    redact_command_line(&run->command_line, buffer_string(&joined), joined.length,
+                        (struct redaction){"/proc/self", command->keeps_arguments});
     buffer_free(&joined);
     command->line = buffer_string(&run->command_line);
+    command->rank = launcher_rank();
+    run->signals_path = launcher_own_path(&command->rank, run->signals_path, run->own_signals_path);
     return true;
 }
 
-static bool prepare_injection(const struct run *run, struct error *error)
+static bool prepare_injection(struct run *run, struct error *error)
 {
     notice_list notices = {0};
+    run->injection.wants_launch_stages = run->record.live.jobs.is_wanted;
     bool is_valid = injection_prepare(&run->injection, &notices, error);
     ARRAY_EACH (notice, &notices)
         if (!run->record.is_quiet)
@@ -167,12 +177,18 @@ static int launch(struct run *run, const struct invocation *invocation)
     if (failure)
         return fail_to_start(run->argv[0], failure);
 
+    /* Programs log their environment, and upload it. */
+    unsetenv(environment_name("GPUWHY_LISTEN_TOKEN"));
     /* Without the socket, the probes of programs that live long enough are still found. */
     struct handoff *handoff = handoff_open(&error);
-    if (handoff)
+    if (handoff) {
         setenv(GPUWHY_IMPL_SOCKET_VARIABLE, handoff_invitation(handoff), 1);
-    else
+        snprintf(run->mark, sizeof run->mark, "%s=%s", GPUWHY_IMPL_SOCKET_VARIABLE,
+                 handoff_invitation(handoff));
+        live->targets.mark = run->mark;
+    } else {
         console_notice(&error);
+    }
     if (!child_fork(&run->child, run->argv,
                     run->record.uses_root ? privilege_invoking_user() : NULL,
                     invocation->whole_argv, &error)) {
@@ -206,6 +222,9 @@ static void declare(struct option_list *options)
          N_("scrape an engine's Prometheus metrics on this local\nport; 0 for none. vLLM, SGLang "
             "and TensorRT-LLM\nare recognised without it"),
          .offset = offsetof(struct run, metrics_port)},
+        {0, "keep-arguments", NULL,
+         N_("record and serve whole command lines, with any\nsecrets that are in them"),
+         .offset = offsetof(struct run, record.live.command.keeps_arguments)},
     };
     record_settings_init(&session.record);
     OPTIONS_ADD(options, specs, &session);

@@ -13,6 +13,7 @@ struct serve {
     struct endpoint endpoint;
     struct recorder recorder;
     struct board board;
+    bool has_more_gpus;
 };
 
 static void publish(struct serve *serve, const struct run_info *info, const struct tick *tick)
@@ -36,7 +37,7 @@ static bool watch(struct serve *serve, struct error *error)
         console_notice(error);
     }
     /* No scrape finds the server without a first tick. */
-    for (const struct tick *tick; (tick = feed->next(feed));) {
+    for (const struct tick *tick; !serve->has_more_gpus && (tick = feed->next(feed));) {
         publish(serve, feed->info, tick);
         if (tick->starts_run &&
             !endpoint_start(&serve->endpoint, (struct site){feed->info->signals, &serve->board},
@@ -45,16 +46,17 @@ static bool watch(struct serve *serve, struct error *error)
         /* A full disk must not cost the fleet its metrics. */
         if (!recorder_write(recorder, tick, error))
             console_notice(error);
+        serve->has_more_gpus = live_finds_more_gpus(feed, &serve->record.live);
     }
     return recorder_close_files(recorder, error);
 }
 
-static bool serve_machine(struct serve *serve, struct error *error)
+static bool serve_one_run(struct serve *serve, struct error *error)
 {
-    struct live_options *live = &serve->record.live;
-    live->stop_fd = stop_signals_catch(error);
-    serve->recorder.settings = &serve->record;
-    if (live->stop_fd < 0 || !(serve->recorder.feed = live_open(live, error)))
+    serve->has_more_gpus = false;
+    serve->board = (struct board){0};
+    serve->recorder = (struct recorder){.settings = &serve->record};
+    if (!(serve->recorder.feed = live_open(&serve->record.live, error)))
         return false;
     bool succeeded = watch(serve, error);
     struct error ignored;
@@ -62,6 +64,17 @@ static bool serve_machine(struct serve *serve, struct error *error)
     endpoint_stop(&serve->endpoint);
     board_free(&serve->board);
     serve->recorder.feed->close(serve->recorder.feed);
+    return succeeded;
+}
+
+/* A run has the same cards from start to end, so new cards begin a new run. */
+static bool serve_machine(struct serve *serve, struct error *error)
+{
+    serve->record.live.gpu.request.steps_aside = true;
+    serve->record.live.stop_fd = stop_signals_catch(error);
+    bool succeeded = serve->record.live.stop_fd >= 0 && serve_one_run(serve, error);
+    while (serve->has_more_gpus)
+        succeeded = serve_one_run(serve, error);
     return succeeded;
 }
 

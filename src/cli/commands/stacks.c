@@ -6,9 +6,9 @@
 #include "base/translate.h"
 #include "cli/command.h"
 #include "cli/perf/perf.h"
+#include "cli/replay/study.h"
 #include "cli/system/result_file.h"
 #include "recording/read/json_reader.h"
-#include "recording/read/locate.h"
 #include "recording/read/timestamps.h"
 #include "views/text/stacks_text.h"
 
@@ -17,6 +17,7 @@ static const int64_t day_ns = 86400 * NS_PER_S;
 static struct settings {
     bool wants_folded;
     size_t top;
+    const char *run;
 } settings = {.top = 15};
 
 /* The zone in which it was recorded; for monitor's files, which do not say, our own. */
@@ -67,6 +68,21 @@ static bool parse_window(const char *from, const char *to, struct time_hint hint
     return window->from_ns < window->until_ns || error_usage(error, "%s is before %s", to, from);
 }
 
+/* The samples are perf's, so the rest of the recording is read only to say whether it is whole. */
+static bool find_files(const char *name, struct recording_files *files, struct error *error)
+{
+    struct choice choice;
+    struct study study = {0};
+    if (!study_choose(name, settings.run, &choice, error))
+        return false;
+    *files = choice.found.ranks.items[0];
+    ARRAY_FREE(&choice.found.ranks);
+    if (study_open_files(&study, files, EVERY_RUN, error))
+        study_run(&study, error);
+    study_close(&study);
+    return true;
+}
+
 static bool run_stacks(struct invocation *invocation, struct error *error)
 {
     const word_list *words = &invocation->words;
@@ -78,7 +94,7 @@ static bool run_stacks(struct invocation *invocation, struct error *error)
     int64_t start_ns;
     const char *from = words->items[1], *to = words->items[2];
     const char *thread = words->count > 3 ? words->items[3] : NULL;
-    if (!recording_locate(words->items[0], &files, error) ||
+    if (!find_files(words->items[0], &files, error) ||
         !perf_find_start(files.prefix, &start_ns, error) ||
         !parse_window(from, to, zone_of(&files, start_ns), &window, error))
         return false;
@@ -113,6 +129,7 @@ static void declare(struct option_list *options)
          .apply = options_set_top},
     };
     OPTIONS_ADD(options, specs, &settings);
+    study_run_option(options, &settings.run);
 }
 
 const struct command stacks_command = {

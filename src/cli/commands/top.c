@@ -25,6 +25,7 @@ static const int64_t once_interval_ns = 250 * NS_PER_MS;
 
 struct top {
     struct record_settings record;
+    const char *run; /* of a recording */
     bool is_once, wants_json;
     int stop_fd;
     struct top_state state;
@@ -169,9 +170,10 @@ static bool open_screen(struct top *top)
 static bool replay(struct top *top, const char *name, struct error *error)
 {
     struct live_options *live = &top->record.live;
-    struct study study = {.options = {.progress = live->progress, .gpus = live->gpu.selected},
-                          .wants_all_series = true,
-                          .is_for_viewing = true};
+    struct study study = {
+        .options = {{.progress = live->progress, .gpus = live->gpu.selected}, top->run},
+        .wants_all_series = true,
+        .is_for_viewing = true};
     const struct explanation *whole = &study.account.explanation;
     bool succeeded = study_open(&study, name, error) && study_run(&study, error);
     struct playback *playback = &top->state.playback;
@@ -227,11 +229,14 @@ static void declare(struct option_list *options)
     OPTIONS_ADD(options, specs, &session);
     record_watching_options(options, &session.record);
     record_job_options(options, &session.record);
+    study_run_option(options, &session.run);
 }
 
 static bool run_top(struct invocation *invocation, struct error *error)
 {
     const char *recording = invocation->words.items[0];
+    if (session.run && !recording)
+        return error_usage(error, "--run needs a recording");
     return recording ? replay(&session, recording, error) : watch(&session, invocation, error);
 }
 

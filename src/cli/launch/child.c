@@ -16,8 +16,8 @@
 
 static void fill_relayed(sigset_t *signals)
 {
-    static const int relayed[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
-                                  SIGUSR2, SIGALRM, SIGWINCH, SIGXCPU, SIGCHLD};
+    static const int relayed[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+                                  SIGALRM, SIGWINCH, SIGXCPU, SIGCHLD, SIGTSTP, SIGCONT};
     sigemptyset(signals);
     for (size_t i = 0; i < COUNT_OF(relayed); i++)
         sigaddset(signals, relayed[i]);
@@ -74,37 +74,74 @@ static bool has_ended(pid_t pid)
     return waitid(P_PID, (id_t)pid, &news, WEXITED | WNOHANG | WNOWAIT) != 0 || news.si_pid == pid;
 }
 
-/* An editor suspends only itself, but the shell is waiting for us. */
-static void stop_with(pid_t pid)
+static bool is_in_foreground(void)
 {
-    siginfo_t news = {0};
-    if (waitid(P_PID, (id_t)pid, &news, WSTOPPED | WNOHANG) != 0 || news.si_pid != pid ||
-        news.si_status != SIGTSTP)
-        return;
     int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (terminal >= 0 && tcgetpgrp(terminal) == getpgrp())
-        kill(getpid(), SIGTSTP);
+    bool is_ours = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
     if (terminal >= 0)
         close(terminal);
+    return is_ours;
+}
+
+/* The signal that has stopped it, or 0. Without WNOWAIT, each stop is told of once. */
+static int stopping_signal(pid_t pid, int flags)
+{
+    siginfo_t news = {0};
+    bool is_stopped =
+        waitid(P_PID, (id_t)pid, &news, WSTOPPED | WNOHANG | flags) == 0 && news.si_pid == pid;
+    return is_stopped ? news.si_status : 0;
+}
+
+/*
+ * The shell waits for us, so we stop when the command does: after Ctrl+Z, or because an editor has
+ * suspended itself. SIGTSTP stays blocked otherwise, so that one stop can never become two.
+ */
+static void stop_with(pid_t pid, bool was_asked)
+{
+    int cause = stopping_signal(pid, WNOWAIT);
+    if (!cause || !(was_asked || (cause == SIGTSTP && is_in_foreground())))
+        return;
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    /* While it is pending, a SIGCONT cancels it. */
+    raise(SIGTSTP);
+    if (!stopping_signal(pid, 0))
+        sigtimedwait(&stop, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+}
+
+/* Gives whether the command needed it from us. */
+static bool pass_on(const struct child *child, int number, const siginfo_t *sender)
+{
+    /* A second SIGINT would interrupt the clean-up that the first one started. */
+    bool has_it_already =
+        witness_also_got(&child->witness, number) && getpgid(child->pid) == getpgrp();
+    return !has_it_already && sender->si_pid != child->pid && kill(child->pid, number) == 0;
 }
 
 static void *relay(void *state)
 {
     struct child *child = state;
+    bool is_asked_to_stop = false, has_passed_stop = false;
     sigset_t signals;
     fill_relayed(&signals);
     while (!has_ended(child->pid)) {
         siginfo_t sender;
         int number = sigwaitinfo(&signals, &sender);
-        if (number == SIGCHLD)
-            stop_with(child->pid);
-        if (number < 0 || number == SIGCHLD)
-            continue;
-        /* A second SIGINT would interrupt the clean-up that the first one started. */
-        bool has_it_already =
-            witness_also_got(&child->witness, number) && getpgid(child->pid) == getpgrp();
-        if (!has_it_already && sender.si_pid != child->pid)
-            kill(child->pid, number);
+        if (number == SIGCONT) {
+            if (has_passed_stop)
+                kill(child->pid, SIGCONT);
+            is_asked_to_stop = has_passed_stop = false;
+        } else if (number == SIGTSTP) {
+            is_asked_to_stop = true;
+            has_passed_stop |= pass_on(child, number, &sender);
+        } else if (number > 0 && number != SIGCHLD) {
+            pass_on(child, number, &sender);
+        }
+        if (number == SIGCHLD || number == SIGTSTP)
+            stop_with(child->pid, is_asked_to_stop);
     }
     close(child->ended_write_fd);
     return NULL;

@@ -1,5 +1,6 @@
 #include "cli/launch/injection.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -7,6 +8,8 @@
 #include "base/text.h"
 #include "base/translate.h"
 #include "cli/environment.h"
+
+#define CUDA_RISKS "latency graph-names long-trace any-version"
 
 static const struct injection {
     const char *name, *variable;
@@ -32,7 +35,11 @@ void injection_options(struct option_list *options, struct injection_settings *s
         {0, "cuda-graph-trace", N_("MODE"),
          N_("time a CUDA graph as a whole (graph, the\ndefault), or each kernel in it (node)"),
          .offset = offsetof(struct injection_settings, graph_trace), .choices = "graph node"},
-        {0, "timeline", NULL, N_("log every kernel and frame, for `gpuwhy export`"),
+        {0, "cuda-allow", N_("LIST"),
+         N_("use what has crashed or hung in some CUPTI: any of\nlatency,graph-names,long-trace,"
+            "any-version"),
+         .offset = offsetof(struct injection_settings, cuda_risks), .choices = CUDA_RISKS},
+        {0, "timeline", NULL, N_("log every kernel, range and frame, for export"),
          .offset = offsetof(struct injection_settings, wants_timeline)},
     };
     OPTIONS_ADD(options, specs, settings);
@@ -100,6 +107,27 @@ static bool parse_list(const char *list, bool chosen[], struct error *error)
     return true;
 }
 
+static bool pass_on_risks(const struct injection_settings *settings, struct error *error)
+{
+    char list[256], name[sizeof list + 2];
+    TEXT_COPY(list, settings->cuda_risks ? settings->cuda_risks : "");
+    for (char *rest = settings->cuda_risks ? list : NULL, *word; (word = strsep(&rest, ","));) {
+        snprintf(name, sizeof name, " %s ", word);
+        if (!strstr(" " CUDA_RISKS " ", name))
+            return error_usage(error,
+                               "--cuda-allow must be a list of latency, graph-names, long-trace "
+                               "and any-version, not '%s'",
+                               settings->cuda_risks);
+    }
+    snprintf(list, sizeof list, "%s%s", settings->wants_launch_stages ? "latency," : "",
+             settings->cuda_risks ? settings->cuda_risks : "");
+    if (*list)
+        setenv("GPUWHY_CUDA_ALLOW", list, 1);
+    else
+        unsetenv("GPUWHY_CUDA_ALLOW");
+    return true;
+}
+
 static bool pass_on_settings(const struct injection_settings *settings, struct error *error)
 {
     static const char variable[] = "GRAPHSIGNAL_CUDA_GRAPH_TRACE";
@@ -122,7 +150,7 @@ bool injection_prepare(const struct injection_settings *settings, notice_list *n
 {
     bool chosen[COUNT_OF(injections)] = {false};
     if (!parse_list(settings->list ? settings->list : "all", chosen, error) ||
-        !pass_on_settings(settings, error))
+        !pass_on_settings(settings, error) || !pass_on_risks(settings, error))
         return false;
     for (size_t i = 0; i < COUNT_OF(injections); i++) {
         struct error why;

@@ -6,8 +6,9 @@
 
 /* Zeroed. */
 struct injection_settings {
-    const char *list, *graph_trace;
+    const char *list, *graph_trace, *cuda_risks;
     bool wants_timeline;
+    bool wants_launch_stages; /* as --jobs does */
 };
 
 void injection_options(struct option_list *options, struct injection_settings *settings);

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_writing.h"
 #include "base/scan.h"
 #include "base/translate.h"
 #include "cli/environment.h"
@@ -58,7 +59,7 @@ static bool try_to_start(struct perf_recorder *perf, const char *pids, bool comp
 {
     char output[PATH_MAX];
     struct stat written = {0};
-    /* As root it must not follow a name that the user can change. */
+    /* It must not follow a name that another user can change. */
     path_format(output, "/proc/self/fd/%d", data);
     const char *words[] = {"perf",
                            "record",
@@ -72,7 +73,7 @@ static bool try_to_start(struct perf_recorder *perf, const char *pids, bool comp
                            "-p",
                            pids,
                            "-o",
-                           owner_is_set() ? output : perf->data,
+                           output,
                            "--no-buildid-cache",
                            "--no-bpf-event",
                            compresses ? "-z" : NULL,
@@ -125,21 +126,20 @@ static bool explain_failure(const struct perf_recorder *perf, struct error *erro
 bool perf_start(struct perf_recorder *perf, const char *prefix, const struct run_info *info,
                 struct error *error)
 {
-    const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-    int data = -1;
+    const int flags = O_WRONLY | O_CREAT | O_NONBLOCK;
     owner_act_as(true);
-    int log = open(path_format(perf->log, "%s-perf.log", prefix), flags | O_APPEND, 0666);
-    for (int run = 1; log >= 0 && data < 0 && run <= RUN_LIMIT && (run == 1 || errno == EEXIST);
-         run++)
-        data = open(perf_data_path(prefix, run, perf->data), flags | O_EXCL, 0600);
-    int failure = errno;
+    int log =
+        file_open_to_write(path_format(perf->log, "%s-perf.log", prefix), flags | O_APPEND, 0666);
+    int data = log < 0 ? log : -EEXIST;
+    for (int run = 1; data == -EEXIST && run <= RUN_LIMIT; run++)
+        data = file_open_to_write(perf_data_path(prefix, run, perf->data), flags | O_EXCL, 0600);
     owner_act_as(false);
     struct buffer pids = {0};
     ARRAY_EACH (pid, &info->targets)
         buffer_format(&pids, "%s%d", pids.length ? "," : "", *pid);
     /* Some distributions build it without compression. */
     bool has_started =
-        data < 0 ? error_system(error, failure, "cannot write %s", log < 0 ? perf->log : perf->data)
+        data < 0 ? error_system(error, -data, "cannot write %s", log < 0 ? perf->log : perf->data)
                  : try_to_start(perf, buffer_string(&pids), true, data, log) ||
                        try_to_start(perf, buffer_string(&pids), false, data, log) ||
                        explain_failure(perf, error);

@@ -1,10 +1,13 @@
 #include "cli/record/destination.h"
 
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/environment.h"
+#include "cli/record/launcher.h"
 #include "cli/system/owner.h"
 #include "cli/system/privilege.h"
 #include "recording/paths.h"
@@ -35,29 +38,41 @@ static bool find_default_folder(bool as_monitor, const struct passwd *sudo_user,
     return true;
 }
 
-static struct writer *open_new(const char *folder, bool as_monitor, const struct run_info *info,
-                               char prefix[PATH_MAX], struct error *error)
+/* A folder of its own keeps it from the files that its command writes. */
+static bool find_run_folder(const struct destination *destination, char folder[PATH_MAX])
 {
-    if (!recording_claim_prefix(folder, as_monitor ? "monitor" : "gpuwhy",
-                                info->start_ns + info->anchor_ns, prefix, error))
-        return NULL;
-    return writer_open(prefix, info, error);
+    const char *name = destination->output;
+    if (!destination->is_for_run || !*name || text_ends_with(name, ".csv") ||
+        (text_starts_with(name, "/dev/") && !text_starts_with(name, "/dev/shm/")))
+        return false;
+    const char *last = path_last_part(name);
+    bool is_folder = !*last || strcmp(last, ".") == 0 || strcmp(last, "..") == 0 ||
+                     text_ends_with(name, RUN_FOLDER_ENDING);
+    path_format(folder, "%.*s%s", (int)strlen(name) - (!*last && name[1]), name,
+                is_folder ? "" : RUN_FOLDER_ENDING);
+    return true;
 }
 
-static struct writer *open_named(const char *output, const struct run_info *info,
-                                 char prefix[PATH_MAX], struct error *error)
+static bool claim_in(const char *folder, const char *stem, const struct run_info *info,
+                     char prefix[PATH_MAX], struct error *error)
+{
+    char ranked[64];
+    snprintf(ranked, sizeof ranked, "%s-" RANK_STEM "%d", stem, info->rank.number);
+    return recording_claim_prefix(folder, info->rank.launch[0] ? ranked : stem,
+                                  info->start_ns + info->anchor_ns, prefix, error);
+}
+
+static bool take_named(const char *output, const struct run_info *info, char prefix[PATH_MAX],
+                       struct error *error)
 {
     char path[PATH_MAX];
     struct stat status;
-    if (!recording_prefix_of(output, prefix, error))
-        return NULL;
-    for (int file = 0; file < FILE_COUNT && owner_has_all(); file++) {
-        if (lstat(recording_path(prefix, file, path), &status) == 0 && S_ISLNK(status.st_mode)) {
-            error_set(error, "%s is a link, which is not followed under sudo", path);
-            return NULL;
-        }
-    }
-    return writer_open(prefix, info, error);
+    if (!recording_prefix_of(launcher_own_path(&info->rank, output, path), prefix, error))
+        return false;
+    for (int file = 0; file < FILE_COUNT && owner_has_all(); file++)
+        if (lstat(recording_path(prefix, file, path), &status) == 0 && S_ISLNK(status.st_mode))
+            return error_set(error, "%s is a link, which is not followed under sudo", path);
+    return true;
 }
 
 bool destination_folder_to_write(bool as_monitor, char folder[PATH_MAX], struct error *error)
@@ -70,17 +85,32 @@ bool destination_folder_to_write(bool as_monitor, char folder[PATH_MAX], struct 
     return find_default_folder(as_monitor, sudo_user, folder, error);
 }
 
-struct writer *destination_open(const char *output, bool as_monitor, const struct run_info *info,
+struct writer *destination_open(const struct destination *destination, const struct run_info *info,
                                 char prefix[PATH_MAX], struct error *error)
 {
     char folder[PATH_MAX];
-    if (!output && !destination_folder_to_write(as_monitor, folder, error))
+    const char *output = destination->output;
+    const char *stem = output ? "run" : destination->as_monitor ? "monitor" : "gpuwhy";
+    if (!output && !destination_folder_to_write(destination->as_monitor, folder, error))
         return NULL;
     owner_act_as(true);
-    struct writer *writer = output ? open_named(output, info, prefix, error)
-                                   : open_new(folder, as_monitor, info, prefix, error);
+    bool has_prefix = !output || find_run_folder(destination, folder)
+                          ? claim_in(folder, stem, info, prefix, error)
+                          : take_named(output, info, prefix, error);
+    struct writer *writer =
+        has_prefix ? writer_open(prefix, info, destination->limits, error) : NULL;
     owner_act_as(false);
     return writer;
+}
+
+const char *destination_rolling_folder(const struct destination *destination,
+                                       const struct run_info *info, char folder[PATH_MAX])
+{
+    char own[PATH_MAX];
+    const char *shared = find_run_folder(destination, own) ? own : destination->output;
+    return info->rank.launch[0]
+               ? path_format(folder, "%s/" RANK_STEM "%d", shared, info->rank.number)
+               : path_format(folder, "%s", shared);
 }
 
 bool destination_folder_to_read(char folder[PATH_MAX], struct error *error)

@@ -119,8 +119,11 @@ bool endpoint_start(struct endpoint *endpoint, struct site site, bool is_quiet, 
         error_set(error, "serving %s/signals", listener->url);
     if (!is_quiet || tries > 0 || endpoint->port_number == 0)
         console_notice(error);
+    endpoint->port_number = listener->port; /* for when it starts again */
     if (!is_quiet && !listener->is_loopback && !endpoint->token[0]) {
-        error_set(error, "anyone who can reach that address can read it; see --listen-token-file");
+        error_set(
+            error,
+            "anyone who can reach that address can read its metrics; see --listen-token-file");
         console_notice(error);
     }
     return true;

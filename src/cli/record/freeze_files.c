@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_writing.h"
 #include "base/text.h"
 #include "cli/record/destination.h"
 #include "cli/system/owner.h"
@@ -30,20 +31,19 @@ bool freeze_files_prepare(const char *wanted, bool as_monitor, char folder[PATH_
     return !failure || error_system(error, failure, "cannot write in %s", folder);
 }
 
-static bool create_both(struct freeze_files *files, const char *stem)
+/* Gives 0, or the errno value. */
+static int create_both(struct freeze_files *files, const char *stem)
 {
-    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
-    files->text_fd = open(path_format(files->text_path, "%s-probe.txt", stem), flags, 0666);
-    if (files->text_fd < 0)
-        return false;
-    files->maps_fd = open(path_format(files->maps_path, "%s-probe.maps", stem), flags, 0666);
-    if (files->maps_fd >= 0)
-        return true;
-    int failure = errno;
+    const int flags = O_WRONLY | O_CREAT | O_EXCL;
+    path_format(files->text_path, "%s-probe.txt", stem);
+    path_format(files->maps_path, "%s-probe.maps", stem);
+    if ((files->text_fd = file_open_to_write(files->text_path, flags, 0666)) < 0)
+        return -files->text_fd;
+    if ((files->maps_fd = file_open_to_write(files->maps_path, flags, 0666)) >= 0)
+        return 0;
     close(files->text_fd);
     unlink(files->text_path);
-    errno = failure;
-    return false;
+    return -files->maps_fd;
 }
 
 bool freeze_files_open(struct freeze_files *files, const char *folder, const char *name,
@@ -56,18 +56,16 @@ bool freeze_files_open(struct freeze_files *files, const char *folder, const cha
     strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime_r(&seconds, &local));
     buffer_text(&clean, *name == '.' || *name == '-' || !*name ? "_" : "");
     text_append_clean(&clean, name, '_', " /\\'\"*?$`;&|<>()");
-    bool is_open = false;
+    int failure = EEXIST;
     owner_act_as(true);
-    for (int number = 1; !is_open && number <= NAME_TRIES && (number == 1 || errno == EEXIST);
-         number++)
-        is_open = create_both(
+    for (int number = 1; failure == EEXIST && number <= NAME_TRIES; number++)
+        failure = create_both(
             files, number == 1 ? path_format(stem, "%s/%s-%s", folder, buffer_string(&clean), date)
                                : path_format(stem, "%s/%s-%s-%d", folder, buffer_string(&clean),
                                              date, number));
-    int failure = errno;
     owner_act_as(false);
     buffer_free(&clean);
-    return is_open || error_system(error, failure, "cannot write in %s", folder);
+    return !failure || error_system(error, failure, "cannot write in %s", folder);
 }
 
 static bool write_from(int fd, const char *path, off_t start, const char *text, struct error *error)

@@ -75,10 +75,9 @@ bool record_set_duration(void *field, const char *value, struct error *error)
            error_usage(error, "--duration must be seconds, such as 60 or 2.5, not '%s'", value);
 }
 
-static bool set_max_size(void *state, const char *value, struct error *error)
+static bool parse_size(const char *value, uint64_t *size)
 {
     static const char units[] = "KMGT";
-    struct record_settings *settings = state;
     char digits[32];
     size_t length = strspn(value, "0123456789.");
     const char *rest = value + length;
@@ -86,15 +85,37 @@ static bool set_max_size(void *state, const char *value, struct error *error)
     double bytes;
     text_copy_span(digits, sizeof digits, value, length);
     rest += unit != NULL;
-    if (parse_decimal(digits, &bytes) &&
-        (!*rest || strcasecmp(rest, "B") == 0 || (unit && strcasecmp(rest, "iB") == 0))) {
-        bytes *= unit ? (double)(UINT64_C(1) << 10 * (unit - units + 1)) : 1;
-        settings->max_size = (uint64_t)MIN(bytes, 0x1p60);
-        if (bytes >= SMALLEST_ROLLING_SIZE)
-            return true;
-    }
-    return error_usage(error, "--max-size must be 64K or more, such as 500M or 2G, not '%s'",
+    if (!parse_decimal(digits, &bytes) ||
+        (*rest && strcasecmp(rest, "B") != 0 && !(unit && strcasecmp(rest, "iB") == 0)))
+        return false;
+    bytes *= unit ? (double)(UINT64_C(1) << 10 * (unit - units + 1)) : 1;
+    *size = (uint64_t)MIN(bytes, 0x1p60);
+    return true;
+}
+
+static bool set_size(const char *option, uint64_t *size, const char *value, struct error *error)
+{
+    return (parse_size(value, size) && *size >= SMALLEST_ROLLING_SIZE) ||
+           error_usage(error, "%s must be 64K or more, such as 500M or 2G, not '%s'", option,
                        value);
+}
+
+static bool set_max_size(void *size, const char *value, struct error *error)
+{
+    return set_size("--max-size", size, value, error);
+}
+
+static bool set_budget(void *size, const char *value, struct error *error)
+{
+    return set_size("--budget", size, value, error);
+}
+
+static bool set_reserve(void *field, const char *value, struct error *error)
+{
+    struct room_limits *limits = field;
+    limits->has_reserve = true;
+    return parse_size(value, &limits->reserve) ||
+           error_usage(error, "--reserve must be a size, such as 0, 500M or 2G, not '%s'", value);
 }
 
 static bool set_backend(void *state, const char *value, struct error *error)
@@ -258,12 +279,18 @@ void record_options(struct option_list *options, struct record_settings *setting
          .offset = offsetof(struct record_settings, live.duration_ns),
          .apply = record_set_duration},
         {'o', "output", N_("FILE"),
-         N_("the GPU file, after which the others are named;\nfiles that exist are appended to"),
+         N_("the GPU file, after which the others are named;\nfiles that exist are appended to. "
+            "With run, a\nname without .csv makes the folder NAME.gpuwhy"),
          .offset = offsetof(struct record_settings, output)},
         {0, "max-size", N_("SIZE"),
          N_("keep a rolling recording of at most SIZE (500M, 2G)\nin the folder that --output "
             "names"),
-         .apply = set_max_size},
+         .offset = offsetof(struct record_settings, max_size), .apply = set_max_size},
+        {0, "budget", N_("SIZE"), N_("write at most SIZE (4G), leaving out detail first"),
+         .offset = offsetof(struct record_settings, limits.budget), .apply = set_budget},
+        {0, "reserve", N_("SIZE"),
+         N_("pause while the disk has less free space\n(1G, or a twentieth of a smaller disk)"),
+         .offset = offsetof(struct record_settings, limits), .apply = set_reserve},
         {'g', "gpu", "IDX", N_("only the GPU with this index, or these: 0,2"),
          .offset = offsetof(struct record_settings, live.gpu.selected), .apply = options_set_gpus},
         {'b', "backend", N_("NAME"),
@@ -347,6 +374,9 @@ bool record_settings_resolve(struct record_settings *settings, const struct invo
     if (!filter_is_empty(&settings->filter) && !live->gpu.request.processes && !live->wants_system)
         return error_usage(error,
                            "--filter has no effect unless processes or the system are recorded");
+    const char *reserve = environment_or("GPUWHY_RESERVE", NULL);
+    if (reserve && !settings->limits.has_reserve && !set_reserve(&settings->limits, reserve, error))
+        return error_usage(error, "GPUWHY_RESERVE must be a size, such as 500M, not '%s'", reserve);
     if (settings->max_size && !settings->output)
         return error_usage(error, "--max-size needs --output to name a folder");
     return read_variables(&live->targets, error);

@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "model/filter.h"
+#include "recording/write/room.h"
 #include "sources/live.h"
 
 enum {
@@ -16,6 +17,7 @@ struct record_settings {
     struct filter filter;
     const char *output; /* NULL for the default place */
     uint64_t max_size;  /* 0 unless the recording rolls */
+    struct room_limits limits;
     size_t top;
     bool is_quiet, wants_perf, wants_freezes;
     bool uses_root; /* under sudo, the command and the files are then the user's */

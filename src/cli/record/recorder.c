@@ -18,21 +18,23 @@
 bool recorder_open_files(struct recorder *recorder, bool as_monitor, struct error *error)
 {
     const struct record_settings *settings = recorder->settings;
+    const struct run_info *info = recorder->feed->info;
+    struct destination destination = {settings->output, as_monitor, info->command_line != NULL,
+                                      settings->limits};
     if (settings->max_size) {
+        char folder[PATH_MAX];
         owner_act_as(true);
-        recorder->rolling =
-            rolling_open(settings->output, settings->max_size, recorder->feed->info, error);
+        recorder->rolling = rolling_open(destination_rolling_folder(&destination, info, folder),
+                                         settings->max_size, settings->limits, info, error);
         owner_act_as(false);
         TEXT_COPY(recorder->prefix, recorder->rolling ? rolling_prefix(recorder->rolling) : "");
         return recorder->rolling != NULL;
     }
-    recorder->writer = destination_open(recorder->settings->output, as_monitor,
-                                        recorder->feed->info, recorder->prefix, error);
+    recorder->writer = destination_open(&destination, info, recorder->prefix, error);
     if (!recorder->writer)
         recorder->prefix[0] = '\0';
     if (recorder->writer && writer_appends(recorder->writer) && !settings->is_quiet) {
-        error_set(error, "%s exists, so this run is added to it, and explained with the others",
-                  recorder->prefix);
+        error_set(error, "%s exists, so this run is added to it", recorder->prefix);
         console_notice(error);
     }
     if (!recorder->writer || !settings->wants_perf ||
@@ -66,6 +68,20 @@ bool recorder_close_files(struct recorder *recorder, struct error *error)
     return is_closed;
 }
 
+static void tell_news(struct recorder *recorder)
+{
+    notice_list news = {0};
+    if (recorder->rolling) {
+        rolling_take_news(recorder->rolling, &news);
+    } else if (recorder->writer) {
+        writer_take_news(recorder->writer, &news);
+        recorder->has_gaps = writer_has_gaps(recorder->writer);
+    }
+    ARRAY_EACH (notice, &news)
+        console_notice(notice);
+    ARRAY_FREE(&news);
+}
+
 bool recorder_write(struct recorder *recorder, const struct tick *tick, struct error *error)
 {
     owner_act_as(true);
@@ -73,6 +89,7 @@ bool recorder_write(struct recorder *recorder, const struct tick *tick, struct e
                           ? rolling_add(recorder->rolling, tick, error)
                           : !recorder->writer || writer_add(recorder->writer, tick, error);
     owner_act_as(false);
+    tell_news(recorder);
     if (is_written || recorder->rolling)
         return is_written;
     struct error ignored;

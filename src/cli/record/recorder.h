@@ -17,6 +17,7 @@ struct recorder {
     struct rolling *rolling; /* in its place, with --max-size */
     struct perf_recorder perf;
     char prefix[PATH_MAX];
+    bool has_gaps; /* some rows were not written */
     struct summary summary;
     struct explainer *explainer; /* NULL where there will be no verdict */
 };

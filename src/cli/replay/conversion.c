@@ -9,7 +9,7 @@
 
 static struct settings {
     const char *output;
-    struct explain_options explain;
+    struct study_options study;
 } settings;
 
 static struct result_file file;
@@ -36,7 +36,7 @@ static bool write_file(struct study *study, const char *ending, converter *conve
     const char *path = settings.output ? settings.output
                                        : path_format(beside, "%s%s", study->files.prefix, ending);
     catch_interruptions();
-    if (!study_check_output(study, path, error) || !result_file_open(&file, path, error))
+    if (!result_file_open(&file, path, error))
         return false;
     if (!convert(study, &file, error) || !result_file_commit(&file, error)) {
         result_file_abandon(&file);
@@ -57,13 +57,13 @@ void conversion_declare(struct option_list *options)
          .offset = offsetof(struct settings, output)},
     };
     OPTIONS_ADD(options, specs, &settings);
-    study_options(options, &settings.explain);
+    study_options(options, &settings.study);
 }
 
 bool conversion_run(const struct invocation *invocation, const char *ending, converter *convert,
                     struct error *error)
 {
-    struct study study = {.options = settings.explain, .wants_all_series = true};
+    struct study study = {.options = settings.study, .wants_all_series = true};
     bool is_written = study_open(&study, invocation->words.items[0], error) &&
                       write_file(&study, ending, convert, error);
     study_close(&study);

@@ -1,9 +1,10 @@
 #include "cli/replay/study.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/scan.h"
+#include "base/text.h"
 #include "base/translate.h"
 #include "cli/record/destination.h"
 #include "cli/system/console.h"
@@ -13,7 +14,43 @@ enum {
     BAR_COLUMNS = 30
 };
 
-void study_options(struct option_list *options, struct explain_options *explain)
+static bool parse_run(const char *text, int *run, struct error *error)
+{
+    uint64_t number;
+    *run = !text ? LATEST_RUN : EVERY_RUN;
+    if (!text || strcmp(text, "all") == 0)
+        return true;
+    if (!parse_unsigned(text + (*text == '-'), &number) || number < 1 || number > INT_MAX)
+        return error_usage(error, "--run must be all, or a number such as 2 or -1, not '%s'", text);
+    *run = *text == '-' ? -(int)number : (int)number;
+    return true;
+}
+
+/* compare takes two, with a comma. */
+static bool set_run(void *target, const char *text, struct error *error)
+{
+    char first[32];
+    int run;
+    size_t length = strcspn(text, ",");
+    text_copy_span(first, sizeof first, text, length);
+    *(const char **)target = text;
+    return parse_run(first, &run, error) &&
+           (!text[length] || parse_run(text + length + 1, &run, error));
+}
+
+void study_run_option(struct option_list *options, const char **run)
+{
+    static const struct option_spec spec = {
+        0,
+        "run",
+        "N",
+        N_("take run N, counting from 1 or back from -1, the\nlatest; all joins appended runs"),
+        .apply = set_run,
+        .choices = "all"};
+    options_add(options, &spec, 1, (void *)run);
+}
+
+void study_options(struct option_list *options, struct study_options *settings)
 {
     static const struct option_spec specs[] = {
         {0, "progress", N_("NAME"), N_("the probe that counts the program's progress"),
@@ -23,39 +60,73 @@ void study_options(struct option_list *options, struct explain_options *explain)
         {'g', "gpu", "IDX", N_("only the GPU with this index, or these: 0,2"),
          .offset = offsetof(struct explain_options, gpus), .apply = options_set_gpus},
     };
-    OPTIONS_ADD(options, specs, explain);
+    study_run_option(options, &settings->run);
+    OPTIONS_ADD(options, specs, &settings->explain);
+}
+
+bool study_choose(const char *name, const char *run, struct choice *choice, struct error *error)
+{
+    char folder[PATH_MAX];
+    struct found_run *found = &choice->found;
+    if (name && !*name)
+        return error_usage(error, "the name of a recording is empty");
+    if (!parse_run(run, &choice->appended_run, error) ||
+        (!name && !destination_folder_to_read(folder, error)) ||
+        !catalogue_find(name ? name : folder, choice->appended_run, found, error))
+        return false;
+    const struct recording_files *first = found->ranks.items;
+    if (found->count > 1)
+        choice->appended_run = LATEST_RUN;
+    if (found->count > 1 && found->number == found->count)
+        error_set(error, "the newest recording is %s, the latest of %d runs; --run picks another",
+                  first->prefix, found->count);
+    else if (found->count > 1)
+        error_set(error, "run %d of %d is %s", found->number, found->count, first->prefix);
+    else if (found->was_picked && !first->is_rolling)
+        error_set(error, "the newest recording is %s", first->prefix);
+    else
+        return true;
+    console_notice(error);
+    return true;
+}
+
+bool study_open_files(struct study *study, const struct recording_files *files, int appended_run,
+                      struct error *error)
+{
+    int number, count;
+    study->files = *files;
+    study->account.name = study->files.prefix;
+    study->feed = replay_open(files,
+                              (struct replay_options){.only_progress = !study->wants_all_series,
+                                                      .progress = study->options.explain.progress,
+                                                      .is_for_viewing = study->is_for_viewing,
+                                                      .run = appended_run},
+                              error);
+    if (!study->feed)
+        return false;
+    replay_run(study->feed, &number, &count);
+    if (count > 1 && number == count) {
+        error_set(error, "%s has %d runs, and this is the latest; --run picks another",
+                  files->prefix, count);
+        console_notice(error);
+    }
+    return true;
 }
 
 bool study_open(struct study *study, const char *name, struct error *error)
 {
-    char folder[PATH_MAX];
-    if (name && !*name)
-        return error_usage(error, "the name of a recording is empty");
-    if (!name && !destination_folder_to_read(folder, error))
+    struct choice choice;
+    if (!study_choose(name, study->options.run, &choice, error))
         return false;
-    if (!recording_locate(name ? name : folder, &study->files, error))
-        return false;
-    if (study->files.is_newest) {
-        error_set(error, "the newest recording is %s", study->files.prefix);
+    const struct recording_files *first = choice.found.ranks.items;
+    if (choice.found.ranks.count > 1) {
+        error_set(error, "the run has %zu ranks, and this is only the first: %s",
+                  choice.found.ranks.count, first->prefix);
         console_notice(error);
     }
-    study->feed = replay_open(&study->files,
-                              (struct replay_options){.only_progress = !study->wants_all_series,
-                                                      .progress = study->options.progress,
-                                                      .is_for_viewing = study->is_for_viewing},
-                              error);
-    study->account.name = study->files.prefix;
-    return study->feed != NULL;
-}
-
-bool study_check_output(const struct study *study, const char *path, struct error *error)
-{
-    struct stat output, input;
-    for (int file = 0; file < FILE_COUNT && stat(path, &output) == 0; file++)
-        if (stat(study->files.paths[file], &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return error_usage(error, "%s is part of the recording; choose another --output", path);
-    return true;
+    bool is_open = study_open_files(study, first, choice.appended_run, error);
+    ARRAY_FREE(&choice.found.ranks);
+    return is_open;
 }
 
 struct progress_bar {
@@ -93,24 +164,24 @@ static void erase(const struct progress_bar *bar)
 static bool check_options(const struct study *study, struct error *error)
 {
     const struct explanation *explanation = &study->account.explanation;
-    uint64_t missing = study->options.gpus;
+    uint64_t missing = study->options.explain.gpus;
     ARRAY_EACH (gpu, &explanation->gpus)
         missing &= ~(UINT64_C(1) << gpu->index);
     if (missing)
         return error_usage(error, "--gpu: %s has no GPU %d", study->account.name,
                            __builtin_ctzll(missing));
-    if (study->options.progress && explanation->lacks_named_progress)
+    if (study->options.explain.progress && explanation->lacks_named_progress)
         return error_usage(error, "--progress: %s has no probe named '%s'", study->account.name,
-                           study->options.progress);
+                           study->options.explain.progress);
     return !explanation->lacks_named_thread ||
            error_usage(error, "--thread: %s has no thread '%s'", study->account.name,
-                       study->options.thread);
+                       study->options.explain.thread);
 }
 
 bool study_run(struct study *study, struct error *error)
 {
     struct feed *feed = study->feed;
-    struct explainer *explainer = explainer_new(study->options);
+    struct explainer *explainer = explainer_new(study->options.explain);
     struct progress_bar bar = {isatty(STDERR_FILENO), false, clock_now() + NS_PER_S / 4};
     bool goes_on = explainer || error_out_of_memory(error);
     struct steady_time steady = {0};
@@ -126,7 +197,8 @@ bool study_run(struct study *study, struct error *error)
     erase(&bar);
     study->account.info = feed->info;
     study->account.explanation = explainer_finish(explainer);
-    if (!goes_on || !replay_finish(feed, &study->account.skipped_lines, error))
+    if (!goes_on || !replay_finish(feed, &study->account.skipped_lines,
+                                   &study->account.explanation.wholeness, error))
         return false;
     ARRAY_EACH (notice, &feed->info->notices)
         console_notice(notice);

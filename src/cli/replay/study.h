@@ -8,7 +8,23 @@
 #include "recording/replay/replay.h"
 #include "views/words.h"
 
-void study_options(struct option_list *options, struct explain_options *explain);
+struct study_options {
+    struct explain_options explain;
+    const char *run; /* as --run was typed, or NULL */
+};
+
+void study_options(struct option_list *options, struct study_options *settings);
+
+/* Only --run, whose value goes to `run`. */
+void study_run_option(struct option_list *options, const char **run);
+
+/* The recordings of the run that a name stands for. With NULL, that is the newest of all. */
+struct choice {
+    struct found_run found;
+    int appended_run; /* for the replay of each */
+};
+
+bool study_choose(const char *name, const char *run, struct choice *choice, struct error *error);
 
 /* Is shown each tick too. False ends the study, with the error set. */
 typedef bool tick_visitor(void *context, const struct run_info *info, const struct tick *tick,
@@ -16,7 +32,7 @@ typedef bool tick_visitor(void *context, const struct run_info *info, const stru
 
 /* Zeroed, with the first five set as wanted. */
 struct study {
-    struct explain_options options;
+    struct study_options options;
     bool wants_all_series;
     bool is_for_viewing; /* its times are then those of steady_tick() */
     tick_visitor *visit;
@@ -27,11 +43,10 @@ struct study {
     struct account account;
 };
 
-/* With NULL for the name, it is the newest recording. */
+/* Of several ranks it takes the first, and says so. */
 bool study_open(struct study *study, const char *name, struct error *error);
-
-/* Refuses a path that is one of the recording's own files. */
-bool study_check_output(const struct study *study, const char *path, struct error *error);
+bool study_open_files(struct study *study, const struct recording_files *files, int appended_run,
+                      struct error *error);
 
 /* Shows a progress bar on a terminal meanwhile, and notices after. */
 bool study_run(struct study *study, struct error *error);

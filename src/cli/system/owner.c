@@ -18,11 +18,6 @@ void owner_set(const struct passwd *user)
     owner.gid = user->pw_gid;
 }
 
-bool owner_is_set(void)
-{
-    return owner.uid != 0;
-}
-
 void owner_takes_all(void)
 {
     const struct passwd *user = privilege_invoking_user();

@@ -9,7 +9,6 @@
 
 /* For files in the user's home. */
 void owner_set(const struct passwd *user);
-bool owner_is_set(void);
 
 /* Under sudo, all files are the user's, wherever they go. */
 void owner_takes_all(void);

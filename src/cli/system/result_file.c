@@ -8,16 +8,18 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/file_writing.h"
 #include "base/text.h"
+#include "recording/read/locate.h"
 
 static bool create_draft(struct result_file *file, struct error *error)
 {
-    file->fd = open(path_format(file->draft, "%s.%d.part", file->path, (int)getpid()),
-                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    file->fd = file_open_to_write(path_format(file->draft, "%s.%d.part", file->path, (int)getpid()),
+                                  O_WRONLY | O_CREAT | O_EXCL, 0666);
     if (file->fd >= 0)
         return true;
     file->draft[0] = '\0';
-    return error_system(error, errno, "cannot write %s", file->path);
+    return error_system(error, -file->fd, "cannot write %s", file->path);
 }
 
 bool result_file_open(struct result_file *file, const char *path, struct error *error)
@@ -28,15 +30,18 @@ bool result_file_open(struct result_file *file, const char *path, struct error *
         return true;
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
         file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+        file->fd = file->fd >= 0 ? file->fd : -errno;
     } else if (text_starts_with(path, "/dev/fd/") || strcmp(path, "/dev/stderr") == 0 ||
                (stat(path, &status) == 0 && !S_ISREG(status.st_mode))) {
-        file->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+        file->fd = file_open_to_write(path, O_WRONLY | O_APPEND | O_NOCTTY, 0);
+    } else if (recording_has_file(path)) {
+        return error_usage(error, "%s is part of a recording, and is not replaced", path);
     } else {
         bool can_write = create_draft(file, error);
         result_file_abandon(file);
         return can_write;
     }
-    return file->fd >= 0 || error_system(error, errno, "cannot write %s", path);
+    return file->fd >= 0 || error_system(error, -file->fd, "cannot write %s", path);
 }
 
 bool result_file_append(struct result_file *file, struct buffer *text, struct error *error)

@@ -28,7 +28,7 @@ static void save(struct top_live *live, const struct tape *tape, const struct ru
     struct error outcome, ignored;
     char prefix[PATH_MAX];
     struct run_info own = tape_info(tape, info);
-    struct writer *writer = destination_open(NULL, false, &own, prefix, &outcome);
+    struct writer *writer = destination_open(&(struct destination){0}, &own, prefix, &outcome);
     owner_act_as(true);
     bool is_copied = writer && tape_copy(tape, writer, &outcome);
     bool is_saved = writer && writer_close(writer, is_copied ? &outcome : &ignored) && is_copied;

@@ -8,6 +8,7 @@
 /* The series that the recorder makes of them. */
 #define SCOPE_DURATIONS "scope_duration_nanoseconds"
 #define LAUNCHED_KERNELS "launched_kernels_nanoseconds"
+#define SCOPES_ENDED "scopes_ended" /* by the library that totals NVTX ranges */
 #define SCOPES_OPEN "scopes_open"
 #define SCOPES_UNFINISHED "scopes_unfinished"
 

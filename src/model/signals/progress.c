@@ -34,7 +34,6 @@ double progress_of(const struct series *series)
     if (series->type == SERIES_HISTOGRAM)
         return (double)series->histogram.count;
     double total = series->has_value ? series_real(series, series->value) : 0;
-    ARRAY_EACH (frame, &series->frames)
-        total += (double)frame->samples;
+    total += (double)series_samples(series);
     return isfinite(total) ? total : 0;
 }

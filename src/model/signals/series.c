@@ -128,12 +128,25 @@ double series_unit_ns(const struct series *series)
     return 0;
 }
 
+static bool marks_ranges(const struct tag *tag)
+{
+    return strcmp(tag->key, "source") == 0 && strcmp(tag->value, "nvtx") == 0;
+}
+
+bool series_is_of_ranges(const struct series *series)
+{
+    for (size_t i = 0; i < series->tag_count; i++)
+        if (marks_ranges(&series->tags[i]))
+            return true;
+    return false;
+}
+
 void series_label(struct buffer *out, const struct series *series)
 {
     buffer_text(out, series->name);
     for (const struct tag *tag = series->tags; tag < series->tags + series->tag_count; tag++)
         if (!text_starts_with(tag->key, "process.") && !text_starts_with(tag->key, "slurm.") &&
-            !text_starts_with(tag->key, "distributed."))
+            !text_starts_with(tag->key, "distributed.") && !marks_ranges(tag))
             buffer_format(out, " %s=%s", tag->key, tag->value);
 }
 
@@ -275,4 +288,12 @@ bool series_quantile(const struct series *series, double share, union amount *qu
         quantile->whole = MAX(MIN(middle, histogram->max.whole), histogram->min.whole);
     }
     return true;
+}
+
+uint64_t series_samples(const struct series *series)
+{
+    uint64_t samples = 0;
+    ARRAY_EACH (frame, &series->frames)
+        samples += frame->samples;
+    return MAX(samples, series->stated_samples);
 }

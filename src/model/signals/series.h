@@ -95,6 +95,7 @@ struct series {
     union amount value; /* a gauge's, a counter's total, or a histogram's sum */
     struct histogram histogram;
     ARRAY(struct profile_frame) frames;
+    uint64_t stated_samples; /* by a recording, which may not have had the frames yet */
     struct idmap frame_by_name;
 };
 
@@ -149,3 +150,9 @@ union amount series_bin_limit(const struct series *series, size_t position);
  * bins.
  */
 bool series_quantile(const struct series *series, double share, union amount *quantile);
+
+/* Whether it is of NVTX ranges, which are shown as the scopes of the same name are. */
+bool series_is_of_ranges(const struct series *series);
+
+/* Of all the frames of a profile. */
+uint64_t series_samples(const struct series *series);

@@ -55,10 +55,15 @@ static void append_histogram(struct buffer *out, const struct series *series)
         bool is_known = series_quantile(series, series_quantiles[i].share, &quantile);
         append_amount(out, series_quantiles[i].key, series, is_known, quantile);
     }
+}
+
+static void append_whole_histogram(struct buffer *out, const struct series *series)
+{
+    append_histogram(out, series);
     append_bins(out, series, "bins", true);
     append_bins(out, series, "counts", false);
-    if (histogram->beyond_bounds)
-        json_unsigned(out, "beyond_last_bin", histogram->beyond_bounds);
+    if (series->histogram.beyond_bounds)
+        json_unsigned(out, "beyond_last_bin", series->histogram.beyond_bounds);
 }
 
 static void append_frames(struct buffer *out, const struct series *series, int64_t since_ns)
@@ -87,14 +92,32 @@ void series_json_tags(struct buffer *out, const char *key, const struct tag *tag
     json_end_object(out);
 }
 
-void series_json_members(struct buffer *out, const struct series *series, int64_t since_ns)
+static void begin_stats(struct buffer *out, const struct series *series)
 {
     json_exact_string(out, "name", series->name);
     json_string(out, "type", series_type_name(series->type));
     series_json_tags(out, "tags", series->tags, series->tag_count);
     json_begin_object(out, "stats");
-    if (series->type == SERIES_HISTOGRAM)
+}
+
+void series_json_brief_members(struct buffer *out, const struct series *series)
+{
+    begin_stats(out, series);
+    if (series->type == SERIES_HISTOGRAM) {
         append_histogram(out, series);
+    } else {
+        json_begin_array(out, "frames");
+        json_end_array(out);
+        json_unsigned(out, "samples", series_samples(series));
+    }
+    json_end_object(out);
+}
+
+void series_json_members(struct buffer *out, const struct series *series, int64_t since_ns)
+{
+    begin_stats(out, series);
+    if (series->type == SERIES_HISTOGRAM)
+        append_whole_histogram(out, series);
     else if (series->type == SERIES_PROFILE)
         append_frames(out, series, since_ns);
     else

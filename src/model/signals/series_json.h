@@ -14,3 +14,6 @@ bool series_is_shown(const struct series *series);
 void series_json_members(struct buffer *out, const struct series *series, int64_t since_ns);
 
 void series_json_tags(struct buffer *out, const char *key, const struct tag *tags, size_t count);
+
+/* The same, but a histogram has no bins, and a profile only the sum of its `samples`. */
+void series_json_brief_members(struct buffer *out, const struct series *series);

@@ -60,7 +60,7 @@ struct series *signals_series(struct signals *signals, const struct series_key *
         struct error text;
         error_set(&text, "there are more than %d series; further ones are dropped", SERIES_LIMIT);
         if (!signals->has_been_full)
-            signals_warn(signals, &text);
+            signals_warn_of_loss(signals, &text);
         signals->has_been_full = true;
         signals->dropped_series++;
         return NULL;
@@ -209,7 +209,13 @@ void signals_forget_old(struct signals *signals)
 void signals_warn(struct signals *signals, const struct error *text)
 {
     signals->warnings[signals->warning_count++ % WARNINGS_KEPT] =
-        (struct warning){*text, signals->now_ns};
+        (struct warning){*text, signals->now_ns, false};
+}
+
+void signals_warn_of_loss(struct signals *signals, const struct error *text)
+{
+    signals_warn(signals, text);
+    signals->warnings[(signals->warning_count - 1) % WARNINGS_KEPT].is_of_loss = true;
 }
 
 const struct series **signals_sorted(const struct signals *signals)

@@ -26,6 +26,7 @@ struct resource {
 struct warning {
     struct error text;
     int64_t at_ns;
+    bool is_of_loss;
 };
 
 struct signals {
@@ -87,6 +88,9 @@ void resource_describe(struct resource *resource, const char *key, const char *v
 void resource_free(struct resource *resource);
 
 void signals_warn(struct signals *signals, const struct error *text);
+
+/* For one that says that some totals are short, which whoever reads the recording is told too. */
+void signals_warn_of_loss(struct signals *signals, const struct error *text);
 
 /* Warnings from this one on are still in the ring. */
 static inline size_t signals_first_warning(const struct signals *signals)

@@ -1,11 +1,16 @@
 #include "model/signals/traced.h"
 
 #include "base/text.h"
+#include "base/translate.h"
+
+bool traced_is_runtimes(const struct series *series)
+{
+    return text_starts_with(series->name, "cuda_") || text_starts_with(series->name, "opencl_");
+}
 
 static bool is_runtimes(const struct series *series, enum series_type type)
 {
-    return series->type == type &&
-           (text_starts_with(series->name, "cuda_") || text_starts_with(series->name, "opencl_"));
+    return series->type == type && traced_is_runtimes(series);
 }
 
 enum traced traced_kind(const struct series *series)
@@ -42,35 +47,67 @@ enum stage traced_stage(const struct series *series)
 
 bool traced_is_judged(const char *name)
 {
-    return strcmp(name, TRACED_FRAMES) == 0 || strstr(name, "_device_time_nanoseconds") ||
-           strstr(name, "_kernels_nanoseconds") || strstr(name, "_graphs_nanoseconds");
+    return strcmp(name, TRACED_FRAMES) == 0 || strcmp(name, TRACING_FAULT) == 0 ||
+           strstr(name, "_device_time_nanoseconds") || strstr(name, "_kernels_nanoseconds") ||
+           strstr(name, "_graphs_nanoseconds");
 }
 
-bool traced_problem(const struct series *series, int pid, struct error *text)
+static const char *fault_of(const struct series *series)
 {
-    const char *reason =
-        strcmp(series->name, TRACING_FAULT) == 0 ? series_tag(series, "reason") : NULL;
-    if (strcmp(series->name, "cuda_dropped_records") == 0)
+    return strcmp(series->name, TRACING_FAULT) == 0 ? series_tag(series, "reason") : NULL;
+}
+
+bool traced_is_needed(const struct series *series)
+{
+    return traced_kind(series) == TRACED_DEVICE_TIME || fault_of(series);
+}
+
+bool traced_has_ended(const struct series *series)
+{
+    const char *reason = fault_of(series);
+    return reason && text_starts_with(reason, "ended_");
+}
+
+static const char *words_for(const char *reason)
+{
+    static const char *const words[][2] = {
+        {"cupti_taken", N_("another profiler holds CUPTI")},
+        {"cupti_missing", N_("there is no libcupti; name one in GPUWHY_CUPTI")},
+        {"cupti_version", N_("its CUPTI is not of CUDA 12 or 13")},
+        {"cupti_unsafe", N_("CUPTI 13.0 can crash it; use 13.0 Update 1, or see --cuda-allow")},
+        {"ended_for_profiler", N_("the program's own profiler needs CUPTI")},
+        {"ended_at_record_limit", N_("this CUPTI is not safe for longer; see --cuda-allow")},
+        {"ended_without_times", N_("CUPTI no longer gives times")},
+        {"ended_by_backlog", N_("CUPTI holds back 64 MiB of records")},
+    };
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcmp(reason, words[i][0]) == 0)
+            return words[i][1];
+    return N_("CUPTI would not start, and may not fit the driver");
+}
+
+enum traced_problem traced_problem(const struct series *series, int pid, struct error *text)
+{
+    const char *reason = fault_of(series);
+    if (strcmp(series->name, "cuda_dropped_records") == 0) {
         error_set(text, "process %d dropped CUDA records, so its profiles are short of some", pid);
-    else if (!reason)
-        return false;
-    else if (strcmp(reason, "cupti_taken") == 0)
-        error_set(text, "CUDA is not traced in process %d: another profiler holds CUPTI", pid);
-    else if (strcmp(reason, "cupti_missing") == 0)
-        error_set(
-            text,
-            "CUDA is not traced in process %d: there is no libcupti; name one in GPUWHY_CUPTI",
-            pid);
-    else if (strcmp(reason, "cupti_version") == 0)
-        error_set(text, "CUDA is not traced in process %d: its CUPTI is not of CUDA 12 or 13", pid);
-    else if (strcmp(reason, "flush_stuck") == 0)
+    } else if (strcmp(series->name, "nvtx_dropped_ranges") == 0) {
+        error_set(text, "process %d has too many NVTX ranges open, so some are not counted", pid);
+    } else if (!reason) {
+        return TRACED_NO_PROBLEM;
+    } else if (strcmp(reason, "flush_stuck") == 0) {
         error_set(text,
                   "the last CUDA records of process %d are lost: CUPTI did not give them in time",
                   pid);
-    else
-        error_set(
-            text,
-            "CUDA is not traced in process %d: CUPTI would not start, and may not fit the driver",
-            pid);
-    return true;
+    } else if (traced_has_ended(series)) {
+        error_set(text, "the CUDA trace of process %d has ended, and the GPU's load stands in",
+                  pid);
+        error_suffix(text, ": ", words_for(reason));
+        return strcmp(reason, "ended_for_profiler") == 0 ? TRACED_LESS : TRACED_WITH_LOSS;
+    } else {
+        error_set(text, "CUDA is not traced in process %d", pid);
+        error_suffix(text, ": ", words_for(reason));
+        return TRACED_LESS;
+    }
+    return TRACED_WITH_LOSS;
 }

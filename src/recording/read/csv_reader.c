@@ -126,10 +126,10 @@ static bool search_header(struct csv_reader *reader, struct error *error)
     }
     if (is_explained || !line_reader_check(lines, error))
         return false;
-    return lines->size == 0 || error_set(error,
-                                         "%s is not a recording: it has no line that names a "
-                                         "'timestamp' column, in lines of at most %d KiB",
-                                         lines->path, CSV_LINE_LIMIT >> 10);
+    return lines->end_offset == 0 || error_set(error,
+                                               "%s is not a recording: it has no line that names a "
+                                               "'timestamp' column, in lines of at most %d KiB",
+                                               lines->path, CSV_LINE_LIMIT >> 10);
 }
 
 static bool find_header(struct csv_reader *reader, struct error *error)

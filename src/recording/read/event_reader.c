@@ -10,6 +10,7 @@ enum {
     NAME_LIMIT = 16384,
     ORIGIN_LIMIT = 1024,
     TARGET_LIMIT = 4096,
+    RECORD_LIMIT = 65536,
 };
 
 static int small_integer(const struct json_object *object, const char *key)
@@ -91,12 +92,27 @@ static bool takes_over(struct event_state *state, const struct json_object *head
     return overlaps || !any_writing;
 }
 
+/* Every run measures its own anchor, so two never have the same. */
+static bool goes_on(struct event_state *state, const struct json_object *header)
+{
+    bool is_same = state->is_in_new_part &&
+                   member_integer(header, "anchor_ns") == state->anchor_ns &&
+                   member_integer(header, "time_ns") >= state->last_ns;
+    state->is_in_new_part = false;
+    state->anchor_ns = member_integer(header, "anchor_ns");
+    return is_same;
+}
+
 static void take_header(struct event_state *state, const struct json_object *header)
 {
     struct run_info *info = state->info;
     int64_t interval_ns = small_integer(header, "interval_ms") * NS_PER_MS;
     if (takes_over(state, header)) {
-        state->starts_run = true;
+        state->starts_run |= !goes_on(state, header);
+        if (state->records.count < RECORD_LIMIT)
+            (void)ARRAY_ADD(
+                &state->records,
+                (struct run_record){.lacks_end = *member_text(header, "gpuwhy_version") != '\0'});
         info->targets.count = 0;
         info->interval_ns = interval_ns ? interval_ns : info->interval_ns;
         info->command_line = replace(&state->command_line, member_text(header, "command"));
@@ -162,6 +178,41 @@ static void take_event(const struct json_object *line, enum event_type type, str
     }
 }
 
+/* Recordings from before there was `loss` have only the message, of the commonest one. */
+static bool tells_of_loss(const struct json_object *line, const char *type)
+{
+    struct json_object *loss = NULL;
+    if (strcmp(type, "limit") == 0)
+        return strcmp(member_text(line, "keeps"), "all") != 0;
+    return strcmp(type, "warning") == 0 &&
+           ((json_object_object_get_ex(line, "loss", &loss) && json_object_get_boolean(loss)) ||
+            strstr(member_text(line, "message"), " dropped"));
+}
+
+static void keep_record(struct event_state *state, const struct json_object *line, const char *type)
+{
+    struct run_record *record =
+        state->records.count ? &state->records.items[state->records.count - 1] : NULL;
+    state->last_ns = member_integer(line, "time_ns");
+    if (strcmp(type, event_type_name(EVENT_SUSPEND)) == 0)
+        state->anchor_ns = member_integer(line, "anchor_ns");
+    if (record && strcmp(type, "end") == 0) {
+        record->lacks_end = false;
+        record->end_ns = state->last_ns;
+    } else if (record && !record->loss && tells_of_loss(line, type)) {
+        record->loss = strndup(member_text(line, "message"), ERROR_SIZE);
+    }
+}
+
+void event_state_rewind(struct event_state *state)
+{
+    ARRAY_EACH (record, &state->records)
+        free(record->loss);
+    state->records.count = 0;
+    state->is_in_new_part = false;
+    memset(state->is_writing, 0, sizeof state->is_writing);
+}
+
 void event_state_take(struct event_state *state, const struct json_object *line, struct tick *tick)
 {
     const char *type = member_text(line, "type");
@@ -177,6 +228,7 @@ void event_state_take(struct event_state *state, const struct json_object *line,
         for (enum event_type known = 0; known < EVENT_TYPE_COUNT; known++)
             if (strcmp(type, event_type_name(known)) == 0)
                 take_event(line, known, tick);
+    keep_record(state, line, type);
 }
 
 void event_state_free(struct event_state *state)
@@ -185,6 +237,8 @@ void event_state_free(struct event_state *state)
         free(*name);
     ARRAY_EACH (origin, &state->origins)
         free(*origin);
+    event_state_rewind(state);
+    ARRAY_FREE(&state->records);
     ARRAY_FREE(&state->names);
     ARRAY_FREE(&state->origins);
     idmap_free(&state->name_by_cell);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -13,15 +14,51 @@ enum {
     READ_SIZE = 128 << 10
 };
 
+/* Gives 0 at the end, and after a failure, which it notes. */
+static size_t read_at(struct line_reader *reader, char *bytes, size_t wanted, int64_t offset)
+{
+    int status = Z_OK;
+    if (!reader->gzip) {
+        ssize_t length = pread(reader->fd, bytes, wanted, offset);
+        reader->failure = length < 0 ? errno : reader->failure;
+        return (size_t)MAX(length, 0);
+    }
+    int length = gzseek(reader->gzip, offset, SEEK_SET) < 0
+                     ? 0
+                     : gzread(reader->gzip, bytes, (unsigned)MIN(wanted, INT_MAX));
+    gzerror(reader->gzip, &status);
+    reader->was_cut |= status == Z_BUF_ERROR;
+    if (status != Z_OK && status != Z_BUF_ERROR)
+        reader->failure = status == Z_ERRNO ? errno : EBADMSG;
+    return (size_t)MAX(length, 0);
+}
+
 static bool check_start(struct line_reader *reader, struct error *error)
 {
     char start[4] = "";
-    if (pread(reader->fd, start, 3, 0) < 0)
-        return error_system(error, errno, "cannot read %s", reader->path);
+    read_at(reader, start, 3, 0);
+    if (text_starts_with(start, "\x1f\x8b")) {
+        if (!(reader->gzip = gzdopen(reader->fd, "r")))
+            return error_out_of_memory(error);
+        reader->size = INT64_MAX;
+        memset(start, 0, sizeof start);
+        read_at(reader, start, 3, 0);
+    }
+    if (!line_reader_check(reader, error))
+        return false;
     if (text_starts_with(start, "\xff\xfe") || text_starts_with(start, "\xfe\xff"))
         return error_set(error, "%s is UTF-16; save it as UTF-8", reader->path);
     reader->end_offset = (int64_t)text_mark_length(start);
     return true;
+}
+
+static void close_file(struct line_reader *reader)
+{
+    if (reader->gzip)
+        gzclose(reader->gzip);
+    else
+        close(reader->fd);
+    reader->gzip = NULL;
 }
 
 bool line_reader_open(struct line_reader *reader, const char *path, size_t line_limit,
@@ -33,22 +70,23 @@ bool line_reader_open(struct line_reader *reader, const char *path, size_t line_
     reader->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (reader->fd < 0)
         return error_system(error, errno, "cannot read %s", path);
-    if (fstat(reader->fd, &status) != 0 || !S_ISREG(status.st_mode)) {
+    bool is_plain = fstat(reader->fd, &status) == 0 && S_ISREG(status.st_mode);
+    reader->size = reader->file_size = is_plain ? status.st_size : 0;
+    if (!is_plain) {
         error_set(error, "%s is not a plain file", path);
     } else if (check_start(reader, error)) {
-        reader->size = status.st_size;
         if (array_reserve(&reader->buffer, &reader->capacity, READ_SIZE, 1))
             return true;
         error_out_of_memory(error);
     }
-    close(reader->fd);
+    close_file(reader);
     return false;
 }
 
 void line_reader_close(struct line_reader *reader)
 {
     if (reader->buffer)
-        close(reader->fd);
+        close_file(reader);
     free(reader->buffer);
     reader->buffer = NULL;
 }
@@ -65,15 +103,11 @@ static bool read_more(struct line_reader *reader)
     }
     int64_t wanted =
         MIN((int64_t)(reader->capacity - reader->end - 1), reader->size - reader->end_offset);
-    ssize_t length =
-        pread(reader->fd, reader->buffer + reader->end, (size_t)wanted, reader->end_offset);
-    if (length < 0)
-        reader->failure = errno;
-    if (length <= 0)
-        return false;
-    reader->end += (size_t)length;
-    reader->end_offset += length;
-    return true;
+    size_t length =
+        read_at(reader, reader->buffer + reader->end, (size_t)MAX(wanted, 0), reader->end_offset);
+    reader->end += length;
+    reader->end_offset += (int64_t)length;
+    return length > 0;
 }
 
 /* A hole holds no line end, and may be terabytes long. */
@@ -93,7 +127,8 @@ static char *take_line(struct line_reader *reader, size_t *length)
         if (reader->end - reader->start > reader->line_limit) {
             is_too_long = true;
             reader->start = reader->end;
-            skip_hole(reader);
+            if (!reader->gzip)
+                skip_hole(reader);
         }
         if (!read_more(reader))
             break;
@@ -130,8 +165,14 @@ char *line_reader_next(struct line_reader *reader)
     return NULL;
 }
 
+void line_reader_peek(struct line_reader *reader, char *bytes, size_t size)
+{
+    read_at(reader, bytes, size, line_reader_mark(reader).offset);
+}
+
 void line_reader_skip(struct line_reader *reader, const char *reason)
 {
+    reader->was_cut |= reader->is_unfinished;
     if (reader->is_unfinished || reader->damage.count++ > 0)
         return;
     reader->damage.first_line = reader->line_number;
@@ -149,7 +190,14 @@ bool line_reader_tell_damage(const struct line_reader *reader, struct error *not
 
 bool line_reader_check(const struct line_reader *reader, struct error *error)
 {
+    if (reader->failure == EBADMSG)
+        return error_set(error, "%s is damaged: gzip cannot unpack it", reader->path);
     return !reader->failure || error_system(error, reader->failure, "cannot read %s", reader->path);
+}
+
+int64_t line_reader_position(const struct line_reader *reader)
+{
+    return reader->gzip ? gzoffset(reader->gzip) : MIN(reader->end_offset, reader->file_size);
 }
 
 struct line_mark line_reader_mark(const struct line_reader *reader)

@@ -1,4 +1,4 @@
-/* Lines of a file, as far as it reached when it was opened. */
+/* Lines of a file, plain or gzipped, as far as it reached when it was opened. */
 #pragma once
 
 #include <limits.h>
@@ -19,7 +19,9 @@ struct damage {
 struct line_reader {
     char path[PATH_MAX];
     int fd;
-    int64_t size;
+    struct gzFile_s *gzip; /* NULL for a plain file */
+    int64_t size;          /* of its text, which for a gzipped one is not known: INT64_MAX */
+    int64_t file_size;
     size_t line_limit;
     char *buffer;
     size_t capacity, start, end;
@@ -28,6 +30,7 @@ struct line_reader {
 
     unsigned long long line_number;
     bool is_unfinished; /* the line just given has no end: the file may still be growing */
+    bool was_cut;       /* in the middle of a line, or of its compressed data */
     struct damage damage;
 };
 
@@ -47,6 +50,9 @@ void line_reader_close(struct line_reader *reader);
  */
 char *line_reader_next(struct line_reader *reader);
 
+/* Copies the next bytes, as many as there are, without taking them. */
+void line_reader_peek(struct line_reader *reader, char *bytes, size_t size);
+
 /* Counts the line just given as damaged, unless it is only unfinished. */
 void line_reader_skip(struct line_reader *reader, const char *reason);
 
@@ -55,6 +61,9 @@ bool line_reader_tell_damage(const struct line_reader *reader, struct error *not
 
 /* False after a read failed. */
 bool line_reader_check(const struct line_reader *reader, struct error *error);
+
+/* The bytes of the file that have been read. */
+int64_t line_reader_position(const struct line_reader *reader);
 
 struct line_mark line_reader_mark(const struct line_reader *reader);
 void line_reader_return(struct line_reader *reader, struct line_mark mark);

@@ -4,75 +4,59 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/platform.h"
 #include "base/text.h"
+#include "recording/format.h"
 #include "recording/read/csv_reader.h"
 
-/* Gives the file that a name ends as, or -1, and the prefix before that ending. */
-static int split_name(const char *name, char prefix[PATH_MAX])
+#define GZIP_ENDING ".gz"
+
+static bool cut_ending(char *text, const char *ending)
+{
+    bool has_it = text_ends_with(text, ending);
+    text[strlen(text) - (has_it ? strlen(ending) : 0)] = '\0';
+    return has_it;
+}
+
+int recording_split_name(const char *name, char prefix[PATH_MAX])
 {
     char ending[PATH_MAX];
-    for (int file = FILE_COUNT - 1; file >= 0; file--) {
-        if (!text_ends_with(name, recording_path("", file, ending)))
-            continue;
-        text_copy_span(prefix, PATH_MAX, name, strlen(name) - strlen(ending));
-        return file;
-    }
+    text_copy(prefix, PATH_MAX, name);
+    cut_ending(prefix, GZIP_ENDING);
+    for (int file = FILE_COUNT - 1; file >= 0; file--)
+        if (cut_ending(prefix, recording_path("", file, ending)))
+            return file;
     text_copy(prefix, PATH_MAX, name);
     return -1;
 }
 
-static bool gather(struct recording_files *files)
+/* One that may not be read counts, so that opening it says why. */
+static bool is_there(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 || errno == EACCES;
+}
+
+bool recording_gather(struct recording_files *files)
 {
     bool any_found = false;
     for (int file = 0; file < FILE_COUNT; file++) {
-        struct stat status;
-        char *path = files->paths[file];
-        /* One that may not be read counts, so that opening it says why. */
-        if (stat(recording_path(files->prefix, file, path), &status) != 0 && errno != EACCES)
+        char plain[PATH_MAX], *path = files->paths[file];
+        recording_path(files->prefix, file, plain);
+        if (!is_there(path_format(path, "%s", plain)) &&
+            !is_there(path_format(path, "%s" GZIP_ENDING, plain)))
             *path = '\0';
         any_found |= *path != '\0';
     }
     return any_found;
 }
 
-struct newest {
-    const char *folder;
-    char path[PATH_MAX];
-    struct timespec changed;
-};
-
-static void visit_file(const char *name, void *context)
-{
-    struct newest *newest = context;
-    char path[PATH_MAX];
-    struct stat status;
-    int file = split_name(name, path);
-    /* Programs leave such logs by themselves, and those are not the newest recording. */
-    if (file < 0 || file >= FILE_SCOPE_LOG ||
-        stat(path_format(path, "%s/%s", newest->folder, name), &status) != 0 ||
-        !S_ISREG(status.st_mode))
-        return;
-    /* A recorder that was killed, or found the disk full, may have only claimed its name. */
-    if (status.st_size == 0)
-        return;
-    struct timespec changed = platform_modified(&status);
-    int order = COMPARE(changed.tv_sec, newest->changed.tv_sec);
-    order = order ? order : COMPARE(changed.tv_nsec, newest->changed.tv_nsec);
-    if ((order ? order : strcmp(path, newest->path)) < 0 ||
-        (file < TABLE_COUNT && csv_reader_identify(path) == TABLE_COUNT))
-        return;
-    newest->changed = changed;
-    TEXT_COPY(newest->path, path);
-}
-
 static bool locate_by_file(const char *name, struct recording_files *files)
 {
-    int file = split_name(name, files->prefix);
+    int file = recording_split_name(name, files->prefix);
     enum table_id table = file >= TABLE_COUNT ? TABLE_COUNT : csv_reader_identify(name);
     /* `-o run-disk.csv` gives a GPU file whose name ends as another table's does. */
-    if (file > TABLE_GPU && table == TABLE_GPU && text_ends_with(name, ".csv") && gather(files) &&
-        !files->paths[TABLE_GPU][0])
+    if (file > TABLE_GPU && table == TABLE_GPU && text_ends_with(name, ".csv") &&
+        recording_gather(files) && !files->paths[TABLE_GPU][0])
         text_copy_span(files->prefix, PATH_MAX, name, strlen(name) - strlen(".csv"));
     else if (file < 0 || (table != TABLE_COUNT && (int)table != file && file == TABLE_GPU)) {
         /* A file that was renamed stands alone. */
@@ -80,35 +64,44 @@ static bool locate_by_file(const char *name, struct recording_files *files)
         TEXT_COPY(files->paths[table == TABLE_COUNT ? TABLE_GPU : table], name);
         return true;
     }
-    return gather(files);
+    return recording_gather(files);
 }
 
-bool recording_locate(const char *name, struct recording_files *files, struct error *error)
+bool recording_locate(const char *name, struct recording_files *files)
 {
-    static const char perf_ending[] = "-perf.data";
     struct stat status;
-    files->is_newest = false;
-    if (text_ends_with(name, perf_ending) && stat(name, &status) == 0) {
-        text_copy_span(files->prefix, PATH_MAX, name, strlen(name) - strlen(perf_ending));
-        gather(files);
+    bool is_file = stat(name, &status) == 0 && !S_ISDIR(status.st_mode);
+    files->is_rolling = false;
+    TEXT_COPY(files->prefix, name);
+    if (is_file &&
+        (cut_ending(files->prefix, "-perf.data") || cut_ending(files->prefix, "-perf.log"))) {
+        recording_gather(files);
         return true;
     }
-    bool exists = stat(name, &status) == 0;
-    int failure = errno;
-    if (exists && !S_ISDIR(status.st_mode) &&
-        !(split_name(name, files->prefix) < 0 && gather(files)))
+    if (is_file && !(recording_split_name(name, files->prefix) < 0 && recording_gather(files)))
         return locate_by_file(name, files);
     TEXT_COPY(files->prefix, name);
-    if (gather(files) || (split_name(name, files->prefix) >= 0 && gather(files)))
-        return true;
-    if (!exists)
-        return error_system(error, failure, "there is no recording %s", name);
+    return recording_gather(files) ||
+           (recording_split_name(name, files->prefix) >= 0 && recording_gather(files));
+}
 
-    struct newest newest = {.folder = name};
-    files->is_newest = true;
-    failure = -file_list(name, visit_file, &newest);
-    if (failure)
-        return error_system(error, failure, "cannot read %s", name);
-    return (newest.path[0] && locate_by_file(newest.path, files)) ||
-           error_set(error, "there is no recording in %s", name);
+bool recording_has_file(const char *path)
+{
+    static const char *const starts[] = {SIGNALS_FILE_START, "{\"type\":", "PERFILE2"};
+    struct line_reader lines;
+    struct error ignored;
+    char start[16] = "";
+    struct stat status;
+    if (stat(path, &status) != 0 || status.st_size == 0)
+        return false;
+    if (csv_reader_identify(path) != TABLE_COUNT)
+        return true;
+    if (!line_reader_open(&lines, path, 0, &ignored))
+        return false;
+    line_reader_peek(&lines, start, sizeof start - 1);
+    line_reader_close(&lines);
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (text_starts_with(start, starts[i]))
+            return true;
+    return false;
 }

@@ -27,15 +27,18 @@ static void take_histogram(const struct signals *signals, struct series *series,
         histogram->stated_quantiles[i] = member_value(stats, series_quantiles[i].key);
 }
 
-static void take_frames(const struct signals *signals, struct series *series,
+static void take_frames(struct signals *signals, struct series *series,
                         const struct json_object *stats)
 {
+    series->stated_samples = member_count(stats, "samples");
+    series->updated_ns = series->stated_samples ? signals->now_ns : series->updated_ns;
     for (size_t i = 0; i < member_length(stats, "frames") && series->frames.count < FRAME_LIMIT;
          i++) {
         const struct json_object *frame = member_item(stats, "frames", i);
         signals_set_frame(signals, series, series_frame(series, member_text(frame, "name")),
                           member_count(frame, "value"), member_count(frame, "samples"));
     }
+    signals->dropped_series += series->frames.count == FRAME_LIMIT;
 }
 
 static void take_tags(struct series_key *key, struct json_object *tags)

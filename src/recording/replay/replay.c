@@ -100,6 +100,7 @@ static bool take_rows(struct replay *replay, enum table_id table, struct file_ti
                              reader->lines.path, ROWS_PER_TICK_LIMIT);
         if (!replay_add_row(replay, table, &reader->row))
             return error_out_of_memory(&replay->error);
+        replay->last_row_ns[table] = time.ns;
         if (!csv_reader_advance(reader, &replay->error))
             return false;
     }
@@ -129,6 +130,19 @@ bool replay_take_events(struct replay *replay, struct file_time limit)
     while (lines->object && file_time_compare(lines->time, limit) <= 0) {
         if (replay->tick.events.count < EVENTS_PER_TICK_LIMIT)
             event_state_take(&replay->events, lines->object, &replay->tick);
+        if (!json_reader_advance(lines, &replay->error))
+            return false;
+    }
+    return true;
+}
+
+bool replay_take_last_events(struct replay *replay)
+{
+    struct json_reader *lines = &replay->event_lines;
+    while (lines->object && (!replay->events.has_header ||
+                             strcmp(member_text(lines->object, "type"), "header") != 0)) {
+        tick_clear(&replay->tick);
+        event_state_take(&replay->events, lines->object, &replay->tick);
         if (!json_reader_advance(lines, &replay->error))
             return false;
     }
@@ -212,8 +226,6 @@ static void stamp(struct replay *replay, struct file_time time)
     ARRAY_EACH (event, &tick->events)
         if (event->type == EVENT_SUSPEND)
             tick->elapsed_ns = 0;
-    if (!replay->time.ns)
-        replay->info.start_ns = time.ns;
     replay->events.starts_run = false;
     replay->time = time;
 }
@@ -235,18 +247,64 @@ static bool read_tick(struct replay *replay, struct file_time time, int64_t slac
            ((!replay->logs[0].object && !replay->logs[1].object) || take_logs(replay, time));
 }
 
+static int compare_place(const struct replay *replay, struct file_time time, struct place place)
+{
+    return replay->part != place.part ? COMPARE(replay->part, place.part)
+                                      : file_time_compare(time, place.time);
+}
+
+static bool go_to_next_part(struct replay *replay)
+{
+    if (replay->part + 1 >= replay->parts.count || replay->part >= replay->until.part)
+        return false;
+    replay->has_failed = !replay_take_last_events(replay);
+    replay_leave_part(replay);
+    replay->has_failed =
+        replay->has_failed || !replay_open_part(replay, replay->part + 1, &replay->error);
+    replay->events.is_in_new_part = true;
+    replay->time = (struct file_time){0, MIN(replay->time.ns, replay->event_lines.time.ns)};
+    return !replay->has_failed;
+}
+
+/* Nothing of the runs that were passed over may count in this one. */
+static void begin_given_run(struct replay *replay, struct file_time time)
+{
+    signals_free(&replay->signals);
+    signals_init(&replay->signals);
+    memset(replay->last_row_ns, 0, sizeof replay->last_row_ns);
+    replay->info.start_ns = time.ns;
+    replay->first_record = SIZE_MAX;
+    replay->has_begun = true;
+}
+
 static const struct tick *replay_next(struct feed *feed)
 {
     struct replay *replay = (struct replay *)feed;
-    struct file_time time = {0};
-    if (replay->has_failed || !find_next_time(replay, &time))
-        return NULL;
-    /* A spreadsheet rounds the rows' times, and a header is written a little before its tick. */
-    int64_t slack_ns = prefer_header(replay, &time) ? replay->info.interval_ns / 2 : 2 * NS_PER_MS;
-    replay->has_failed = !read_tick(replay, time, slack_ns);
-    if (replay->options.is_for_viewing)
-        replay_add_checkpoint(replay);
-    return replay->has_failed ? NULL : &replay->tick;
+    for (struct file_time time = {0}; !replay->has_failed;) {
+        if (!find_next_time(replay, &time)) {
+            if (go_to_next_part(replay))
+                continue;
+            return NULL;
+        }
+        /* A spreadsheet rounds the rows' times, and a header is written a little before its tick.
+         */
+        int64_t slack_ns =
+            prefer_header(replay, &time) ? replay->info.interval_ns / 2 : 2 * NS_PER_MS;
+        if (compare_place(replay, time, replay->until) >= 0)
+            return NULL;
+        bool is_given = compare_place(replay, time, replay->from) >= 0;
+        if (is_given && !replay->has_begun)
+            begin_given_run(replay, time);
+        replay->has_failed = !read_tick(replay, time, slack_ns);
+        if (replay->options.is_for_viewing)
+            replay_add_checkpoint(replay);
+        if (!is_given || replay->has_failed)
+            continue;
+        replay->last_record = replay->events.records.count;
+        replay->first_record = MIN(replay->first_record, replay->last_record);
+        return &replay->tick;
+    }
+    return NULL;
 }
 
 static void replay_close(struct feed *feed)
@@ -254,6 +312,7 @@ static void replay_close(struct feed *feed)
     struct replay *replay = (struct replay *)feed;
     replay_close_files(replay);
     ARRAY_FREE(&replay->checkpoints);
+    prefix_list_free(&replay->parts);
     ARRAY_FREE(&replay->changed.series);
     event_state_free(&replay->events);
     signals_free(&replay->signals);
@@ -265,8 +324,8 @@ static void replay_close(struct feed *feed)
     free(replay);
 }
 
-struct feed *replay_open(const struct recording_files *files, struct replay_options options,
-                         struct error *error)
+struct replay *replay_open_whole(const struct recording_files *files, struct replay_options options,
+                                 struct error *error)
 {
     struct replay *replay = calloc(1, sizeof *replay);
     if (!replay) {
@@ -279,46 +338,60 @@ struct feed *replay_open(const struct recording_files *files, struct replay_opti
     replay->events.info = &replay->info;
     signals_init(&replay->signals);
     replay->files = *files;
-    if (replay_open_files(replay, error))
-        return &replay->feed;
+    replay->until.part = SIZE_MAX;
+    replay->run_count = 1;
+    if (files->is_rolling)
+        replay->parts = catalogue_parts(files->prefix);
+    if (replay_open_part(replay, 0, error))
+        return replay;
     replay_close(&replay->feed);
     return NULL;
 }
 
-static const struct line_reader *lines_of(const struct replay *replay, int file)
+struct feed *replay_open(const struct recording_files *files, struct replay_options options,
+                         struct error *error)
 {
-    if (file < TABLE_COUNT)
-        return &replay->readers[file].lines;
-    return &replay_json_of((struct replay *)replay, file)->lines;
+    struct replay *replay = replay_open_whole(files, options, error);
+    if (replay && !replay_choose_run(replay, files, error)) {
+        replay_close(&replay->feed);
+        return NULL;
+    }
+    return replay ? &replay->feed : NULL;
+}
+
+void replay_run(const struct feed *feed, int *number, int *count)
+{
+    *number = ((const struct replay *)feed)->run_number_given;
+    *count = ((const struct replay *)feed)->run_count;
 }
 
 void replay_position(const struct feed *feed, int64_t *done, int64_t *total)
 {
-    *done = *total = 0;
+    const struct replay *replay = (const struct replay *)feed;
+    *done = replay->bytes_before;
+    *total = replay->bytes_before + replay->bytes_after;
     for (int file = 0; file < READ_FILES; file++) {
-        const struct line_reader *lines = lines_of((const struct replay *)feed, file);
-        *done += lines->end_offset;
-        *total += lines->size;
+        *done += line_reader_position(replay_lines_of(replay, file));
+        *total += replay_lines_of(replay, file)->file_size;
     }
 }
 
-bool replay_finish(struct feed *feed, uint64_t *skipped_lines, struct error *error)
+bool replay_finish(struct feed *feed, uint64_t *skipped_lines, enum wholeness *wholeness,
+                   struct error *error)
 {
     struct replay *replay = (struct replay *)feed;
-    *skipped_lines = 0;
+    bool is_last_run = replay->until.part == SIZE_MAX;
+    bool is_read = !replay->has_failed && replay_take_last_events(replay);
     tick_clear(&replay->tick);
-    if (replay->has_failed || !replay_take_events(replay, (struct file_time){INT_MAX, INT64_MAX})) {
+    /* A run that was begun, and has no tick yet. */
+    if (!is_read ||
+        (is_last_run && !replay_take_events(replay, (struct file_time){INT_MAX, INT64_MAX}))) {
         *error = replay->error;
         return false;
     }
-    for (int file = 0; file < READ_FILES; file++) {
-        const struct line_reader *lines = lines_of(replay, file);
-        struct error notice;
-        if (line_reader_tell_damage(lines, &notice))
-            notice_add(&replay->info.notices, &notice);
-        *skipped_lines += lines->damage.count;
-    }
     /* Many ranks' recordings are kept at once, and descriptors are few. */
-    replay_close_files(replay);
+    replay_leave_part(replay);
+    *skipped_lines = replay->skipped_lines;
+    *wholeness = replay_judge_wholeness(replay);
     return true;
 }

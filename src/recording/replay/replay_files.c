@@ -1,4 +1,6 @@
 /* Opens a recording's files, each at its first line. */
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "model/signals/progress.h"
 #include "model/signals/traced.h"
@@ -59,7 +61,7 @@ static bool open_tables(struct replay *replay, const struct recording_files *fil
         if (files->paths[table][0] && !csv_reader_open(&replay->readers[table], files->paths[table],
                                                        &tables[table], hint, error))
             return false;
-        replay->info.has_table[table] = files->paths[table][0] != '\0';
+        replay->info.has_table[table] |= files->paths[table][0] != '\0';
     }
     return true;
 }
@@ -123,7 +125,7 @@ static bool open_logs(struct replay *replay, struct error *error)
     return true;
 }
 
-bool replay_open_files(struct replay *replay, struct error *error)
+static bool open_files(struct replay *replay, struct error *error)
 {
     const struct recording_files *files = &replay->files;
     return open_events(replay, files->paths[FILE_EVENTS], error) &&
@@ -131,10 +133,60 @@ bool replay_open_files(struct replay *replay, struct error *error)
            open_signals(replay, files->paths[FILE_SIGNALS], error) && open_logs(replay, error);
 }
 
+static int64_t size_of(struct recording_files *files, const char *prefix)
+{
+    struct stat status;
+    int64_t size = 0;
+    TEXT_COPY(files->prefix, prefix);
+    recording_gather(files);
+    for (int file = 0; file < READ_FILES; file++)
+        size += stat(files->paths[file], &status) == 0 ? status.st_size : 0;
+    return size;
+}
+
+/* A part that has been deleted meanwhile has no files, and so no ticks. */
+bool replay_open_part(struct replay *replay, size_t part, struct error *error)
+{
+    replay->bytes_before = replay->bytes_after = 0;
+    for (size_t i = 0; i < replay->parts.count; i++)
+        if (i != part)
+            *(i < part ? &replay->bytes_before : &replay->bytes_after) +=
+                size_of(&replay->files, replay->parts.items[i]);
+    if (part < replay->parts.count)
+        size_of(&replay->files, replay->parts.items[part]);
+    replay->part = part;
+    return open_files(replay, error);
+}
+
+const struct line_reader *replay_lines_of(const struct replay *replay, int file)
+{
+    if (file < TABLE_COUNT)
+        return &replay->readers[file].lines;
+    return &replay_json_of((struct replay *)replay, file)->lines;
+}
+
+void replay_leave_part(struct replay *replay)
+{
+    for (int file = 0; file < READ_FILES; file++) {
+        const struct line_reader *lines = replay_lines_of(replay, file);
+        struct error notice;
+        if (line_reader_tell_damage(lines, &notice))
+            notice_add(&replay->info.notices, &notice);
+        replay->skipped_lines += lines->damage.count;
+        /* A program may still be writing its own logs. */
+        replay->has_cut_file |= lines->was_cut && replay->has_begun && file < FILE_SCOPE_LOG;
+        replay->has_cut_gzip |= lines->was_cut && lines->gzip && replay->has_begun;
+    }
+    replay_close_files(replay);
+}
+
 void replay_close_files(struct replay *replay)
 {
     for (int table = 0; table < TABLE_COUNT; table++)
         csv_reader_close(&replay->readers[table]);
-    for (int file = FILE_EVENTS; file < READ_FILES; file++)
+    for (int file = FILE_EVENTS; file < READ_FILES; file++) {
         json_reader_close(replay_json_of(replay, file));
+        *replay_json_of(replay, file) = (struct json_reader){0};
+    }
+    memset(replay->readers, 0, sizeof replay->readers);
 }

@@ -7,7 +7,8 @@ enum {
 
 void replay_add_checkpoint(struct replay *replay)
 {
-    struct checkpoint point = {.time = replay->time};
+    struct checkpoint point = {
+        .part = replay->part, .time = replay->time, .is_in_run = replay->has_begun};
     int64_t total;
     size_t count = replay->checkpoints.count;
     replay_position(&replay->feed, &point.bytes_read, &total);
@@ -26,17 +27,17 @@ void replay_add_checkpoint(struct replay *replay)
     (void)ARRAY_ADD(&replay->checkpoints, point);
 }
 
-static bool restart(struct replay *replay, struct error *error)
+static bool restart(struct replay *replay, size_t part, struct error *error)
 {
     replay_close_files(replay);
     signals_free(&replay->signals);
     signals_init(&replay->signals);
-    memset(replay->events.is_writing, 0, sizeof replay->events.is_writing);
+    event_state_rewind(&replay->events);
     memset(replay->gaps_ns, 0, sizeof replay->gaps_ns);
     replay->time = (struct file_time){0};
     replay->runs = 0;
     replay->has_failed = false;
-    return replay_open_files(replay, error);
+    return replay_open_part(replay, part, error);
 }
 
 static bool return_to(struct replay *replay, const struct checkpoint *point, struct error *error)
@@ -73,5 +74,8 @@ bool replay_seek(struct feed *feed, int64_t epoch_ns, struct error *error)
     const struct checkpoint *point = NULL;
     ARRAY_EACH (known, &replay->checkpoints)
         point = known->time.ns <= epoch_ns && known->time.era == 0 ? known : point;
-    return restart(replay, error) && (!point || return_to(replay, point, error));
+    /* One within the run needs no beginning, and must not move the run's start. */
+    replay->has_begun = point && point->is_in_run;
+    return restart(replay, point ? point->part : 0, error) &&
+           (!point || return_to(replay, point, error));
 }

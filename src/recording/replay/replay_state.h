@@ -12,9 +12,17 @@ enum {
     READ_FILES = FILE_SYSTEM_LOG, /* that one only repeats the GPU table */
 };
 
+/* When a tick is, in the order of a recording's parts and of the times in them. */
+struct place {
+    size_t part;
+    struct file_time time;
+};
+
 /* Where the files were after some tick. The line that each had read ahead is lost on return. */
 struct checkpoint {
+    size_t part;
     struct file_time time;
+    bool is_in_run;
     int64_t bytes_read;
     struct {
         struct line_mark mark;
@@ -28,7 +36,19 @@ struct replay {
     struct run_info info;
     struct filter no_filter;
     struct replay_options options;
-    struct recording_files files;
+    struct recording_files files; /* of the part that is open */
+    prefix_list parts;            /* of a rolling recording; else empty */
+    size_t part;
+    int64_t bytes_before, bytes_after; /* in the other parts */
+    uint64_t skipped_lines;
+
+    int run_number_given, run_count;
+    struct place from, until; /* the ticks of the run that is given */
+    bool has_begun;
+    size_t first_record, last_record; /* the run's, of those that the events have */
+    int64_t last_row_ns[TABLE_COUNT];
+    bool has_cut_file, has_cut_gzip;
+
     ARRAY(struct checkpoint) checkpoints;
     struct csv_reader readers[TABLE_COUNT];
     struct json_reader event_lines, signal_lines;
@@ -53,9 +73,25 @@ bool replay_is_same_sample(const struct csv_reader *reader, struct file_time tim
 int64_t replay_median_gap(int64_t *gaps_ns, size_t count);
 bool replay_take_events(struct replay *replay, struct file_time limit);
 
+/* Takes those that follow the last tick, up to the next header. */
+bool replay_take_last_events(struct replay *replay);
+
+/* With the ticks of all its runs. */
+struct replay *replay_open_whole(const struct recording_files *files, struct replay_options options,
+                                 struct error *error);
+
+/* replay_runs.c */
+bool replay_choose_run(struct replay *replay, const struct recording_files *files,
+                       struct error *error);
+enum wholeness replay_judge_wholeness(struct replay *replay);
+
 /* replay_files.c */
-bool replay_open_files(struct replay *replay, struct error *error);
 void replay_close_files(struct replay *replay);
+
+/* Closes the files, after noting what was wrong with them. */
+void replay_leave_part(struct replay *replay);
+bool replay_open_part(struct replay *replay, size_t part, struct error *error);
+const struct line_reader *replay_lines_of(const struct replay *replay, int file);
 struct json_reader *replay_json_of(struct replay *replay, int file);
 
 /* replay_rows.c. False if memory ran out. */

@@ -81,6 +81,10 @@ void event_line_header(struct buffer *out, const struct run_info *info)
     json_string(out, "filter", text_or_null(filter_as_typed(info->filter)));
     json_string(out, "command", info->command_line);
     json_string(out, "progress", info->progress);
+    if (info->rank.launch[0]) {
+        json_integer(out, "rank", info->rank.number);
+        json_string(out, "launch", info->rank.launch);
+    }
     append_lists(out, info);
     end_line(out);
 }
@@ -120,9 +124,19 @@ void event_line_mended(struct buffer *out, int64_t epoch_ns, const char *file_na
     end_line(out);
 }
 
-void event_line_warning(struct buffer *out, int64_t epoch_ns, const char *message)
+void event_line_warning(struct buffer *out, int64_t epoch_ns, const char *message, bool is_of_loss)
 {
     begin_line(out, "warning", epoch_ns);
+    json_string(out, "message", message);
+    if (is_of_loss)
+        json_boolean(out, "loss", true);
+    end_line(out);
+}
+
+void event_line_limit(struct buffer *out, int64_t epoch_ns, const char *keeps, const char *message)
+{
+    begin_line(out, "limit", epoch_ns);
+    json_string(out, "keeps", keeps);
     json_string(out, "message", message);
     end_line(out);
 }

@@ -16,5 +16,6 @@ void event_line_name(struct buffer *out, int64_t epoch_ns, const struct table *t
 /* The line that ends at `offset` was cut short before this run, and its last cell may be too. */
 void event_line_mended(struct buffer *out, int64_t epoch_ns, const char *file_name, int64_t offset);
 
-void event_line_warning(struct buffer *out, int64_t epoch_ns, const char *message);
+void event_line_warning(struct buffer *out, int64_t epoch_ns, const char *message, bool is_of_loss);
+void event_line_limit(struct buffer *out, int64_t epoch_ns, const char *keeps, const char *message);
 void event_line_end(struct buffer *out, int64_t epoch_ns, int64_t ticks, int64_t own_cpu_ns);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/file_writing.h"
 #include "base/text.h"
 
 static bool lock(struct line_file *file, bool is_shared, struct error *error)
@@ -21,14 +22,15 @@ static bool lock(struct line_file *file, bool is_shared, struct error *error)
 
 bool line_file_open(struct line_file *file, const char *path, bool is_shared, struct error *error)
 {
-    const int flags = O_RDWR | O_APPEND | O_CLOEXEC | O_NOCTTY | O_CREAT;
+    const int flags = O_RDWR | O_APPEND | O_NOCTTY | O_CREAT;
     TEXT_COPY(file->path, path);
-    file->fd = open(path, flags | O_EXCL, 0666);
+    file->fd = file_open_to_write(path, flags | O_EXCL, 0666);
     file->was_created = file->fd >= 0;
-    if (file->fd < 0 && errno == EEXIST)
-        file->fd = open(path, flags, 0666);
+    if (file->fd == -EEXIST)
+        file->fd = file_open_to_write(path, flags, 0666);
     if (file->fd < 0)
-        return error_system(error, errno, "cannot write %s", path);
+        return error_system(error, -file->fd, "cannot write %s", path);
+    file->is_shared = is_shared;
     file->is_open = true;
 
     struct stat status;
@@ -41,7 +43,8 @@ bool line_file_open(struct line_file *file, const char *path, bool is_shared, st
         file->was_created = false;
         return false;
     }
-    file->size_at_open = lseek(file->fd, 0, SEEK_END);
+    file->had_name = status.st_nlink > 0;
+    file->size = file->size_at_open = lseek(file->fd, 0, SEEK_END);
     return true;
 }
 
@@ -97,6 +100,15 @@ static void take_back(const struct line_file *file, size_t length)
             continue;
 }
 
+bool line_file_is_ours(struct line_file *file)
+{
+    struct stat status;
+    if (file->is_regular && !file->is_taken && fstat(file->fd, &status) == 0)
+        file->is_taken = (file->had_name && status.st_nlink == 0) || status.st_size < file->size ||
+                         (status.st_size > file->size && !file->is_shared);
+    return !file->is_taken;
+}
+
 bool line_file_append(struct line_file *file, struct buffer *lines, struct error *error)
 {
     if (lines->failed)
@@ -108,10 +120,12 @@ bool line_file_append(struct line_file *file, struct buffer *lines, struct error
         } else if (length == 0 || errno != EINTR) {
             int failure = length == 0 ? EIO : errno;
             take_back(file, written - whole_lines_length(lines->data, written));
+            file->size += (off_t)whole_lines_length(lines->data, written);
             buffer_clear(lines);
             return error_system(error, failure, "cannot write %s", file->path);
         }
     }
+    file->size += (off_t)lines->length;
     buffer_clear(lines);
     return true;
 }
@@ -126,7 +140,9 @@ bool line_file_close(struct line_file *file, struct error *error)
 
 bool line_file_is_unused(const struct line_file *file)
 {
-    return file->is_open && file->was_created && lseek(file->fd, 0, SEEK_END) == 0;
+    struct stat own, named;
+    return file->is_open && file->was_created && !file->is_taken && fstat(file->fd, &own) == 0 &&
+           own.st_size == 0 && lstat(file->path, &named) == 0 && named.st_ino == own.st_ino;
 }
 
 void line_file_abandon(struct line_file *file)

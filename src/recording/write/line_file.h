@@ -20,7 +20,9 @@ struct line_file {
     bool is_regular;
     bool was_created;
     bool is_alone; /* no other recorder has it open */
-    off_t size_at_open;
+    bool is_shared, had_name;
+    bool is_taken; /* another program has changed or removed it, so it is left alone */
+    off_t size_at_open, size;
 };
 
 /* Opens or creates the file, and changes nothing in it. Unless shared, a second writer is refused.
@@ -31,6 +33,9 @@ bool line_file_open(struct line_file *file, const char *path, bool is_shared, st
 bool line_file_read_first(const struct line_file *file, struct buffer *line, struct error *error);
 bool line_file_read_unfinished(const struct line_file *file, struct buffer *line,
                                struct error *error);
+
+/* Whether it is as we left it. Once it is not, `is_taken` is set. */
+bool line_file_is_ours(struct line_file *file);
 
 /* Writes and empties `lines`. If only some fit, the file is left ending in a whole line. */
 bool line_file_append(struct line_file *file, struct buffer *lines, struct error *error);

@@ -8,11 +8,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_writing.h"
 #include "base/platform.h"
 #include "base/text.h"
 #include "recording/paths.h"
-
-#define STEM "rolling"
 
 enum {
     /* Deleting one part loses this fraction of the history. */
@@ -32,6 +31,7 @@ struct rolling {
     char folder[PATH_MAX];
     int lock_fd;
     uint64_t size_limit;
+    struct room_limits limits; /* of a part */
     const struct run_info *info;
     ARRAY(struct part) finished; /* oldest first */
 
@@ -70,11 +70,12 @@ static void visit_file(const char *name, void *rolling)
 {
     char ending[PATH_MAX];
     recording_path("", FILE_EVENTS, ending);
-    if (!text_starts_with(name, STEM "-") || !text_ends_with(name, ending))
+    if (!text_starts_with(name, ROLLING_STEM "-") || !text_ends_with(name, ending))
         return;
     size_t length = strlen(name) - strlen(ending);
-    if (length >= strlen(STEM "-20260101-000000") && length < sizeof((struct part){0}).name &&
-        strlen(STEM) + strspn(name + strlen(STEM), "-0123456789") > length)
+    if (length >= strlen(ROLLING_STEM "-20260101-000000") &&
+        length < sizeof((struct part){0}).name &&
+        strlen(ROLLING_STEM) + strspn(name + strlen(ROLLING_STEM), "-0123456789") > length)
         add_finished(rolling, name, length);
 }
 
@@ -108,6 +109,11 @@ static void make_room(struct rolling *rolling, uint64_t wanted)
                 rolling->finished.count * sizeof *rolling->finished.items);
 }
 
+static void make_room_for_part(void *rolling, uint64_t bytes)
+{
+    make_room(rolling, bytes + END_EVENT_SIZE);
+}
+
 static bool finish_part(struct rolling *rolling, struct error *error)
 {
     bool is_closed = !rolling->writer || writer_close(rolling->writer, error);
@@ -121,12 +127,14 @@ static bool finish_part(struct rolling *rolling, struct error *error)
 static bool begin_part(struct rolling *rolling, const struct run_info *info, struct error *error)
 {
     make_room(rolling, MAX(rolling->size_limit / PART_COUNT, 2 * rolling->largest_tick));
-    if (!recording_claim_prefix(rolling->folder, STEM, info->start_ns + info->anchor_ns,
+    if (!recording_claim_prefix(rolling->folder, ROLLING_STEM, info->start_ns + info->anchor_ns,
                                 rolling->prefix, error))
         return false;
-    rolling->writer = writer_open(rolling->prefix, info, error);
+    rolling->writer = writer_open(rolling->prefix, info, rolling->limits, error);
     char path[PATH_MAX];
-    if (!rolling->writer)
+    if (rolling->writer)
+        writer_watch_size(rolling->writer, make_room_for_part, rolling);
+    else
         for (int file = 0; file < FILE_COUNT; file++)
             unlink(recording_path(rolling->prefix, file, path));
     return rolling->writer != NULL;
@@ -147,15 +155,18 @@ static bool claim_folder(struct rolling *rolling, struct error *error)
     return true;
 }
 
-struct rolling *rolling_open(const char *folder, uint64_t size_limit, const struct run_info *info,
-                             struct error *error)
+struct rolling *rolling_open(const char *folder, uint64_t size_limit, struct room_limits limits,
+                             const struct run_info *info, struct error *error)
 {
     struct rolling *rolling = malloc(sizeof *rolling);
     if (!rolling) {
         error_out_of_memory(error);
         return NULL;
     }
-    *rolling = (struct rolling){.lock_fd = -1, .size_limit = size_limit, .info = info};
+    /* A part is ended only between ticks, and one tick may bring any amount. */
+    limits.budget = size_limit / 2;
+    *rolling =
+        (struct rolling){.lock_fd = -1, .size_limit = size_limit, .limits = limits, .info = info};
     TEXT_COPY(rolling->folder, folder);
     if (claim_folder(rolling, error) && begin_part(rolling, info, error))
         return rolling;
@@ -188,14 +199,13 @@ bool rolling_add(struct rolling *rolling, const struct tick *tick, struct error 
     uint64_t margin = 2 * rolling->largest_tick + END_EVENT_SIZE;
     bool is_full = !rolling->writer ||
                    (writer_bytes(rolling->writer) + margin > rolling->size_limit / PART_COUNT &&
-                    writer_ticks(rolling->writer) >= 2);
+                    (writer_ticks(rolling->writer) >= 2 ||
+                     writer_bytes(rolling->writer) > rolling->limits.budget / 2));
     if (!is_full || roll(rolling, &own, error)) {
         uint64_t before = writer_bytes(rolling->writer);
-        make_room(rolling, before + margin);
         if (writer_add(rolling->writer, &own, error)) {
-            uint64_t after = writer_bytes(rolling->writer);
-            rolling->largest_tick = MAX(rolling->largest_tick, after - before);
-            make_room(rolling, after + END_EVENT_SIZE);
+            rolling->largest_tick =
+                MAX(rolling->largest_tick, writer_bytes(rolling->writer) - before);
             return true;
         }
     }
@@ -203,6 +213,12 @@ bool rolling_add(struct rolling *rolling, const struct tick *tick, struct error 
     finish_part(rolling, &ignored);
     rolling->retry_at_ns = tick->monotonic_ns + retry_ns;
     return false;
+}
+
+void rolling_take_news(struct rolling *rolling, notice_list *news)
+{
+    if (rolling->writer)
+        writer_take_news(rolling->writer, news);
 }
 
 const char *rolling_prefix(const struct rolling *rolling)

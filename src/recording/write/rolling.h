@@ -10,11 +10,14 @@ enum {
 struct rolling;
 
 /* Parts that earlier runs left there count towards the size. Other files are left alone. */
-struct rolling *rolling_open(const char *folder, uint64_t size_limit, const struct run_info *info,
-                             struct error *error);
+struct rolling *rolling_open(const char *folder, uint64_t size_limit, struct room_limits limits,
+                             const struct run_info *info, struct error *error);
 
 /* After a failure, such as a full disk, it tries again with a new part now and then. */
 bool rolling_add(struct rolling *rolling, const struct tick *tick, struct error *error);
+
+/* As writer_take_news(). */
+void rolling_take_news(struct rolling *rolling, notice_list *news);
 
 /* That of the latest part. */
 const char *rolling_prefix(const struct rolling *rolling);

@@ -30,5 +30,7 @@ size_t scope_logs_format(struct scope_log_writer *logs, const char *prefix, cons
                          size_t first);
 void scope_logs_free(struct scope_log_writer *logs);
 
-/* The files are made with their first line, and shared as programs share them. */
-bool scope_log_append(const char *path, const char *lines, size_t length, struct error *error);
+/* The files are made with their first line, and shared as programs share them. One that holds
+ * something else is left alone, and `is_taken` says so. */
+bool scope_log_append(const char *path, const char *lines, size_t length, bool *is_taken,
+                      struct error *error);

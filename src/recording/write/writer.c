@@ -3,14 +3,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/idmap.h"
-#include "base/json.h"
 #include "base/text.h"
-#include "model/signals/series_json.h"
+#include "base/translate.h"
 #include "recording/format.h"
 #include "recording/paths.h"
 #include "recording/write/csv_row.h"
 #include "recording/write/event_lines.h"
 #include "recording/write/scope_logs.h"
+#include "recording/write/signal_lines.h"
 
 enum {
     /* Past this many changed names, they are announced again rather than remembered. */
@@ -23,7 +23,18 @@ struct writer {
     struct scope_log_writer logs;
     line_sink *sink; /* in place of the files, or NULL */
     void *sink_context;
-    uint64_t bytes;
+    struct room room;
+    size_watcher *watcher;
+    void *watcher_context;
+    enum worth keeps;    /* and all that is worth more */
+    enum worth left_out; /* one more than the most that was, in this tick */
+    bool lacks_disk;     /* as opposed to budget */
+    bool has_gaps;
+    bool is_taken[FILE_COUNT]; /* by another program */
+    notice_list news;
+    struct buffer notes; /* events that wait for room rather than being left out */
+    struct signal_lines signal_lines;
+    const struct signals *signals;
     bool is_cut[FILE_COUNT]; /* for the JSON files */
     struct csv_layout layouts[TABLE_COUNT];
     struct buffer rows;
@@ -31,7 +42,7 @@ struct writer {
     struct idmap announced_names;
     size_t warnings_written;
     int64_t ticks;
-    int64_t last_epoch_ns;
+    int64_t last_epoch_ns, now_ns;
     bool has_failed;
 };
 
@@ -45,24 +56,107 @@ static void destroy(struct writer *writer)
     buffer_free(&writer->events);
     idmap_free(&writer->announced_names);
     scope_logs_free(&writer->logs);
+    signal_lines_free(&writer->signal_lines);
+    buffer_free(&writer->notes);
+    ARRAY_FREE(&writer->news);
     free(writer);
 }
 
-/* Writes and empties the lines. */
+static void give_up_file(struct writer *writer, int file)
+{
+    char path[PATH_MAX];
+    struct error text;
+    error_set(&text, "another program has changed %s, so it is no longer written",
+              recording_path(writer->prefix, file, path));
+    event_line_warning(&writer->notes, writer->last_epoch_ns, text.english, true);
+    notice_add(&writer->news, &text);
+    writer->is_taken[file] = writer->has_gaps = true;
+}
+
+static bool append(struct writer *writer, int file, struct buffer *lines, struct error *error)
+{
+    char path[PATH_MAX];
+    bool is_taken = file < FILE_SCOPE_LOG && !line_file_is_ours(&writer->files[file]);
+    if (writer->watcher)
+        writer->watcher(writer->watcher_context, writer->room.written + lines->length);
+    room_take(&writer->room, lines->length);
+    bool is_written =
+        is_taken ||
+        (file < FILE_SCOPE_LOG ? line_file_append(&writer->files[file], lines, error)
+                               : scope_log_append(recording_path(writer->prefix, file, path),
+                                                  lines->data, lines->length, &is_taken, error));
+    if (is_taken)
+        give_up_file(writer, file);
+    return is_written;
+}
+
+/* Writes the lines whatever the limits, and empties them. */
 static bool emit(struct writer *writer, int file, struct buffer *lines, struct error *error)
 {
-    writer->bytes += lines->length;
-    if (!writer->sink && file < FILE_SCOPE_LOG)
-        return line_file_append(&writer->files[file], lines, error);
-    char path[PATH_MAX];
     bool is_written = !lines->failed || error_out_of_memory(error);
     if (is_written && lines->length > 0 && writer->sink)
         writer->sink(writer->sink_context, file, lines);
-    else if (is_written && lines->length > 0)
-        is_written = scope_log_append(recording_path(writer->prefix, file, path), lines->data,
-                                      lines->length, error);
+    else if (is_written && lines->length > 0 && !writer->is_taken[file])
+        is_written = append(writer, file, lines, error);
     buffer_clear(lines);
     return is_written;
+}
+
+static enum worth least_worth(struct writer *writer, uint64_t bytes)
+{
+    enum worth by_disk = room_by_disk(&writer->room, bytes);
+    enum worth by_budget = room_by_budget(&writer->room, bytes);
+    if (MAX(by_disk, by_budget) > WORTH_DETAIL)
+        writer->lacks_disk = by_disk > by_budget;
+    return writer->sink ? WORTH_DETAIL : MAX(by_disk, by_budget);
+}
+
+/* Gives false if the lines were left out; for another cause than room, `has_failed` is set too. */
+static bool emit_if_room(struct writer *writer, int file, enum worth worth, struct buffer *lines,
+                         struct error *error)
+{
+    bool has_room = lines->length == 0 || least_worth(writer, lines->length) <= worth;
+    if (!writer->has_failed && has_room && emit(writer, file, lines, error))
+        return true;
+    if (!writer->has_failed && has_room) {
+        writer->lacks_disk = room_ran_out(&writer->room, error->number, writer->now_ns);
+        writer->has_failed = !writer->lacks_disk;
+    }
+    writer->left_out = MAX(writer->left_out, worth + 1);
+    buffer_clear(lines);
+    return false;
+}
+
+static void tell_of_limit(struct writer *writer, enum worth keeps)
+{
+    struct error text;
+    keeps = MIN(keeps, WORTH_TOTALS);
+    writer->has_gaps |= keeps > WORTH_SAMPLES;
+    if (keeps == writer->keeps)
+        return;
+    if (keeps == WORTH_DETAIL) {
+        error_set(&text, "there is room again, and all is recorded");
+    } else {
+        if (writer->lacks_disk)
+            error_set(&text, "the disk has little or no free space; see --reserve");
+        else
+            error_set(&text, "the recording is near its size limit; see --budget and --max-size");
+        error_prefix(&text,
+                     keeps == WORTH_SAMPLES ? N_("detail is left out") : N_("recording is paused"),
+                     ": ");
+    }
+    event_line_limit(&writer->notes, writer->last_epoch_ns,
+                     (const char *[]){"all", "less", "nothing"}[keeps], text.english);
+    notice_add(&writer->news, &text);
+    writer->keeps = keeps;
+}
+
+/* On a disk that is full they are kept, and tried again. */
+static void emit_notes(struct writer *writer, struct error *error)
+{
+    buffer_bytes(&writer->rows, writer->notes.data, writer->notes.length);
+    if (emit_if_room(writer, FILE_EVENTS, WORTH_ALWAYS, &writer->rows, error))
+        buffer_clear(&writer->notes);
 }
 
 static bool open_tables(struct writer *writer, const char *prefix, const struct run_info *info,
@@ -132,7 +226,8 @@ static bool begin_run(struct writer *writer, const struct run_info *info, struct
     return emit(writer, FILE_EVENTS, &writer->events, error);
 }
 
-struct writer *writer_open(const char *prefix, const struct run_info *info, struct error *error)
+struct writer *writer_open(const char *prefix, const struct run_info *info,
+                           struct room_limits limits, struct error *error)
 {
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer) {
@@ -140,6 +235,8 @@ struct writer *writer_open(const char *prefix, const struct run_info *info, stru
         return NULL;
     }
     TEXT_COPY(writer->prefix, prefix);
+    writer->room.limits = limits;
+    signal_lines_begin(&writer->signal_lines, info->progress, room_budget(&writer->room));
     if (!open_tables(writer, prefix, info, error) ||
         !open_json(writer, prefix, FILE_EVENTS, EVENTS_FILE_START, error) ||
         (info->signals && !open_json(writer, prefix, FILE_SIGNALS, SIGNALS_FILE_START, error)) ||
@@ -154,8 +251,10 @@ struct writer *writer_open_sink(line_sink *sink, void *context, const struct run
 {
     struct error ignored;
     struct writer *writer = malloc(sizeof *writer);
-    if (writer)
+    if (writer) {
         *writer = (struct writer){.sink = sink, .sink_context = context};
+        signal_lines_begin(&writer->signal_lines, info->progress, 0);
+    }
     for (int table = 0; table < TABLE_COUNT && writer; table++) {
         if (info->has_table[table] &&
             !csv_layout_own(&writer->layouts[table], &tables[table], &ignored)) {
@@ -176,6 +275,24 @@ bool writer_add_lines(struct writer *writer, int file, int64_t epoch_ns, const c
     return !writer->has_failed;
 }
 
+void writer_watch_size(struct writer *writer, size_watcher *watcher, void *context)
+{
+    writer->watcher = watcher;
+    writer->watcher_context = context;
+}
+
+void writer_take_news(struct writer *writer, notice_list *news)
+{
+    ARRAY_EACH (notice, &writer->news)
+        notice_add(news, notice);
+    writer->news.count = 0;
+}
+
+bool writer_has_gaps(const struct writer *writer)
+{
+    return writer->has_gaps;
+}
+
 void writer_forget_names(struct writer *writer)
 {
     idmap_clear(&writer->announced_names);
@@ -191,7 +308,7 @@ bool writer_appends(const struct writer *writer)
 
 uint64_t writer_bytes(const struct writer *writer)
 {
-    return writer->bytes;
+    return writer->room.written;
 }
 
 int64_t writer_ticks(const struct writer *writer)
@@ -227,7 +344,7 @@ static void announce_names(struct writer *writer, int table, const void *row)
     buffer_free(&cell);
 }
 
-static bool add_table(struct writer *writer, int table, const struct tick *tick,
+static void add_table(struct writer *writer, int table, const struct tick *tick,
                       const struct csv_time *time, struct error *error)
 {
     struct row_span rows = tick_rows(tick, table);
@@ -236,74 +353,107 @@ static bool add_table(struct writer *writer, int table, const struct tick *tick,
         if (!csv_append_row(&writer->rows, &writer->layouts[table], time, row))
             announce_names(writer, table, row);
     }
-    return emit(writer, table, &writer->rows, error);
+    emit_if_room(writer, table, table == TABLE_JOBS ? WORTH_DETAIL : WORTH_SAMPLES, &writer->rows,
+                 error);
 }
 
-static bool add_signals(struct writer *writer, const struct tick *tick, struct error *error)
+static void add_warnings(struct writer *writer, const struct signals *signals)
 {
-    const struct signals *signals = tick->signals;
     for (size_t i = MAX(writer->warnings_written, signals_first_warning(signals));
-         i < signals->warning_count; i++)
-        event_line_warning(&writer->events, writer->last_epoch_ns,
-                           signals->warnings[i % WARNINGS_KEPT].text.english);
+         i < signals->warning_count; i++) {
+        const struct warning *warning = &signals->warnings[i % WARNINGS_KEPT];
+        event_line_warning(&writer->events, writer->last_epoch_ns, warning->text.english,
+                           warning->is_of_loss);
+    }
     writer->warnings_written = signals->warning_count;
+}
 
-    ARRAY_EACH (slot, &signals->series) {
-        const struct series *series = *slot;
-        if (series->origin == ORIGIN_MACHINE || series->updated_ns < tick->monotonic_ns ||
-            !series_is_shown(series))
-            continue;
-        json_begin_object(&writer->rows, NULL);
-        json_integer(&writer->rows, "time_ns", writer->last_epoch_ns);
-        series_json_members(&writer->rows, series, tick->monotonic_ns);
-        buffer_text(&writer->rows, "}\n");
-        if (writer->rows.length > WRITE_SIZE && !emit(writer, FILE_SIGNALS, &writer->rows, error))
+/* Of the pass that was begun. */
+static bool add_signals(struct writer *writer, enum worth worth, struct error *error)
+{
+    ARRAY_EACH (series, &writer->signals->series) {
+        signal_lines_add(&writer->signal_lines, &writer->rows, *series, writer->last_epoch_ns);
+        if (writer->rows.length > WRITE_SIZE &&
+            !emit_if_room(writer, FILE_SIGNALS, worth, &writer->rows, error))
             return false;
     }
-    return emit(writer, FILE_SIGNALS, &writer->rows, error);
+    if (!emit_if_room(writer, FILE_SIGNALS, worth, &writer->rows, error))
+        return false;
+    signal_lines_end_pass(&writer->signal_lines);
+    return true;
 }
 
-static bool add_scopes(struct writer *writer, const struct tick *tick, struct error *error)
+static void add_tick_signals(struct writer *writer, struct error *error)
 {
-    for (size_t next = 0; next < tick->scopes.list.count;) {
+    struct signal_lines *lines = &writer->signal_lines;
+    signal_lines_begin_pass(lines, writer->signals, writer->now_ns, PASS_WHOLE);
+    if (least_worth(writer, 0) == WORTH_DETAIL && add_signals(writer, WORTH_DETAIL, error))
+        return;
+    signal_lines_begin_pass(lines, writer->signals, writer->now_ns, PASS_JUDGED);
+    add_signals(writer, WORTH_SAMPLES, error);
+}
+
+static void add_scopes(struct writer *writer, const struct tick *tick, struct error *error)
+{
+    bool has_room = least_worth(writer, 0) == WORTH_DETAIL;
+    for (size_t next = 0; has_room && next < tick->scopes.list.count;) {
         next = scope_logs_format(&writer->logs, writer->prefix, tick, next);
         for (int log = 0; log < SCRIBE_LOG_COUNT; log++) {
             const struct scribe_text *text = &writer->logs.lines[log];
-            struct buffer lines = {text->data, text->length, text->room, false};
-            if (text->has_failed)
-                return error_out_of_memory(error);
-            if (!emit(writer, FILE_SCOPE_LOG + log, &lines, error))
-                return false;
+            struct buffer lines = {text->data, text->length, text->room, text->has_failed};
+            has_room &= emit_if_room(writer, FILE_SCOPE_LOG + log, WORTH_DETAIL, &lines, error);
         }
     }
-    return true;
 }
 
 bool writer_add(struct writer *writer, const struct tick *tick, struct error *error)
 {
+    const struct line_file *events = &writer->files[FILE_EVENTS];
     writer->ticks++;
+    writer->now_ns = tick->monotonic_ns;
     writer->last_epoch_ns = tick_epoch_ns(tick);
+    writer->signals = tick->signals;
+    room_look(&writer->room, events->is_regular ? events->fd : -1, writer->now_ns);
+    writer->left_out = least_worth(writer, 0);
     ARRAY_EACH (event, &tick->events)
-        event_line(&writer->events, writer->last_epoch_ns, event);
+        event_line(event->type == EVENT_COMMAND_EXIT ? &writer->notes : &writer->events,
+                   writer->last_epoch_ns, event);
 
     struct csv_time time = csv_time_of(writer->last_epoch_ns);
-    for (int table = 0; table < TABLE_COUNT && !writer->has_failed; table++)
-        writer->has_failed = !add_table(writer, table, tick, &time, error);
-    if (!writer->has_failed && tick->signals)
-        writer->has_failed = !add_signals(writer, tick, error);
+    for (int table = 0; table < TABLE_COUNT; table++)
+        add_table(writer, table, tick, &time, error);
+    if (tick->signals) {
+        add_warnings(writer, tick->signals);
+        add_tick_signals(writer, error);
+    }
+    add_scopes(writer, tick, error);
+    /* Notes that have waited are older than these. */
+    if (writer->keeps > WORTH_SAMPLES)
+        emit_notes(writer, error);
+    emit_if_room(writer, FILE_EVENTS, WORTH_SAMPLES, &writer->events, error);
     if (!writer->has_failed)
-        writer->has_failed =
-            !add_scopes(writer, tick, error) || !emit(writer, FILE_EVENTS, &writer->events, error);
+        tell_of_limit(writer, writer->left_out);
+    emit_notes(writer, error);
     return !writer->has_failed;
+}
+
+static void add_totals(struct writer *writer, struct error *error)
+{
+    signal_lines_begin_last_pass(&writer->signal_lines);
+    if (!add_signals(writer, WORTH_TOTALS, error) && !writer->has_failed)
+        tell_of_limit(writer, WORTH_TOTALS);
 }
 
 bool writer_close(struct writer *writer, struct error *error)
 {
     /* A run that failed has no end event, just as one that was killed. */
-    bool closed = true;
+    bool had_failed = writer->has_failed;
+    if (!had_failed && writer->signals && !writer->sink)
+        add_totals(writer, error);
+    bool closed = had_failed || !writer->has_failed;
     if (!writer->has_failed) {
-        event_line_end(&writer->events, writer->last_epoch_ns, writer->ticks, clock_own_cpu());
-        closed = emit(writer, FILE_EVENTS, &writer->events, error);
+        event_line_end(&writer->notes, writer->last_epoch_ns, writer->ticks, clock_own_cpu());
+        closed = emit(writer, FILE_EVENTS, &writer->notes, error);
     }
     /* Most programs have no probes, and then leave no file for them. */
     if (line_file_is_unused(&writer->files[FILE_SIGNALS]))

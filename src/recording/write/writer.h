@@ -6,11 +6,17 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "model/feed.h"
+#include "recording/write/room.h"
 
 struct writer;
 
 /* Appends to files that exist. If any of them is refused, none is changed and none is created. */
-struct writer *writer_open(const char *prefix, const struct run_info *info, struct error *error);
+struct writer *writer_open(const char *prefix, const struct run_info *info,
+                           struct room_limits limits, struct error *error);
+
+/* Is called before each write, with the size that the recording will then have. */
+typedef void size_watcher(void *context, uint64_t bytes);
+void writer_watch_size(struct writer *writer, size_watcher *watcher, void *context);
 
 /* One that hands each file's lines over instead, without a header. NULL without memory. */
 typedef void line_sink(void *context, int file, const struct buffer *lines);
@@ -30,7 +36,14 @@ bool writer_appends(const struct writer *writer);
 uint64_t writer_bytes(const struct writer *writer);
 int64_t writer_ticks(const struct writer *writer);
 
+/* Want of room is no failure: it keeps less, or nothing, until there is room again. */
 bool writer_add(struct writer *writer, const struct tick *tick, struct error *error);
+
+/* Moves to `news` what it has had to leave out since it was last asked, and when it resumed. */
+void writer_take_news(struct writer *writer, notice_list *news);
+
+/* Whether some rows were not written. */
+bool writer_has_gaps(const struct writer *writer);
 
 /* Ends the run and frees the writer, whatever the result. */
 bool writer_close(struct writer *writer, struct error *error);

@@ -41,7 +41,7 @@ struct apps *apps_open(const char *procfs, const struct command_options *command
     pthread_mutex_init(&apps->lock, NULL);
     apps->procfs = procfs;
     apps->handoff = command->handoff;
-    apps->inspector = inspector_open(procfs, command->pid);
+    apps->inspector = inspector_open(procfs, command->pid, command->keeps_arguments);
     if (command->engine.port)
         apps->engine = engine_scraper_open(command->engine);
     if (!apps->inspector || (command->engine.port && !apps->engine)) {
@@ -124,7 +124,8 @@ static void start_gathering(struct apps *apps)
         close(apps->stop_pipe[end]);
 }
 
-void apps_sample(struct apps *apps, struct tick *tick, struct scope_harvest harvest)
+void apps_sample(struct apps *apps, const followed_list *followed, struct tick *tick,
+                 struct scope_harvest harvest)
 {
     struct signals *signals = harvest.signals;
     pthread_mutex_lock(&apps->lock);
@@ -140,12 +141,15 @@ void apps_sample(struct apps *apps, struct tick *tick, struct scope_harvest harv
     apps->arrived.count = 0;
 
     size_t kept = 0;
+    bool has_rings = false;
     idmap_clear(&apps->by_pid);
     ARRAY_EACH (process, &apps->processes) {
         probe_process_read(process, signals);
         probe_process_read_scopes(process, harvest);
-        ARRAY_EACH (directory, &process->directories)
+        ARRAY_EACH (directory, &process->directories) {
             frame_watch_follow(&apps->frames, apps->procfs, &directory->region);
+            has_rings |= directory->scopes.is_begun;
+        }
         if (process->has_ended) {
             frame_watch_forget(apps->frames, process->pid);
             probe_process_close(process);
@@ -157,8 +161,8 @@ void apps_sample(struct apps *apps, struct tick *tick, struct scope_harvest harv
     apps->processes.count = kept;
     pthread_mutex_unlock(&apps->lock);
     frame_watch_sample(apps->frames, tick);
-    if (harvest.events->list.count > 0)
+    if (has_rings)
         start_gathering(apps);
     if (apps->engine)
-        engine_scraper_sample(apps->engine, signals);
+        engine_scraper_sample(apps->engine, followed, signals);
 }

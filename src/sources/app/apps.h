@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "model/feed.h"
 #include "model/signals/signals.h"
 #include "model/tick.h"
 #include "sources/app/engine_command.h"
@@ -16,6 +17,8 @@ struct command_options {
     const char *line;        /* redacted */
     struct handoff *handoff; /* may be NULL */
     struct engine_endpoint engine;
+    struct rank rank;
+    bool keeps_arguments; /* of its descendants too, unredacted */
 };
 
 struct apps;
@@ -30,4 +33,5 @@ void apps_close(struct apps *apps);
 void apps_search(struct apps *apps, const followed_list *processes, int64_t now_ns,
                  int64_t deadline_ns);
 
-void apps_sample(struct apps *apps, struct tick *tick, struct scope_harvest harvest);
+void apps_sample(struct apps *apps, const followed_list *followed, struct tick *tick,
+                 struct scope_harvest harvest);

@@ -1,25 +1,33 @@
 #include "sources/app/engine_command.h"
 
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/file.h"
 #include "base/scan.h"
 #include "base/text.h"
 
+enum {
+    CONFIG_LIMIT = 64 << 10
+};
+
 static const struct engine {
     struct engine_endpoint endpoint;
     const char *programs[3]; /* executables, or modules after `python -m` */
     const char *silencing_flag;
     const char *needed_flag;
+    bool has_subcommands; /* the first of the programs */
 } engines[] = {
-    {{"vLLM", 8000, "/metrics"},
+    {{"vLLM", 8000, .path = "/metrics"},
      {"vllm", "vllm.entrypoints.openai.api_server"},
-     .silencing_flag = "--disable-log-stats"},
-    {{"SGLang", 30000, "/metrics"},
+     .silencing_flag = "--disable-log-stats",
+     .has_subcommands = true},
+    {{"SGLang", 30000, .path = "/metrics"},
      {"sglang", "sglang.launch_server"},
-     .needed_flag = "--enable-metrics"},
-    {{"TensorRT-LLM", 8000, "/prometheus/metrics"},
+     .needed_flag = "--enable-metrics",
+     .has_subcommands = true},
+    {{"TensorRT-LLM", 8000, .path = "/prometheus/metrics"},
      .programs = {"trtllm", "trtllm-serve", "trtllm-llmapi-launch"}},
 };
 
@@ -43,18 +51,42 @@ static const struct engine *find_engine(const char *program)
     return NULL;
 }
 
+/* The last one that is given, or NULL. */
+static const char *find_value(char **arguments, const char *option)
+{
+    const char *value = NULL;
+    for (; *arguments; arguments++) {
+        const char *rest = text_starts_with(*arguments, option) ? *arguments + strlen(option) : "-";
+        if (*rest == '=' || (*rest == '\0' && arguments[1]))
+            value = *rest ? rest + 1 : arguments[1];
+    }
+    return value;
+}
+
+/* The arguments win over the YAML file of --config. Gives 0 for a Unix socket. */
 static int find_port(char **arguments, int port)
 {
-    for (; *arguments; arguments++) {
-        const char *value =
-            text_starts_with(*arguments, "--port=") ? *arguments + strlen("--port=") : NULL;
-        uint64_t number;
-        if (strcmp(*arguments, "--port") == 0)
-            value = arguments[1];
-        if (value && parse_unsigned(value, &number) && number <= UINT16_MAX)
-            port = (int)number;
-    }
-    return port;
+    char config[CONFIG_LIMIT] = "";
+    const char *path = find_value(arguments, "--config");
+    struct stat status;
+    /* What is read from a pipe would be lost to the engine. */
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        file_read(*path == '/' ? "" : ".", path, config, sizeof config);
+    if (find_value(arguments, "--uds") || scan_find_key(config, "uds:"))
+        return 0;
+
+    const char *value = find_value(arguments, "--port");
+    value = value ? value : scan_find_key(config, "port:");
+    value = value ? value + strspn(value, "\"'") : "";
+    uint64_t number;
+    return scan_unsigned(&value, &number) && number <= UINT16_MAX ? (int)number : port;
+}
+
+static bool is_server(const struct engine *engine, char **program)
+{
+    const char *first = program[1];
+    return !engine->has_subcommands || strcmp(engine->programs[0], path_last_part(*program)) != 0 ||
+           !first || *first == '-' || strcmp(first, "serve") == 0;
 }
 
 bool engine_recognise(char **argv, struct engine_endpoint *endpoint, struct error *change)
@@ -62,15 +94,18 @@ bool engine_recognise(char **argv, struct engine_endpoint *endpoint, struct erro
     char **program = find_program(argv);
     const struct engine *engine = find_engine(*program);
     *endpoint = (struct engine_endpoint){.path = "/metrics"};
-    if (!engine)
+    if (!engine || !is_server(engine, program))
         return false;
     char **arguments = program + 1;
     *endpoint = engine->endpoint;
     endpoint->port = find_port(arguments, endpoint->port);
+    if (!endpoint->port) {
+        error_set(change, "%s is given no TCP port, so its metrics are not scraped",
+                  endpoint->name);
+        return true;
+    }
 
-    /* Another subcommand, such as `sglang version`, would refuse a flag of the server's. */
-    bool lacks_flag = engine->needed_flag &&
-                      (!*arguments || **arguments == '-' || strcmp(*arguments, "serve") == 0);
+    bool lacks_flag = engine->needed_flag != NULL;
     char **kept = arguments;
     char **word = arguments;
     for (; *word; word++) {

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/worker.h"
+#include "sources/app/listener.h"
 #include "sources/app/prometheus_text.h"
 
 enum {
@@ -21,6 +22,9 @@ static const int64_t longest_period_ns = 4 * NS_PER_S;
 
 struct scrape {
     struct engine_endpoint endpoint;
+    followed_list processes;
+    struct listener listener;
+    enum listener_owner owner;
     struct event_base *base;
     int status; /* of HTTP; 0 without a whole answer */
     size_t skipped_lines;
@@ -56,15 +60,21 @@ static void fetch(void *state)
     struct scrape *scrape = state;
     scrape->status = 0;
     scrape->skipped_lines = 0;
+    scrape->owner = listener_find(&scrape->listener, scrape->endpoint.port, &scrape->processes);
+    if (scrape->owner != LISTENER_FOLLOWED && !scrape->endpoint.is_named)
+        return;
+    const char *address =
+        scrape->owner == LISTENER_FOLLOWED ? scrape->listener.address : "127.0.0.1";
     scrape->base = event_base_new();
     if (!scrape->base)
         return;
-    struct evhttp_connection *connection = evhttp_connection_base_new(
-        scrape->base, NULL, "127.0.0.1", (uint16_t)scrape->endpoint.port);
+    struct evhttp_connection *connection =
+        evhttp_connection_base_new(scrape->base, NULL, address, (uint16_t)scrape->endpoint.port);
     struct evhttp_request *request = connection ? evhttp_request_new(take_answer, scrape) : NULL;
     if (request) {
-        char host[32];
-        snprintf(host, sizeof host, "127.0.0.1:%d", scrape->endpoint.port);
+        char host[64];
+        snprintf(host, sizeof host, strchr(address, ':') ? "[%s]:%d" : "%s:%d", address,
+                 scrape->endpoint.port);
         evhttp_add_header(evhttp_request_get_output_headers(request), "Host", host);
         evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
         evhttp_connection_set_max_body_size(connection, BODY_LIMIT);
@@ -83,6 +93,7 @@ static void free_scrape(void *state)
 {
     struct scrape *scrape = state;
     signals_free(&scrape->signals);
+    ARRAY_FREE(&scrape->processes);
     free(scrape);
 }
 
@@ -115,7 +126,9 @@ static void warn_once(struct engine_scraper *scraper, struct signals *signals)
     const struct scrape *scrape = scraper->scrape;
     int port = scrape->endpoint.port;
     struct error text;
-    if (scrape->status == 0 && scraper->was_ever_up)
+    if (scrape->owner == LISTENER_STRANGER && !scrape->endpoint.is_named)
+        error_set(&text, "the server on port %d is not the command's, and is not scraped", port);
+    else if (scrape->status == 0 && scraper->was_ever_up)
         error_set(&text, "the engine on port %d no longer answers", port);
     else if (scrape->status != 0 && scrape->status != HTTP_OK)
         error_set(&text, "the engine on port %d answers %s with status %d", port,
@@ -186,7 +199,8 @@ static void count_time(struct engine_scraper *scraper, struct signals *signals)
     }
 }
 
-void engine_scraper_sample(struct engine_scraper *scraper, struct signals *signals)
+void engine_scraper_sample(struct engine_scraper *scraper, const followed_list *processes,
+                           struct signals *signals)
 {
     if (scraper->is_asked && worker_is_idle(scraper->worker))
         take_result(scraper, signals);
@@ -195,6 +209,9 @@ void engine_scraper_sample(struct engine_scraper *scraper, struct signals *signa
         scraper->is_asked = true;
         scraper->asked_ns = signals->now_ns;
         scraper->wait_ns = MAX(scraper->wait_ns, NS_PER_S / 4);
+        scraper->scrape->processes.count = 0;
+        ARRAY_EACH (process, processes)
+            (void)ARRAY_ADD(&scraper->scrape->processes, *process);
         worker_ask(scraper->worker);
     }
 }

@@ -1,8 +1,9 @@
-/* Scrapes one engine's metrics from the loopback address, on a worker that no tick waits for. */
+/* Scrapes one engine's metrics from this machine, on a worker that no tick waits for. */
 #pragma once
 
 #include "model/signals/signals.h"
 #include "sources/app/engine_command.h"
+#include "sources/followed.h"
 
 struct engine_scraper;
 
@@ -11,4 +12,5 @@ struct engine_scraper *engine_scraper_open(struct engine_endpoint endpoint);
 void engine_scraper_close(struct engine_scraper *scraper);
 
 /* Takes the result of a finished scrape, and starts the next when it is due. */
-void engine_scraper_sample(struct engine_scraper *scraper, struct signals *signals);
+void engine_scraper_sample(struct engine_scraper *scraper, const followed_list *processes,
+                           struct signals *signals);

@@ -29,6 +29,7 @@ struct subject {
 struct job {
     const char *procfs;
     int root_pid;
+    bool keeps_arguments;
     int64_t now_ns;
     ARRAY(struct subject) subjects;
     struct idmap by_pid;
@@ -100,7 +101,8 @@ static void read_command_line(struct job *job, struct subject *subject, const ch
     while (length > 0 && job->text[length - 1] == '\0')
         length--;
     if (length > 0) {
-        redact_command_line(&line, job->text, (size_t)length);
+        redact_command_line(&line, job->text, (size_t)length,
+                            (struct redaction){folder, job->keeps_arguments});
         free(subject->command_line);
         subject->command_line = strdup(buffer_string(&line));
     }
@@ -173,13 +175,14 @@ static void free_job(void *state)
     free(job);
 }
 
-struct inspector *inspector_open(const char *procfs, int root_pid)
+struct inspector *inspector_open(const char *procfs, int root_pid, bool keeps_arguments)
 {
     struct inspector *inspector = calloc(1, sizeof *inspector);
     struct job *job = inspector ? calloc(1, sizeof *job) : NULL;
     if (job) {
         job->procfs = procfs;
         job->root_pid = root_pid;
+        job->keeps_arguments = keeps_arguments;
         signals_init(&job->signals);
         inspector->job = job;
         inspector->worker = worker_start(inspect, free_job, job);

@@ -15,7 +15,7 @@
 struct inspector;
 
 /* `root_pid` is the command of `run`, or 0. NULL if no thread can start. */
-struct inspector *inspector_open(const char *procfs, int root_pid);
+struct inspector *inspector_open(const char *procfs, int root_pid, bool keeps_arguments);
 void inspector_close(struct inspector *inspector);
 
 /* Starts whatever is due, and waits for it until the deadline. */

@@ -127,8 +127,9 @@ static size_t find_instrument(struct probe_process *process, struct probe_direct
         return meter;
     struct series *series = find_series(process, directory, &name, signals);
     struct error problem;
-    if (series && traced_problem(series, process->pid, &problem))
-        signals_warn(signals, &problem);
+    enum traced_problem kind = series ? traced_problem(series, process->pid, &problem) : 0;
+    if (kind != TRACED_NO_PROBLEM)
+        (kind == TRACED_WITH_LOSS ? signals_warn_of_loss : signals_warn)(signals, &problem);
     return remember(directory, offset,
                     series ? meter_for(process, series, IDMAP_NONE) : IDMAP_NONE);
 }
@@ -209,7 +210,7 @@ static void warn_of_drops(int pid, int kind, struct signals *signals)
         error_set(&text,
                   "process %d registered a probe's name with a second type, which was refused",
                   pid);
-    signals_warn(signals, &text);
+    (kind == GPUWHY_IMPL_REFUSED_TYPES ? signals_warn : signals_warn_of_loss)(signals, &text);
 }
 
 static void read_drops(struct probe_process *process, struct signals *signals)
@@ -263,7 +264,7 @@ void probe_process_read(struct probe_process *process, struct signals *signals)
         error_set(&text,
                   "process %d has made its probes anew more than %d times; later ones are not read",
                   process->pid, REGION_LIMIT);
-        signals_warn(signals, &text);
+        signals_warn_of_loss(signals, &text);
         process->loss_announced = true;
     }
 }

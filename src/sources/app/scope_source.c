@@ -1,6 +1,16 @@
 #include "sources/app/scope_source.h"
 
+#include "base/clock.h"
 #include "base/text.h"
+
+enum {
+    /* Of a process's unlogged scopes in a tick. Each must have taken a fifth of it. */
+    TOLD_LIMIT = 2,
+    TOLD_PARTS = 5,
+};
+
+/* A process may have a ring of its own too, and ids must differ within a process. */
+static const uint64_t first_totalled_id = UINT64_C(1) << 48;
 
 struct visit {
     struct scope_source *source;
@@ -17,6 +27,8 @@ static struct series *series_of(const struct visit *visit, const char *name, enu
     key.type = type;
     if (scope)
         series_key_tag(&key, "scope", scope);
+    if (visit->source->is_totalled)
+        series_key_tag(&key, "source", "nvtx");
     return signals_series(visit->harvest.signals, &key, ORIGIN_PROBE);
 }
 
@@ -55,7 +67,8 @@ static struct scope_tally *tally_of(const struct visit *visit, const char *name)
     struct scope_tally *tally = ARRAY_PUSH(&source->tallies);
     if (!tally)
         return NULL;
-    tally->durations = held(series_of(visit, SCOPE_DURATIONS, SERIES_HISTOGRAM, name));
+    if (!source->is_totalled)
+        tally->durations = held(series_of(visit, SCOPE_DURATIONS, SERIES_HISTOGRAM, name));
     tally->open = held(series_of(visit, SCOPES_OPEN, SERIES_GAUGE, name));
     idmap_put(&source->tally_by_name, text_hash(TEXT_HASH_SEED, name), source->tallies.count - 1);
     return tally;
@@ -64,12 +77,12 @@ static struct scope_tally *tally_of(const struct visit *visit, const char *name)
 static void count_scope(const struct visit *visit, const struct scribe_event *event, bool is_early)
 {
     struct scope_tally *tally = tally_of(visit, event->name);
-    if (!tally || !tally->durations)
+    if (!tally || !tally->open)
         return;
     tally->open_count += event->kind == SCRIBE_BEGIN ? 1 : -1;
     if (event->kind == SCRIBE_UNFINISHED) {
-        count_up(visit, SCOPES_UNFINISHED, series_tag(tally->durations, "scope"), 1);
-    } else if (event->kind == SCRIBE_END && !is_early) {
+        count_up(visit, SCOPES_UNFINISHED, series_tag(tally->open, "scope"), 1);
+    } else if (event->kind == SCRIBE_END && !is_early && tally->durations) {
         series_record(tally->durations, (uint64_t)(event->time_ns - event->start_ns));
         tally->durations->updated_ns = visit->harvest.signals->now_ns;
     }
@@ -98,7 +111,7 @@ static void note_loss(const struct visit *visit, const struct scribe_event *even
     error_set(&text, "process %d made scopes faster than they were read; try a shorter --interval",
               event->pid);
     if (!visit->source->has_warned)
-        signals_warn(visit->harvest.signals, &text);
+        signals_warn_of_loss(visit->harvest.signals, &text);
     visit->source->has_warned = true;
 }
 
@@ -145,6 +158,10 @@ bool scope_source_find(struct scope_source *source, struct probe_region *region)
     memcpy(program, source->reader.ring->program, sizeof program - 1);
     TEXT_COPY(source->reader.app, program);
     source->reader.pid = region->pid;
+    uint64_t flags = probe_load(&source->reader.ring->flags);
+    source->is_totalled = flags & GPUWHY_IMPL_RING_IS_TOTALLED;
+    source->reader.forgets_on_loss = source->is_unlogged = flags & GPUWHY_IMPL_RING_IS_UNLOGGED;
+    source->reader.last_id = source->is_totalled ? first_totalled_id : 0;
     return true;
 }
 
@@ -154,47 +171,110 @@ static void keep_for_later(const struct scribe_event *event, void *context)
     source->unkept += !scope_events_add(&source->gathered, event);
 }
 
+static struct scope_count count_of(struct scope_source *source)
+{
+    return (struct scope_count){&source->times, &source->open, source->read_ns, 0};
+}
+
+/* The reader has ended the scopes that a loss left in doubt, and the later ones are good. */
+static void only_time(const struct scribe_event *event, void *source)
+{
+    struct scope_count count = count_of(source);
+    if (event->kind != SCRIBE_OVERFLOW)
+        scope_count_follow(&count, event);
+}
+
 void scope_source_gather(struct scope_source *source, int64_t now_ns)
 {
-    source->reader.visit = keep_for_later;
+    source->reader.visit = source->is_unlogged ? only_time : keep_for_later;
     source->reader.context = source;
     if (source->is_begun)
         scribe_reader_drain(&source->reader, now_ns, false);
 }
 
-void scope_source_read(struct scope_source *source, const struct series_key *owner,
-                       struct scope_harvest harvest)
+static int compare_times(const void *left, const void *right)
 {
-    struct scribe_reader *reader = &source->reader;
+    return COMPARE(((const struct scope_time *)right)->seconds,
+                   ((const struct scope_time *)left)->seconds);
+}
+
+static void tell_times(struct scope_source *source, struct scope_harvest harvest)
+{
     int64_t now_ns = harvest.signals->now_ns;
-    struct visit visit = {source, owner, harvest, !source->is_begun && harvest.since_ns > 0};
-    source->is_begun = true;
+    struct scope_count count = count_of(source);
+    scope_count_close(&count, now_ns);
+    ARRAY_SORT(&source->times, compare_times);
+    double least_s = (double)(now_ns - source->read_ns) / NS_PER_S / TOLD_PARTS;
+    for (size_t i = 0; i < MIN(source->times.count, TOLD_LIMIT); i++)
+        if (source->times.items[i].seconds >= least_s)
+            scope_time_tell(harvest.told, &source->times.items[i]);
+    source->times.count = 0;
+    source->read_ns = now_ns;
+}
+
+static void only_count(const struct scribe_event *event, void *visit)
+{
+    count_scope(visit, event, false);
+}
+
+static void read_unlogged(struct visit *visit)
+{
+    struct scope_source *source = visit->source;
+    struct scribe_reader *reader = &source->reader;
+    const struct signals *signals = visit->harvest.signals;
+    reader->visit = only_time;
+    reader->context = source;
+    scribe_reader_drain(reader, signals->now_ns, visit->harvest.is_last);
+    tell_times(source, visit->harvest);
+
+    ARRAY_EACH (tally, &source->tallies)
+        tally->open_count = 0;
+    reader->visit = only_count;
+    reader->context = visit;
+    scribe_reader_visit_open(reader, SCRIBE_BEGIN, signals->now_ns);
+    if (visit->harvest.is_last)
+        scribe_reader_visit_open(reader, SCRIBE_UNFINISHED, signals->now_ns);
+}
+
+static void read_logged(struct visit *visit)
+{
+    struct scope_source *source = visit->source;
+    struct scribe_reader *reader = &source->reader;
+    int64_t now_ns = visit->harvest.signals->now_ns;
     ARRAY_EACH (event, &source->gathered.list)
-        take_event(event, &visit);
+        take_event(event, visit);
     scope_events_clear(&source->gathered);
     reader->visit = take_event;
-    reader->context = &visit;
-    scribe_reader_drain(reader, now_ns, harvest.is_last);
-    if (visit.joins_late) {
+    reader->context = visit;
+    scribe_reader_drain(reader, now_ns, visit->harvest.is_last);
+    if (visit->joins_late) {
         reader->has_lost = false;
         reader->visit = take_early_beginning;
         scribe_reader_visit_open(reader, SCRIBE_BEGIN, now_ns);
         reader->visit = take_event;
     }
-    if (harvest.is_last) {
+    if (visit->harvest.is_last) {
         scribe_reader_visit_open(reader, SCRIBE_UNFINISHED, now_ns);
     } else if (source->wants_samples) {
         struct scribe_event sample = scribe_reader_event(reader, SCRIBE_SYSTEM_SAMPLE, now_ns);
         scribe_reader_visit_open(reader, SCRIBE_SAMPLE, now_ns);
-        take_event(&sample, &visit);
+        take_event(&sample, visit);
     }
     struct scribe_event overflow = scribe_reader_event(reader, SCRIBE_OVERFLOW, now_ns);
     overflow.amount = source->unkept;
     source->unkept = 0;
-    visit.joins_late = false;
+    visit->joins_late = false;
     if (overflow.amount > 0)
-        take_event(&overflow, &visit);
-    reader->context = NULL;
+        take_event(&overflow, visit);
+}
+
+void scope_source_read(struct scope_source *source, const struct series_key *owner,
+                       struct scope_harvest harvest)
+{
+    struct visit visit = {source, owner, harvest, !source->is_begun && harvest.since_ns > 0};
+    source->is_begun = true;
+    (source->is_unlogged ? read_unlogged : read_logged)(&visit);
+    source->reader.context = NULL;
     ARRAY_EACH (tally, &source->tallies)
         signals_set_real(harvest.signals, tally->open, tally->open_count);
 }
@@ -207,6 +287,8 @@ void scope_source_close(struct scope_source *source)
     }
     let_go(source->kernels);
     ARRAY_FREE(&source->tallies);
+    ARRAY_FREE(&source->times);
+    ARRAY_FREE(&source->open);
     idmap_free(&source->tally_by_name);
     scope_events_free(&source->gathered);
     scribe_reader_free(&source->reader);

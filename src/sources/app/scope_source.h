@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/scopes/scope_events.h"
+#include "model/scopes/scope_times.h"
 #include "model/signals/signals.h"
 #include "scribe/reader.h"
 #include "sources/app/probe_region.h"
@@ -26,6 +27,11 @@ struct scope_source {
     ARRAY(struct scope_tally) tallies;
     struct idmap tally_by_name;
     struct series *kernels;
+
+    bool is_totalled, is_unlogged; /* as its ring's flags say */
+    scope_time_list times;         /* of unlogged scopes, since `read_ns` */
+    open_scope_list open;
+    int64_t read_ns;
 };
 
 /* Whether the program has made a ring by now. */

@@ -47,6 +47,9 @@ struct gpu_backend {
     /* Optional: gives up all that could keep the card awake, until the next read. */
     void (*let_go)(void *state);
 
+    /* Optional: the same for all that a reset, a MIG change or a new driver would wait for. */
+    void (*step_aside)(void *state);
+
     /* Optional, after any read: adds the counts of faults, which matter most when it failed. */
     void (*add_faults)(void *state, struct gpu_reading *reading);
 

@@ -157,6 +157,12 @@ void card_reader_read(void *state)
 {
     struct card_reader *reader = state;
     struct gpu_reading *reading = &reader->reading;
+    if (rest_stays_aside(&reader->rest, &reader->card, &reader->roots)) {
+        int64_t now_ns = clock_now();
+        reading->repeated_ns += now_ns - reader->finished_ns;
+        reader->finished_ns = now_ns;
+        return;
+    }
     if (!reader->finished_ns)
         card_name(&reader->card, reader->backend->vendor, reading->device.name);
     if (reading->status == ABSENT_LOST)
@@ -181,5 +187,10 @@ void card_reader_read(void *state)
         reader->backend->add_faults(reader->backend_state, reading);
     process_names_update(&reader->names, reading, reader->roots.procfs, reader->backend,
                          reader->backend_state);
+    if (reader->request.steps_aside && reader->backend->step_aside &&
+        rest_steps_aside(&reader->rest, &reader->card, &reader->roots, reading)) {
+        reader->backend->step_aside(reader->backend_state);
+        fields_forget(&reader->fields);
+    }
     reader->finished_ns = clock_now();
 }

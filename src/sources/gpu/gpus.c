@@ -1,5 +1,7 @@
 #include "sources/gpu/gpus.h"
 
+#include <errno.h>
+
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -44,6 +46,7 @@ struct gpus {
     int64_t oldest_ns;
     ARRAY(struct gpu) cards;
     struct load_sampler *sampler;
+    bool lacks_driver;
 };
 
 static void ask(struct gpu *gpu, int64_t now_ns)
@@ -173,6 +176,7 @@ struct gpus *gpus_open(const struct gpu_options *options, const struct roots *ro
     int64_t deadline_ns = clock_now() + start_patience_ns;
     struct discovery discovery = {.job_list = options->job.list};
     discovery_run(&discovery, roots, options->backend, deadline_ns);
+    gpus->lacks_driver = discovery.failed_backend && discovery.driver_problem.number != ETIMEDOUT;
     bool opened = add_selected(gpus, &discovery, roots, why_not);
     if (opened) {
         ARRAY_EACH (problem, &discovery.problems)
@@ -214,6 +218,11 @@ bool gpus_have_processes(const struct gpus *gpus, struct error *why_not)
                          first->device.vendor);
     return error_set(why_not, "the %s backend has no per-process data for this card",
                      first->device.vendor);
+}
+
+bool gpus_lack_driver(const struct gpus *gpus)
+{
+    return !gpus || gpus->lacks_driver;
 }
 
 void gpus_look(struct gpus *gpus)
@@ -284,8 +293,13 @@ static void add_gpu_row(struct gpu *gpu, const struct gpu_reading *reading, stru
         row->vram_kind = gpu->device.unified_memory ? "unified" : "dedicated";
 }
 
-static void add_process_rows(const struct gpus *gpus, const struct gpu *gpu, struct tick *tick)
+/*
+ * Gives whether those that were left out are known to be others. In a container a driver may list
+ * the host's ids, and then any of them may be the job's own.
+ */
+static bool add_process_rows(const struct gpus *gpus, const struct gpu *gpu, struct tick *tick)
 {
+    bool any_wanted = false, any_foreign = false;
     ARRAY_EACH (process, &gpu->reader->reading.processes) {
         const struct process_name *name = process_names_get(&gpu->reader->names, process->pid);
         bool wanted = (process->compute || !gpus->options.compute_only) &&
@@ -293,8 +307,10 @@ static void add_process_rows(const struct gpus *gpus, const struct gpu *gpu, str
                                      name->command_line);
         struct process_row *row =
             wanted ? ARRAY_PUSH(&tick->processes) : ARRAY_PUSH(&tick->other_processes);
+        any_wanted |= wanted;
+        any_foreign |= !name->is_local;
         if (!row)
-            return;
+            break;
         row->gpu_index = gpu->device.index;
         row->pid = process->pid;
         row->type = process->compute ? (process->graphics ? "C+G" : "C") : "G";
@@ -312,6 +328,7 @@ static void add_process_rows(const struct gpus *gpus, const struct gpu *gpu, str
         TEXT_COPY(row->cgroup, name->origin.cgroup);
         TEXT_COPY(row->container, name->origin.container);
     }
+    return any_wanted || !any_foreign;
 }
 
 static void take_events(struct gpu *gpu, struct tick *tick)
@@ -340,8 +357,8 @@ static void use_reading(const struct gpus *gpus, struct gpu *gpu, struct tick *t
     announce(gpu, tick, reading->status, reading->detail);
     if (gpus->options.request.metrics)
         add_gpu_row(gpu, reading, tick);
-    add_process_rows(gpus, gpu, tick);
-    neighbours_update(&gpu->neighbours, gpu->device.index, tick);
+    if (add_process_rows(gpus, gpu, tick))
+        neighbours_update(&gpu->neighbours, gpu->device.index, tick);
     /* Without this, a list that cannot be read would look like an empty one. */
     if (reading->status == PRESENT && (reading->process_status != gpu->process_status ||
                                        reading->is_list_partial != gpu->is_list_partial)) {

@@ -29,6 +29,9 @@ void gpus_close(struct gpus *gpus);
 /* False, with the reason, if no card can say which processes use it. */
 bool gpus_have_processes(const struct gpus *gpus, struct error *why_not);
 
+/* Whether cards may yet appear, because a driver failed or none was found. Takes NULL. */
+bool gpus_lack_driver(const struct gpus *gpus);
+
 /* A tick starts the reads, does its other work, and then collects what is ready by the deadline. */
 void gpus_start_reads(struct gpus *gpus, int64_t now_ns);
 void gpus_collect(struct gpus *gpus, struct tick *tick, int64_t deadline_ns);

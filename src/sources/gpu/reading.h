@@ -32,6 +32,7 @@ struct gpu_request {
     bool only_columns; /* of the metrics, no sensors */
     bool is_sparing;   /* for eyes: what moves slowly, or has not moved, is asked for less often */
     bool is_unhurried; /* every field on every read, whatever it costs */
+    bool steps_aside;  /* a card that is lost or unused is held only for a moment now and then */
 };
 
 struct gpu_reading {

@@ -14,6 +14,8 @@ static const int64_t shortest_rest_ns = 20 * NS_PER_S;
 static const int64_t first_pause_ns = 120 * NS_PER_S;
 static const int64_t longest_pause_ns = 3600 * NS_PER_S;
 
+static const int64_t aside_ns = 10 * NS_PER_S;
+
 /* A display server keeps a few MiB on a card that it does not draw with. */
 static const double working_process_mib = 32;
 static const double working_card_mib = 256;
@@ -117,6 +119,36 @@ bool rest_goes_on(struct rest *rest, const struct card *card, const struct roots
     }
     rest->until_ns = 0;
     return false;
+}
+
+bool rest_steps_aside(struct rest *rest, const struct card *card, const struct roots *roots,
+                      const struct gpu_reading *reading)
+{
+    int64_t now_ns = clock_now();
+    bool is_idle =
+        reading->status == ABSENT_LOST || (reading->status == PRESENT && !is_in_use(reading));
+    if (!is_idle || !rest->idle_since_ns)
+        rest->idle_since_ns = is_idle ? now_ns : 0;
+    /* A card that may sleep is left alone altogether. */
+    if (!is_idle || now_ns - rest->idle_since_ns < patience_ns || rest->unused_since_ns ||
+        rest->until_ns)
+        return false;
+    /* On a grid, so that all cards are read at once. */
+    rest->aside_until_ns = ((now_ns + aside_ns / 2) / aside_ns + 1) * aside_ns;
+    rest->holders = sum_holders(rest, card, roots);
+    return true;
+}
+
+bool rest_stays_aside(struct rest *rest, const struct card *card, const struct roots *roots)
+{
+    bool stays = clock_now() < rest->aside_until_ns;
+    if (stays && sum_holders(rest, card, roots) != rest->holders) {
+        /* A program takes a while from opening the card to being listed on it. */
+        rest->idle_since_ns = 0;
+        stays = false;
+    }
+    rest->aside_until_ns = stays ? rest->aside_until_ns : 0;
+    return stays;
 }
 
 void rest_note_asleep(struct rest *rest)

@@ -1,6 +1,8 @@
 /*
  * Reading a laptop's GPU keeps it awake, at a cost of many watts. So one that nothing uses is left
- * alone for long enough to fall asleep. All of this can be done without touching the card.
+ * alone for long enough to fall asleep. And a card that is held open cannot be reset,
+ * so a service holds one that nothing uses only for a moment now and then. All of this can be done
+ * without touching the card.
  */
 #pragma once
 
@@ -14,6 +16,7 @@ struct rest {
     int64_t unused_since_ns; /* 0 while it is in use, or may not sleep */
     int64_t until_ns;        /* 0 unless it is resting */
     int64_t not_before_ns, pause_ns;
+    int64_t idle_since_ns, aside_until_ns; /* 0 while it is in use */
     uint64_t holders;
     drm_descriptor_list descriptors;
 };
@@ -24,6 +27,13 @@ bool rest_begins(struct rest *rest, const struct card *card, const struct roots 
 
 /* Before a read of a card that is awake: whether to leave it alone. */
 bool rest_goes_on(struct rest *rest, const struct card *card, const struct roots *roots);
+
+/* After a read: whether to step aside now, because the card is lost or nothing uses it. */
+bool rest_steps_aside(struct rest *rest, const struct card *card, const struct roots *roots,
+                      const struct gpu_reading *reading);
+
+/* Before a read: whether the last one has to do. */
+bool rest_stays_aside(struct rest *rest, const struct card *card, const struct roots *roots);
 
 void rest_note_asleep(struct rest *rest);
 void rest_free(struct rest *rest);

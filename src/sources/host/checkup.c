@@ -1,12 +1,14 @@
 #include "sources/host/checkup.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/scan.h"
 #include "base/text.h"
 #include "base/translate.h"
 #include "sources/host/disk_sensors.h"
@@ -39,6 +41,14 @@ static const struct kernel_file {
      "clocksource", N_("there is no such file"), NULL},
 };
 
+/* It gives itself away by its name, or by the date that it has always claimed. */
+static bool is_gvisor(const char *procfs)
+{
+    const char *version = kept_read(NULL, "%s/version", procfs);
+    return version &&
+           (strstr(version, "gvisor") || strstr(version, "Sun Jan 10 15:06:54 PST 2016"));
+}
+
 static struct check *check_file(struct checkup *checkup, const struct roots *roots,
                                 const struct kernel_file *file)
 {
@@ -54,6 +64,8 @@ static struct check *check_file(struct checkup *checkup, const struct roots *roo
             check->status = errno == EACCES || errno == EPERM ? ABSENT_DENIED : ABSENT_UNSUPPORTED;
             if (check->status == ABSENT_DENIED)
                 check_explain(check, N_("this user may not read it"), "sudo gpuwhy doctor");
+            else if (is_gvisor(roots->procfs))
+                check_explain(check, N_("the gVisor sandbox shows it to no user"), NULL);
             else if (text_starts_with(file->path, "self/") && !file_exists(roots->procfs, "self"))
                 check_explain(
                     check, N_("this is a copy of /proc, or that of another PID namespace"), NULL);
@@ -70,20 +82,33 @@ static struct check *check_file(struct checkup *checkup, const struct roots *roo
     return check;
 }
 
+/* Root in a container often may not. */
+static bool may_trace_all(const char *procfs)
+{
+    const char *status = kept_read(NULL, "%s/self/status", procfs);
+    const char *bits = status ? scan_find_key(status, "CapEff:") : NULL;
+    return bits && strtoull(bits, NULL, 16) >> CAP_SYS_PTRACE & 1;
+}
+
 static void check_waits(struct checkup *checkup, const struct roots *roots)
 {
     static const struct kernel_file calls = {
         "waits", false, "self/syscall", "waits", N_("the kernel does not show system calls"), NULL};
     struct check *check = check_file(checkup, roots, &calls);
     char scope[8];
-    if (check->status != PRESENT || geteuid() == 0 ||
+    if (check->status != PRESENT ||
         !file_read_line(roots->procfs, "sys/kernel/yama/ptrace_scope", scope, sizeof scope) ||
-        scope[0] == '0')
+        scope[0] == '0' || (scope[0] != '3' && may_trace_all(roots->procfs)))
         return;
     check->is_partial = true;
     if (scope[0] == '1')
         check_explain(check, N_("Yama shows what a thread waits for only to its ancestors"),
                       "gpuwhy run -- PROGRAM  # or: sudo sysctl kernel.yama.ptrace_scope=0");
+    else if (scope[0] == '3')
+        check_explain(check, N_("Yama shows no user what a thread waits for"), NULL);
+    else if (geteuid() == 0)
+        check_explain(check, N_("Yama does not show this user what a thread waits for"),
+                      "docker run --cap-add SYS_PTRACE ...");
     else
         check_explain(check, N_("Yama does not show this user what a thread waits for"),
                       "sudo gpuwhy record -f PID");

@@ -19,9 +19,10 @@ void apps_search(struct apps *apps, const followed_list *processes, int64_t now_
     (void)apps, (void)processes, (void)now_ns, (void)deadline_ns;
 }
 
-void apps_sample(struct apps *apps, struct tick *tick, struct scope_harvest harvest)
+void apps_sample(struct apps *apps, const followed_list *followed, struct tick *tick,
+                 struct scope_harvest harvest)
 {
-    (void)apps, (void)tick, (void)harvest;
+    (void)apps, (void)followed, (void)tick, (void)harvest;
 }
 
 void apps_close(struct apps *apps)

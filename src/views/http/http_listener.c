@@ -4,6 +4,7 @@
 #include <event2/util.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -35,6 +36,7 @@ static void describe(struct http_listener *listener)
         getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV);
     bool is_v6 = strchr(host, ':') != NULL;
+    listener->port = (int)strtol(port, NULL, 10);
     snprintf(listener->url, sizeof listener->url, "http://%s%s%s:%s", is_v6 ? "[" : "", host,
              is_v6 ? "]" : "", port);
     listener->is_loopback = text_starts_with(host, "127.") ||

@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 struct http_listener {
-    int fd;
+    int fd, port;
     bool is_loopback;
     char url[128]; /* "http://127.0.0.1:18259" */
 };

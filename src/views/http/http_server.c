@@ -14,6 +14,7 @@
 
 #include "base/platform.h"
 #include "base/worker.h"
+#include "views/http/http_caller.h"
 #include "views/http/http_request.h"
 
 static const char json_type[] = "application/json";
@@ -44,7 +45,7 @@ struct http_server {
     struct event *stop, *resume;
     struct connection *connections[HTTP_CONNECTION_LIMIT]; /* oldest first */
     size_t connection_count;
-    struct cached_page *pages[ROUTE_COUNT];
+    struct cached_page *pages[PAGE_COUNT];
 };
 
 static void let_go(struct cached_page **page)
@@ -92,9 +93,10 @@ static void limit_held_pages(struct http_server *server)
     }
 }
 
-static struct cached_page *current_page(struct http_server *server, const struct route *route)
+static struct cached_page *current_page(struct http_server *server, const struct route *route,
+                                        bool is_public)
 {
-    struct cached_page **page = &server->pages[route - routes];
+    struct cached_page **page = &server->pages[2 * (route - routes) + is_public];
     pthread_mutex_lock(&server->site.signals->lock);
     int64_t version = site_version(&server->site);
     bool is_old = !*page || (*page)->version != version;
@@ -107,7 +109,7 @@ static struct cached_page *current_page(struct http_server *server, const struct
         (*page)->holders = 1;
         (*page)->version = version;
         buffer_clear(&(*page)->text);
-        route->render(&(*page)->text, &server->site);
+        (is_public ? route->render_public : route->render)(&(*page)->text, &server->site);
     }
     pthread_mutex_unlock(&server->site.signals->lock);
     if (*page && (*page)->text.failed)
@@ -180,7 +182,17 @@ static void answer(struct connection *connection, char *head)
     struct short_answer brief = {"400 Bad Request", "{\"error\":\"bad request\"}", ""};
     const struct route *route =
         http_request_parse(head, &request) ? judge(connection->server, &request, &brief) : NULL;
-    struct cached_page *page = route ? current_page(connection->server, route) : NULL;
+    struct http_server *server = connection->server;
+    /* Where there is a token, whoever has come this far has it. */
+    bool is_public = route && route->render_public != route->render && !server->token &&
+                     !http_caller_is_trusted(bufferevent_getfd(connection->stream));
+    if (is_public && !server->site.board) {
+        route = NULL;
+        brief = (struct short_answer){
+            "403 Forbidden",
+            "{\"error\":\"only for gpuwhy's own user and root; see --listen-token-file\"}", ""};
+    }
+    struct cached_page *page = route ? current_page(server, route, is_public) : NULL;
     bool with_body = strcmp(request.method, "HEAD") != 0;
     if (route && !page)
         brief =

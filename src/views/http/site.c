@@ -11,6 +11,11 @@ static void render_signals(struct buffer *out, const struct site *site)
     signals_json(out, site->signals);
 }
 
+static void render_public_signals(struct buffer *out, const struct site *site)
+{
+    signals_json_public(out, site->signals);
+}
+
 static void render_metrics(struct buffer *out, const struct site *site)
 {
     prometheus_text(out, site->signals);
@@ -18,7 +23,12 @@ static void render_metrics(struct buffer *out, const struct site *site)
 
 static void render_board(struct buffer *out, const struct site *site)
 {
-    board_json_for_dashboard(out, site->board);
+    board_json_for_dashboard(out, site->board, false);
+}
+
+static void render_public_board(struct buffer *out, const struct site *site)
+{
+    board_json_for_dashboard(out, site->board, true);
 }
 
 /* It holds no data, only our own words. */
@@ -54,10 +64,10 @@ static void render_dashboard(struct buffer *out, const struct site *site)
 }
 
 const struct route routes[ROUTE_COUNT] = {
-    {"/signals", "application/json", false, render_signals},
-    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", false, render_metrics},
-    {"/", "text/html; charset=utf-8", true, render_dashboard},
-    {"/board", "application/json", true, render_board},
+    {"/signals", "application/json", false, render_signals, render_public_signals},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", false, render_metrics, render_metrics},
+    {"/", "text/html; charset=utf-8", true, render_dashboard, render_dashboard},
+    {"/board", "application/json", true, render_board, render_public_board},
 };
 
 int64_t site_version(const struct site *site)

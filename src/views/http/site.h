@@ -5,7 +5,8 @@
 #include "base/buffer.h"
 
 enum {
-    ROUTE_COUNT = 4
+    ROUTE_COUNT = 4,
+    PAGE_COUNT = 2 * ROUTE_COUNT, /* each may have a form for other users */
 };
 
 /* The signals' lock covers the board too. */
@@ -19,6 +20,10 @@ struct route {
     const char *content_type;
     bool is_for_browsers; /* so it needs the board, and takes a token as a password */
     void (*render)(struct buffer *out, const struct site *site);
+
+    /* For other users; the same where it has nothing private. Only a dashboard's site has others.
+     */
+    void (*render_public)(struct buffer *out, const struct site *site);
 };
 
 extern const struct route routes[ROUTE_COUNT];

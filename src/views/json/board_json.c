@@ -132,14 +132,18 @@ static void append_host_drawings(struct buffer *out, const struct board *board)
     json_end_array(out);
 }
 
-static void append_processes(struct buffer *out, const struct board *board, size_t limit)
+static void append_processes(struct buffer *out, const struct board *board, size_t limit,
+                             bool is_public)
 {
     json_begin_array(out, "processes");
     ARRAY_EACH (row, &board->processes) {
         if ((size_t)(row - board->processes.items) == limit)
             break;
+        struct process_row shown = *row;
+        if (is_public)
+            shown.cgroup[0] = '\0';
         json_begin_object(out, NULL);
-        row_json_members(out, TABLE_PROCESSES, row);
+        row_json_members(out, TABLE_PROCESSES, &shown);
         json_end_object(out);
     }
     json_end_array(out);
@@ -225,7 +229,8 @@ static void append_when_and_where(struct buffer *out, const struct board *board)
     json_integer(out, "interval_ms", board->interval_ns / NS_PER_MS);
 }
 
-static void append_board(struct buffer *out, const struct board *board, bool is_drawn)
+static void append_board(struct buffer *out, const struct board *board, bool is_drawn,
+                         bool is_public)
 {
     json_begin_object(out, NULL);
     append_when_and_where(out, board);
@@ -240,7 +245,7 @@ static void append_board(struct buffer *out, const struct board *board, bool is_
         json_end_object(out);
     }
     json_end_array(out);
-    append_processes(out, board, is_drawn ? DASHBOARD_PROCESS_LIMIT : SIZE_MAX);
+    append_processes(out, board, is_drawn ? DASHBOARD_PROCESS_LIMIT : SIZE_MAX, is_public);
     if (is_drawn) {
         append_host_drawings(out, board);
     } else {
@@ -251,7 +256,8 @@ static void append_board(struct buffer *out, const struct board *board, bool is_
     }
     json_begin_array(out, "notices");
     ARRAY_EACH (notice, &board->notices)
-        json_string(out, NULL, is_drawn ? notice->message : notice->english);
+        if (!is_public || !strchr(notice->english, '/'))
+            json_string(out, NULL, is_drawn ? notice->message : notice->english);
     json_end_array(out);
     json_end_object(out);
     buffer_char(out, '\n');
@@ -259,10 +265,10 @@ static void append_board(struct buffer *out, const struct board *board, bool is_
 
 void board_json(struct buffer *out, const struct board *board)
 {
-    append_board(out, board, false);
+    append_board(out, board, false, false);
 }
 
-void board_json_for_dashboard(struct buffer *out, const struct board *board)
+void board_json_for_dashboard(struct buffer *out, const struct board *board, bool is_public)
 {
-    append_board(out, board, true);
+    append_board(out, board, true, is_public);
 }

@@ -15,6 +15,7 @@ static void json_side(struct buffer *out, const char *key, const struct account 
     json_string(out, "recording", account->name);
     json_real(out, "duration_s", account->explanation.duration_s);
     json_real(out, "idle_s", account->explanation.idle_s);
+    json_string(out, "incomplete", words_wholeness(account->explanation.wholeness));
     json_string(out, "verdict", buffer_string(&verdict));
     json_end_object(out);
     buffer_free(&verdict);

@@ -195,6 +195,7 @@ static void append_members(struct buffer *out, const struct account *account)
     json_real(out, "exit_status", value_or_nan(explanation->exit_status));
     json_unsigned(out, "freeze_count", explanation->freeze_count);
     json_integer(out, "runs", explanation->runs);
+    json_string(out, "incomplete", words_wholeness(explanation->wholeness));
     json_unsigned(out, "skipped_lines", account->skipped_lines);
     append_causes(out, "causes", explanation->seconds_by_cause, explanation->idle_s);
     append_causes(out, "root_causes", explanation->seconds_by_root_cause, explanation->idle_s);

@@ -21,11 +21,13 @@ static void append_metrics(struct buffer *out, const struct signals *signals)
     free(sorted);
 }
 
-static void append_errors(struct buffer *out, const struct signals *signals)
+static void append_errors(struct buffer *out, const struct signals *signals, bool is_public)
 {
     json_begin_array(out, "errors");
     for (size_t i = signals_first_warning(signals); i < signals->warning_count; i++) {
         const struct warning *warning = &signals->warnings[i % WARNINGS_KEPT];
+        if (is_public && strchr(warning->text.english, '/'))
+            continue;
         json_begin_object(out, NULL);
         json_string(out, "level", "warning");
         json_string(out, "message", warning->text.english);
@@ -45,14 +47,15 @@ static void append_pairs(struct buffer *out, const char *key, const struct tag *
     series_json_tags(out, key, pairs, count);
 }
 
-static void append_resources(struct buffer *out, const struct signals *signals)
+static void append_resources(struct buffer *out, const struct signals *signals, bool is_public)
 {
     json_begin_array(out, "resources");
     ARRAY_EACH (resource, &signals->resources) {
         json_begin_object(out, NULL);
         json_string(out, "kind", resource->kind);
         append_pairs(out, "tags", resource->tags);
-        append_pairs(out, "attributes", resource->attributes);
+        bool is_private = is_public && strcmp(resource->kind, "process") == 0;
+        append_pairs(out, "attributes", is_private ? &(struct tag){0} : resource->attributes);
         json_integer(out, "first_seen_ts",
                      (resource->first_seen_ns + signals->anchor_ns) / NS_PER_S);
         json_integer(out, "last_seen_ts", (resource->last_seen_ns + signals->anchor_ns) / NS_PER_S);
@@ -61,7 +64,7 @@ static void append_resources(struct buffer *out, const struct signals *signals)
     json_end_array(out);
 }
 
-void signals_json(struct buffer *out, const struct signals *signals)
+static void append_document(struct buffer *out, const struct signals *signals, bool is_public)
 {
     json_begin_object(out, NULL);
     json_begin_object(out, "profiler");
@@ -72,8 +75,18 @@ void signals_json(struct buffer *out, const struct signals *signals)
     json_integer(out, "start_ns", signals->start_epoch_ns);
     series_json_tags(out, "context", signals->context.tags, signals->context.tag_count);
     append_metrics(out, signals);
-    append_errors(out, signals);
-    append_resources(out, signals);
+    append_errors(out, signals, is_public);
+    append_resources(out, signals, is_public);
     json_end_object(out);
     buffer_char(out, '\n');
+}
+
+void signals_json(struct buffer *out, const struct signals *signals)
+{
+    append_document(out, signals, false);
+}
+
+void signals_json_public(struct buffer *out, const struct signals *signals)
+{
+    append_document(out, signals, true);
 }

@@ -5,3 +5,6 @@
 #include "model/signals/signals.h"
 
 void signals_json(struct buffer *out, const struct signals *signals);
+
+/* For other users: without command lines, or warnings that name a path. */
+void signals_json_public(struct buffer *out, const struct signals *signals);

@@ -87,6 +87,9 @@ void compare_text(struct buffer *out, const struct comparison *comparison, size_
         buffer_format(out,
                       _("Failed. The rows with ! are worse by more than %g percent, or points."),
                       comparison->threshold.number);
+    else if (!comparison_is_whole(comparison))
+        buffer_text(out,
+                    _("Not passed. A recording is incomplete, and what it lacks may be worse."));
     else
         buffer_format(out, _("Passed. Nothing is worse by more than %g percent, or points."),
                       comparison->threshold.number);

@@ -24,7 +24,8 @@ static bool is_listed(const struct series *series)
            series_is_shown(series) &&
            !(series->origin == ORIGIN_PROBE &&
              (text_starts_with(series->name, "graphsignal_probe_") ||
-              strcmp(series->name, SCOPES_OPEN) == 0 || strcmp(series->name, TRACING_FAULT) == 0));
+              strcmp(series->name, SCOPES_OPEN) == 0 || strcmp(series->name, SCOPES_ENDED) == 0 ||
+              strcmp(series->name, TRACING_FAULT) == 0));
 }
 
 static void append_amount(struct buffer *out, const struct series *series, union amount amount)

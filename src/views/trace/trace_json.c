@@ -287,6 +287,8 @@ void trace_finish(struct trace *trace, struct buffer *out, const struct account 
     json_begin_object(out, "otherData");
     json_string(out, "verdict", buffer_string(&trace->name));
     json_string(out, "host", account->info->host);
+    if (explanation->wholeness != RUN_WHOLE)
+        json_string(out, "incomplete", words_wholeness(explanation->wholeness));
     json_integer(out, "start_ns", trace->start_ns);
     buffer_text(out, "}}\n");
 }

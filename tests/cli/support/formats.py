@@ -32,7 +32,8 @@ def todays_folder(kind):
 
 def build_sample(folder):
     return build(folder, "cc", "-D_GNU_SOURCE", "-pthread", *INCLUDE, "-I", ROOT / "src",
-                 FORMATS / "sample.c", ROOT / "src/inject/vulkan_frames.c", "-ldl", output="sample")
+                 FORMATS / "sample.c", ROOT / "src/inject/vulkan_frames.c", ROOT / "src/inject/timeline.c",
+                 "-ldl", output="sample")
 
 
 def layout_of(kind):

@@ -111,7 +111,8 @@ class SteppedRun(Run):
         self.line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self.line.settimeout(PATIENCE_S)
         env = {**env, "STEPPED_CLOCK_FD": str(theirs.fileno())}
-        super().__init__(folder, command, env, pass_fds=[theirs.fileno()], **popen)
+        super().__init__(folder, command, env,
+                         **{**popen, "pass_fds": [theirs.fileno(), *popen.get("pass_fds", [])]})
         theirs.close()
         self.interval_ns = interval_ms * 10**6
         assert self.listen(), self.err

@@ -66,11 +66,16 @@ class Launch(Server):
     """A run that serves on a port of its own, and whose command reads from the test."""
 
     def __init__(self, gpuwhy, options, command, **popen):
-        self.result = gpuwhy.folder / "result.json"
+        self.folder = gpuwhy.folder
         port = [] if any("--listen-port" in str(word) for word in options) else ["--listen-port", 0]
-        super().__init__(gpuwhy.exactly(GPUWHY, "run", "-i", 100, "-o", gpuwhy.folder / "x", "--signals",
-                                        self.result, *port, *options, "--", *command,
+        super().__init__(gpuwhy.exactly(GPUWHY, "run", "-i", 100, "-o", gpuwhy.folder / "x.csv", "--signals",
+                                        self.folder / "result.json", *port, *options, "--", *command,
                                         **{"stdin": subprocess.PIPE, **popen}))
+
+    @property
+    def result(self):
+        """A rank adds its number."""
+        return max(self.folder.glob("result*.json"), key=lambda path: path.stat().st_mtime_ns)
 
     def tell(self, *lines):
         self.process.stdin.write("".join(line + "\n" for line in lines).encode())

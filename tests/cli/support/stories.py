@@ -2,9 +2,12 @@
 
 import json
 import random
+import shutil
+import tempfile
 import time
 import zlib
 from collections import defaultdict
+from pathlib import Path
 
 import jsonschema
 
@@ -159,6 +162,14 @@ class Story(Recording):
             elif not self.as_monitor:
                 self.path(table).write_text("".join(line + "\n" for line in lines))
         return self
+
+    def copies(self, count):
+        """The prefixes of so many recordings like this saved one."""
+        folder = Path(tempfile.mkdtemp(dir=self.prefix.parent))
+        for path in self.prefix.parent.glob(f"{self.prefix.name}[.-]*"):
+            for number in range(count):
+                shutil.copy(path, folder / f"{number}{path.name}")
+        return [folder / f"{number}{self.prefix.name}" for number in range(count)]
 
     def run(self, command, *words, code=0):
         return self.gpuwhy.exactly(GPUWHY, command, self.prefix, *words).finish(code)

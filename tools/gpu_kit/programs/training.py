@@ -3,6 +3,8 @@
 Usage: training.py CASE SECONDS. It prints "ready" once it is warm, and at the end a line of JSON.
 """
 
+import contextlib
+import ctypes
 import importlib
 import json
 import statistics
@@ -21,6 +23,9 @@ def give_up(reason: str) -> NoReturn:
     sys.exit(CANNOT)
 
 
+if sys.argv[1] in ("late_import", "other_cupti"):
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libcuda.so.1").cuInit(0)
 try:
     torch: Any = importlib.import_module("torch")
 except ImportError as error:
@@ -159,6 +164,8 @@ CASES: Dict[str, Any] = {
     "healthy": (healthy, None), "loader_bound": (loader_bound, None), "launch_bound": (launch_bound, None),
     "sync_bound": (sync_bound, None), "transfer_bound": (transfer_bound, None), "graph": (graph, None),
     "nvtx": (nvtx, None), "profiler": (healthy, profile), "pause": (healthy, lambda step: compute_for(2)),
+    "graph_profiler": (graph, profile), "late_import": (healthy, profile),
+    "other_cupti": (healthy, profile),
 }
 
 

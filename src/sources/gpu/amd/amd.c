@@ -117,8 +117,8 @@ static ssize_t read_file(struct amd *amd, const char *folder, const char *name, 
     char path[PATH_MAX];
     ssize_t length =
         card_read(amd->card, *folder ? path_format(path, "%s/%s", folder, name) : name, text, size);
-    /* The card is asleep, or being reset. Memory totals still read. */
-    amd->was_refused |= length == -EBUSY;
+    /* The card is asleep, or being reset. Older kernels say EPERM. Memory totals still read. */
+    amd->was_refused |= length == -EBUSY || length == -EPERM;
     return length;
 }
 
@@ -328,7 +328,7 @@ static void amd_finish(void *state, struct gpu_reading *reading)
     bool is_awake = card_read(amd->card, "power/runtime_status", power, sizeof power) > 0 &&
                     strncmp(power, "active", strlen("active")) == 0;
     reading->status = is_awake ? ABSENT_LOST : ABSENT_ASLEEP;
-    reading->detail = is_awake ? "EBUSY, as during a reset" : NULL;
+    reading->detail = is_awake ? "EBUSY or EPERM, as during a reset" : NULL;
 }
 
 static struct value amd_instant_load(const struct card *card)

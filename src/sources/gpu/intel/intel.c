@@ -122,10 +122,25 @@ static enum presence read_load(void *state, struct gpu_reading *reading)
 static enum presence read_throttling(void *state, struct gpu_reading *reading)
 {
     static const struct throttle_name names[] = {
-        {"pl1", 0, THROTTLE_POWER},          {"pl2", 1, THROTTLE_POWER},
-        {"pl4", 2, THROTTLE_POWER},          {"vr_tdc", 3, THROTTLE_POWER},
-        {"thermal", 4, THROTTLE_HEAT},       {"ratl", 5, THROTTLE_HEAT},
-        {"vr_thermalert", 6, THROTTLE_HEAT}, {"prochot", 7, THROTTLE_HARDWARE},
+        {"pl1", 0, THROTTLE_POWER},
+        {"pl2", 1, THROTTLE_POWER},
+        {"pl4", 2, THROTTLE_POWER},
+        {"vr_tdc", 3, THROTTLE_POWER},
+        {"thermal", 4, THROTTLE_HEAT},
+        {"ratl", 5, THROTTLE_HEAT},
+        {"vr_thermalert", 6, THROTTLE_HEAT},
+        {"prochot", 7, THROTTLE_HARDWARE},
+        /* Crescent Island's. */
+        {"soc_thermal", 8, THROTTLE_HEAT},
+        {"soc_avg_thermal", 9, THROTTLE_HEAT},
+        {"mem_thermal", 10, THROTTLE_HEAT},
+        {"vr_thermal", 11, THROTTLE_HEAT},
+        {"iccmax", 12, THROTTLE_POWER},
+        {"fastvmode", 13, THROTTLE_POWER},
+        {"psys_pl1", 14, THROTTLE_POWER},
+        {"psys_pl2", 15, THROTTLE_POWER},
+        {"psys_crit", 16, THROTTLE_POWER},
+        {"pwrbrk", 17, THROTTLE_POWER},
     };
     struct intel *intel = state;
     const struct layout *layout = intel->layout;

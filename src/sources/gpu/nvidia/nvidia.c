@@ -1,6 +1,7 @@
 /* NVIDIA cards, through NVML. */
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "sources/gpu/nvidia/nvidia_card.h"
 
@@ -33,6 +34,13 @@ static void nvidia_let_go(void *state)
         nvml_leave();
     nvidia->is_user = false;
     nvidia->has_let_go = true;
+}
+
+static void nvidia_step_aside(void *state)
+{
+    if (((struct nvidia *)state)->is_user)
+        nvml_note_spare_card();
+    nvidia_let_go(state);
 }
 
 static void nvidia_close(void *state)
@@ -116,7 +124,14 @@ static enum presence attach(struct nvidia *nvidia, struct gpu_reading *reading)
 {
     const struct card *card = nvidia->card;
     /* Starting the driver for all cards would wake the others. */
-    bool by_address = card->ordinal == NO_ORDINAL || (nvidia->has_let_go && card->pci_address[0]);
+    const char *address = card->pci_address[0] ? card->pci_address : reading->device.pci_address;
+    bool by_address = card->ordinal == NO_ORDINAL || (nvidia->has_let_go && *address);
+    /* NVML would load the module again, in the middle of an upgrade. */
+    bool has_module = file_exists(nvidia->roots.procfs, "driver/nvidia/version");
+    if (nvidia->had_module && !has_module)
+        return nvidia_outcome(NVML_DRIVER_NOT_LOADED, reading);
+    nvidia->had_module = has_module;
+
     struct error ignored;
     if (!nvidia->is_user)
         nvml_join();
@@ -125,7 +140,7 @@ static enum presence attach(struct nvidia *nvidia, struct gpu_reading *reading)
     nvml_device handle = NULL;
     enum nvml_result result = NVML_DRIVER_NOT_LOADED;
     if (nvidia->nvml)
-        result = by_address ? NVML_CALL(nvidia->nvml, by_address, card->pci_address, &handle)
+        result = by_address ? NVML_CALL(nvidia->nvml, by_address, address, &handle)
                             : NVML_CALL(nvidia->nvml, by_index, (unsigned)card->ordinal, &handle);
     enum presence status = nvidia_outcome(result, reading);
     if (!nvidia->nvml || status != PRESENT)
@@ -253,6 +268,11 @@ static void nvidia_add_faults(void *state, struct gpu_reading *reading)
         /* A card that comes back after a reset has a new handle. */
         detach(nvidia);
     }
+    if (nvidia->is_user && nvml_holds_spare_cards()) {
+        if (nvidia->xid_status == PRESENT)
+            nvidia_read_xids(nvidia, reading);
+        nvidia_let_go(nvidia);
+    }
     nvidia_xid_add_counts(nvidia, reading);
 }
 
@@ -298,7 +318,6 @@ const struct gpu_backend nvidia_backend = {
     .vendor = "NVIDIA",
     .drivers = {"nvidia"},
     .processes = PROCESSES_FROM_BACKEND,
-    .is_untried = true,
     .open = nvidia_open,
     .close = nvidia_close,
     .enumerate = nvidia_enumerate,
@@ -307,6 +326,7 @@ const struct gpu_backend nvidia_backend = {
     .fields = fields,
     .finish = nvidia_apply_process_load,
     .let_go = nvidia_let_go,
+    .step_aside = nvidia_step_aside,
     .add_faults = nvidia_add_faults,
     .command_line = nvidia_command_line,
 };

@@ -35,6 +35,7 @@ struct nvidia {
     bool is_user; /* of the library */
     bool attached;
     bool has_let_go;
+    bool had_module;
     bool has_mig;
     bool power_is_averaged;
     struct mig_instance instances[MIG_LIMIT];

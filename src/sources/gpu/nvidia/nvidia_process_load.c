@@ -66,12 +66,26 @@ enum presence nvidia_read_process_load(void *state, struct gpu_reading *reading)
     return nvidia_outcome(result, reading);
 }
 
+/* In a container, some drivers list its ids, but sample by the host's. */
+static bool are_samples_of_listed(const struct nvidia *nvidia, const struct gpu_reading *reading)
+{
+    ARRAY_EACH (load, &nvidia->process_loads) {
+        bool is_listed = false;
+        ARRAY_EACH (process, &reading->processes)
+            is_listed |= process->pid == load->pid;
+        if (is_listed)
+            return true;
+    }
+    return nvidia->process_loads.count == 0;
+}
+
 void nvidia_apply_process_load(void *state, struct gpu_reading *reading)
 {
     const struct nvidia *nvidia = state;
+    bool unsampled_are_idle = nvidia->has_process_loads && are_samples_of_listed(nvidia, reading);
     ARRAY_EACH (process, &reading->processes) {
         const struct process_load *load = find(nvidia, process->pid);
-        process->load = (struct engine_load){.is_known = nvidia->has_process_loads && !load};
+        process->load = (struct engine_load){.is_known = unsampled_are_idle && !load};
         if (!load || load->samples == 0)
             continue;
         engine_load_add(&process->load, "sm", load->sm / load->samples);

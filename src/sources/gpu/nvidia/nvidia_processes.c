@@ -44,8 +44,8 @@ static size_t find_row_size(const struct buffer *rows, size_t promised, unsigned
     return size < ROOM_PER_ROW ? size : promised;
 }
 
-static enum nvml_result fetch(struct buffer *rows, const struct nvml_process_list *list,
-                              nvml_device device, unsigned *count)
+static enum nvml_result fetch(struct buffer *rows, nvml_list_query *query, nvml_device device,
+                              unsigned *count)
 {
     size_t capacity = MAX(FIRST_CAPACITY, rows->length / ROOM_PER_ROW);
     for (int tries = 0; tries < 4 && capacity <= PROCESS_LIMIT; tries++) {
@@ -55,7 +55,8 @@ static enum nvml_result fetch(struct buffer *rows, const struct nvml_process_lis
         rows->length = capacity * ROOM_PER_ROW;
         memset(rows->data, UNWRITTEN, rows->length);
         *count = (unsigned)capacity;
-        enum nvml_result result = NVML_CALL(list, query, device, count, (void *)rows->data);
+        enum nvml_result result =
+            query ? query(device, count, (void *)rows->data) : NVML_FUNCTION_NOT_FOUND;
         if (result != NVML_INSUFFICIENT_SIZE && (result != NVML_OK || *count <= capacity))
             return result;
         /* More may start before the next call. */
@@ -106,7 +107,10 @@ enum nvml_result nvidia_processes_read(struct nvidia_process_lists *lists, const
         if (id == NVML_MPS_LIST && lists->has_no_mps)
             continue;
         unsigned count;
-        enum nvml_result result = fetch(&lists->rows, &nvml->lists[id], device, &count);
+        const struct nvml_process_list *list = &nvml->lists[id];
+        enum nvml_result result = fetch(&lists->rows, list->query, device, &count);
+        if (is_lacking(result) && list->newest_query && list->newest_query != list->query)
+            result = fetch(&lists->rows, list->newest_query, device, &count);
         if (nvml_presence(result) == ABSENT_LOST)
             return result;
         if (id == NVML_MPS_LIST)
@@ -116,7 +120,7 @@ enum nvml_result nvidia_processes_read(struct nvidia_process_lists *lists, const
         if (result != NVML_OK)
             continue;
 
-        size_t row_size = find_row_size(&lists->rows, nvml->lists[id].row_size, count);
+        size_t row_size = find_row_size(&lists->rows, list->row_size, count);
         for (unsigned i = 0; i < count; i++) {
             struct nvml_process row = row_at(&lists->rows, row_size, i);
             if (is_plausible(row))

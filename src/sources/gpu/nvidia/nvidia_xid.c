@@ -1,6 +1,7 @@
 /* Xid errors. Each is an event and adds to a counter, so none sticks and none is missed. */
 #include <stdio.h>
 
+#include "base/text.h"
 #include "sources/gpu/nvidia/nvidia_card.h"
 
 enum {
@@ -53,6 +54,16 @@ static void note_xid(struct nvidia *nvidia, const struct nvml_event *xid,
     }
 }
 
+/* One card can have several handles. */
+static bool is_of_another_card(const struct nvidia *nvidia, const struct nvml_event *event,
+                               const struct device *device)
+{
+    char uuid[128] = "";
+    return event->device && event->device != nvidia->handle && device->uuid[0] &&
+           NVML_CALL(nvidia->nvml, uuid, event->device, uuid, sizeof device->uuid) == NVML_OK &&
+           text_starts_with(uuid, "GPU-") && strcmp(uuid, device->uuid) != 0;
+}
+
 static enum nvml_result subscribe(struct nvidia *nvidia)
 {
     enum nvml_result result = NVML_CALL(nvidia->nvml, create_events, &nvidia->events);
@@ -75,7 +86,7 @@ enum presence nvidia_read_xids(void *state, struct gpu_reading *reading)
     for (int i = 0; i < XIDS_PER_READ &&
                     NVML_CALL(nvidia->nvml, next_event, nvidia->events, &event, 0) == NVML_OK;
          i++)
-        if (event.type == NVML_XID_EVENTS)
+        if (event.type == NVML_XID_EVENTS && !is_of_another_card(nvidia, &event, &reading->device))
             note_xid(nvidia, &event, reading);
     return PRESENT;
 }

@@ -12,6 +12,7 @@ static atomic_int users;
 static void *library;
 static struct nvml functions;
 static bool started;
+static atomic_bool holds_spare_cards;
 
 static bool bind_symbol(void *function_address, const char *name, const char *suffix)
 {
@@ -24,6 +25,7 @@ static void bind_list(struct nvml_process_list *list, const char *name)
 {
     /* _v2 comes first: some R535 drivers made the rows of _v3 longer without renaming it. */
     list->row_size = sizeof(struct nvml_process);
+    bind_symbol(&list->newest_query, name, "_v3");
     if (bind_symbol(&list->query, name, "_v2") || bind_symbol(&list->query, name, "_v3"))
         return;
     bind_symbol(&list->query, name, "");
@@ -76,6 +78,9 @@ static bool start_locked(bool spare_sleepers, struct error *why_not)
         error_set(why_not, "the NVIDIA driver and its library differ in version; "
                            "a restart usually mends that");
         why_not->number = EPROTO;
+        /* After an upgrade, the next try finds the new one. */
+        library_close(library);
+        library = NULL;
         return false;
     case NVML_NO_PERMISSION:
     case NVML_OPERATING_SYSTEM:
@@ -102,6 +107,16 @@ void nvml_join(void)
     users++;
 }
 
+void nvml_note_spare_card(void)
+{
+    holds_spare_cards = true;
+}
+
+bool nvml_holds_spare_cards(void)
+{
+    return holds_spare_cards;
+}
+
 void nvml_leave(void)
 {
     if (--users > 0)
@@ -112,6 +127,8 @@ void nvml_leave(void)
             functions.shutdown();
         started = false;
     }
+    if (!started)
+        holds_spare_cards = false;
     pthread_mutex_unlock(&lock);
 }
 

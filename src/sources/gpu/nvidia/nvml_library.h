@@ -13,9 +13,13 @@ enum nvml_list_id {
     NVML_PROCESS_LISTS(NVML_LIST_ID) NVML_LIST_COUNT
 };
 
+typedef enum nvml_result nvml_list_query(nvml_device device, unsigned *count,
+                                         struct nvml_process *rows);
+
 struct nvml_process_list {
-    enum nvml_result (*query)(nvml_device device, unsigned *count, struct nvml_process *rows);
-    size_t row_size; /* what the header promises for the symbol that was found */
+    nvml_list_query *query;
+    nvml_list_query *newest_query; /* for a library that has the other only as a stub */
+    size_t row_size;               /* what the header promises for the symbol that was found */
 };
 
 /* A function that this driver lacks is NULL: call through NVML_CALL. */
@@ -31,6 +35,13 @@ struct nvml {
 /* Counts a user, without blocking. When the last one leaves, the driver is let go. */
 void nvml_join(void);
 void nvml_leave(void);
+
+/*
+ * NVML cannot give up one card. So when one is to be freed, every user leaves once, and those that
+ * come back attach only their own.
+ */
+void nvml_note_spare_card(void);
+bool nvml_holds_spare_cards(void);
 
 /* Finds the library without talking to the driver. If there is none, the errno is ENOENT. */
 bool nvml_load(struct error *why_not);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/redact.h"
 #include "base/text.h"
 
 enum {
@@ -28,12 +29,17 @@ void process_executable(const char *command, size_t length, const char *comm,
     bool has_more = first_length + 1 < length && command[first_length + 1] != '\0';
 
     /* A space is part of a path, unless the program rewrote its arguments into one string. */
-    bool is_comm = *comm && strncmp(after_folders(first), comm, COMM_LENGTH) == 0;
     char *option = strstr(first, " -");
     if (option && !has_more && strcmp(after_folders(first), comm) != 0)
         *option = '\0';
-    if (!is_comm && !has_more && strcmp(after_folders(first), comm) != 0)
-        first[strcspn(first, " ")] = '\0';
+    /* A title may hold anything, and setting one also sets comm to its start. */
+    bool is_path = *first == '/' || *first == '.' || text_starts_with(first + !!*first, ":\\");
+    bool is_files_name =
+        strcmp(after_folders(first), comm) == 0 ||
+        (is_path && (has_more || (strlen(comm) == COMM_LENGTH &&
+                                  strncmp(after_folders(first), comm, COMM_LENGTH) == 0)));
+    if (!is_files_name)
+        first[redact_title_length(first)] = '\0';
     const char *name = after_folders(first);
     text_copy(executable, PROCESS_NAME_SIZE, *name ? name : comm);
 }

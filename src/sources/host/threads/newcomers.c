@@ -25,7 +25,8 @@ static void add(struct newcomers *newcomers, int pid)
         return;
     struct newcomer *newcomer = ARRAY_PUSH(&newcomers->found);
     if (newcomer)
-        *newcomer = (struct newcomer){pid, stat.ppid};
+        *newcomer = (struct newcomer){pid, stat.ppid, stat.start_ticks,
+                                      stat.ppid == 2 || stat.state == 'Z'};
 }
 
 void newcomers_search(struct newcomers *newcomers)

@@ -10,6 +10,8 @@
 
 struct newcomer {
     int pid, ppid;
+    uint64_t start_ticks;
+    bool is_of_kernel; /* or has ended */
 };
 
 /* Zeroed, with the first two set. */

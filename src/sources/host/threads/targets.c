@@ -8,6 +8,7 @@
 #include "sources/host/threads/process.h"
 #include "sources/host/threads/process_signals.h"
 #include "sources/host/threads/rivals.h"
+#include "sources/host/threads/strays.h"
 #include "sources/host/threads/thread_policy.h"
 #include "sources/host/waits/wait_watch.h"
 
@@ -21,6 +22,9 @@ struct targets {
     int shown_pid;
     struct idmap by_pid;
     struct newcomers newcomers;
+    struct strays *strays; /* may be NULL */
+    stray_list found_strays;
+    uint64_t first_start_ticks;
     bool ran_before;
     struct thread_policy policy;
     struct kept_file loadavg;
@@ -56,7 +60,9 @@ struct targets *targets_open(const struct roots *roots, struct target_options op
     targets->policy.hold_ns = options.hold_ns;
     targets->waits = wait_watch_open(roots->procfs, targets->procfs_is_ours);
     targets->rivals = rivals_open(roots->procfs);
-    if (!targets->waits || !targets->rivals) {
+    if (options.mark)
+        targets->strays = strays_open(roots->procfs, options.mark);
+    if (!targets->waits || !targets->rivals || (options.mark && !targets->strays)) {
         targets_close(targets);
         return NULL;
     }
@@ -83,6 +89,8 @@ void targets_close(struct targets *targets)
     ARRAY_FREE(&targets->chosen);
     idmap_free(&targets->by_pid);
     newcomers_close(&targets->newcomers);
+    strays_close(targets->strays);
+    ARRAY_FREE(&targets->found_strays);
     kept_close(&targets->loadavg);
     wait_watch_close(targets->waits);
     rivals_close(targets->rivals);
@@ -114,6 +122,8 @@ static bool adopt(struct targets *targets, int pid, bool is_target, struct tick 
         return false;
     }
     process->is_target = is_target;
+    if (!targets->first_start_ticks)
+        targets->first_start_ticks = process->stat.start_ticks;
     idmap_put(&targets->by_pid, (uint64_t)pid, targets->processes.count - 1);
     announce(tick, EVENT_PROCESS_START, process);
     process_count(process, tick);
@@ -194,6 +204,20 @@ static void adopt_descendants(struct targets *targets, struct tick *tick)
                 !find(targets, newcomer->pid) && newcomer->pid != own_pid)
                 any_adopted |= adopt(targets, newcomer->pid, false, tick);
     }
+    ARRAY_EACH (newcomer, &targets->newcomers.found)
+        if (targets->strays && !find(targets, newcomer->pid) && !newcomer->is_of_kernel &&
+            newcomer->start_ticks >= targets->first_start_ticks && newcomer->pid != own_pid &&
+            newcomer->ppid != own_pid)
+            strays_suspect(targets->strays, newcomer->pid);
+}
+
+static void adopt_strays(struct targets *targets, struct tick *tick)
+{
+    strays_take(targets->strays, &targets->found_strays);
+    ARRAY_EACH (pid, &targets->found_strays)
+        if (!find(targets, *pid) && adopt(targets, *pid, false, tick))
+            newcomers_forget(&targets->newcomers); /* its children need not have the mark */
+    targets->found_strays.count = 0;
 }
 
 /* The nearest ancestor that is still there to have reaped it, or its reaper. */
@@ -264,6 +288,8 @@ static void update_processes(struct targets *targets, struct tick *tick)
     }
     if ((ran || targets->ran_before) && targets->processes.count > 0)
         adopt_descendants(targets, tick);
+    if (targets->strays)
+        adopt_strays(targets, tick);
     targets->ran_before = ran;
 }
 

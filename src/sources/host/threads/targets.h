@@ -10,6 +10,7 @@
 struct target_options {
     double least_cpu_pct; /* a thread gets a row once it uses this much of a core */
     int64_t hold_ns;      /* and keeps it this long afterwards */
+    const char *mark; /* NAME=VALUE, which only descendants have in their environment; or NULL */
 };
 
 struct targets;

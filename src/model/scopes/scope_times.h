@@ -28,5 +28,19 @@ struct open_scope {
 /* Oldest first, with times since the epoch. */
 typedef ARRAY(struct open_scope) open_scope_list;
 
+/* Of one interval. */
+struct scope_count {
+    scope_time_list *times;
+    open_scope_list *open;
+    int64_t since_ns;
+    int64_t anchor_ns; /* is added to the events' times */
+};
+
+void scope_count_follow(const struct scope_count *count, const struct scribe_event *event);
+void scope_count_close(const struct scope_count *count, int64_t until_ns);
+
+/* As an event, in place of scopes that are too many to log. */
+void scope_time_tell(event_list *events, const struct scope_time *time);
+
 /* Follows the tick's events, and adds what they say of its interval to `times`. */
 void scope_times_take(scope_time_list *times, open_scope_list *open, const struct tick *tick);

@@ -1,4 +1,4 @@
-#include "analysis/moments/scope_times.h"
+#include "model/scopes/scope_times.h"
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -43,13 +43,7 @@ double scope_times_of(const scope_time_list *times, const struct scope_time *lik
     return 0;
 }
 
-struct count {
-    scope_time_list *times;
-    open_scope_list *open;
-    int64_t since_ns; /* the start of the interval */
-};
-
-static void count_until(const struct count *count, struct open_scope *scope, int64_t time_ns)
+static void count_until(const struct scope_count *count, struct open_scope *scope, int64_t time_ns)
 {
     int64_t from_ns = MAX(scope->counted_ns, count->since_ns);
     if (!scope->counted_ns || time_ns <= from_ns)
@@ -67,7 +61,8 @@ static struct open_scope *innermost(const open_scope_list *open, int pid, int ti
     return NULL;
 }
 
-static void begin(const struct count *count, const struct scribe_event *event, int64_t time_ns)
+static void begin(const struct scope_count *count, const struct scribe_event *event,
+                  int64_t time_ns)
 {
     if (count->open->count == OPEN_LIMIT || !ARRAY_RESERVE(count->open, count->open->count + 1))
         return;
@@ -81,7 +76,7 @@ static void begin(const struct count *count, const struct scribe_event *event, i
     (void)ARRAY_ADD(count->open, scope);
 }
 
-static void end(const struct count *count, const struct scribe_event *event, int64_t time_ns)
+static void end(const struct scope_count *count, const struct scribe_event *event, int64_t time_ns)
 {
     open_scope_list *open = count->open;
     for (size_t after = open->count; after > 0; after--) {
@@ -108,19 +103,51 @@ static void forget_process(open_scope_list *open, int pid)
     open->count = kept;
 }
 
+void scope_count_follow(const struct scope_count *count, const struct scribe_event *event)
+{
+    if (event->kind == SCRIBE_BEGIN)
+        begin(count, event, event->time_ns + count->anchor_ns);
+    else if (event->kind == SCRIBE_END || event->kind == SCRIBE_UNFINISHED)
+        end(count, event, event->time_ns + count->anchor_ns);
+    else if (event->kind == SCRIBE_OVERFLOW)
+        forget_process(count->open, event->pid);
+}
+
+void scope_count_close(const struct scope_count *count, int64_t until_ns)
+{
+    ARRAY_EACH (scope, count->open)
+        count_until(count, scope, until_ns);
+}
+
+void scope_time_tell(event_list *events, const struct scope_time *time)
+{
+    struct tick_event *event = event_list_add(events, EVENT_SCOPE_TIME);
+    event_set_number(event, "pid", time->pid);
+    event_set_number(event, "tid", time->tid);
+    event_set_text(event, "name", time->name);
+    event_set_number(event, "duration_ns", (int64_t)(time->seconds * NS_PER_S));
+}
+
+static void take_told_time(scope_time_list *times, const struct tick_event *event, int64_t most_ns)
+{
+    const char *name = event_get(event, "name").text;
+    struct scope_time time = {
+        (int)event_get(event, "pid").number, (int)event_get(event, "tid").number,
+        (double)CLAMP(event_get(event, "duration_ns").number, 0, most_ns) / NS_PER_S, ""};
+    TEXT_COPY(time.name, name ? name : "");
+    add_time(times, &time);
+}
+
 void scope_times_take(scope_time_list *times, open_scope_list *open, const struct tick *tick)
 {
-    struct count count = {times, open, tick_epoch_ns(tick) - tick->elapsed_ns};
+    struct scope_count count = {times, open, tick_epoch_ns(tick) - tick->elapsed_ns,
+                                tick->anchor_ns};
     if (tick->starts_run)
         open->count = 0;
-    ARRAY_EACH (event, &tick->scopes.list) {
-        if (event->kind == SCRIBE_BEGIN)
-            begin(&count, event, event->time_ns + tick->anchor_ns);
-        else if (event->kind == SCRIBE_END || event->kind == SCRIBE_UNFINISHED)
-            end(&count, event, event->time_ns + tick->anchor_ns);
-        else if (event->kind == SCRIBE_OVERFLOW)
-            forget_process(open, event->pid);
-    }
-    ARRAY_EACH (scope, open)
-        count_until(&count, scope, tick_epoch_ns(tick));
+    ARRAY_EACH (event, &tick->scopes.list)
+        scope_count_follow(&count, event);
+    scope_count_close(&count, tick_epoch_ns(tick));
+    ARRAY_EACH (event, &tick->events)
+        if (event->type == EVENT_SCOPE_TIME)
+            take_told_time(times, event, tick->elapsed_ns);
 }

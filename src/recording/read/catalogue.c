@@ -1,0 +1,304 @@
+#include "recording/read/catalogue.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/idmap.h"
+#include "base/platform.h"
+#include "base/text.h"
+#include "recording/read/json_reader.h"
+
+struct entry {
+    char *name; /* of one of its files, or its prefix */
+    int64_t start_ns;
+    uint64_t launch; /* 0 if it had no launcher */
+    int rank;
+    bool is_part;
+    int run; /* from 1 */
+};
+
+typedef ARRAY(struct entry) entry_list;
+
+struct listing {
+    const char *folder;   /* "" or with its slash */
+    const char *ranks_of; /* only the ranks of the recording with this name; or NULL */
+    bool is_of_rank;      /* the folder is a rank's own */
+    struct idmap seen;    /* prefixes */
+    entry_list *entries;
+};
+
+static bool is_part(const char *prefix)
+{
+    const char *name = path_last_part(prefix);
+    return text_starts_with(name, ROLLING_STEM "-") &&
+           strlen(name) >= strlen(ROLLING_STEM "-20260101-000000") &&
+           strlen(ROLLING_STEM) + strspn(name + strlen(ROLLING_STEM), "-0123456789") ==
+               strlen(name);
+}
+
+static bool is_rank_name(const char *name)
+{
+    const char *digits = name + strlen(RANK_STEM);
+    return text_starts_with(name, RANK_STEM) && *digits && !digits[strspn(digits, "0123456789")];
+}
+
+/* Without a header, the time at which the file was last changed has to do. */
+static void add_entry(entry_list *entries, const char *name, const struct recording_files *files)
+{
+    struct entry entry = {.name = strdup(name), .is_part = is_part(files->prefix)};
+    struct json_reader events = {0};
+    struct error ignored;
+    struct stat status;
+    if (*files->paths[FILE_EVENTS] &&
+        json_reader_open(&events, files->paths[FILE_EVENTS], &ignored) &&
+        json_reader_advance(&events, &ignored)) {
+        const char *launch = member_text(events.object, "launch");
+        entry.start_ns = events.time.ns;
+        entry.launch = *launch ? text_hash(TEXT_HASH_SEED, launch) | 1 : 0;
+        entry.rank = (int)CLAMP(member_integer(events.object, "rank"), 0, INT_MAX);
+    }
+    json_reader_close(&events);
+    for (int file = 0; file < FILE_COUNT && !entry.start_ns; file++)
+        if (stat(files->paths[file], &status) == 0)
+            entry.start_ns =
+                platform_modified(&status).tv_sec * NS_PER_S + platform_modified(&status).tv_nsec;
+    if (!entry.name || !ARRAY_ADD(entries, entry))
+        free(entry.name);
+}
+
+static int list_folder(entry_list *entries, const char *folder, const char *ranks_of,
+                       bool is_of_rank);
+
+/* NOLINTNEXTLINE(misc-no-recursion): only into the folder of a rank */
+static void visit_file(const char *name, void *context)
+{
+    struct listing *listing = context;
+    char path[PATH_MAX], prefix[PATH_MAX];
+    struct stat status;
+    int file = recording_split_name(name, prefix);
+    size_t length = listing->ranks_of ? strlen(listing->ranks_of) : 0;
+    if (listing->ranks_of && (!text_starts_with(prefix, listing->ranks_of) ||
+                              prefix[length] != '-' || !is_rank_name(prefix + length + 1)))
+        return;
+    path_format(path, "%s%s", listing->folder, name);
+    if (is_rank_name(name) && !listing->is_of_rank)
+        list_folder(listing->entries, path, NULL, true);
+    /* Programs leave scope logs by themselves. A recorder that was killed may have left no byte. */
+    uint64_t key = text_hash(TEXT_HASH_SEED, prefix);
+    if (file < 0 || file >= FILE_SCOPE_LOG || idmap_has(&listing->seen, key) ||
+        (listing->is_of_rank && !is_part(prefix)) || stat(path, &status) != 0 ||
+        !S_ISREG(status.st_mode) || status.st_size == 0 ||
+        (file < TABLE_COUNT && csv_reader_identify(path) == TABLE_COUNT))
+        return;
+    struct recording_files *files = malloc(sizeof *files);
+    if (files && recording_locate(path, files)) {
+        idmap_put(&listing->seen, text_hash(TEXT_HASH_SEED, path_last_part(files->prefix)), 0);
+        add_entry(listing->entries, path, files);
+    }
+    free(files);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as above */
+static int list_folder(entry_list *entries, const char *folder, const char *ranks_of,
+                       bool is_of_rank)
+{
+    char with_slash[PATH_MAX];
+    path_format(with_slash, "%s%s", folder, *folder && !text_ends_with(folder, "/") ? "/" : "");
+    struct listing listing = {with_slash, ranks_of, is_of_rank, .entries = entries};
+    int result = file_list(*folder ? folder : ".", visit_file, &listing);
+    idmap_free(&listing.seen);
+    return result;
+}
+
+static const char *folder_of(const char *path, char folder[PATH_MAX])
+{
+    text_copy_span(folder, PATH_MAX, path, (size_t)(path_last_part(path) - path));
+    return folder;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns)
+                                      : strcmp(a->name, b->name);
+}
+
+static void free_entries(entry_list *entries)
+{
+    ARRAY_EACH (entry, entries)
+        free(entry->name);
+    ARRAY_FREE(entries);
+}
+
+prefix_list catalogue_parts(const char *prefix)
+{
+    char folder[PATH_MAX], part[PATH_MAX];
+    entry_list entries = {0};
+    prefix_list prefixes = {0};
+    list_folder(&entries, folder_of(prefix, folder), NULL, true);
+    ARRAY_SORT(&entries, compare_starts);
+    ARRAY_EACH (entry, &entries) {
+        recording_split_name(entry->name, part);
+        char *copy = strdup(part);
+        if (!copy || !ARRAY_ADD(&prefixes, copy))
+            free(copy);
+    }
+    free_entries(&entries);
+    return prefixes;
+}
+
+void prefix_list_free(prefix_list *prefixes)
+{
+    ARRAY_EACH (prefix, prefixes)
+        free(*prefix);
+    ARRAY_FREE(prefixes);
+}
+
+void catalogue_widen(struct recording_files *files)
+{
+    prefix_list parts = is_part(files->prefix) ? catalogue_parts(files->prefix) : (prefix_list){0};
+    if (parts.count > 0) {
+        TEXT_COPY(files->prefix, parts.items[0]);
+        files->is_rolling = recording_gather(files);
+    }
+    prefix_list_free(&parts);
+}
+
+/* The newest part of a folder stands for all of them. */
+static void drop_older_parts(entry_list *entries)
+{
+    struct idmap folders = {0};
+    size_t first_kept = entries->count;
+    for (size_t i = entries->count; i-- > 0;) {
+        char folder[PATH_MAX];
+        struct entry entry = entries->items[i];
+        uint64_t key = text_hash(TEXT_HASH_SEED, folder_of(entry.name, folder));
+        if (entry.is_part && idmap_has(&folders, key)) {
+            free(entry.name);
+            continue;
+        }
+        if (entry.is_part)
+            idmap_put(&folders, key, 0);
+        entries->items[--first_kept] = entry;
+    }
+    entries->count -= first_kept;
+    if (first_kept > 0)
+        memmove(entries->items, entries->items + first_kept,
+                entries->count * sizeof *entries->items);
+    idmap_free(&folders);
+}
+
+/* A launcher may name every launch alike, so a rank that comes a second time begins a new run. */
+static int number_runs(entry_list *entries)
+{
+    struct idmap run_by_launch = {0}, run_by_rank = {0};
+    int count = 0;
+    ARRAY_EACH (entry, entries) {
+        uint64_t rank = entry->launch + 2 * (uint64_t)entry->rank;
+        size_t run = entry->launch ? idmap_get(&run_by_launch, entry->launch) : IDMAP_NONE;
+        if (run == IDMAP_NONE || idmap_get(&run_by_rank, rank) == run)
+            run = (size_t)++count;
+        entry->run = (int)run;
+        idmap_put(&run_by_launch, entry->launch, run);
+        idmap_put(&run_by_rank, rank, run);
+    }
+    idmap_free(&run_by_launch);
+    idmap_free(&run_by_rank);
+    return count;
+}
+
+/* The files of x.csv and of x-rank1.csv are appended to by every launch. */
+static void join_ranks(entry_list *entries, size_t first)
+{
+    for (size_t i = first; i < entries->count; i++)
+        entries->items[i].launch = 1;
+}
+
+static bool list_candidates(const char *name, entry_list *entries, struct recording_files *own,
+                            bool *was_picked, struct error *error)
+{
+    char path[PATH_MAX], prefix[PATH_MAX];
+    struct stat status;
+    int length = (int)strlen(name) - text_ends_with(name, "/");
+    bool exists = stat(name, &status) == 0;
+    int failure = errno;
+    list_folder(entries, path_format(path, "%.*s" RUN_FOLDER_ENDING "/", length, name), NULL,
+                false);
+    size_t in_run_folder = entries->count;
+    /* Beside such a folder, a file of that name without events is the program's own. */
+    if (recording_locate(name, own) && (!in_run_folder || *own->paths[FILE_EVENTS]))
+        add_entry(entries, name, own);
+    int file = recording_split_name(name, prefix);
+    bool is_alone = entries->count > in_run_folder && !entries->items[in_run_folder].launch;
+    if (!is_alone && file <= TABLE_GPU && *path_last_part(prefix))
+        list_folder(entries, folder_of(prefix, path), path_last_part(prefix), false);
+    if (!is_alone)
+        join_ranks(entries, in_run_folder);
+    if (entries->count > 0)
+        return true;
+    if (!exists)
+        return error_system(error, failure, "there is no recording %s", name);
+    *was_picked = true;
+    failure = -list_folder(entries, name, NULL, false);
+    return failure ? error_system(error, failure, "cannot read %s", name)
+                   : entries->count > 0 || error_set(error, "there is no recording in %s", name);
+}
+
+bool catalogue_settle_run(const char *name, int count, int *wanted, struct error *error)
+{
+    int number = *wanted < 0 ? count + 1 + *wanted : *wanted;
+    if (*wanted == EVERY_RUN)
+        return error_usage(error, "--run: the runs of %s have files of their own, so pick one",
+                           name);
+    if (number < 1 || number > count)
+        return error_usage(error, "--run: %s has no run %d; it has %d", name, *wanted, count);
+    *wanted = number;
+    return true;
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    return COMPARE(((const struct entry *)left)->rank, ((const struct entry *)right)->rank);
+}
+
+static bool take_run(const char *name, entry_list *entries, struct found_run *found,
+                     struct error *error)
+{
+    ARRAY_SORT(entries, compare_ranks);
+    ARRAY_EACH (entry, entries) {
+        if (entry->run != found->number)
+            continue;
+        if (found->ranks.count == RANK_LIMIT)
+            return error_usage(error, "%s has more than %d ranks", name, RANK_LIMIT);
+        struct recording_files *files = ARRAY_PUSH(&found->ranks);
+        if (!files)
+            return error_out_of_memory(error);
+        if (!recording_locate(entry->name, files))
+            return error_system(error, ENOENT, "there is no recording %s", entry->name);
+        /* A part that is named stands alone. */
+        if (strcmp(entry->name, name) != 0)
+            catalogue_widen(files);
+    }
+    return true;
+}
+
+bool catalogue_find(const char *name, int wanted, struct found_run *found, struct error *error)
+{
+    entry_list entries = {0};
+    struct recording_files own;
+    *found = (struct found_run){0};
+    bool is_found = list_candidates(name, &entries, &own, &found->was_picked, error);
+    ARRAY_SORT(&entries, compare_starts);
+    drop_older_parts(&entries);
+    found->count = number_runs(&entries);
+    found->number = found->count > 1 ? wanted : 1;
+    is_found = is_found && catalogue_settle_run(name, found->count, &found->number, error) &&
+               take_run(name, &entries, found, error);
+    free_entries(&entries);
+    if (!is_found)
+        ARRAY_FREE(&found->ranks);
+    return is_found;
+}

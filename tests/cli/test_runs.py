@@ -1,0 +1,193 @@
+"""Where `run` puts its files, and how runs, ranks and parts are found again."""
+
+import gzip
+import json
+import os
+import stat
+import subprocess
+
+import pytest
+
+from support.machine import put
+from support.programs import GPUWHY, Recording, wait_for
+from support.stories import Story, explained, frozen_game, thread
+
+NOBODY = 65534
+READERS = [["explain"], ["report", "-o", "-"], ["export", "-o", "-"], ["top", "--once"]]
+
+
+def start(gpuwhy, output, *command, options=(), variables=(), **popen):
+    return gpuwhy.exactly("env", *variables, GPUWHY, "run", "-i", 100, "--listen-port", "off", "-o", output,
+                          *options, "--", *command, cwd=gpuwhy.folder, **popen)
+
+
+def ask(gpuwhy, *words, code=0):
+    return gpuwhy.exactly(GPUWHY, *words, cwd=gpuwhy.folder).finish(code)
+
+
+def runs_in(folder):
+    found = [Recording(str(path).removesuffix("-events.ndjson")) for path in folder.glob("*-events.ndjson")]
+    return sorted(found, key=lambda run: run.header["time_ns"])
+
+
+def test_the_programs_own_files_of_that_name_are_left_alone(gpuwhy, nvml, tmp_path):
+    nvml.card()
+    (tmp_path / "train").mkdir()
+    start(gpuwhy, "train", "sh", "-c", "echo epoch,loss >train.csv; echo 1,0.5 >>train.csv").finish()
+    assert (tmp_path / "train.csv").read_text() == "epoch,loss\n1,0.5\n"
+    assert not os.listdir(tmp_path / "train")
+    run, = runs_in(tmp_path / "train.gpuwhy")
+    assert run.rows("gpu") and stat.S_IMODE((tmp_path / "train.gpuwhy").stat().st_mode) == 0o700
+    for name in "train", "train/", "train.gpuwhy":
+        assert json.loads(ask(gpuwhy, "explain", "--json", name).out) == explained(gpuwhy, run.prefix)
+
+
+@pytest.mark.parametrize("how", ["rewritten", "appended to", "replaced"])
+def test_a_file_that_another_program_takes_is_no_longer_written(gpuwhy, nvml, how):
+    nvml.card()
+    run = gpuwhy.stepped("gpu").tick()
+    if how == "replaced":
+        put(run.path("gpu"), "epoch,loss\n")
+    else:
+        with run.path("gpu").open(how[0].replace("r", "w")) as file:
+            file.write("epoch,loss\n")
+    run.tick(3)
+    assert run.path("gpu").read_text().endswith("epoch,loss\n") and "another program has changed" in run.err
+
+
+def test_each_run_has_its_own_files_and_the_latest_is_taken(gpuwhy, tmp_path):
+    for _ in range(3):
+        start(gpuwhy, "train", "true").finish()
+    starts = [int(run.rows("sys")[0]["time_ns"]) for run in runs_in(tmp_path / "train.gpuwhy")]
+    for words, expected in ([], 2), (["--run", 1], 0), (["--run", -2], 1):
+        answer = ask(gpuwhy, "explain", "--json", "train", *words)
+        assert json.loads(answer.out)["start_ns"] == starts[expected]
+        assert ("the latest of 3 runs" in answer.err) == (not words)
+    assert "has no run 4; it has 3" in ask(gpuwhy, "explain", "train", "--run", 4, code=2).err
+
+
+def test_appended_runs_are_not_pooled(gpuwhy):
+    def play(name, *rates):
+        story = Story(gpuwhy, name)
+        for number, rate in enumerate(rates):
+            (story.begin_run() if number else story).play(20, 95, thread(cpu=95), progress=rate)
+        return story.save().prefix
+
+    before, after = play("before", 100), play("after", *[100] * 9, 57)
+    words = "compare", "--threshold", 10, "--progress", "steps", before, after
+    assert "has 10 runs, and this is the latest" in ask(gpuwhy, *words, code=3).err
+    ask(gpuwhy, *words, "--run", "1,9")
+
+
+@pytest.mark.parametrize("rank, count", [("RANK", "WORLD_SIZE"), ("SLURM_PROCID", "SLURM_NTASKS"),
+                                         ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")])
+@pytest.mark.parametrize("output", ["train", "train.csv"])
+def test_ranks_that_share_a_name_each_get_their_files(gpuwhy, tmp_path, rank, count, output):
+    for launch in range(2):
+        ranks = [start(gpuwhy, output, "sh", "-c", "echo started; cat", stdin=subprocess.PIPE,
+                       options=["--signals", "last.json"], variables=[f"{rank}={number}", f"{count}=3"])
+                 for number in range(3)]
+        wait_for(lambda: all(run.out or run.process.poll() is not None for run in ranks))
+        for run in ranks:
+            run.process.communicate()
+            assert run.finish().out == "started\n"
+    assert sorted(path.name for path in tmp_path.glob("last*")) == [
+        "last-rank1.json", "last-rank2.json", "last.json"]
+    assert len(json.loads(ask(gpuwhy, "explain", "--json", "train").out)["ranks"]) == 3
+
+
+def test_a_recording_counts_once_however_many_of_its_files_are_named(gpuwhy, tmp_path):
+    for name in "rank0", "rank1":
+        frozen_game(Story(gpuwhy, name)).save()
+    assert len(json.loads(ask(gpuwhy, "explain", "--json", *tmp_path.glob("rank*")).out)["ranks"]) == 2
+
+
+def test_a_rolling_folder_is_one_recording(gpuwhy, nvml, tmp_path):
+    nvml.card()
+    gpuwhy.record("-q", "-o", tmp_path / "rolling", "--max-size", "1M", "-d", 600)
+    parts = runs_in(tmp_path / "rolling")
+    answer = explained(gpuwhy, tmp_path / "rolling")
+    assert len(parts) > 2 and answer["incomplete"] is None
+    assert answer["duration_s"] == pytest.approx(sum(len(part.rows("gpu")) for part in parts) / 2, abs=2)
+
+
+def pack(story):
+    for path in story.prefix.parent.glob("x[.-]*"):
+        path.with_name(path.name + ".gz").write_bytes(gzip.compress(path.read_bytes()))
+        path.unlink()
+
+
+def test_gzipped_files_read_as_plain_ones(gpuwhy, tmp_path):
+    story = frozen_game(Story(gpuwhy))
+    plain = story.explain()
+    pack(story)
+    assert explained(gpuwhy, story.prefix) == explained(gpuwhy, tmp_path / "x.csv.gz") == plain
+
+
+def test_a_gzipped_file_that_is_cut_is_not_taken_for_whole(gpuwhy, tmp_path):
+    story = Story(gpuwhy).play(600, 95, thread(cpu=95)).save()
+    pack(story)
+    os.truncate(tmp_path / "x.csv.gz", (tmp_path / "x.csv.gz").stat().st_size // 2)
+    assert explained(gpuwhy, story.prefix)["incomplete"] == "cut_short"
+
+
+def test_a_recording_that_was_cut_short_says_so_everywhere(gpuwhy, nvml, tmp_path):
+    nvml.card(utilization="95 7")
+    gpuwhy.record("-o", tmp_path / "whole.csv", "-d", 10)
+    killed = gpuwhy.stepped().tick(20)
+    assert explained(gpuwhy, killed.prefix)["incomplete"] == "growing"
+    killed.process.kill()
+    killed.process.wait()
+    assert explained(gpuwhy, tmp_path / "whole")["incomplete"] is None
+    answer = explained(gpuwhy, killed.prefix)
+    assert answer["incomplete"] == "cut_short" and answer["verdict"].startswith("The recording was cut short")
+    for words in READERS:
+        assert "cut short" in ask(gpuwhy, *words, killed.prefix).err
+    assert "cut short" in ask(gpuwhy, "compare", "--threshold", 50, "whole", "x", code=1).err
+
+
+def test_series_past_the_limit_do_not_pass_for_the_same(gpuwhy):
+    def play(name, last):
+        story = Story(gpuwhy, name).play(3, 95, thread(cpu=95))
+        for number in range(66_000):
+            story.signal(f"time_{number}_nanoseconds", "counter", total=last if number > 65_900 else 100)
+        return story.play(1, 95, thread(cpu=95)).save().prefix
+    before, after = play("a", 100), play("b", 400)
+    assert "hit a limit" in ask(gpuwhy, "compare", "--threshold", 10, before, after, code=1).err
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can plant another user's link")
+@pytest.mark.parametrize("link, words", [
+    ("x-sys.csv", ["record", "-d", 1, "-o", "x.csv"]), ("x-events.ndjson", ["record", "-d", 1, "-o", "x"]),
+    ("folder", ["record", "-d", 1, "-o", "folder/x"]),
+    ("folder", ["serve", "--listen-port", 0, "-d", 1, "-o", "folder/in/x"]),
+    ("train.gpuwhy", ["run", "-o", "train", "--listen-port", "off", "true"]),
+    ("folder", ["run", "-o", "/dev/null", "--signals", "folder/s.json", "--listen-port", "off", "true"]),
+    ("folder", ["report", "-o", "folder/file", "story"]),
+    ("folder", ["export", "-o", "folder/t.json", "story"])])
+def test_nothing_is_written_through_another_users_link(gpuwhy, tmp_path, link, words):
+    frozen_game(Story(gpuwhy, "story")).save()
+    victim = tmp_path / "victim"
+    put(victim / "file", "")
+    (tmp_path / link).symlink_to(victim if link in ("folder", "train.gpuwhy") else victim / "file")
+    os.lchown(tmp_path / link, NOBODY, NOBODY)
+    assert "another user's symbolic link" in ask(gpuwhy, *words, code=1).err
+    assert [(path.name, path.stat().st_size) for path in victim.iterdir()] == [("file", 0)]
+
+
+@pytest.mark.parametrize("table", ["gpu", "threads", "events"])
+def test_a_report_replaces_no_file_of_any_recording(gpuwhy, table):
+    story, other = (frozen_game(Story(gpuwhy, name)).save() for name in "xy")
+    before = other.path(table).read_bytes()
+    assert "is part of a recording" in story.run("report", "-o", other.path(table), code=2).err
+    assert other.path(table).read_bytes() == before
+
+
+def test_a_report_replaces_an_empty_file_and_a_link_but_not_what_that_leads_to(gpuwhy, tmp_path):
+    story = frozen_game(Story(gpuwhy)).save()
+    put(tmp_path / "empty", "")
+    (tmp_path / "link").symlink_to(tmp_path / "empty")
+    story.run("report", "-o", tmp_path / "link")
+    assert (tmp_path / "empty").read_text() == ""
+    story.run("report", "-o", tmp_path / "empty")
+    assert (tmp_path / "empty").read_text() == (tmp_path / "link").read_text() != ""

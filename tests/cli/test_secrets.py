@@ -1,0 +1,83 @@
+"""What is in a command line stays out of files, and from other users."""
+
+import os
+import subprocess
+
+import pytest
+
+from support.machine import put
+from support.programs import GPUWHY, PATIENCE_S, wait_for
+from support.runs import PROBE_CASES, Server
+
+NOBODY = 65534
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can ask as another user")
+FORMS = [["login", "hunter2"], ["-u", "a:hunter2"], ["-c", 'api_key = "hunter2"'], ["-phunter2"],
+         ["https://a/b?sig=hunter2"], ["--db=postgres://a:hunter2@b/c"], ["X=hunter2"],
+         ["-H", "Cookie: hunter2"]]
+
+
+def ask_as(user, server, path, *headers):
+    """Gives the status and the body."""
+    answer = subprocess.run(
+        ["curl", "-q", "-s", "--noproxy", "*", "-w", "%{http_code}", *(f"-H{line}" for line in headers),
+         f"http://127.0.0.1:{server.port}{path}"], user=user, capture_output=True, timeout=PATIENCE_S).stdout
+    return int(answer[-3:]), answer[:-3].decode()
+
+
+@pytest.mark.parametrize("options, is_kept", [([], False), (["--keep-arguments"], True)])
+def test_only_what_is_harmless_is_kept(launch, tmp_path, options, is_kept):
+    run = launch("sh", "-c", "cat", "sh", "--epochs", 30, tmp_path, *sum(FORMS, []), options=options)
+    run.signals(lambda signals: len(signals["resources"]) > 1)
+    run.finish()
+    assert f"--epochs 30 {tmp_path}" in run.run.header["command"]
+    assert any(b"hunter" in path.read_bytes() for path in [run.result, *tmp_path.glob("x*")]) == is_kept
+
+
+@pytest.mark.parametrize("title", ["worker --token hunter2", "postgres://a:hunter2@b/c", "key=hunter2"])
+def test_a_title_is_cut_before_its_arguments(gpuwhy, nvml, procfs, tmp_path, title):
+    procfs.task(40, name="python3")
+    procfs.command(40, title, comm="python3")
+    nvml.card(compute=nvml.processes({40: 100}))
+    run = gpuwhy.record()
+    report = gpuwhy.exactly(GPUWHY, "report", "-o", "-", run.prefix).finish().out
+    assert run.rows("procs") and "hunter" not in run.out + report
+    assert not any(b"hunter" in path.read_bytes() for path in tmp_path.glob("x*"))
+
+
+@needs_root
+def test_another_user_gets_only_metrics_and_health_from_run(launch):
+    run = launch(PROBE_CASES, "obey")
+    run.signals(lambda signals: signals["resources"])
+    answers = {path: ask_as(NOBODY, run, path) for path in ("/signals", "/metrics", "/health")}
+    assert [status for status, _ in answers.values()] == [403, 200, 200]
+    assert not any(str(PROBE_CASES) in body for _, body in answers.values())
+    assert str(PROBE_CASES) in ask_as(0, run, "/signals")[1]
+    run.finish()
+
+
+@needs_root
+def test_a_token_grants_everything(launch, tmp_path):
+    put(tmp_path / "token", "sesame")
+    run = launch(PROBE_CASES, "obey", options=["--listen-token-file", tmp_path / "token"])
+    wait_for(lambda: str(PROBE_CASES) in ask_as(NOBODY, run, "/signals", "Authorization: Bearer sesame")[1])
+    assert ask_as(NOBODY, run, "/signals")[0] == 401
+    run.finish()
+
+
+@needs_root
+def test_serve_gives_another_user_no_path(gpuwhy, nvml, procfs):
+    procfs.task(40, name="train", files={"cgroup": "0::/user.slice/job.scope\n"})
+    procfs.command(40, "/home/hunter2/train", "/data/hunter2")
+    nvml.card(compute=nvml.processes({40: 100}))
+    server = Server(gpuwhy.exactly(GPUWHY, "serve", "--listen-port", 0, "-i", 100))
+    wait_for(lambda: "/user.slice/job" in ask_as(0, server, "/board")[1])
+    for path in "/", "/board", "/signals", "/metrics", "/health":
+        status, body = ask_as(NOBODY, server, path)
+        assert status == 200 and "hunter2" not in body
+
+
+def test_the_command_does_not_inherit_the_token(launch, env):
+    env["GPUWHY_LISTEN_TOKEN"] = "hunter2"
+    run = launch("env")
+    run.finish()
+    assert "GPUWHY_SOCKET" in run.run.out and "hunter2" not in run.run.out
