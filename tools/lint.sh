@@ -10,11 +10,12 @@ python=${PYTHON:-/usr/bin/python3}
 
 every_file() { find .ci/run setup.cfg src include examples python tests tools bench web po docs -type f; }
 
-# The compiler has listed the headers of each object beside it.
+# The compiler has listed the headers of each object beside it. Sources that are generated or gone are left out.
 includers_of() {
     for header; do echo "$(pwd -P)/$header"; done |
         grep -rlFf - --include='*.c.o.d' "$build"/CMakeFiles "$build"/tests "$build"/bench "$build"/python |
-        xargs -r -n 1 grep -om 1 "$(pwd -P)/[^ ]*\.c\b" | sed "s|^$(pwd -P)/||"
+        xargs -r -n 1 grep -om 1 "$(pwd -P)/[^ ]*\.c\b" | sed "s|^$(pwd -P)/||" |
+        grep -Fx "$(every_file)"
 }
 
 changed_files() {
@@ -24,7 +25,7 @@ changed_files() {
     else
         echo "$changed"
         # shellcheck disable=SC2046 # the list is meant to be split
-        includers_of $(echo "$changed" | grep '\.h$')
+        includers_of $(echo "$changed" | grep '\.h$') || true
     fi
 }
 

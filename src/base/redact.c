@@ -139,11 +139,9 @@ void redact_command_line(struct buffer *out, const char *arguments, size_t lengt
         if (argument != arguments)
             buffer_char(out, ' ');
         size_t named = redact_title_length(argument);
-        if (redaction.keeps_all) {
-            buffer_text(out, argument);
-        } else if (argument != arguments) {
+        if (!redaction.keeps_all && argument != arguments) {
             append_argument(out, argument, before, redaction.process);
-        } else if (!argument[named] || exists(argument, redaction.process)) {
+        } else if (redaction.keeps_all || !argument[named] || exists(argument, redaction.process)) {
             buffer_text(out, argument);
         } else {
             buffer_format(out, "%.*s %s", (int)named, argument, mark);

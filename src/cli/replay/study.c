@@ -115,7 +115,7 @@ bool study_open_files(struct study *study, const struct recording_files *files, 
 
 bool study_open(struct study *study, const char *name, struct error *error)
 {
-    struct choice choice;
+    struct choice choice = {0};
     if (!study_choose(name, study->options.run, &choice, error))
         return false;
     const struct recording_files *first = choice.found.ranks.items;

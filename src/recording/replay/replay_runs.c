@@ -96,9 +96,9 @@ bool replay_choose_run(struct replay *replay, const struct recording_files *file
     replay->run_count = (int)CLAMP(starts.count, 1, INT_MAX);
     bool is_there = catalogue_settle_run(files->prefix, replay->run_count, &number, error);
     replay->run_number_given = number;
-    if (is_there && number > 1)
+    if (is_there && starts.items && number > 1)
         replay->from = starts.items[number - 1];
-    if (is_there && number < replay->run_count)
+    if (is_there && starts.items && number < replay->run_count)
         replay->until = starts.items[number];
     ARRAY_FREE(&starts);
     return is_there;
