@@ -116,7 +116,7 @@ bool study_open_files(struct study *study, const struct recording_files *files, 
 bool study_open(struct study *study, const char *name, struct error *error)
 {
     struct choice choice = {0};
-    if (!study_choose(name, study->options.run, &choice, error))
+    if (!study_choose(name, study->options.run, &choice, error) || !choice.found.ranks.items)
         return false;
     const struct recording_files *first = choice.found.ranks.items;
     if (choice.found.ranks.count > 1) {
