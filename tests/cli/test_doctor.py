@@ -165,3 +165,12 @@ def test_it_takes_a_capability_to_be_free_of_yama(gpuwhy, procfs, capabilities, 
     put_all(procfs.root, {"self/syscall": "running", "self/status": f"CapEff:\t{capabilities}",
                           "sys/kernel/yama/ptrace_scope": scope}, "\n")
     assert ("Yama" in (sources(gpuwhy, "host")["waits"]["reason"] or "")) == is_hindered
+
+
+def test_what_gvisor_always_gives_as_zero_is_empty(gpuwhy, procfs):
+    put(procfs.root / "version", "Linux version 4.19.0-gvisor #1 SMP\n")
+    procfs.task(40)
+    run = gpuwhy.stepped("sys", "-f", 40).tick()
+    procfs.task(40, user=40)
+    row = run.tick().rows("threads")[-1]
+    assert row["cpu_pct"] and row["last_cpu"] == row["major_faults"] == row["involuntary_switches"] == ""

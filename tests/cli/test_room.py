@@ -38,6 +38,13 @@ def test_a_rolling_folder_is_never_over_its_size(gpuwhy, nvml, tmp_path, limit):
     assert limit / 2 < max(sizes) <= limit
 
 
+def test_nor_when_one_tick_has_more_than_that(gpuwhy, tmp_path):
+    run = gpuwhy.exactly(GPUWHY, "run", "-q", "-i", 60_000, "--listen-port", "off", "--max-size", "256K",
+                         "-o", tmp_path / "rolling", "--", BUILD / "tests/toiler", stdin=subprocess.PIPE)
+    run.process.communicate(b"frames 1000\n")
+    assert size_of(tmp_path.glob("rolling*/*")) <= 256 * 1024 and "--max-size" in run.finish().err
+
+
 @pytest.fixture
 def small_disk(tmp_path, started):
     """4 MiB, in a mount namespace that ends with the test."""

@@ -278,26 +278,34 @@ def test_a_process_that_detaches_is_followed_and_a_bystander_is_not(launch, gpuw
 
 # As a shell does: the job has the terminal, is stopped by Ctrl+Z, and is continued. It must then answer.
 SHELL = """
-import os, signal, subprocess, sys
+import os, signal, subprocess, sys, time
 signal.signal(signal.SIGTTOU, signal.SIG_IGN)
 keyboard, terminal = os.openpty()
 os.open(os.ttyname(terminal), os.O_RDWR)
 job = subprocess.Popen(sys.argv[2:], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
                        process_group=0)
 os.tcsetpgrp(terminal, job.pid)
-send = os.killpg if sys.argv[1] == "group" else os.kill
 for _ in range(200 if sys.argv[1] == "group" else 5):
     job.stdin.write(b"a")
     assert job.stdout.read(1) == b"a" and os.waitpid(job.pid, os.WUNTRACED | os.WNOHANG) == (0, 0)
-    send(job.pid, signal.SIGTSTP)
+    if sys.argv[1] == "group":
+        os.killpg(job.pid, signal.SIGTSTP)
+        assert os.WIFSTOPPED(os.waitpid(job.pid, os.WUNTRACED)[1])
+        os.killpg(job.pid, signal.SIGCONT)
+        continue
+    # The kernel signals a group's members in turn. This is the worst order, slowed down.
+    command = int(open(f"/proc/{job.pid}/task/{job.pid}/children").read().split()[0])
+    os.kill(job.pid, signal.SIGTSTP)
     assert os.WIFSTOPPED(os.waitpid(job.pid, os.WUNTRACED)[1])
-    send(job.pid, signal.SIGCONT)
+    for pid, number in (command, signal.SIGTSTP), (job.pid, signal.SIGCONT), (command, signal.SIGCONT):
+        os.kill(pid, number)
+        time.sleep(0.02)
 job.stdin.close()
 assert os.waitpid(job.pid, os.WUNTRACED)[1] == 0
 """
 
 
-@pytest.mark.parametrize("whom", ["group", "gpuwhy"])
+@pytest.mark.parametrize("whom", ["group", "in turn"])
 def test_a_job_that_is_continued_does_not_stop_again(gpuwhy, whom):
     gpuwhy.exactly(sys.executable, "-c", SHELL, whom, GPUWHY, "run", "-q", "-o", os.devnull, "--listen-port",
                    "off", "--", "cat", start_new_session=True).finish()

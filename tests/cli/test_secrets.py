@@ -33,7 +33,7 @@ def test_only_what_is_harmless_is_kept(launch, tmp_path, options, is_kept):
     assert any(b"hunter" in path.read_bytes() for path in [run.result, *tmp_path.glob("x*")]) == is_kept
 
 
-@pytest.mark.parametrize("title", ["worker --token hunter2", "postgres://a:hunter2@b/c", "key=hunter2"])
+@pytest.mark.parametrize("title", ["worker login hunter2", "a:hunter2@b", "key=hunter2"])
 def test_a_title_is_cut_before_its_arguments(gpuwhy, nvml, procfs, tmp_path, title):
     procfs.task(40, name="python3")
     procfs.command(40, title, comm="python3")

@@ -41,14 +41,6 @@ static const struct kernel_file {
      "clocksource", N_("there is no such file"), NULL},
 };
 
-/* It gives itself away by its name, or by the date that it has always claimed. */
-static bool is_gvisor(const char *procfs)
-{
-    const char *version = kept_read(NULL, "%s/version", procfs);
-    return version &&
-           (strstr(version, "gvisor") || strstr(version, "Sun Jan 10 15:06:54 PST 2016"));
-}
-
 static struct check *check_file(struct checkup *checkup, const struct roots *roots,
                                 const struct kernel_file *file)
 {
@@ -64,7 +56,7 @@ static struct check *check_file(struct checkup *checkup, const struct roots *roo
             check->status = errno == EACCES || errno == EPERM ? ABSENT_DENIED : ABSENT_UNSUPPORTED;
             if (check->status == ABSENT_DENIED)
                 check_explain(check, N_("this user may not read it"), "sudo gpuwhy doctor");
-            else if (is_gvisor(roots->procfs))
+            else if (procfs_is_gvisors(roots->procfs))
                 check_explain(check, N_("the gVisor sandbox shows it to no user"), NULL);
             else if (text_starts_with(file->path, "self/") && !file_exists(roots->procfs, "self"))
                 check_explain(

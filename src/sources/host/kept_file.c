@@ -114,3 +114,11 @@ bool procfs_is_ours(const char *procfs)
     uint64_t pid;
     return ids && scan_unsigned(&ids, &pid) && *ids == '\n';
 }
+
+/* It gives itself away by its name, or by the date that it has always claimed. */
+bool procfs_is_gvisors(const char *procfs)
+{
+    const char *version = kept_read(NULL, "%s/version", procfs);
+    return version &&
+           (strstr(version, "gvisor") || strstr(version, "Sun Jan 10 15:06:54 PST 2016"));
+}

@@ -26,3 +26,6 @@ void kept_close(struct kept_file *file);
 
 /* Whether this procfs is the kernel's own and numbers processes as our system calls do. */
 bool procfs_is_ours(const char *procfs);
+
+/* That sandbox lacks many files, and gives 0 for some figures that it does not keep. */
+bool procfs_is_gvisors(const char *procfs);

@@ -14,7 +14,7 @@
 
 struct targets {
     struct roots roots;
-    bool procfs_is_ours;
+    bool procfs_is_ours, is_in_gvisor;
     ARRAY(int) awaited; /* each id is followed once: whoever gets it next is a stranger */
     ARRAY(struct process) processes; /* zombies stay until they are reaped */
     ARRAY(int) chosen;
@@ -54,6 +54,7 @@ struct targets *targets_open(const struct roots *roots, struct target_options op
     kept_files_raise_limit();
     targets->roots = *roots;
     targets->procfs_is_ours = procfs_is_ours(roots->procfs);
+    targets->is_in_gvisor = procfs_is_gvisors(roots->procfs);
     targets->newcomers.procfs = roots->procfs;
     targets->newcomers.procfs_is_ours = targets->procfs_is_ours;
     targets->policy.least_cpu_pct = options.least_cpu_pct;
@@ -339,6 +340,13 @@ void targets_add_waits(struct targets *targets, struct tick *tick, int64_t deadl
     rivals_sample(targets->rivals, &targets->by_pid, tick, deadline_ns);
 }
 
+static void forget_what_gvisor_lacks(struct tick *tick, struct system_row *system)
+{
+    system->proc_majflt_s = absent(ABSENT_UNSUPPORTED);
+    ARRAY_EACH (row, &tick->threads)
+        row->last_cpu = row->major_faults = row->involuntary_switches = absent(ABSENT_UNSUPPORTED);
+}
+
 void targets_sample(struct targets *targets, struct tick *tick)
 {
     /* The run was stopped before their turn came. */
@@ -375,6 +383,8 @@ void targets_sample(struct targets *targets, struct tick *tick)
         row->proc_running = measured(targets->policy.running);
         row->proc_dstate = measured(targets->policy.blocked);
     }
+    if (targets->is_in_gvisor)
+        forget_what_gvisor_lacks(tick, row);
 }
 
 void targets_list(const struct targets *targets, followed_list *list)
