@@ -69,6 +69,13 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
     count_dropped(context, stream);
 }
 
+static void detach(void)
+{
+    is_detaching = false;
+    cupti.unsubscribe(subscription);
+    cupti.detach();
+}
+
 static void listen_to_cupti(void *unused, uint32_t domain, uint32_t id, const void *data)
 {
     (void)unused;
@@ -80,7 +87,7 @@ static void listen_to_cupti(void *unused, uint32_t domain, uint32_t id, const vo
         cupti.flush(0);
     /* The end of a call is where NVIDIA allows it while other threads use CUDA. */
     else if (is_detaching && ((const struct cupti_call *)data)->site != CUPTI_CALL_BEGINS)
-        cupti.detach();
+        detach();
 }
 
 static bool comes_within(sem_t *signal, uint64_t ms)
@@ -129,10 +136,11 @@ static void give_way(enum which_cupti copy)
         if (is_detaching) {
             cupti.listen(1, subscription, CUPTI_OF_DRIVER_CALLS, CUPTI_DRIVER_VERSION);
             cupti.driver_version(&version);
+            if (is_detaching)
+                detach();
         } else if (subscription) {
             cupti.unsubscribe(subscription);
         }
-        is_detaching = false;
         subscription = NULL;
         pthread_mutex_unlock(&lock);
     }

@@ -42,7 +42,8 @@ def test_with_nothing_else_to_judge_by_a_freeze_is_an_episode(launch, gpuwhy, wa
     run.finish()
     event = longest(run.run.events("freeze"))
     assert event["kind"] == kind and event["duration_ns"] == pytest.approx(truth.ns, rel=0.05)
-    assert 0 < event["time_ns"] - event["start_ns"] - event["duration_ns"] < 30 * S
+    # The event has the time at which its tick began, and the freeze may have ended during that tick.
+    assert -S < event["time_ns"] - event["start_ns"] - event["duration_ns"] < 30 * S
     episode = max(explained(gpuwhy, run.run.prefix)["episodes"], key=lambda episode: episode["idle_s"])
     assert gist(episode) == (*causes, truth.helper if is_helpers_fault else event["pid"])
     assert episode["confidence"] == 1

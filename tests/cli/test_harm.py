@@ -81,7 +81,9 @@ def test_memory_that_no_process_in_sight_holds_keeps_a_card_in_use(gpuwhy, lapto
     assert set(statuses(gpuwhy.record("gpu", "-d", 30))) == {"o"}
 
 
-def test_nvml_is_closed_meanwhile_and_opened_again_for_that_card_alone(gpuwhy, nvml, sysfs, procfs):
+@pytest.mark.parametrize("can_spare", [True, False])
+def test_nvml_is_closed_meanwhile_and_opened_again_for_that_card(gpuwhy, nvml, sysfs, procfs, can_spare):
+    put(nvml.root / "attaches_by_address", 1 if can_spare else None)
     nvml.card(utilization="0 0", graphics=nvml.processes({40: 4}), xids="", gpm=1)
     sysfs.card(0, "nvidia", 16, "10DE:2704", {"power/control": "auto"})
     run = gpuwhy.stepped(interval_ms=1000).tick(5)
@@ -89,7 +91,8 @@ def test_nvml_is_closed_meanwhile_and_opened_again_for_that_card_alone(gpuwhy, n
     assert run.tick(3) and nvml.calls(0) == calls and nvml.calls()[-1] == "nvmlShutdown"
     procfs.client(50, "", node="../nvidia0")
     assert statuses(run.tick()) == "o" * 6 + "uuuo"
-    assert [call for call in nvml.calls() if "Init" in call] == ["nvmlInit_v2", "nvmlInitWithFlags"]
+    assert [call for call in nvml.calls() if "Init" in call] == [
+        "nvmlInit_v2", "nvmlInitWithFlags", *["nvmlInit_v2"] * (not can_spare)]
 
 
 @needs("strace")

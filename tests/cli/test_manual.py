@@ -39,6 +39,7 @@ COMMANDS_NOT_RUN = {
     r"^(xcode-select|brew) ": "it needs a Mac",
     r"^(docker|kubectl) ": "it needs a cluster",
     r"sudo (make|install|cp|systemctl) ": "it changes the machine",
+    r"^(scp|ssh) ": "it needs another machine; test_gpu_kit.py runs a copy of the kit",
     r"%command%": "it needs Steam",
     r"^sudo \S*gpuwhy (run --)?jobs": "it needs a GPU's driver; test_job_kernels.py runs it in a guest",
     r"^(sudo )?trace-cmd ": "it needs a GPU's driver"}

@@ -197,6 +197,7 @@ def test_the_driver_is_not_started_for_a_sleeping_card(gpuwhy, nvml, sysfs):
 
 
 def test_an_awake_card_is_read_beside_a_sleeping_one(gpuwhy, nvml, sysfs):
+    put(nvml.root / "attaches_by_address", 1)
     nvml.card()
     nvml.card()
     sysfs.card(0, "nvidia", 17, "10DE:2704")

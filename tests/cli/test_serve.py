@@ -299,12 +299,12 @@ def test_a_card_that_is_unused_or_lost_can_be_reset(serve, nvml, procfs, state, 
     assert server.run.tick(31) and server.values("gpu_utilization_percent") == {"0": 80} and opens(nvml) == 1
 
 
-def test_a_busy_card_does_not_keep_an_unused_one_attached(serve, nvml, procfs):
+def test_a_busy_card_lets_go_once_for_the_sake_of_an_unused_one(serve, nvml, procfs):
     nvml.card()
     unused = nvml.card(utilization="0 0")
     server = serve()
     server.run.tick(30)
-    assert "nvmlShutdown" in nvml.calls() and nvml.calls().count("nvmlInit_v2") == 1
+    assert "nvmlShutdown" in nvml.calls() and opens(nvml) <= 1
     assert server.values("gpu_utilization_percent") == {"0": 30, "1": 0}
     put(unused / "temperature", 41)
     assert server.run.tick(31) and server.values("gpu_temperature_celsius")["1"] == 41

@@ -9,9 +9,14 @@
  */
 #include "fake_nvml_folder.h"
 
+/* Driver 580 finds no card by its address after a start without attaching. */
+static bool finds_nothing;
+
 static int initialise(const char *function)
 {
     int result = enter(NULL, function);
+    finds_nothing = strcmp(function, "nvmlInitWithFlags") == 0 &&
+                    !get_numbers(NULL, "attaches_by_address", &(unsigned long long){0}, 1);
     initialisations += !result;
     return result;
 }
@@ -62,7 +67,7 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device)
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *address, nvmlDevice_t *device)
 {
     unsigned long long bus;
-    for (int card = 0; get_numbers(devices[card], "bus", &bus, 1); card++) {
+    for (int card = 0; !finds_nothing && get_numbers(devices[card], "bus", &bus, 1); card++) {
         char own[32];
         snprintf(own, sizeof own, "0000:%02llx:00.0", bus);
         *device = devices[card];

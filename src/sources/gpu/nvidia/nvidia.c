@@ -40,6 +40,7 @@ static void nvidia_step_aside(void *state)
 {
     if (((struct nvidia *)state)->is_user)
         nvml_note_spare_card();
+    ((struct nvidia *)state)->needs_plain_start = true;
     nvidia_let_go(state);
 }
 
@@ -120,28 +121,55 @@ enum presence nvidia_outcome(enum nvml_result result, struct gpu_reading *readin
     return nvml_presence(result);
 }
 
-static enum presence attach(struct nvidia *nvidia, struct gpu_reading *reading)
+static bool uuid_starts_with(const struct nvml *nvml, nvml_device device, const char *prefix)
+{
+    char uuid[128] = "";
+    return NVML_CALL(nvml, uuid, device, uuid, 96) == NVML_OK &&
+           strncasecmp(uuid, prefix, strcspn(prefix, "/")) == 0;
+}
+
+static enum nvml_result find_handle(struct nvidia *nvidia, const struct device *device,
+                                    bool spares_sleepers, nvml_device *handle)
 {
     const struct card *card = nvidia->card;
-    /* Starting the driver for all cards would wake the others. */
-    const char *address = card->pci_address[0] ? card->pci_address : reading->device.pci_address;
-    bool by_address = card->ordinal == NO_ORDINAL || (nvidia->has_let_go && *address);
+    const char *address = card->pci_address[0] ? card->pci_address : device->pci_address;
+    struct error ignored;
+    if (!nvidia->is_user)
+        nvml_join();
+    nvidia->is_user = true;
+    const struct nvml *nvml = nvidia->nvml = nvml_start(spares_sleepers, &ignored);
+    if (!nvml)
+        return NVML_DRIVER_NOT_LOADED;
+    if (!spares_sleepers && card->ordinal != NO_ORDINAL) {
+        enum nvml_result result = NVML_CALL(nvml, by_index, (unsigned)card->ordinal, handle);
+        /* While the driver was closed, a card may have gone and the others moved up. */
+        if (!nvidia->has_let_go || !*address ||
+            (result == NVML_OK && uuid_starts_with(nvml, *handle, device->uuid)))
+            return result;
+    }
+    return NVML_CALL(nvml, by_address, address, handle);
+}
+
+static enum presence attach(struct nvidia *nvidia, struct gpu_reading *reading)
+{
     /* NVML would load the module again, in the middle of an upgrade. */
     bool has_module = file_exists(nvidia->roots.procfs, "driver/nvidia/version");
     if (nvidia->had_module && !has_module)
         return nvidia_outcome(NVML_DRIVER_NOT_LOADED, reading);
     nvidia->had_module = has_module;
 
-    struct error ignored;
-    if (!nvidia->is_user)
-        nvml_join();
-    nvidia->is_user = true;
-    nvidia->nvml = nvml_start(by_address, &ignored);
+    /* Starting the driver for all cards would wake the others. */
+    const struct card *card = nvidia->card;
+    bool spares_sleepers =
+        !nvidia->needs_plain_start &&
+        (card->ordinal == NO_ORDINAL || (nvidia->has_let_go && card->pci_address[0]));
     nvml_device handle = NULL;
-    enum nvml_result result = NVML_DRIVER_NOT_LOADED;
-    if (nvidia->nvml)
-        result = by_address ? NVML_CALL(nvidia->nvml, by_address, address, &handle)
-                            : NVML_CALL(nvidia->nvml, by_index, (unsigned)card->ordinal, &handle);
+    enum nvml_result result = find_handle(nvidia, &reading->device, spares_sleepers, &handle);
+    /* Driver 580 then finds no card at all. */
+    if (spares_sleepers && nvml_presence(result) == ABSENT_UNSUPPORTED) {
+        nvidia_step_aside(nvidia);
+        result = find_handle(nvidia, &reading->device, false, &handle);
+    }
     enum presence status = nvidia_outcome(result, reading);
     if (!nvidia->nvml || status != PRESENT)
         return status == ABSENT_DENIED ? ABSENT_DENIED : ABSENT_LOST;
@@ -271,16 +299,9 @@ static void nvidia_add_faults(void *state, struct gpu_reading *reading)
     if (nvidia->is_user && nvml_holds_spare_cards()) {
         if (nvidia->xid_status == PRESENT)
             nvidia_read_xids(nvidia, reading);
-        nvidia_let_go(nvidia);
+        nvidia_step_aside(nvidia);
     }
     nvidia_xid_add_counts(nvidia, reading);
-}
-
-static bool uuid_starts_with(const struct nvml *nvml, nvml_device device, const char *prefix)
-{
-    char uuid[128] = "";
-    return NVML_CALL(nvml, uuid, device, uuid, 96) == NVML_OK &&
-           strncasecmp(uuid, prefix, strcspn(prefix, "/")) == 0;
 }
 
 static bool nvidia_has_uuid(void *state, const struct card *card, const char *prefix)

@@ -36,6 +36,7 @@ struct nvidia {
     bool attached;
     bool has_let_go;
     bool had_module;
+    bool needs_plain_start; /* of the driver, which does not spare cards that sleep */
     bool has_mig;
     bool power_is_averaged;
     struct mig_instance instances[MIG_LIMIT];

@@ -38,7 +38,7 @@ void nvml_leave(void);
 
 /*
  * NVML cannot give up one card. So when one is to be freed, every user leaves once, and those that
- * come back attach only their own.
+ * come back ask only for their own.
  */
 void nvml_note_spare_card(void);
 bool nvml_holds_spare_cards(void);

@@ -212,13 +212,16 @@ static void adopt_descendants(struct targets *targets, struct tick *tick)
             strays_suspect(targets->strays, newcomer->pid);
 }
 
-static void adopt_strays(struct targets *targets, struct tick *tick)
+/* Gives whether any is new. */
+static bool adopt_strays(struct targets *targets, struct tick *tick)
 {
+    size_t known = targets->processes.count;
     strays_take(targets->strays, &targets->found_strays);
     ARRAY_EACH (pid, &targets->found_strays)
         if (!find(targets, *pid) && adopt(targets, *pid, false, tick))
             newcomers_forget(&targets->newcomers); /* its children need not have the mark */
     targets->found_strays.count = 0;
+    return targets->processes.count > known;
 }
 
 /* The nearest ancestor that is still there to have reaped it, or its reaper. */
@@ -289,9 +292,7 @@ static void update_processes(struct targets *targets, struct tick *tick)
     }
     if ((ran || targets->ran_before) && targets->processes.count > 0)
         adopt_descendants(targets, tick);
-    if (targets->strays)
-        adopt_strays(targets, tick);
-    targets->ran_before = ran;
+    targets->ran_before = (targets->strays && adopt_strays(targets, tick)) || ran;
 }
 
 int targets_plan_looks(struct targets *targets, int64_t interval_ns, bool looks_closely)
