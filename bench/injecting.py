@@ -22,7 +22,7 @@ def test_support(name: str) -> ModuleType:
 
 
 def under_run(folder: Path) -> List[str]:
-    return [GPUWHY, "run", "-q", "--listen-port", "off", "-o", f"{folder}/x", "--"]
+    return [GPUWHY, "run", "-q", "--listen-port", "off", "-o", f"{folder}/x.csv", "--"]
 
 
 def in_turn(folder: Path, command: List[str], figure: Callable[[str], float],

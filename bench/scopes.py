@@ -35,7 +35,7 @@ def scopes(folder: Path, samples: int) -> None:
     lost = made - ends_in(folder, "own")
     report("scopes that are not in the log", f"{lost:.0f} of {made:,.0f}", "0", lost == 0)
 
-    subprocess.run([GPUWHY, "run", "-q", "--listen-port", "off", "-o", f"{folder}/x", "--", *command],
+    subprocess.run([GPUWHY, "run", "-q", "--listen-port", "off", "-o", f"{folder}/x.csv", "--", *command],
                    env=variables, stdout=subprocess.DEVNULL, check=True)
     for what, base in ("under run: not in its own log", "own"), ("under run: not in the recording", "x"):
         lost = made - ends_in(folder, base)

@@ -90,13 +90,13 @@ echo 0 >/sys/module/fake_gpu/parameters/one_name
 timed burst job_planter burst
 
 echo "=== killed"
-gpuwhy run --jobs -q --listen-port off -o killed -- \
+gpuwhy run --jobs -q --listen-port off -o killed.csv -- \
     sh -c 'job_planter stuck 2000 & sleep 0.7; kill -9 $!; sleep 3' 2>/dev/null
 grep jobs_lost killed-events.ndjson
 cat killed-jobs.csv
 
 echo "=== stream"
-gpuwhy run --jobs -q --listen-port off -o stream -- job_planter stream 20000 >/dev/null
+gpuwhy run --jobs -q --listen-port off -o stream.csv -- job_planter stream 20000 >/dev/null
 cat stream-jobs.csv
 echo "=== stream events"
 cat stream-events.ndjson
@@ -114,7 +114,7 @@ wait $!
 cat timed
 
 echo "=== stuck"
-gpuwhy run --jobs -q --listen-port off -o stuck -- job_planter stuck 2000 >/dev/null
+gpuwhy run --jobs -q --listen-port off -o stuck.csv -- job_planter stuck 2000 >/dev/null
 cat stuck-jobs.csv
 
 echo "=== namespace"

@@ -27,7 +27,7 @@ job_planter fence >/dev/null
 exec sample memory.hex
 END
 chmod +x /bin/game
-gpuwhy run -q --jobs --freeze --listen-port off --signals signals.json -o x -- game
+gpuwhy run -q --jobs --freeze --listen-port off --signals signals.json -o x.csv -- game
 for file in x* signals.json memory.hex; do
     echo "=== $file"
     cat "$file"

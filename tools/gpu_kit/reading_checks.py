@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Dict, List
 
-from checking import NOTE, PROGRAMS, Check, query, require
+from checking import NOTE, PROGRAMS, Check, NotPossible, query, require
 from thread_notes import note_threads
 
 LOAD_SHARE = 0.6
@@ -129,7 +129,8 @@ def share_held(pid: int, seconds: float) -> float:
 def check_serving(check: Check) -> None:
     require("nvidia-smi")
     serve = check.start("serve", check.gpuwhy, "serve", "--listen-port", "0", "-o", "x.csv")
-    time.sleep(UNUSED_S)
+    if not share_held(serve.pid, UNUSED_S):
+        raise NotPossible("serve has none of /dev/nvidia* open here, even at its start")
     share = share_held(serve.pid, 11)
     check.judge(share < 0.1, f"serve holds an unused card {share:.1%} of the time")
     before = len(read_rows(check.folder / "x.csv"))

@@ -76,7 +76,7 @@ def assert_is_read(env, recording, damaged_lines=0, readers=READERS):
     """The trace, which has every change, shows that no whole line was passed over."""
     for reader in readers:
         read(env, recording, *reader)
-    result = read(env, recording, "export", "-o", "-")
+    result = read(env, recording, "export", "--run", "all", "-o", "-")
     if not result:
         return
     assert sum(map(int, re.findall(rb"skipped: (\d+)", result.stderr))) <= damaged_lines, result.stderr

@@ -51,7 +51,7 @@ class Rig:
         if self.mode == "serve":
             return ["serve", "--listen-port", 0, "-o", self.folder, "--max-size", self.max_size]
         # The thread that gathers scopes sleeps too, and the stepped clock follows only one.
-        return ["run", "--listen-port", 0, "-o", self.folder / "x", "--",
+        return ["run", "--listen-port", 0, "-o", self.folder / "x.csv", "--",
                 "env", "-u", "LD_PRELOAD", TOILER, *["scopes"] * (not self.is_stepped)]
 
     def start(self, is_stepped=False):

@@ -41,16 +41,18 @@ def assert_ends_in_whole_lines(folder):
 
 
 @pytest.mark.parametrize("mode", ["record", "run"])
-def test_the_recording_stops_with_whole_lines(rig, disk):
+def test_the_recording_pauses_with_whole_lines(rig, disk):
     rig.folder = disk / "kept"
     rig.start().tick()
     kept = snapshot(rig.folder)
     fill(disk, rig.random.randrange(2))
-    wait_for(lambda: "No space left" in rig.run.err)
+    wait_for(lambda: "recording is paused" in rig.run.err)
     if rig.mode == "run":
         rig.order("churn", 1)
         assert rig.server.signals(lambda signals: signals.named("child_0"))
     rig.end_command()
+    if rig.mode == "record":
+        rig.process.terminate()
     rig.run.finish(1 if rig.mode == "record" else 0)
     rig.assert_all_ended()
     assert_ends_in_whole_lines(rig.folder)
@@ -61,13 +63,14 @@ def test_the_recording_stops_with_whole_lines(rig, disk):
 @pytest.mark.parametrize("mode", ["serve"])
 def test_serve_goes_on_and_records_whenever_there_is_room(rig, disk):
     def complaints():
-        return rig.run.err.count("No space left")
+        # The second is that of a part that cannot even be begun.
+        return rig.run.err.count("recording is paused") + rig.run.err.count("No space left")
 
     def fill_and_free():
         for _ in range(3):
             before = complaints()
             fill(disk, rig.random.randrange(16))
-            wait_for(lambda: rig.tick(late_ns=LATE_NS) and complaints() > before + 1)
+            wait_for(lambda: rig.tick(late_ns=LATE_NS) and complaints() > before)
             assert rig.server.request("/metrics").status == 200
             assert_ends_in_whole_lines(rig.folder)
             (disk / "ballast").unlink()
