@@ -88,8 +88,12 @@ def assert_is_read(env, recording, damaged_lines=0, readers=READERS):
 
     assert_has_in_order(counter("GPU 0 temp_c"), cells(recording, "gpu", "temp_c"))
     assert_has_in_order(counter("mem_used_mib"), cells(recording, "sys", "mem_used_mib"))
-    assert_has_in_order(counter("steps"), [line["stats"]["total"] for line in objects(
-        recording.path("signals")) if line["name"] == "steps"])
+    # On a full disk, signals may fit although no row of their tick did. A neighbour then shows them.
+    ticks = {time for table in ("gpu", "sys") for time in cells(recording, table, "time_ns")}
+    steps = [line for line in objects(recording.path("signals")) if line["name"] == "steps"]
+    ticks -= {max(ticks, default=0)}
+    assert_has_in_order(counter("steps"), [
+        line["stats"]["total"] for line in steps if float(line["time_ns"]) in ticks or line is steps[-1]])
     scope_log = recording.prefix.with_name(recording.prefix.name + ".scope.log")
     ends = sum(line["type"] == "scope_end" for line in objects(scope_log))
     assert sum(event["name"] == "step" for event in events) >= ends
