@@ -69,10 +69,16 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
     count_dropped(context, stream);
 }
 
+static void unsubscribe(void)
+{
+    if (subscription)
+        cupti.unsubscribe(subscription);
+    subscription = NULL;
+}
+
 static void detach(void)
 {
-    is_detaching = false;
-    cupti.unsubscribe(subscription);
+    unsubscribe();
     cupti.detach();
 }
 
@@ -131,17 +137,14 @@ static void give_way(enum which_cupti copy)
     int saved_errno = errno, version;
     if (end_trace(for_profiler)) {
         pthread_mutex_lock(&lock);
-        /* The driver takes no second copy of CUPTI until the first has detached altogether. */
+        /* A second copy of CUPTI is refused while the first is attached, subscribed or not. */
         is_detaching = subscription && copy == OTHER_CUPTI && cupti.driver_version;
         if (is_detaching) {
             cupti.listen(1, subscription, CUPTI_OF_DRIVER_CALLS, CUPTI_DRIVER_VERSION);
             cupti.driver_version(&version);
-            if (is_detaching)
-                detach();
-        } else if (subscription) {
-            cupti.unsubscribe(subscription);
         }
-        subscription = NULL;
+        is_detaching = false;
+        unsubscribe();
         pthread_mutex_unlock(&lock);
     }
     errno = saved_errno;
