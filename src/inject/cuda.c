@@ -150,16 +150,6 @@ static void give_way(enum which_cupti copy)
     errno = saved_errno;
 }
 
-static void give_way_in_ours(void)
-{
-    give_way(OUR_CUPTI);
-}
-
-static void give_way_to_other(void)
-{
-    give_way(OTHER_CUPTI);
-}
-
 /* Gives false if one has come whose profiler would not be noticed. */
 static bool watch_new_copies(void)
 {
@@ -169,7 +159,7 @@ static bool watch_new_copies(void)
     void *other = new_count == 1 && !has_other_cupti ? cupti_open_latest_copy() : NULL;
     cupti_copies += new_count;
     has_other_cupti = true;
-    return other && cuda_profilers_await(OTHER_CUPTI, other, give_way_to_other);
+    return other && cuda_profilers_await(OTHER_CUPTI, other, give_way);
 }
 
 /* Gives why the trace cannot go on, or NULL. */
@@ -274,11 +264,11 @@ static const char *start_tracing(void)
         return result == CUPTI_TAKEN ? "cupti_taken" : "cupti_failed";
     cuda_records_begin();
     /* A trace that could not give way would cost the program its own profile. */
-    if (cuda_profilers_await(OUR_CUPTI, cupti.library, give_way_in_ours) && start_records() &&
+    if (cuda_profilers_await(OUR_CUPTI, cupti.library, give_way) && start_records() &&
         start_flushing())
         return NULL;
     stop_records();
-    cupti.unsubscribe(subscription);
+    unsubscribe();
     return "cupti_failed";
 }
 

@@ -20,13 +20,13 @@
 /* All their arguments are integers or pointers, and so are passed on as they are. */
 typedef int opening(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
-static void (*before_opening[2])(void);
+static void (*before_opening[2])(enum which_cupti);
 
 #define STAND_IN(copy, name)                                                                  \
     static int copy##_##name(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, \
                              uintptr_t f)                                                     \
     {                                                                                         \
-        before_opening[copy]();                                                               \
+        before_opening[copy](copy);                                                           \
         return real_##name[copy](a, b, c, d, e, f);                                           \
     }
 #define STAND_INS(name)             \
@@ -35,7 +35,7 @@ static void (*before_opening[2])(void);
     STAND_IN(OTHER_CUPTI, name)
 EACH_OPENING(STAND_INS)
 
-bool cuda_profilers_await(enum which_cupti copy, void *library, void (*give_way)(void))
+bool cuda_profilers_await(enum which_cupti copy, void *library, void (*give_way)(enum which_cupti))
 {
 #define DIVERT(name)                                     \
     if (find_symbol(library, #name, &real_##name[copy])) \

@@ -9,4 +9,4 @@ enum which_cupti {
 };
 
 /* `give_way` is then called on the profiler's thread, before CUPTI hears of it, and maybe again. */
-bool cuda_profilers_await(enum which_cupti copy, void *library, void (*give_way)(void));
+bool cuda_profilers_await(enum which_cupti copy, void *library, void (*give_way)(enum which_cupti));

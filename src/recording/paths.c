@@ -35,6 +35,20 @@ const char *recording_path(const char *prefix, int file, char path[PATH_MAX])
     return path_format(path, "%s-%s.csv", prefix, tables[file].name);
 }
 
+bool recording_is_part(const char *prefix)
+{
+    const char *name = path_last_part(prefix);
+    return text_starts_with(name, ROLLING_STEM "-") &&
+           strlen(name) >= strlen(ROLLING_STEM "-20260101-000000") &&
+           strlen(ROLLING_STEM) + strspn(name + strlen(ROLLING_STEM), "-0123456789") ==
+               strlen(name);
+}
+
+bool output_is_device(const char *output)
+{
+    return text_starts_with(output, "/dev/") && !text_starts_with(output, "/dev/shm/");
+}
+
 static bool make_folder(const char *folder, struct error *error)
 {
     int result = file_make_folders(folder);

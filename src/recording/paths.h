@@ -27,6 +27,12 @@ enum {
 
 const char *recording_path(const char *prefix, int file, char path[PATH_MAX]);
 
+/* Whether it is named as a part of a rolling recording: rolling-YYYYMMDD-HHMMSS[-N]. */
+bool recording_is_part(const char *prefix);
+
+/* Such as /dev/null or /dev/stdout, to whose name nothing can be added. */
+bool output_is_device(const char *output);
+
 /* The prefix that --output names: itself, less ".csv". Makes its folder. */
 bool recording_prefix_of(const char *output, char prefix[PATH_MAX], struct error *error);
 

@@ -1,5 +1,4 @@
 #include "sources/live.h"
-#include "sources/gpu/driver_watch.h"
 
 #include <ctype.h>
 #include <sys/utsname.h>
@@ -11,6 +10,7 @@
 #include "base/text.h"
 #include "base/translate.h"
 #include "model/signals/tick_signals.h"
+#include "sources/gpu/driver_watch.h"
 #include "sources/host/clock_watch.h"
 #include "sources/host/disks.h"
 #include "sources/host/system.h"

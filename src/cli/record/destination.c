@@ -43,7 +43,7 @@ static bool find_run_folder(const struct destination *destination, char folder[P
 {
     const char *name = destination->output;
     if (!destination->is_for_run || !*name || text_ends_with(name, ".csv") ||
-        (text_starts_with(name, "/dev/") && !text_starts_with(name, "/dev/shm/")))
+        output_is_device(name))
         return false;
     const char *last = path_last_part(name);
     bool is_folder = !*last || strcmp(last, ".") == 0 || strcmp(last, "..") == 0 ||

@@ -61,8 +61,7 @@ static int keeper_of(const char *path, int rank_count)
 
 const char *launcher_own_path(const struct rank *rank, const char *path, char own[PATH_MAX])
 {
-    if (!path || !rank->launch[0] || strcmp(path, "-") == 0 ||
-        (text_starts_with(path, "/dev/") && !text_starts_with(path, "/dev/shm/")) ||
+    if (!path || !rank->launch[0] || strcmp(path, "-") == 0 || output_is_device(path) ||
         rank->number == keeper_of(path, rank->count))
         return path;
     const char *dot = strrchr(path_last_part(path), '.');

@@ -30,15 +30,6 @@ struct listing {
     entry_list *entries;
 };
 
-static bool is_part(const char *prefix)
-{
-    const char *name = path_last_part(prefix);
-    return text_starts_with(name, ROLLING_STEM "-") &&
-           strlen(name) >= strlen(ROLLING_STEM "-20260101-000000") &&
-           strlen(ROLLING_STEM) + strspn(name + strlen(ROLLING_STEM), "-0123456789") ==
-               strlen(name);
-}
-
 static bool is_rank_name(const char *name)
 {
     const char *digits = name + strlen(RANK_STEM);
@@ -48,7 +39,7 @@ static bool is_rank_name(const char *name)
 /* Without a header, the time at which the file was last changed has to do. */
 static void add_entry(entry_list *entries, const char *name, const struct recording_files *files)
 {
-    struct entry entry = {.name = strdup(name), .is_part = is_part(files->prefix)};
+    struct entry entry = {.name = strdup(name), .is_part = recording_is_part(files->prefix)};
     struct json_reader events = {0};
     struct error ignored;
     struct stat status;
@@ -89,7 +80,7 @@ static void visit_file(const char *name, void *context)
     /* Programs leave scope logs by themselves. A recorder that was killed may have left no byte. */
     uint64_t key = text_hash(TEXT_HASH_SEED, prefix);
     if (file < 0 || file >= FILE_SCOPE_LOG || idmap_has(&listing->seen, key) ||
-        (listing->is_of_rank && !is_part(prefix)) || stat(path, &status) != 0 ||
+        (listing->is_of_rank && !recording_is_part(prefix)) || stat(path, &status) != 0 ||
         !S_ISREG(status.st_mode) || status.st_size == 0 ||
         (file < TABLE_COUNT && csv_reader_identify(path) == TABLE_COUNT))
         return;
@@ -159,7 +150,8 @@ void prefix_list_free(prefix_list *prefixes)
 
 void catalogue_widen(struct recording_files *files)
 {
-    prefix_list parts = is_part(files->prefix) ? catalogue_parts(files->prefix) : (prefix_list){0};
+    prefix_list parts =
+        recording_is_part(files->prefix) ? catalogue_parts(files->prefix) : (prefix_list){0};
     if (parts.count > 0) {
         TEXT_COPY(files->prefix, parts.items[0]);
         files->is_rolling = recording_gather(files);

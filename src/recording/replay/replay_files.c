@@ -133,12 +133,17 @@ static bool open_files(struct replay *replay, struct error *error)
            open_signals(replay, files->paths[FILE_SIGNALS], error) && open_logs(replay, error);
 }
 
+static void gather_part(struct recording_files *files, const char *prefix)
+{
+    TEXT_COPY(files->prefix, prefix);
+    recording_gather(files);
+}
+
 static int64_t size_of(struct recording_files *files, const char *prefix)
 {
     struct stat status;
     int64_t size = 0;
-    TEXT_COPY(files->prefix, prefix);
-    recording_gather(files);
+    gather_part(files, prefix);
     for (int file = 0; file < READ_FILES; file++)
         size += stat(files->paths[file], &status) == 0 ? status.st_size : 0;
     return size;
@@ -153,7 +158,7 @@ bool replay_open_part(struct replay *replay, size_t part, struct error *error)
             *(i < part ? &replay->bytes_before : &replay->bytes_after) +=
                 size_of(&replay->files, replay->parts.items[i]);
     if (part < replay->parts.count)
-        size_of(&replay->files, replay->parts.items[part]);
+        gather_part(&replay->files, replay->parts.items[part]);
     replay->part = part;
     return open_files(replay, error);
 }

@@ -65,17 +65,15 @@ static void add_finished(struct rolling *rolling, const char *name, size_t lengt
     (void)ARRAY_ADD(&rolling->finished, part);
 }
 
-/* Only what is named rolling-YYYYMMDD-HHMMSS[-N] is ever deleted. */
+/* Only what is named as a part is ever deleted. */
 static void visit_file(const char *name, void *rolling)
 {
-    char ending[PATH_MAX];
-    recording_path("", FILE_EVENTS, ending);
-    if (!text_starts_with(name, ROLLING_STEM "-") || !text_ends_with(name, ending))
+    char ending[PATH_MAX], prefix[PATH_MAX];
+    if (!text_ends_with(name, recording_path("", FILE_EVENTS, ending)))
         return;
     size_t length = strlen(name) - strlen(ending);
-    if (length >= strlen(ROLLING_STEM "-20260101-000000") &&
-        length < sizeof((struct part){0}).name &&
-        strlen(ROLLING_STEM) + strspn(name + strlen(ROLLING_STEM), "-0123456789") > length)
+    text_copy_span(prefix, sizeof prefix, name, length);
+    if (recording_is_part(prefix) && length < sizeof((struct part){0}).name)
         add_finished(rolling, name, length);
 }
 
