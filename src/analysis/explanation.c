@@ -1,60 +1,32 @@
 #include "analysis/explanation.h"
 
-static int compare_starts(const void *left, const void *right)
+#include "analysis/ramp.h"
+
+const char *status_name(enum status status)
 {
-    return COMPARE(((const struct finding *)left)->start_ns,
-                   ((const struct finding *)right)->start_ns);
+    return (const char *[]){"healthy", "unknown", "losing_time", "failed", "hung"}[status];
 }
 
-static int compare_losses(const void *left, const void *right)
+void explanation_set_wholeness(struct explanation *explanation, enum wholeness wholeness)
 {
-    double a = ((const struct finding *)left)->lost_s;
-    double b = ((const struct finding *)right)->lost_s;
-    return a != b ? COMPARE(b, a) : compare_starts(left, right);
-}
-
-void explanation_count_loss(struct explanation *explanation, const struct finding *finding)
-{
-    explanation->idle_s += finding->lost_s;
-    explanation->gpu_idle_s += finding->symptom == SYMPTOM_GPU_IDLE ? finding->lost_s : 0;
-    explanation->seconds_by_cause[finding->cause] += finding->lost_s;
-    explanation->seconds_by_root_cause[finding->root_cause] += finding->lost_s;
-}
-
-void explanation_add_episode(struct explanation *explanation, const struct finding *finding)
-{
-    explanation_count_loss(explanation, finding);
-    explanation->episode_count++;
-    if (explanation->episodes.count == EPISODE_LIMIT) {
-        ARRAY_SORT(&explanation->episodes, compare_losses);
-        explanation->episodes.count = EPISODE_LIMIT * 3 / 4;
+    explanation->wholeness = wholeness;
+    if (explanation->status == STATUS_HEALTHY && wholeness == RUN_CUT_SHORT) {
+        explanation->status = STATUS_UNKNOWN;
+        explanation->doubt = DOUBT_INCOMPLETE;
     }
-    struct finding *slot = ARRAY_PUSH(&explanation->episodes);
-    if (slot)
-        *slot = *finding;
 }
 
-void explanation_sort(struct explanation *explanation)
+double explanation_share(const struct explanation *explanation, double gpu_seconds)
 {
-    ARRAY_SORT(&explanation->episodes, compare_starts);
+    return ratio(gpu_seconds, uses_total_s(explanation->uses_in_play));
 }
 
-const struct finding *explanation_example(const struct explanation *explanation, enum cause cause)
+/* The GPUs of a row lose their time side by side, and the others may be waiting for them. */
+double explanation_speedup(const struct explanation *explanation, const struct loss *loss)
 {
-    /* The longest of those with the commonest root cause. */
-    double by_root[CAUSE_COUNT] = {0};
-    const struct finding *longest[CAUSE_COUNT] = {0};
-    for (size_t i = 0; i <= explanation->episodes.count; i++) {
-        const struct finding *finding =
-            i ? &explanation->episodes.items[i - 1] : &explanation->steady;
-        if (finding->cause != cause || finding->seconds <= 0)
-            continue;
-        by_root[finding->root_cause] += finding->lost_s;
-        if (!longest[finding->root_cause] || finding->lost_s > longest[finding->root_cause]->lost_s)
-            longest[finding->root_cause] = finding;
-    }
-    enum cause order[CAUSE_COUNT];
-    return causes_ranked(by_root, order) ? longest[order[0]] : NULL;
+    double share = explanation_share(explanation, loss->finding.lost_s) *
+                   explanation->gpus_in_play / MAX(__builtin_popcountll(loss->gpus), 1);
+    return 1 / MAX(1 - share, 1.0 / HIGHEST_SPEEDUP);
 }
 
 static int compare_places(const void *left, const void *right)
@@ -80,15 +52,13 @@ episode_picks explanation_longest(const struct explanation *explanation, size_t 
     return picks;
 }
 
-struct value explanation_gpu_mean(const struct explanation *explanation, enum gauge gauge)
+void explanation_forget_targets(struct explanation *explanation)
 {
-    double sum = 0;
-    double known_s = 0;
-    ARRAY_EACH (gpu, &explanation->gpus) {
-        sum += gpu->is_in_play ? gpu->sums[gauge] : 0;
-        known_s += gpu->is_in_play ? gpu->known_s[gauge] : 0;
-    }
-    return known_s > 0 ? measured(sum / known_s) : absent(ABSENT_UNSUPPORTED);
+    explanation->hang.target = explanation->steady.target = (struct wait_target){0};
+    ARRAY_EACH (loss, &explanation->losses)
+        loss->finding.target = (struct wait_target){0};
+    ARRAY_EACH (episode, &explanation->episodes)
+        episode->target = (struct wait_target){0};
 }
 
 void explanation_free(struct explanation *explanation)
@@ -99,4 +69,6 @@ void explanation_free(struct explanation *explanation)
     ARRAY_FREE(&explanation->episodes);
     ARRAY_FREE(&explanation->clock_faults);
     ARRAY_FREE(&explanation->gpus);
+    ARRAY_FREE(&explanation->losses);
+    ARRAY_FREE(&explanation->warnings);
 }

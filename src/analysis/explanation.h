@@ -1,7 +1,28 @@
-/* All that was found in a recording. */
+/* The account of a recording, closed: plain data, for the views to put into words. */
 #pragma once
 
-#include "analysis/finding.h"
+#include "analysis/account/ledger.h"
+#include "analysis/samples/device_use.h"
+
+/* From the best to the worst. */
+enum status {
+    STATUS_HEALTHY,
+    STATUS_UNKNOWN,
+    STATUS_LOSING_TIME,
+    STATUS_FAILED,
+    STATUS_HUNG,
+};
+
+/* Why a status is unknown. */
+enum doubt {
+    DOUBT_NONE,
+    DOUBT_TOO_SHORT,
+    DOUBT_NOTHING_MEASURED,
+    DOUBT_NO_GPU_USED,
+    DOUBT_ONLY_FULL_LOAD,
+    DOUBT_HELD_DOWN,
+    DOUBT_INCOMPLETE,
+};
 
 /* Something wrong with the clock, whether or not it stalled anything. */
 struct clock_fault {
@@ -12,10 +33,10 @@ struct clock_fault {
     char from[32], to[32];
 };
 
-struct gpu_use {
-    int index;
-    bool is_in_play;
-    double sums[GAUGE_GPU_COUNT], known_s[GAUGE_GPU_COUNT];
+struct gpu_total {
+    int index;       /* or STAND_IN */
+    bool is_in_play; /* the program held it */
+    double uses[USE_COUNT];
 };
 
 enum {
@@ -24,30 +45,40 @@ enum {
     FREEZE_LIMIT = 200,
 };
 
-/* Less work than this has no steady finding. */
-#define SHORTEST_STEADY_S 1.5
+/* From this share of the running phase on, a program is losing time. */
+#define LOSING_SHARE 0.1
 
 struct explanation {
     int64_t start_ns, end_ns;
     double duration_s; /* without gaps */
     int runs;
-    enum wholeness wholeness; /* of the recording, which whoever read it fills in */
+    enum wholeness wholeness; /* of the recording */
     double interval_s, shortest_stall_s;
-    struct origin window; /* of the GPU's figure; without a source if that is not known */
+    struct origin window;   /* of the GPU's figure; without a source if that is not known */
+    uint64_t recorded_gpus; /* a bit for each index */
     bool has_gpu, has_progress;
     bool lacks_named_progress, lacks_named_thread;
-    struct value exit_status; /* of the last run's command, as a shell has it */
-    int exit_signal;          /* or 0 */
+    struct ending ending; /* of the last run's program */
 
-    double idle_s;     /* lost in the episodes and the steady findings */
-    double gpu_idle_s; /* the part of that in which the GPU was idle */
-    double seconds_by_cause[CAUSE_COUNT], seconds_by_root_cause[CAUSE_COUNT];
-    ARRAY(struct finding) episodes; /* in time order; past the limit, the shortest are left out */
+    enum status status;
+    enum doubt doubt;
+    bool never_used_gpu;
+    struct finding hang;   /* with no seconds if there is none */
+    finding_list warnings; /* faults of a card whose cost is not known */
+
+    ARRAY(struct gpu_total) gpus;
+    int gpus_in_play;
+    double uses_in_play[USE_COUNT];
+    struct gauge_sums gauges; /* of those, while they were held */
+    loss_list losses;         /* largest first */
+    finding_list episodes;    /* in time order; past the limit, the shortest are left out */
     uint64_t episode_count;
-    struct finding steady; /* of several runs, the largest; with no seconds if there is none */
-    struct finding start_up, shut_down; /* the same */
-    double start_up_s, shut_down_s;
-    double healthy_util_sum, healthy_util_s; /* of the GPU that did worst */
+
+    /* These go by the clock, as the mean of the GPUs in play. */
+    double idle_s; /* the losses of the running phase */
+    double seconds_by_cause[CAUSE_COUNT], seconds_by_root_cause[CAUSE_COUNT];
+    double phase_s[PHASE_COUNT]; /* of start-up and shut-down */
+    struct finding steady;       /* the largest loss outside the episodes, where those are many */
 
     struct frame_rate frames;
     uint64_t late_frame_count;
@@ -57,24 +88,27 @@ struct explanation {
     uint64_t freeze_count;
 
     ARRAY(struct clock_fault) clock_faults;
-    ARRAY(struct gpu_use) gpus;
 };
 
-/* Adds its lost time to the totals; an episode is also listed. */
-void explanation_count_loss(struct explanation *explanation, const struct finding *finding);
-void explanation_add_episode(struct explanation *explanation, const struct finding *finding);
+const char *status_name(enum status status);
 
-/* Puts the episodes in time order, once all runs have ended. */
-void explanation_sort(struct explanation *explanation);
+/* A recording that lacks its end cannot show that all was well. */
+void explanation_set_wholeness(struct explanation *explanation, enum wholeness wholeness);
 
-/* The finding that stands for most of that cause's time, or NULL. */
-const struct finding *explanation_example(const struct explanation *explanation, enum cause cause);
+/* Of the time of the GPUs in play. */
+double explanation_share(const struct explanation *explanation, double gpu_seconds);
+
+/* The most by which the program could be faster without that loss. */
+double explanation_speedup(const struct explanation *explanation, const struct loss *loss);
 
 /* The episodes that lost most time, in time order, for the caller to free. */
 typedef ARRAY(const struct finding *) episode_picks;
 episode_picks explanation_longest(const struct explanation *explanation, size_t count);
 
-/* Over the GPUs in play. */
-struct value explanation_gpu_mean(const struct explanation *explanation, enum gauge gauge);
+/* For those who may not know which files and addresses the programs use. */
+void explanation_forget_targets(struct explanation *explanation);
 
 void explanation_free(struct explanation *explanation);
+
+/* Where nothing at all was done, no more is claimed. */
+#define HIGHEST_SPEEDUP 100

@@ -30,6 +30,12 @@
     (ARRAY_RESERVE(array, (array)->count + 1) && \
      ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
 
+/* Into an empty array, which stays so when memory is short. */
+#define ARRAY_COPY(array, source)                                      \
+    (void)((source)->count && ARRAY_RESERVE(array, (source)->count) && \
+           memcpy((array)->items, (source)->items,                     \
+                  ((array)->count = (source)->count) * sizeof *(array)->items))
+
 #define ARRAY_FREE(array) (free((array)->items), memset((array), 0, sizeof *(array)))
 
 #define ARRAY_SORT(array, compare) \

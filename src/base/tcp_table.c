@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/scan.h"
 
 enum {
@@ -67,8 +68,9 @@ static void visit_list(const char *path, tcp_visitor *visit, void *context)
     fclose(list);
 }
 
-void tcp_table_visit(tcp_visitor *visit, void *context)
+void tcp_table_visit(const char *process, tcp_visitor *visit, void *context)
 {
-    visit_list("/proc/self/net/tcp", visit, context);
-    visit_list("/proc/self/net/tcp6", visit, context);
+    char path[PATH_MAX];
+    visit_list(path_format(path, "%s/net/tcp", process), visit, context);
+    visit_list(path_format(path, "%s/net/tcp6", process), visit, context);
 }

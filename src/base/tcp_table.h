@@ -1,4 +1,4 @@
-/* Linux's lists of the TCP sockets of our network namespace, which say whose each one is. */
+/* Linux's lists of the TCP sockets of a network namespace, which say whose each one is. */
 #pragma once
 
 #include <netinet/in.h>
@@ -21,6 +21,9 @@ struct tcp_socket {
 
 struct in6_addr tcp_map_ipv4(struct in_addr address);
 
-/* In each list, those that listen come first. A visitor gives false to skip the rest of a list. */
+/*
+ * `process` is a folder of procfs. In each list, those that listen come first. A visitor gives
+ * false to skip the rest of a list.
+ */
 typedef bool tcp_visitor(const struct tcp_socket *socket, void *context);
-void tcp_table_visit(tcp_visitor *visit, void *context);
+void tcp_table_visit(const char *process, tcp_visitor *visit, void *context);

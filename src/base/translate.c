@@ -13,6 +13,12 @@ enum {
 };
 
 static const unsigned char *catalogue;
+static _Thread_local bool keeps_english;
+
+void translate_keep_english(bool is_wanted)
+{
+    keeps_english = is_wanted;
+}
 
 const unsigned char *translate_use_catalogue(const unsigned char *mo_file)
 {
@@ -36,7 +42,7 @@ static const char *string_at(size_t table, size_t index)
 const char *translate(const char *english)
 {
     /* The empty string is the key of the catalogue's own header. */
-    if (!catalogue || !*english)
+    if (!catalogue || keeps_english || !*english)
         return english;
     size_t low = 0;
     size_t high = word_at(MO_COUNT);

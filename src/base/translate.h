@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #define _(text) translate(text)
 
 /* Marks a string for xgettext where it is defined; translate() it where it is shown. */
@@ -15,5 +17,8 @@
  * Call only while there is no other thread.
  */
 const unsigned char *translate_use_catalogue(const unsigned char *mo_file);
+
+/* For the calling thread alone, while it writes what programs read. */
+void translate_keep_english(bool is_wanted);
 
 const char *translate(const char *english) __attribute__((format_arg(1)));

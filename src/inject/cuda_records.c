@@ -148,11 +148,12 @@ static void log_kernel(const struct cupti_kernel *kernel)
     kernel_event_record(&event, kernel->stream);
 }
 
-static void take_kernel(const struct cupti_kernel *kernel, gpuwhy_profile_frame *gap,
+static void take_kernel(const struct cupti_kernel *kernel, struct kernel_frames frames,
                         bool is_logged)
 {
     device_time_add((struct span){kernel->start + to_monotonic_ns, kernel->end + to_monotonic_ns,
-                                  gap, kernel->device, SPAN_WORK});
+                                  frames.gaps, kernel->device,
+                                  frames.is_collective ? SPAN_COLLECTIVE : SPAN_WORK});
     if (kernel->queued > 0 && kernel->queued <= kernel->submitted)
         launch_times_add(&launches, kernel->queued, kernel->submitted, kernel->start, kernel->end);
     else
@@ -263,7 +264,7 @@ static void take_kernels(const struct cupti_kernel *const *batch, size_t count, 
             gpuwhy_profile_add(frames[i].time, batch[i]->end - batch[i]->start);
     for (size_t i = 0; i < count; i++)
         if (frames[i].time)
-            take_kernel(batch[i], frames[i].gaps, is_logged);
+            take_kernel(batch[i], frames[i], is_logged);
 }
 
 void cuda_records_read(uint8_t *buffer, size_t used)

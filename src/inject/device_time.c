@@ -15,6 +15,7 @@ static const uint64_t longest_delay_ns = 10000000000;
 
 enum use {
     USE_WORK,
+    USE_COLLECTIVE,
     USE_TRANSFER,
     USE_LAUNCH_GAP,
     USE_SYNC_GAP,
@@ -26,7 +27,7 @@ static const char *busy_series, *division_series;
 
 static struct device {
     uint64_t recorded_ns; /* up to here; 0 before its first span */
-    uint64_t works_until_ns, busy_until_ns;
+    uint64_t works_until_ns, communicates_until_ns, busy_until_ns;
     uint64_t blamed_wait_ns;
     gpuwhy_probe_entry *busy;
     gpuwhy_profile_frame *uses[USE_COUNT];
@@ -55,8 +56,8 @@ void device_time_begin(const char *busy_name, const char *division_name)
 
 static void open_device(struct device *device, uint64_t start_ns)
 {
-    static const char *const names[USE_COUNT] = {"work", "transfer", "launch_gap", "sync_gap",
-                                                 "host_gap"};
+    static const char *const names[USE_COUNT] = {"work",       "collective", "transfer",
+                                                 "launch_gap", "sync_gap",   "host_gap"};
     char ordinal[16];
     snprintf(ordinal, sizeof ordinal, "%d", (int)(device - devices));
     const char *const keys[] = {"device"}, *const values[] = {ordinal};
@@ -77,10 +78,11 @@ static inline void record_busy(struct device *device, enum use use, uint64_t unt
     device->recorded_ns = until_ns;
 }
 
-/* A transfer counts only while no work hides it. */
+/* A collective counts only while no work hides it, and a transfer only while neither does. */
 static inline void advance(struct device *device, uint64_t until_ns)
 {
     record_busy(device, USE_WORK, earlier(until_ns, device->works_until_ns));
+    record_busy(device, USE_COLLECTIVE, earlier(until_ns, device->communicates_until_ns));
     record_busy(device, USE_TRANSFER, earlier(until_ns, device->busy_until_ns));
 }
 
@@ -114,6 +116,8 @@ static void take(const struct span *span)
         record_gap(device, span);
     if (span->kind == SPAN_WORK)
         device->works_until_ns = later(device->works_until_ns, span->end_ns);
+    else if (span->kind == SPAN_COLLECTIVE)
+        device->communicates_until_ns = later(device->communicates_until_ns, span->end_ns);
     device->busy_until_ns = later(device->busy_until_ns, span->end_ns);
     last_busy_ns = later(last_busy_ns, span->end_ns);
 }

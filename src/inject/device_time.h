@@ -1,6 +1,6 @@
 /*
- * Divides each device's time into work, transfers and gaps. Spans may overlap and come in any
- * order; each instant counts once. The caller keeps two threads from using it at a time.
+ * Divides each device's time into work, collectives, transfers and gaps. Spans may overlap and come
+ * in any order; each instant counts once. The caller keeps two threads from using it at a time.
  */
 #pragma once
 
@@ -12,8 +12,9 @@ enum {
 
 enum span_kind {
     SPAN_WORK,
-    SPAN_TRANSFER, /* between the host and a device, or two devices */
-    SPAN_WAIT,     /* the instant at which the program stopped waiting for a device */
+    SPAN_COLLECTIVE, /* a kernel that exchanges data with other ranks, or waits for them */
+    SPAN_TRANSFER,   /* between the host and a device, or two devices */
+    SPAN_WAIT,       /* the instant at which the program stopped waiting for a device */
 };
 
 struct span {

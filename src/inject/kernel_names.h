@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gpuwhy/probe.h>
+#include <stdbool.h>
 
 enum {
     KERNEL_NAME_KEPT = GPUWHY_PROBE_MAX_NAME - 17 /* of one that is too long; a hash follows */
@@ -9,6 +10,7 @@ enum {
 
 struct kernel_frames {
     gpuwhy_profile_frame *time, *gaps;
+    bool is_collective;
 };
 
 struct kernel_frames kernel_frames_named(gpuwhy_probe_entry *times, gpuwhy_probe_entry *gaps,

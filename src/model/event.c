@@ -31,12 +31,23 @@ void event_set_text(struct tick_event *event, const char *key, const char *text)
         add_field(event, (struct event_field){.key = key, .text = copy});
 }
 
-struct event_field event_get(const struct tick_event *event, const char *key)
+static const struct event_field *find_field(const struct tick_event *event, const char *key)
 {
     for (size_t i = 0; i < event->field_count; i++)
         if (strcmp(event->fields[i].key, key) == 0)
-            return event->fields[i];
-    return (struct event_field){.key = key};
+            return &event->fields[i];
+    return NULL;
+}
+
+struct event_field event_get(const struct tick_event *event, const char *key)
+{
+    const struct event_field *field = find_field(event, key);
+    return field ? *field : (struct event_field){.key = key};
+}
+
+bool event_has(const struct tick_event *event, const char *key)
+{
+    return find_field(event, key) != NULL;
 }
 
 void event_json_fields(struct buffer *out, const struct tick_event *event)
@@ -101,6 +112,7 @@ const char *event_type_name(enum event_type type)
         [EVENT_GPU_TOO_OLD] = "gpu_too_old",
         [EVENT_COMMAND_EXIT] = "command_exit",
         [EVENT_SCOPE_TIME] = "scope_time",
+        [EVENT_WAIT_TARGET] = "wait_target",
     };
     return names[type];
 }

@@ -45,6 +45,7 @@ enum event_type {
     EVENT_GPU_TOO_OLD,
     EVENT_COMMAND_EXIT,
     EVENT_SCOPE_TIME,
+    EVENT_WAIT_TARGET,
     EVENT_TYPE_COUNT,
 };
 
@@ -58,7 +59,7 @@ struct tick_event {
     enum event_type type;
     const struct device *device; /* for EVENT_DEVICE; valid until the next tick */
     struct freeze *freeze;       /* in place of fields, and owned by the event */
-    struct event_field fields[5];
+    struct event_field fields[7];
     size_t field_count;
 };
 
@@ -72,6 +73,8 @@ void event_set_text(struct tick_event *event, const char *key, const char *text)
 
 /* The field of that name; an empty one if there is none. */
 struct event_field event_get(const struct tick_event *event, const char *key);
+
+bool event_has(const struct tick_event *event, const char *key);
 
 /* Its fields, as members of a JSON object. */
 void event_json_fields(struct buffer *out, const struct tick_event *event);

@@ -39,6 +39,7 @@ struct run_info {
     bool compute_only;
     const struct filter *filter;
     ARRAY(int) targets;       /* followed with their descendants */
+    bool watches_machine;     /* then they are only the busiest process of each GPU */
     const char *command_line; /* of `run`, redacted; else NULL */
     struct rank rank;
     const char *progress;    /* the series that --progress names, or NULL */

@@ -15,6 +15,8 @@ const struct quantity quantities[QUANTITY_COUNT] = {
           "Power of one rail or part"),
     BOUND(POWER_LIMIT, "power_limit", "W", "power_management_limit_watts",
           "power_management_highest_limit_watts", "The power cap in force"),
+    GAUGE(DEFAULT_POWER_LIMIT, "default_power_limit", "W", "power_management_default_limit_watts",
+          "The power cap that the card came with"),
     COUNT(ENERGY, "energy", "J", "energy_joules", "Energy used"),
     COUNT(PART_ENERGY, "part_energy", "J", "sensor_energy_joules",
           "Energy used by one rail or part"),

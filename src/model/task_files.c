@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/platform.h"
 #include "base/scan.h"
 #include "base/text.h"
 
@@ -38,7 +39,7 @@ bool task_stat_parse(const char *text, struct task_stat *stat)
     text_copy_span(stat->name, sizeof stat->name, name, (size_t)(at - strlen(") ") - name));
     stat->state = *at++;
 
-    uint64_t ppid, user, system, reaped_user, reaped_system, cpu;
+    uint64_t ppid, user, system, reaped_user, reaped_system, cpu, status;
     if (!scan_unsigned(&at, &ppid) || !scan_skip_words(&at, 5) ||
         !scan_unsigned(&at, &stat->minor_faults) || !scan_skip_words(&at, 1) ||
         !scan_unsigned(&at, &stat->major_faults) || !scan_skip_words(&at, 1) ||
@@ -57,7 +58,16 @@ bool task_stat_parse(const char *text, struct task_stat *stat)
         scan_unsigned(&at, &pages);
     stat->resident_bytes = pages * (uint64_t)sysconf(_SC_PAGESIZE);
     stat->last_cpu = scan_skip_words(&at, 14) && scan_unsigned(&at, &cpu) ? (int)cpu : -1;
+    stat->wait_status =
+        scan_skip_words(&at, 12) && scan_unsigned(&at, &status) ? (int)(status & 0xffff) : -1;
     return true;
+}
+
+int64_t task_stat_age_ns(const struct task_stat *stat)
+{
+    struct timespec now = {0};
+    clock_gettime(platform_boot_clock, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec - (int64_t)ticks_to_ns(stat->start_ticks);
 }
 
 static bool scan_range(const char **list, uint64_t *first, uint64_t *last)

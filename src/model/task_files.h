@@ -17,13 +17,17 @@ struct task_stat {
     uint64_t start_ticks;   /* tells a task from a later one with the same id */
     uint64_t virtual_bytes; /* 0 for kernel threads, and once a task has begun to exit */
     uint64_t resident_bytes;
-    int last_cpu; /* -1 if not given */
+    int last_cpu;    /* -1 if not given */
+    int wait_status; /* of a zombie, the same. It reads 0 to another user */
 };
 
 /* Accepts NULL, so that a failed read and a bad file take the same path. */
 bool task_stat_parse(const char *text, struct task_stat *stat);
 
-/* The same field alone, for which the start of the line is enough. 0 if there is none. */
+/* How long ago it started. */
+int64_t task_stat_age_ns(const struct task_stat *stat);
+
+/* The state alone, for which the start of the line is enough. 0 if there is none. */
 char task_stat_state(const char *text);
 
 /* For a list of cores such as "0-3,8" or "0-3 8". */

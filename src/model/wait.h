@@ -16,7 +16,9 @@ enum wait_kind {
     WAIT_SEMAPHORE, /* the same, but another process may give it */
     WAIT_GIL,
     WAIT_PIPE,
-    WAIT_SOCKET, /* a local one */
+    WAIT_SOCKET,     /* a local one */
+    WAIT_PIPE_WRITE, /* for room in either */
+    WAIT_LISTEN,     /* for a client's next request */
     WAIT_CHILD,
     WAIT_NETWORK,
     WAIT_DISK,
@@ -41,6 +43,14 @@ struct thread_wait {
     enum wait_kind kind;
     int peer_count;
     int peers[WAIT_PEER_LIMIT]; /* the thread with the lock, or the processes at the other end */
+};
+
+/* The file, address or descriptor that a thread waits on. */
+struct wait_target {
+    enum wait_kind kind;
+    bool writes;
+    char name[192];
+    char mount[96], file_system[24]; /* of a file */
 };
 
 /* How often the recorder looks at lively threads and at a GPU's load. */

@@ -288,7 +288,10 @@ static bool open_gpus(struct live *live, const struct live_options *options, str
     struct gpu_request request = options->gpu.request;
     if (!request.metrics && !request.processes)
         return true;
-    live->gpus = gpus_open(&options->gpu, &options->roots, &live->info, error);
+    struct gpu_options gpu = options->gpu;
+    if (live->targets && gpu.filter->pids.count > 0)
+        gpu.descendants = targets_by_pid(live->targets);
+    live->gpus = gpus_open(&gpu, &options->roots, &live->info, error);
     if (!live->gpus) {
         /* Someone who names a card or a backend does not want a recording without it. */
         bool was_named = options->gpu.backend || options->gpu.selected;
@@ -428,6 +431,7 @@ struct feed *live_open(const struct live_options *options, struct error *error)
     describe_run(&live->info, options);
     live->follows_gpus = options->follows_gpus;
     live->named_targets = live->info.targets.count;
+    live->info.watches_machine = live->follows_gpus && live->named_targets == 0;
 
     /* With no table at all, `error` holds the reason for the last one that was tried. */
     if (!open_disks(live, options, error) || !open_system(live, options, error) ||

@@ -1,7 +1,7 @@
 /* Numbers, times and threads, as every view writes them. */
 #pragma once
 
-#include "analysis/moments/moment.h"
+#include "analysis/samples/sample.h"
 #include "base/buffer.h"
 
 void words_seconds(struct buffer *out, double seconds);

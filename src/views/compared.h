@@ -5,7 +5,7 @@
 #include "views/words.h"
 
 struct comparison {
-    const struct account *before, *after;
+    const struct explained *before, *after;
     difference_list differences;
     struct value threshold;
     size_t failures; /* differences past it */

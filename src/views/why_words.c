@@ -5,10 +5,10 @@
 #include "views/gpu_words.h"
 #include "views/words.h"
 
-static enum presence status_of(const struct board *board, const struct vigil *vigil)
+static enum presence status_of(const struct board *board, const struct why *why)
 {
     ARRAY_EACH (gpu, &board->gpus)
-        if (&(*gpu)->vigil == vigil)
+        if (&(*gpu)->why == why)
             return presence_named((*gpu)->row.status);
     return PRESENT;
 }
@@ -18,7 +18,7 @@ static enum tone tone_of(const struct why *why, enum presence status)
     if (why->state == WHY_STALLED || status == ABSENT_LOST || status == ABSENT_STALE)
         return TONE_BAD;
     if (why->state == WHY_UNDERUSED)
-        return why->finding.root_cause == CAUSE_PACED ? TONE_GOOD : TONE_WARNING;
+        return cause_is_by_design(why->finding.root_cause) ? TONE_GOOD : TONE_WARNING;
     return why->state == WHY_BUSY ? TONE_GOOD : TONE_ABSENT;
 }
 
@@ -29,12 +29,15 @@ void why_finding(struct buffer *out, const struct finding *finding)
         words_task(out, first);
         buffer_text(out, ", ");
     }
-    words_finding(out, finding);
+    /* Other users may read a dashboard. */
+    struct finding discreet = *finding;
+    discreet.target = (struct wait_target){0};
+    words_finding(out, &discreet);
     if (finding->cause == CAUSE_UNKNOWN && finding->root_cause == CAUSE_UNKNOWN)
         return;
-    buffer_format(out, " [%s", causes[finding->cause].name);
+    buffer_format(out, " [%s", cause_name(finding->cause));
     if (finding->root_cause != finding->cause)
-        buffer_format(out, ", %s", causes[finding->root_cause].name);
+        buffer_format(out, ", %s", cause_name(finding->root_cause));
     buffer_char(out, ']');
 }
 
@@ -42,12 +45,14 @@ static void append_state(struct buffer *out, const struct why *why, bool has_sta
 {
     struct buffer length = {0};
     words_seconds(&length, why->finding.seconds);
-    if (why->state == WHY_STALLED)
+    if (why->is_hung)
+        buffer_format(out, _("Hung for %s"), buffer_string(&length));
+    else if (why->state == WHY_STALLED)
         buffer_format(out, _("Stalled for %s"), buffer_string(&length));
     else if (why->state == WHY_UNDERUSED && why->finding.symptom == SYMPTOM_GPU_SLOW)
         buffer_text(out, _("Slowed"));
     else if (why->state == WHY_UNDERUSED)
-        buffer_format(out, _("Idle %.0f%% of the time"), 100 - why->util.number);
+        buffer_format(out, _("Idle %.0f%% of the time"), 100 * why->lost_share);
     else if (why->state == WHY_BUSY && has_stalled)
         buffer_text(out, _("Working again"));
     else if (why->state == WHY_BUSY && is_present(why->util))
@@ -76,44 +81,43 @@ static void append_last_stall(struct buffer *out, const struct finding *stall, i
     buffer_free(&length);
 }
 
-enum tone why_words(struct buffer *out, const struct board *board, const struct vigil *vigil)
+enum tone why_words(struct buffer *out, const struct board *board, const struct why *why)
 {
-    enum presence status = status_of(board, vigil);
-    bool has_stalled = vigil_has_stalled_lately(vigil, board_time_ns(board));
+    enum presence status = status_of(board, why);
+    bool has_stalled = why->last_stall.seconds > 0;
     if (board->gpus.count > 1)
-        buffer_format(out, "GPU %d: ", vigil->gpu);
+        buffer_format(out, "GPU %d: ", why->gpu);
     if (status == PRESENT)
-        append_state(out, &vigil->why, has_stalled);
+        append_state(out, why, has_stalled);
     else
         buffer_format(out, _("No readings: %s"), words_card_status(status));
     buffer_char(out, '.');
-    if (has_stalled && vigil->why.state != WHY_STALLED)
-        append_last_stall(out, &vigil->why.last_stall, board_time_ns(board));
-    return tone_of(&vigil->why, status);
+    if (has_stalled && why->state != WHY_STALLED)
+        append_last_stall(out, &why->last_stall, board_time_ns(board));
+    return tone_of(why, status);
 }
 
 enum tone why_of_machine(struct buffer *out, const struct board *board)
 {
-    const struct vigil *worst = board_worst(board);
-    enum why_state state = worst->why.state;
+    const struct why *worst = board_worst(board);
+    enum why_state state = worst->state;
     if (board->gpus.count < 2 || (state != WHY_BUSY && state != WHY_VACANT) ||
-        status_of(board, worst) != PRESENT || vigil_has_stalled_lately(worst, board_time_ns(board)))
+        status_of(board, worst) != PRESENT || worst->last_stall.seconds > 0)
         return why_words(out, board, worst);
     int busy = 0;
     ARRAY_EACH (gpu, &board->gpus)
-        busy += (*gpu)->vigil.why.state == WHY_BUSY;
+        busy += (*gpu)->why.state == WHY_BUSY;
     buffer_format(out, _("Busy: %d of %zu GPUs, with no stall."), busy, board->gpus.count);
     return busy ? TONE_GOOD : TONE_ABSENT;
 }
 
-enum tone why_brief(struct buffer *out, const struct board *board, const struct vigil *vigil)
+enum tone why_brief(struct buffer *out, const struct board *board, const struct why *why)
 {
-    const struct why *why = &vigil->why;
-    enum presence status = status_of(board, vigil);
+    enum presence status = status_of(board, why);
     if (status != PRESENT)
         buffer_text(out, presence_name(status));
     else if (why->finding.seconds > 0 && why->finding.root_cause != CAUSE_UNKNOWN)
-        buffer_text(out, causes[why->finding.root_cause].name);
+        buffer_text(out, cause_name(why->finding.root_cause));
     else
         buffer_text(out, why->state == WHY_UNKNOWN ? "-" : why_state_name(why->state));
     return tone_of(why, status);

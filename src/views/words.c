@@ -1,7 +1,5 @@
 #include "views/words.h"
 
-#include <math.h>
-
 #include "base/clock.h"
 #include "base/translate.h"
 
@@ -16,6 +14,10 @@ static const struct {
     [CAUSE_GIL_WAIT] = {N_("waiting for the GIL"), N_("waited for the GIL")},
     [CAUSE_PEER_WAIT] = {N_("waiting for another process"), N_("waited for another process")},
     [CAUSE_NETWORK_WAIT] = {N_("waiting for the network"), N_("waited for the network")},
+    [CAUSE_PEER_DIED] = {N_("waiting for a process that had died"), N_("had died")},
+    [CAUSE_TERMINAL_WAIT] = {N_("waiting for its terminal"), N_("waited for its terminal")},
+    [CAUSE_NO_REQUESTS] = {N_("waiting for requests"), N_("waited for requests")},
+    [CAUSE_COMMUNICATION_BOUND] = {N_("in collectives while no other kernel ran"), NULL},
     [CAUSE_DISK_IO] = {N_("waiting for the disk"), N_("waited for the disk")},
     [CAUSE_MEMORY_PRESSURE] = {N_("held up by a lack of memory"),
                                N_("was held up by a lack of memory")},
@@ -33,6 +35,9 @@ static const char *const conditions[CAUSE_COUNT] = {
     [CAUSE_CPU_STARVED] = N_("a CPU quota held the program back"),
     [CAUSE_MEMORY_PRESSURE] = N_("the machine was short of memory"),
     [CAUSE_GPU_THROTTLED] = N_("the GPU's clock was held down"),
+    [CAUSE_NO_REQUESTS] = N_("there were no requests"),
+    [CAUSE_PCIE_DEGRADED] = N_("the PCIe link was slower than it can be"),
+    [CAUSE_COMMUNICATION_BOUND] = N_("only collectives ran"),
     [CAUSE_GPU_SHARED] = N_("another program was using the GPU"),
     [CAUSE_VRAM_FULL] = N_("VRAM was full"),
     [CAUSE_GPU_LOST] = N_("the GPU did not answer"),
@@ -45,6 +50,46 @@ static const char *const conditions[CAUSE_COUNT] = {
     [CAUSE_QUEUE_WAIT] = N_("the jobs waited for their turn on the GPU"),
 };
 
+/* What stands at the end of a chain. */
+static const char *const resources[CAUSE_COUNT] = {
+    [CAUSE_CPU_BOUND] = N_("CPU"),
+    [CAUSE_CPU_STARVED] = N_("run queue"),
+    [CAUSE_NETWORK_WAIT] = N_("network"),
+    [CAUSE_TERMINAL_WAIT] = N_("terminal"),
+    [CAUSE_DISK_IO] = N_("disk"),
+    [CAUSE_MEMORY_PRESSURE] = N_("memory"),
+    [CAUSE_SLEEPING] = N_("timer"),
+    [CAUSE_PACED] = N_("frame cap"),
+    [CAUSE_GPU_THROTTLED] = N_("GPU clock"),
+    [CAUSE_PCIE_DEGRADED] = N_("PCIe link"),
+    [CAUSE_GPU_SHARED] = N_("GPU"),
+    [CAUSE_VRAM_FULL] = N_("VRAM"),
+    [CAUSE_GPU_LOST] = N_("GPU"),
+    [CAUSE_CLOCK_FAULT] = N_("clock"),
+    [CAUSE_LAUNCH_BOUND] = N_("kernel launches"),
+    [CAUSE_TRANSFER_BOUND] = N_("copies"),
+    [CAUSE_COMMUNICATION_BOUND] = N_("collectives"),
+    [CAUSE_SYNC_BOUND] = N_("synchronisation"),
+    [CAUSE_DRIVER_PREP] = N_("driver"),
+    [CAUSE_FENCE_WAIT] = N_("fence"),
+    [CAUSE_QUEUE_WAIT] = N_("ring"),
+};
+
+/* These follow the rest. */
+static const char *const details[DETAIL_COUNT] = {
+    [DETAIL_DEADLOCK] = N_(": a deadlock"),
+    [DETAIL_QUOTA] = N_(", under a CPU quota"),
+    [DETAIL_NEW_WORKERS] = N_(", having only just been started"),
+    [DETAIL_HEAT] = N_(" by heat"),
+    [DETAIL_BRAKE] = N_(" by a hardware brake"),
+    [DETAIL_POWER_LIMIT] = N_(" by its power limit"),
+    [DETAIL_CLOCK_SET] = N_(" by a clock setting"),
+    [DETAIL_OVERSUBSCRIBED] = N_(", with more workers than free cores"),
+};
+
+/* Below this, a thread's share of a core is worth giving. */
+static const double full_core = 0.85;
+
 static void append_last_link(struct buffer *out, const struct link *link)
 {
     struct buffer who = {0};
@@ -53,40 +98,97 @@ static void append_last_link(struct buffer *out, const struct link *link)
         buffer_format(&who, _("each of %d × %s"), link->members, link->who.name);
     else
         words_task(&who, &link->who);
-    if (link->cause == CAUSE_CPU_BOUND && link->cpu_share < 0.85)
+    if (link->cause == CAUSE_CPU_BOUND && link->cpu_share < full_core)
         buffer_format(&did, _("used %.0f%% of a core"), 100 * link->cpu_share);
     else
         buffer_text(&did, translate(phrases[link->cause].did));
     if (link->is_observed)
         buffer_format(out, _(" while %s %s"), buffer_string(&who), buffer_string(&did));
+    else if (link[-1].kind == WAIT_PIPE_WRITE)
+        buffer_format(out, _(", which %s did not read"), buffer_string(&who));
     else
-        buffer_format(out, _(", because of %s, which was not recorded"), buffer_string(&who));
+        buffer_format(out, _(", because of %s"), buffer_string(&who));
     buffer_free(&who);
     buffer_free(&did);
 }
 
+static void append_threads(struct buffer *out, const struct finding *finding)
+{
+    const struct link *first = finding->chain, *last = finding_last_link(finding);
+    const char *doing = phrases[first->cause].doing;
+    if (first->kind == WAIT_FUTEX && first->cause == CAUSE_LOCK_WAIT)
+        doing = N_("waiting on a lock or a queue");
+    else if (first->kind == WAIT_PIPE_WRITE && first->cause == CAUSE_PEER_WAIT)
+        doing = N_("blocked writing to a full pipe");
+    else if (first->kind == WAIT_GPU && first->cause == CAUSE_UNKNOWN)
+        doing = N_("waiting for the GPU");
+    if (first->who.tid == first->who.pid)
+        buffer_text(out, _("main thread"));
+    else
+        words_task(out, &first->who);
+    buffer_format(out, " %s", translate(doing));
+    if (last != first)
+        append_last_link(out, last);
+}
+
+static void append_target(struct buffer *out, const struct wait_target *target)
+{
+    if (target->name[0] && target->mount[0])
+        buffer_format(out, _(" (%s, on the %s mount %s)"), target->name, target->file_system,
+                      target->mount);
+    else if (target->name[0])
+        buffer_format(out, " (%s)", target->name);
+}
+
+static double figure_of(const struct finding *finding, int figure)
+{
+    return finding_figure(finding, figure).number;
+}
+
+static void append_figures(struct buffer *out, const struct finding *finding)
+{
+    enum cause root = finding->root_cause;
+    if (root == CAUSE_GPU_THROTTLED && figure_of(finding, GAUGE_MAX_CLOCK) > 0)
+        buffer_format(out, _(", to %.0f of %.0f MHz"), figure_of(finding, GAUGE_CLOCK),
+                      figure_of(finding, GAUGE_MAX_CLOCK));
+    if (root == CAUSE_GPU_THROTTLED && figure_of(finding, GAUGE_POWER) > 0)
+        buffer_format(out, _(", at %.0f W"), figure_of(finding, GAUGE_POWER));
+    if (root == CAUSE_PCIE_DEGRADED && figure_of(finding, GAUGE_BEST_LINK_WIDTH) > 0)
+        buffer_format(out, _(": generation %.0f of %.0f, with %.0f of %.0f lanes"),
+                      figure_of(finding, GAUGE_LINK_GENERATION),
+                      figure_of(finding, GAUGE_BEST_LINK_GENERATION),
+                      figure_of(finding, GAUGE_LINK_WIDTH),
+                      figure_of(finding, GAUGE_BEST_LINK_WIDTH));
+    if (finding->detail == DETAIL_AFFINITY)
+        buffer_format(out, _(", pinned to %.0f of the cores"),
+                      figure_of(finding, FIGURE_ALLOWED_CPUS));
+    if (figure_of(finding, FIGURE_SIGNAL) > 0)
+        buffer_format(out, _(", of signal %.0f"), figure_of(finding, FIGURE_SIGNAL));
+    if (figure_of(finding, FIGURE_EXIT_STATUS) > 0)
+        buffer_format(out, _(", with status %.0f"), figure_of(finding, FIGURE_EXIT_STATUS));
+    if (figure_of(finding, FIGURE_XID) > 0)
+        buffer_format(out, _(", with Xid error %.0f"), figure_of(finding, FIGURE_XID));
+}
+
 void words_finding(struct buffer *out, const struct finding *finding)
 {
-    const struct link *first = finding->chain;
-    const struct link *last = &finding->chain[MAX(finding->chain_length - 1, 0)];
-    if (finding->chain_length == 0 || (finding->cause == CAUSE_UNKNOWN && first->share <= 0)) {
-        buffer_text(out, translate(conditions[finding->cause]));
-    } else {
-        if (first->who.tid == first->who.pid)
-            buffer_text(out, _("main thread"));
-        else
-            words_task(out, &first->who);
-        const char *doing = first->kind == WAIT_FUTEX && first->cause == CAUSE_LOCK_WAIT
-                                ? N_("waiting on a lock or a queue")
-                                : phrases[first->cause].doing;
-        buffer_format(out, " %s", translate(doing));
-        if (last != first)
-            append_last_link(out, last);
-    }
-    if (finding->is_deadlock)
-        buffer_text(out, _(": a deadlock"));
-    if (finding->culprit.pid &&
-        (finding->chain_length == 0 || finding->culprit.tid != last->who.tid)) {
+    const struct link *last = finding_last_link(finding);
+    if (finding->use == USE_STUCK)
+        buffer_text(out, finding_holds_requests(finding)
+                             ? _("requests were held and no token came: ")
+                             : _("the GPU read busy with no progress: "));
+    if (finding->detail == DETAIL_SHORT_GAPS)
+        buffer_text(out, _("gaps too short to see"));
+    else if (!last || (finding->cause == CAUSE_UNKNOWN && finding->chain[0].share <= 0))
+        buffer_text(out, translate(conditions[finding->cause] ? conditions[finding->cause]
+                                                              : cause_name(finding->cause)));
+    else
+        append_threads(out, finding);
+    append_target(out, &finding->target);
+    if (details[finding->detail] && (last || finding->detail != DETAIL_QUOTA))
+        buffer_text(out, translate(details[finding->detail]));
+    append_figures(out, finding);
+    if (finding->culprit.pid && (!last || finding->culprit.tid != last->who.tid)) {
         buffer_text(out, _(", because of "));
         words_task(out, &finding->culprit);
     }
@@ -106,7 +208,7 @@ void words_chain(struct buffer *out, const struct finding *finding)
         else
             words_task(out, &link->who);
     }
-    const char *resource = causes[finding->root_cause].resource;
+    const char *resource = resources[finding->root_cause];
     if (resource)
         buffer_format(out, "%s%s", finding->chain_length ? " → " : "", translate(resource));
 }
@@ -141,54 +243,13 @@ void words_when(struct buffer *out, const struct explanation *explanation,
     buffer_free(&length);
 }
 
-static void append_amount(struct buffer *out, double number, const char *unit)
+void words_basis(struct buffer *out, const struct finding *finding)
 {
-    words_number(out, *unit == '%' ? round(number) : number);
-    buffer_text(out, unit);
-}
-
-void words_evidence(struct buffer *out, const struct evidence *evidence)
-{
-    append_amount(out, evidence->number, evidence->unit);
-    if (!is_present(evidence->healthy))
-        return;
-    buffer_format(out, " (%s ", _("healthy"));
-    append_amount(out, evidence->healthy.number, evidence->unit);
-    buffer_char(out, ')');
-}
-
-void words_confidence(struct buffer *out, const struct finding *finding)
-{
-    double confidence = finding->confidence;
-    buffer_text(out, finding->freeze && confidence >= 1 ? _("proved by the kernel's own record")
-                     : confidence >= 0.75               ? _("high")
-                     : confidence >= 0.5                ? _("medium")
-                     : confidence > 0                   ? _("low")
-                                                        : _("none"));
-}
-
-static void append_loss(struct buffer *out, const struct explanation *explanation,
-                        const char *length)
-{
-    double percent = 100 * explanation->idle_s / explanation->duration_s;
-    int decimals = percent < 0.95 ? 1 + (percent < 0.095) : 0;
-    if (explanation->gpu_idle_s >= 0.9 * explanation->idle_s)
-        buffer_format(out, _("GPU idle %.*f%% of %s."), decimals, percent, length);
-    else
-        buffer_format(out, _("Stalled %.*f%% of %s."), decimals, percent, length);
-}
-
-/* Its scope is said of the whole cause, so it must hold for nearly all of that. */
-static void append_example(struct buffer *out, const struct explanation *explanation,
-                           struct finding example)
-{
-    double elsewhere_s = 0;
-    ARRAY_EACH (episode, &explanation->episodes)
-        if (episode->cause == example.cause && strcmp(episode->scope, example.scope) != 0)
-            elsewhere_s += episode->lost_s;
-    if (elsewhere_s > explanation->seconds_by_cause[example.cause] / 5)
-        example.scope[0] = '\0';
-    words_finding(out, &example);
+    buffer_text(out, finding->freeze && finding->basis == BASIS_TRACED
+                         ? _("the kernel's own record")
+                     : finding->basis == BASIS_TRACED  ? _("traced")
+                     : finding->basis == BASIS_SAMPLED ? _("sampled")
+                                                       : _("inferred from samples"));
 }
 
 void words_frame_rate(struct buffer *out, struct frame_rate rate)
@@ -201,95 +262,6 @@ void words_frame_rate(struct buffer *out, struct frame_rate rate)
                       buffer_string(&low));
     buffer_free(&mean);
     buffer_free(&low);
-}
-
-/* They are little of the time that is lost, and all that a player notices. */
-static void append_late_frames(struct buffer *out, const struct explanation *explanation,
-                               const struct finding *told)
-{
-    const struct finding *longest = NULL;
-    ARRAY_EACH (episode, &explanation->episodes)
-        if (episode->symptom == SYMPTOM_LATE_FRAME &&
-            episode->seconds >= explanation->longest_frame_s)
-            longest = episode;
-    buffer_format(out, _(" Late frames: %llu. The longest took "),
-                  (unsigned long long)explanation->late_frame_count);
-    words_nanoseconds(out, explanation->longest_frame_s * NS_PER_S);
-    if (longest && longest != told) {
-        buffer_text(out, ": ");
-        words_finding(out, longest);
-    }
-    buffer_char(out, '.');
-}
-
-/* Too briefly for a steady finding, and too idly for an all-clear. */
-static bool has_hardly_worked(const struct explanation *explanation)
-{
-    double worked_s = explanation->healthy_util_s;
-    return !explanation->has_progress && worked_s > 0 && worked_s < SHORTEST_STEADY_S &&
-           explanation->healthy_util_sum < WELL_USED_PCT * worked_s;
-}
-
-static void append_exit(struct buffer *out, const struct explanation *explanation)
-{
-    if (explanation->exit_status.number > 0 && explanation->exit_signal)
-        buffer_format(out, _(" The command was ended by signal %d."), explanation->exit_signal);
-    else if (explanation->exit_status.number > 0)
-        buffer_format(out, _(" The command failed, with status %.0f."),
-                      explanation->exit_status.number);
-}
-
-void words_verdict(struct buffer *out, const struct explanation *explanation)
-{
-    enum cause order[CAUSE_COUNT];
-    bool has_causes = causes_ranked(explanation->seconds_by_cause, order) > 0;
-    const struct finding *example = has_causes ? explanation_example(explanation, order[0]) : NULL;
-    struct buffer length = {0};
-    words_seconds(&length, explanation->duration_s);
-    bool is_only_paced = explanation->idle_s <= explanation->seconds_by_cause[CAUSE_PACED];
-
-    if (explanation->wholeness == RUN_CUT_SHORT)
-        buffer_text(out, _("The recording was cut short, so it is incomplete. "));
-    else if (explanation->wholeness == RUN_LIMITED)
-        buffer_text(out, _("The recording hit a limit, so it is incomplete. "));
-    if (explanation->duration_s <= 0) {
-        buffer_text(out, _("Too short to judge: there are fewer than two samples."));
-    } else if (!explanation->has_gpu && !explanation->has_progress && !has_causes) {
-        buffer_text(out, _("Nothing to judge by: there is no GPU load and no progress. Record a "
-                           "GPU, or name a probe with --progress."));
-    } else if (!has_causes && has_hardly_worked(explanation)) {
-        buffer_clear(&length);
-        words_seconds(&length, explanation->healthy_util_s);
-        buffer_format(out, _("Too short to judge: the program worked for only %s."),
-                      buffer_string(&length));
-    } else if (is_only_paced) {
-        if (explanation->wholeness > RUN_GROWING)
-            buffer_format(out, _("Nothing stalled in the %s that it has."), buffer_string(&length));
-        else
-            buffer_format(out, _("There were no stalls in %s."), buffer_string(&length));
-        if (explanation->healthy_util_s > 0)
-            buffer_format(out, _(" While the program worked, the GPU was busy %.0f%% of the time."),
-                          explanation->healthy_util_sum / explanation->healthy_util_s);
-    } else {
-        append_loss(out, explanation, buffer_string(&length));
-    }
-    if (has_causes && !is_only_paced) {
-        buffer_format(out, _(" %.0f%% of that: "),
-                      100 * explanation->seconds_by_cause[order[0]] / explanation->idle_s);
-    } else if (explanation->steady.seconds > 0 || example) {
-        example = example ? example : &explanation->steady;
-        buffer_text(out, example->cause == CAUSE_PACED ? _(" The rest is by design: ")
-                                                       : _(" But all along, "));
-    }
-    if (example)
-        append_example(out, explanation, *example);
-    else if (has_causes)
-        buffer_text(out, causes[order[0]].name);
-    buffer_text(out, example || has_causes ? "." : "");
-    if (explanation->late_frame_count > 0)
-        append_late_frames(out, explanation, example);
-    append_exit(out, explanation);
-    buffer_free(&length);
 }
 
 void words_clock_fault(struct buffer *out, const struct clock_fault *fault)
@@ -305,101 +277,6 @@ void words_clock_fault(struct buffer *out, const struct clock_fault *fault)
     else
         buffer_format(out, _("the clock of core %d is %+.0f ms from that of core %d."), fault->cpu,
                       ms, fault->other_cpu);
-}
-
-static void note_end(struct buffer *out, const char *label, double seconds,
-                     const struct finding *finding)
-{
-    if (seconds < 0.05)
-        return;
-    buffer_format(out, "%s ", label);
-    words_seconds(out, seconds);
-    if (finding->seconds > 0 && finding->root_cause != CAUSE_UNKNOWN) {
-        buffer_text(out, ", ");
-        words_finding(out, finding);
-    }
-    buffer_bytes(out, ".", 2);
-}
-
-static void note_freezes(struct buffer *out, const struct explanation *explanation)
-{
-    uint64_t others = explanation->freeze_count;
-    ARRAY_EACH (episode, &explanation->episodes)
-        others -= episode->freeze && others > 0;
-    if (others == 0)
-        return;
-    buffer_format(out, _("Freezes that are no episode: %llu. The report and the events have them."),
-                  (unsigned long long)others);
-    buffer_char(out, '\0');
-}
-
-static void note_gpu(struct buffer *out, const struct explanation *explanation)
-{
-    const struct origin *window = &explanation->window;
-    struct value memory = explanation_gpu_mean(explanation, GAUGE_MEM_UTIL);
-    struct value power = explanation_gpu_mean(explanation, GAUGE_POWER);
-    buffer_format(
-        out,
-        _("GPU busy %.0f%% overall: that is time with any work running, not how much of the chip "
-          "was used."),
-        explanation_gpu_mean(explanation, GAUGE_GPU_UTIL).number);
-    struct value active = explanation_gpu_mean(explanation, GAUGE_SM_ACTIVE);
-    struct value occupancy = explanation_gpu_mean(explanation, GAUGE_SM_OCCUPANCY);
-    if (is_present(active))
-        buffer_format(out, _(" %.0f%% of its multiprocessors had work."), active.number);
-    if (is_present(occupancy))
-        buffer_format(out, _(" They held %.0f%% of the warps that they can."), occupancy.number);
-    if (is_present(memory))
-        buffer_format(out, _(" Its memory bus was busy %.0f%%."), memory.number);
-    if (is_present(power))
-        buffer_format(out, _(" It drew %.0f W."), power.number);
-    if (window->source && window->longest_window_ms)
-        buffer_format(out, _(" The source is %s, averaged over %d to %d ms."), window->source,
-                      window->shortest_window_ms, window->longest_window_ms);
-    else if (window->source)
-        buffer_format(
-            out, _(" The source is %s, averaged over a window that the firmware does not publish."),
-            window->source);
-    buffer_char(out, '\0');
-}
-
-void words_notes(struct buffer *out, const struct explanation *explanation)
-{
-    note_end(out, _("Set apart as start-up:"), explanation->start_up_s, &explanation->start_up);
-    note_end(out, _("Set apart as shut-down:"), explanation->shut_down_s, &explanation->shut_down);
-    if (explanation->runs > 1) {
-        buffer_format(out, _("The files hold %d runs. Each is judged by its own pace."),
-                      explanation->runs);
-        buffer_char(out, '\0');
-    }
-    note_freezes(out, explanation);
-    size_t length = out->length;
-    words_frame_rate(out, explanation->frames);
-    if (out->length > length) {
-        buffer_text(out, _(". A frame that is 15 ms late can show, whatever the interval."));
-        buffer_char(out, '\0');
-    }
-    if (explanation->has_gpu)
-        note_gpu(out, explanation);
-    if (explanation->has_gpu || explanation->has_progress) {
-        buffer_format(
-            out,
-            _("With a sample every %.0f ms, the shortest stall that can show is about %.1f s."),
-            1000 * explanation->interval_s, explanation->shortest_stall_s);
-        buffer_char(out, '\0');
-    }
-}
-
-void words_straggler(struct buffer *out, const struct account *straggler)
-{
-    if (straggler)
-        buffer_format(
-            out,
-            _("The straggler is %s. The other ranks wait for it, even where their GPUs look busy."),
-            straggler->name);
-    else
-        buffer_text(out,
-                    _("There is no straggler: no rank loses clearly more time than the others."));
 }
 
 const char *words_wholeness(enum wholeness wholeness)

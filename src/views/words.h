@@ -10,7 +10,7 @@
 #include "views/basic_words.h"
 
 /* A recording, explained. */
-struct account {
+struct explained {
     const char *name;
     const struct run_info *info;
     struct explanation explanation;
@@ -28,20 +28,13 @@ void words_chain(struct buffer *out, const struct finding *finding);
 void words_when(struct buffer *out, const struct explanation *explanation,
                 const struct finding *finding);
 
-/* A piece of evidence without its label: "3% (healthy 92%)". */
-void words_evidence(struct buffer *out, const struct evidence *evidence);
-void words_confidence(struct buffer *out, const struct finding *finding);
+/* What its cause rests on. */
+void words_basis(struct buffer *out, const struct finding *finding);
 
 /* "59.8 frames a second, with a 1% low of 31.0", or nothing. */
 void words_frame_rate(struct buffer *out, struct frame_rate rate);
 
-void words_verdict(struct buffer *out, const struct explanation *explanation);
 void words_clock_fault(struct buffer *out, const struct clock_fault *fault);
-
-/* What was set apart, and what the figures can and cannot show. Each ends with a NUL byte. */
-void words_notes(struct buffer *out, const struct explanation *explanation);
-
-void words_straggler(struct buffer *out, const struct account *straggler);
 
 /* For JSON's `incomplete`: NULL for a recording that is whole. */
 const char *words_wholeness(enum wholeness wholeness);

@@ -8,6 +8,7 @@
     }
 
 ONE_NUMBER(nvmlDeviceGetEnforcedPowerLimit, "power_limit")
+ONE_NUMBER(nvmlDeviceGetPowerManagementDefaultLimit, "default_power_limit")
 ONE_NUMBER(nvmlDeviceGetNumFans, "fan_count")
 ONE_NUMBER(nvmlDeviceGetFanSpeed, "fan_0")
 ONE_NUMBER(nvmlDeviceGetCurrPcieLinkGeneration, "pcie_generation")

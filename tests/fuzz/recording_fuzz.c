@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "analysis/explainer.h"
+#include "analysis/engine.h"
 #include "base/file.h"
 #include "model/steady_time.h"
 #include "recording/replay/replay.h"
@@ -54,15 +54,16 @@ static void pictures_add(struct pictures *pictures, const struct run_info *info,
     timeline_add(&pictures->timeline, info, tick);
 }
 
-static void pictures_finish(struct pictures *pictures, const struct account *account)
+static void pictures_finish(struct pictures *pictures, const struct explained *explained)
 {
     struct buffer out = {0};
     if (pictures->board.tick_count > 0) {
+        board_judge(&pictures->board);
         board_json(&out, &pictures->board);
         board_text(&out, &pictures->board);
     }
     check_text(&out);
-    report_html(&out, account, &pictures->timeline, &(struct flames){0});
+    report_html(&out, explained, &pictures->timeline, &(struct flames){0});
     buffer_free(&out);
     board_free(&pictures->board);
     timeline_free(&pictures->timeline);
@@ -76,25 +77,26 @@ static void explain(const struct recording_files *files, struct pictures *pictur
     struct feed *feed = replay_open(files, options, &error);
     if (!feed)
         return;
-    struct explainer *explainer = explainer_new((struct explain_options){0});
+    struct engine *engine = engine_new((struct explain_options){0});
     struct trace trace = {0};
     struct buffer out = {0};
     for (const struct tick *tick; (tick = feed->next(feed));) {
-        explainer_add(explainer, feed->info, tick);
+        engine_add(engine, feed->info, tick);
         trace_add(&trace, &out, feed->info, tick);
         if (pictures)
             pictures_add(pictures, feed->info, tick);
     }
-    struct account account = {
-        .name = "x", .info = feed->info, .explanation = explainer_finish(explainer)};
-    replay_finish(feed, &account.skipped_lines, &account.explanation.wholeness, &error);
-    trace_finish(&trace, &out, &account);
-    explain_json(&out, &account, 1, NULL);
-    explain_text(&out, &account, 10);
+    struct explained explained = {
+        .name = "x", .info = feed->info, .explanation = engine_explain(engine)};
+    engine_free(engine);
+    replay_finish(feed, &explained.skipped_lines, &explained.explanation.wholeness, &error);
+    trace_finish(&trace, &out, &explained);
+    explain_json(&out, &explained, 1, NULL);
+    explain_text(&out, &explained, 10);
     check_text(&out);
     if (pictures)
-        pictures_finish(pictures, &account);
-    explanation_free(&account.explanation);
+        pictures_finish(pictures, &explained);
+    explanation_free(&explained.explanation);
     trace_free(&trace);
     feed->close(feed);
 }

@@ -91,6 +91,7 @@ static struct board *board_with(int gpu_count)
         struct disk_row disk = {any_name(), .util_pct = any_value()};
         assert_true(ARRAY_ADD(&tick.system, system) && ARRAY_ADD(&tick.disks, disk));
         board_add(board, &info, &tick);
+        board_judge(board);
     }
     tick_free(&tick);
     return board;

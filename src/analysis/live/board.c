@@ -7,12 +7,13 @@
 
 enum {
     NOTICE_LIMIT = 32,
+    EPISODES_KEPT = 1024,
 };
 
 static struct board_gpu *find_gpu(const struct board *board, int index)
 {
     ARRAY_EACH (gpu, &board->gpus)
-        if ((*gpu)->vigil.gpu == index)
+        if ((*gpu)->why.gpu == index)
             return *gpu;
     return NULL;
 }
@@ -25,8 +26,8 @@ static bool is_wanted(const struct board *board, int index)
 
 static int compare_gpus(const void *left, const void *right)
 {
-    return COMPARE((*(struct board_gpu *const *)left)->vigil.gpu,
-                   (*(struct board_gpu *const *)right)->vigil.gpu);
+    return COMPARE((*(struct board_gpu *const *)left)->why.gpu,
+                   (*(struct board_gpu *const *)right)->why.gpu);
 }
 
 static struct point empty_point(void)
@@ -41,7 +42,7 @@ static struct board_gpu *add_gpu(struct board *board, int index)
         free(gpu);
         return NULL;
     }
-    gpu->vigil.gpu = index;
+    gpu->why.gpu = index;
     for (size_t i = 0; i < HISTORY_TICKS; i++)
         gpu->history[i] = empty_point();
     ARRAY_SORT(&board->gpus, compare_gpus);
@@ -69,27 +70,39 @@ static void count_energy(struct board_gpu *gpu, const struct sensor_row *counter
 
 static void count_totals(struct board *board, struct board_gpu *gpu)
 {
-    const struct moment *moment = &board->moment;
-    ARRAY_EACH (sample, &moment->gpus) {
-        if (sample->index != gpu->row.index || !is_present(sample->gauges[GAUGE_GPU_UTIL]))
-            continue;
-        gpu->measured_s += moment->seconds;
-        gpu->busy_s += moment->seconds * sample->gauges[GAUGE_GPU_UTIL].number / 100;
+    const struct sample *sample = engine_sample(board->engine);
+    const struct gpu_sample *own = sample_gpu(sample, gpu->row.index);
+    if (own && is_present(own->gauges[GAUGE_GPU_UTIL])) {
+        gpu->measured_s += sample->seconds;
+        gpu->busy_s += sample->seconds * own->gauges[GAUGE_GPU_UTIL].number / 100;
     }
     int reasons = throttle_reasons(gpu->row.values[GPU_THROTTLE]);
     for (size_t bit = 0; bit < COUNT_OF(gpu->throttled_s); bit++)
-        gpu->throttled_s[bit] += reasons >> bit & 1 ? moment->seconds : 0;
+        gpu->throttled_s[bit] += reasons >> bit & 1 ? sample->seconds : 0;
     count_energy(gpu, sensor_find(&board->sensors, gpu->row.index, SENSOR_ENERGY, ""),
-                 moment->seconds);
+                 sample->seconds);
 }
 
 /* A stall is known for one only some ticks after it began. */
-static void keep_vigil(struct board *board, struct vigil *vigil, struct point *history)
+static void mark_stall(const struct board *board, struct point *history,
+                       const struct finding *stall)
 {
-    vigil_add(vigil, &board->moment, &board->background);
-    int stalled = vigil->why.state == WHY_STALLED ? MIN(vigil->stall.body.ticks, HISTORY_TICKS) : 0;
-    for (int age = 0; age < stalled && !history[board_slot(board, age)].is_stalled; age++)
-        history[board_slot(board, age)].is_stalled = true;
+    for (int64_t age = 0; stall->seconds > 0 && age < MIN(board->tick_count, HISTORY_TICKS);
+         age++) {
+        size_t slot = board_slot(board, age);
+        if (board->times_ns[slot] <= stall->start_ns + NS_PER_MS)
+            break;
+        history[slot].is_stalled |=
+            board->times_ns[slot] - board->interval_ns < stall->end_ns - NS_PER_MS;
+    }
+}
+
+static void mark_booked_stall(const struct board *board, struct point *history, int index)
+{
+    const struct book *book = engine_book(board->engine, index);
+    if (book && board_time_ns(board) - book->account.last_episode.end_ns <=
+                    PENDING_LIMIT * board->interval_ns)
+        mark_stall(board, history, &book->account.last_episode);
 }
 
 static void take_gpu(struct board *board, const struct gpu_row *row)
@@ -115,7 +128,7 @@ static void take_gpu(struct board *board, const struct gpu_row *row)
                         plotted(row->values[GPU_VRAM_USED_PCT]), plotted(row->values[GPU_POWER])},
                        false};
     count_totals(board, gpu);
-    keep_vigil(board, &gpu->vigil, gpu->history);
+    mark_booked_stall(board, gpu->history, row->index);
 }
 
 static void take_events(struct board *board, const struct tick *tick)
@@ -271,7 +284,6 @@ static void take_info(struct board *board, const struct run_info *info)
     TEXT_COPY(board->host, info->host);
     board->cpu_count = info->cpu_count;
     board->interval_ns = MAX(info->interval_ns, NS_PER_MS);
-    board->progress.gpu = -1;
     if (board->tick_count == 0)
         ARRAY_EACH (notice, &info->notices)
             notice_add(&board->notices, notice);
@@ -279,10 +291,8 @@ static void take_info(struct board *board, const struct run_info *info)
 
 static void free_gpus(struct board *board)
 {
-    ARRAY_EACH (gpu, &board->gpus) {
-        vigil_free(&(*gpu)->vigil);
+    ARRAY_EACH (gpu, &board->gpus)
         free(*gpu);
-    }
     board->gpus.count = 0;
 }
 
@@ -290,19 +300,21 @@ static void free_gpus(struct board *board)
 static void forget_run(struct board *board)
 {
     free_gpus(board);
+    engine_free(board->engine);
+    board->engine = engine_new(
+        (struct explain_options){.gpus = board->wanted_gpus, .episode_limit = EPISODES_KEPT});
     board->sensors.count = board->processes.count = board->disks.count = 0;
     board->system = (struct system_row){0};
 }
 
 void board_add(struct board *board, const struct run_info *info, const struct tick *tick)
 {
-    if (tick->starts_run)
+    if (tick->starts_run || !board->engine)
         forget_run(board);
     take_info(board, info);
-    background_take(&board->background, info, tick);
     board->tick_count++;
     board->times_ns[board_slot(board, 0)] = tick_epoch_ns(tick);
-    moment_digest(&board->moment, &board->digester, info, tick);
+    engine_add(board->engine, info, tick);
     sensor_board_update(&board->sensors, &tick->sensors);
     ARRAY_EACH (gpu, &board->gpus)
         (*gpu)->history[board_slot(board, 0)] = empty_point();
@@ -310,7 +322,7 @@ void board_add(struct board *board, const struct run_info *info, const struct ti
     ARRAY_EACH (row, &tick->gpus)
         take_gpu(board, row);
     if (board->gpus.count == 0)
-        keep_vigil(board, &board->progress, board->host_history);
+        mark_booked_stall(board, board->host_history, STAND_IN);
     take_events(board, tick);
     take_threads(board, tick);
     take_processes(board, tick);
@@ -321,41 +333,51 @@ void board_add(struct board *board, const struct run_info *info, const struct ti
         probe_lines_update(&board->probes, info->signals, tick);
 }
 
+static void judge(const struct board *board, struct why *why, int index, struct point *history)
+{
+    *why = why_of(board->engine, index);
+    mark_stall(board, history, why->state == WHY_STALLED ? &why->finding : &why->last_stall);
+}
+
+void board_judge(struct board *board)
+{
+    ARRAY_EACH (gpu, &board->gpus)
+        judge(board, &(*gpu)->why, (*gpu)->row.index, (*gpu)->history);
+    if (board->gpus.count == 0)
+        judge(board, &board->progress, STAND_IN, board->host_history);
+}
+
+/* Each kind of news has a whole number, and within it the worse or the newer is higher. */
 static double urgency_of(const struct board *board, const struct board_gpu *gpu)
 {
-    const struct why *why = &gpu->vigil.why;
+    const struct why *why = &gpu->why;
     enum presence status = presence_named(gpu->row.status);
-    double idleness = 1 - why->util.number / 101;
     if (status == ABSENT_LOST || status == ABSENT_STALE)
         return 7;
     if (why->state == WHY_STALLED)
-        return 6 + idleness;
-    /* One that only drives a display is no news beside one that works. */
-    if (why->state == WHY_UNDERUSED && pace_best_util(&gpu->vigil.pace) >= 15)
-        return 5 + idleness;
-    if (vigil_has_stalled_lately(&gpu->vigil, board_time_ns(board)))
+        return 6 + (1 - why->util.number / 101) / 2;
+    if (why->state == WHY_UNDERUSED && why->is_job && !cause_is_by_design(why->finding.root_cause))
+        return 5 + why->lost_share / 2;
+    if (why->last_stall.seconds > 0)
         return 5 - (double)(board_time_ns(board) - why->last_stall.end_ns + 1) / (1000 * NS_PER_S);
     return why->state == WHY_BUSY ? 3 : why->state == WHY_UNDERUSED ? 2 : why->state == WHY_VACANT;
 }
 
-const struct vigil *board_worst(const struct board *board)
+const struct why *board_worst(const struct board *board)
 {
     const struct board_gpu *worst = NULL;
     ARRAY_EACH (gpu, &board->gpus)
         if (!worst || urgency_of(board, *gpu) > urgency_of(board, worst))
             worst = *gpu;
-    return worst ? &worst->vigil : &board->progress;
+    return worst ? &worst->why : &board->progress;
 }
 
 void board_free(struct board *board)
 {
     free_gpus(board);
-    vigil_free(&board->progress);
+    engine_free(board->engine);
     probe_lines_free(&board->probes);
     ARRAY_FREE(&board->jobs.lines);
-    moment_free(&board->moment);
-    digester_free(&board->digester);
-    background_free(&board->background);
     ARRAY_FREE(&board->notices);
     ARRAY_FREE(&board->gpus);
     ARRAY_FREE(&board->sensors);

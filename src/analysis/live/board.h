@@ -6,8 +6,7 @@
 
 #include "analysis/live/job_lines.h"
 #include "analysis/live/probe_lines.h"
-#include "analysis/live/vigil.h"
-#include "analysis/moments/digester.h"
+#include "analysis/live/why.h"
 
 enum {
     HISTORY_TICKS = 600,
@@ -32,7 +31,7 @@ struct point {
 struct board_gpu {
     struct gpu_row row; /* its pointers lead into this struct, or to static text */
     struct device device;
-    struct vigil vigil;
+    struct why why;
     struct point history[HISTORY_TICKS];
     int process_count;
     int last_xid;
@@ -78,14 +77,14 @@ struct board {
     ARRAY(struct board_disk) disks;
     struct probe_lines probes;
     struct job_lines jobs;
-    struct vigil progress; /* where there is no GPU */
-
-    struct digester digester;
-    struct moment moment;
-    struct background background;
+    struct why progress; /* where there is no GPU */
+    struct engine *engine;
 };
 
 void board_add(struct board *board, const struct run_info *info, const struct tick *tick);
+
+/* Brings the whys up to date, which is worth its cost only before they are shown. */
+void board_judge(struct board *board);
 
 /* It is then empty again. */
 void board_free(struct board *board);
@@ -107,8 +106,8 @@ static inline int64_t board_clock_ns(const struct board *board)
     return board_time_ns(board) - board->shift_ns;
 }
 
-/* The vigil whose news matters most. */
-const struct vigil *board_worst(const struct board *board);
+/* That whose news matters most. */
+const struct why *board_worst(const struct board *board);
 
 /* board_signals.c: the totals, as counters. With the signals locked. */
 void board_update_signals(const struct board *board, struct signals *signals, int64_t own_cpu_ns);

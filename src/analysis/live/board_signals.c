@@ -42,6 +42,12 @@ static void set_state(struct setter setter, const struct board_gpu *gpu)
         (struct tag){"name", gpu->device.name}, 1, "The GPU's model and driver");
 }
 
+/* Absent is not zero: a card that gives no load has no busy time. */
+static bool has_load(const struct board_gpu *gpu)
+{
+    return gpu->device.origins[GPU_UTIL] || gpu->measured_s > 0;
+}
+
 static void set_totals(struct setter setter, const struct board_gpu *gpu)
 {
     static const char *const reasons[] = {"power", "heat", "hardware"};
@@ -51,20 +57,34 @@ static void set_totals(struct setter setter, const struct board_gpu *gpu)
     for (size_t i = 0; i < COUNT_OF(reasons) && gpu->device.origins[GPU_THROTTLE]; i++)
         set(setter, SERIES_COUNTER, "gpu_throttled_seconds", (struct tag){"reason", reasons[i]},
             gpu->throttled_s[i], "Time with the clock held down");
-    /* Absent is not zero: a card that gives no load has no busy time. */
-    if (!gpu->device.origins[GPU_UTIL] && gpu->measured_s <= 0)
+    if (!has_load(gpu))
         return;
     set(setter, SERIES_COUNTER, "gpu_measured_seconds", NO_TAG, gpu->measured_s,
         "Time for which the load is known");
     set(setter, SERIES_COUNTER, "gpu_busy_seconds", NO_TAG, gpu->busy_s,
         "Time with any work running");
-    set(setter, SERIES_COUNTER, "gpu_stalls", NO_TAG, (double)gpu->vigil.stall_count,
+}
+
+/* All are there from the start, since increase() misses the first value of a new series. */
+static void set_account(struct setter setter, const struct counters *counters, bool is_hung)
+{
+    static const char idle_help[] = "Time with no work running, by root cause";
+    set(setter, SERIES_GAUGE, "gpu_hung", NO_TAG, is_hung,
+        "1 while the GPU's program waits in one place, and gets nothing done");
+    set(setter, SERIES_COUNTER, "gpu_stalls", NO_TAG, (double)counters->stalls,
         "Times that the GPU fell well short of its usual pace");
-    /* All are there from the start, since increase() misses the first value of a new series. */
-    for (int cause = 0; cause < IDLE_CAUSE_COUNT; cause++)
-        set(setter, SERIES_COUNTER, "gpu_idle_seconds",
-            (struct tag){"cause", idle_cause_name(cause)}, gpu->vigil.idle_s[cause],
-            "Time with no work running, by root cause");
+    for (enum use use = 0; use < USE_COUNT; use++)
+        set(setter, SERIES_COUNTER, "gpu_use_seconds", (struct tag){"use", use_name(use)},
+            counters->uses[use], "All of the GPU's time, by what it was used for");
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        set(setter, SERIES_COUNTER, "gpu_idle_seconds", (struct tag){"cause", cause_name(cause)},
+            counters->idle_s[cause], idle_help);
+    set(setter, SERIES_COUNTER, "gpu_idle_seconds", (struct tag){"cause", "no_process"},
+        counters->uses[USE_UNUSED], idle_help);
+    for (enum cause cause = CAUSE_GPU_THROTTLED; cause <= CAUSE_GPU_SHARED; cause++)
+        set(setter, SERIES_COUNTER, "gpu_slowed_seconds", (struct tag){"cause", cause_name(cause)},
+            counters->busy_lost_s[cause],
+            "Busy time that a low clock, a slow link or another program took");
 }
 
 void board_update_signals(const struct board *board, struct signals *signals, int64_t own_cpu_ns)
@@ -74,6 +94,10 @@ void board_update_signals(const struct board *board, struct signals *signals, in
         gpu_key_init(&tags, &(*gpu)->device);
         set_state((struct setter){signals, &tags.key}, *gpu);
         set_totals((struct setter){signals, &tags.key}, *gpu);
+        const struct book *book = engine_book(board->engine, (*gpu)->row.index);
+        if (book && (has_load(*gpu) || book->account.has_worked))
+            set_account((struct setter){signals, &tags.key}, &book->account.counters,
+                        (*gpu)->why.is_hung);
     }
     struct setter own = {signals, &(struct series_key){0}};
     set(own, SERIES_COUNTER, "gpuwhy_ticks", NO_TAG, (double)board->tick_count, "Samples taken");

@@ -1,6 +1,6 @@
 #include "analysis/totals/activity.h"
 
-#include "analysis/finding.h"
+#include "analysis/cause.h"
 #include "base/translate.h"
 
 const char *const activity_names[ACTIVITY_COUNT] = {
@@ -17,8 +17,10 @@ static enum activity activity_of(enum wait_kind kind)
     case CAUSE_GIL_WAIT:
         return ACTIVITY_LOCK;
     case CAUSE_PEER_WAIT:
+    case CAUSE_TERMINAL_WAIT:
         return ACTIVITY_PEER;
     case CAUSE_NETWORK_WAIT:
+    case CAUSE_NO_REQUESTS:
         return ACTIVITY_NETWORK;
     case CAUSE_DISK_IO:
     case CAUSE_MEMORY_PRESSURE:

@@ -1,7 +1,7 @@
 /* The few things that a thread can be shown doing, in a chart or a trace. */
 #pragma once
 
-#include "analysis/moments/moment.h"
+#include "analysis/samples/sample.h"
 
 enum activity {
     ACTIVITY_RUNNING,

@@ -48,11 +48,13 @@ static struct value share_of_run(const struct explanation *explanation, double s
                     : absent(ABSENT_UNSUPPORTED);
 }
 
-/* A frame cap is not a fault, so the time that it takes is no loss. */
+/* A frame cap or a lack of requests is not a fault, so the time that it takes is no loss. */
 static struct value loss_of(const struct explanation *explanation)
 {
     return share_of_run(explanation,
-                        explanation->idle_s - explanation->seconds_by_cause[CAUSE_PACED]);
+                        MAX(explanation->idle_s - explanation->seconds_by_root_cause[CAUSE_PACED] -
+                                explanation->seconds_by_root_cause[CAUSE_NO_REQUESTS],
+                            0));
 }
 
 static void add_causes(difference_list *list, const struct explanation *before,
@@ -64,8 +66,8 @@ static void add_causes(difference_list *list, const struct explanation *before,
         GOOD_LOWER);
     add(list,
         (struct difference){GROUP_OVERALL, "gpu", "busy_pct", 0,
-                            explanation_gpu_mean(before, GAUGE_GPU_UTIL),
-                            explanation_gpu_mean(after, GAUGE_GPU_UTIL), .is_in_points = true},
+                            gauge_mean(&before->gauges, GAUGE_GPU_UTIL),
+                            gauge_mean(&after->gauges, GAUGE_GPU_UTIL), .is_in_points = true},
         GOOD_NEITHER);
     add(list,
         (struct difference){GROUP_OVERALL, "frames", "per_s", 0, frame_rate_mean(before->frames),
@@ -78,11 +80,11 @@ static void add_causes(difference_list *list, const struct explanation *before,
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
         if (before->seconds_by_cause[cause] + after->seconds_by_cause[cause] > 0)
             add(list,
-                (struct difference){GROUP_CAUSES, causes[cause].name, "lost_pct", 0,
+                (struct difference){GROUP_CAUSES, cause_name(cause), "lost_pct", 0,
                                     share_of_run(before, before->seconds_by_cause[cause]),
                                     share_of_run(after, after->seconds_by_cause[cause]),
                                     .is_in_points = true},
-                cause == CAUSE_PACED ? GOOD_NEITHER : GOOD_LOWER);
+                cause_is_by_design(cause) ? GOOD_NEITHER : GOOD_LOWER);
 }
 
 /* A program that failed early loses no time, and must not pass for that. */
@@ -170,7 +172,7 @@ difference_list comparison_of(const struct comparand *before, const struct compa
 {
     difference_list list = {0};
     add_causes(&list, before->explanation, after->explanation);
-    add_exit(&list, before->explanation->exit_status, after->explanation->exit_status);
+    add_exit(&list, before->explanation->ending.status, after->explanation->ending.status);
     const double durations_s[] = {before->explanation->duration_s, after->explanation->duration_s};
     for (size_t a = 0, b = 0; a < before->tallies.count || b < after->tallies.count;) {
         const struct tally *sides[] = {a < before->tallies.count ? &before->tallies.items[a] : NULL,

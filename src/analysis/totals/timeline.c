@@ -57,14 +57,14 @@ static void halve(struct timeline *timeline)
     timeline->halvings += timeline->halvings < 40;
 }
 
-static bool find_bucket(struct timeline *timeline, const struct moment *moment)
+static bool find_bucket(struct timeline *timeline, const struct sample *sample)
 {
     size_t count = timeline->buckets.count;
     /* A chart's time cannot go back, even where a run was appended after the clock was set back. */
     int64_t now_ns =
-        count ? MAX(moment->end_ns, timeline->buckets.items[count - 1].last_ns + NS_PER_MS)
-              : moment->end_ns;
-    bool follows_gap = count > 0 && moment->seconds <= 0;
+        count ? MAX(sample->end_ns, timeline->buckets.items[count - 1].last_ns + NS_PER_MS)
+              : sample->end_ns;
+    bool follows_gap = count > 0 && sample->seconds <= 0;
     if (count == 0 || follows_gap || timeline->ticks_in_last_bucket >> timeline->halvings) {
         if (count == BUCKET_LIMIT)
             halve(timeline);
@@ -161,32 +161,34 @@ static void plot_rows(struct timeline *timeline, const struct tick *tick)
 }
 
 /* Of several threads in one scope, that which was in it longest. */
-static void plot_scopes(struct timeline *timeline, const struct moment *moment)
+static void plot_scopes(struct timeline *timeline, const struct sample *sample)
 {
     size_t bucket = timeline->buckets.count - 1;
-    ARRAY_EACH (scope, &moment->scopes) {
+    ARRAY_EACH (scope, &sample->scopes) {
         double longest_s = 0;
-        ARRAY_EACH (other, &moment->scopes)
+        ARRAY_EACH (other, &sample->scopes)
             if (strcmp(other->name, scope->name) == 0)
                 longest_s = MAX(longest_s, other->seconds);
         plot(timeline, CHART_SCOPES, text_hash(TEXT_HASH_SEED, scope->name) >> 8,
-             measured(MIN(100 * longest_s / moment->seconds, 100)), "%s", scope->name);
+             measured(MIN(100 * longest_s / sample->seconds, 100)), "%s", scope->name);
     }
     ARRAY_EACH (track, &timeline->tracks)
         if ((*track)->chart == CHART_SCOPES && isnan((*track)->ranges[bucket].low))
             (*track)->ranges[bucket] = (struct range){0, 0};
 }
 
-static void plot_traced(struct timeline *timeline, const struct moment *moment)
+static void plot_traced(struct timeline *timeline, const struct sample *sample)
 {
-    static const char *const labels[DEVICE_USE_COUNT] = {N_("kernels running"), N_("only copying"),
-                                                         N_("gaps between launches"),
-                                                         N_("gaps after waits"), N_("longer gaps")};
-    for (int use = 0; use < DEVICE_USE_COUNT; use++)
-        plot(timeline, CHART_DEVICE_TIME, (uint64_t)use, moment->gauges[GAUGE_WORKING + use], "%s",
-             translate(labels[use]));
-    struct value frame_ms = moment->gauges[GAUGE_FRAME_MS];
-    ARRAY_EACH (frame, &moment->late_frames)
+    static const char *const labels[TRACED_USE_COUNT] = {
+        N_("kernels running"),       N_("only in collectives"), N_("only copying"),
+        N_("gaps between launches"), N_("gaps after waits"),    N_("longer gaps")};
+    for (int use = 0; use < TRACED_USE_COUNT; use++) {
+        struct value share = sample->stand_in.gauges[GAUGE_TRACED + use];
+        if (use != TRACED_COLLECTIVE || share.number > 0)
+            plot(timeline, CHART_DEVICE_TIME, (uint64_t)use, share, "%s", translate(labels[use]));
+    }
+    struct value frame_ms = sample->gauges[GAUGE_FRAME_MS];
+    ARRAY_EACH (frame, &sample->late_frames)
         frame_ms = measured(MAX(frame_ms.number, (double)frame->length_ns / NS_PER_MS));
     plot(timeline, CHART_FRAMES, 0, frame_ms, "%s", _("frame"));
 }
@@ -194,11 +196,11 @@ static void plot_traced(struct timeline *timeline, const struct moment *moment)
 /* The mean job of the followed processes; or of all, where none is followed. */
 static void plot_jobs(struct timeline *timeline, const struct tick *tick)
 {
-    const struct idmap *followed = &timeline->digester.followed;
+    const struct program *program = &timeline->reducer.program;
     double count = 0, stages_ms[STAGE_COUNT] = {0}, below_ms = 0;
     ARRAY_EACH (row, &tick->jobs) {
         if (strcmp(row->state, JOB_ROW_DONE) != 0 ||
-            (followed->count && !idmap_has(followed, (uint64_t)row->pid)))
+            (program->members.count && !program_member(program, row->pid)))
             continue;
         count += row->count.number;
         for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
@@ -238,29 +240,27 @@ static struct lane *open_lane(struct timeline *timeline, int tid)
 
 void timeline_add(struct timeline *timeline, const struct run_info *info, const struct tick *tick)
 {
-    struct moment *moment = &timeline->moment;
-    moment_digest(moment, &timeline->digester, info, tick);
-    if (!find_bucket(timeline, moment))
+    struct sample *sample = &timeline->sample;
+    reducer_take(&timeline->reducer, sample, info, tick);
+    if (!find_bucket(timeline, sample))
         return;
     timeline->ticks++;
     plot_rows(timeline, tick);
-    plot_traced(timeline, moment);
+    plot_traced(timeline, sample);
     plot_jobs(timeline, tick);
-    if (moment->seconds > 0)
-        plot_scopes(timeline, moment);
-    if (timeline->digester.has_progress && moment->seconds > 0)
-        plot(timeline, CHART_PROGRESS, 0, measured(moment->progress_made / moment->seconds), "%s",
-             _("progress"));
-    ARRAY_EACH (sample, &moment->threads) {
-        size_t position = idmap_get(&timeline->lane_by_tid, (uint64_t)sample->who.tid);
-        struct lane *lane = position == IDMAP_NONE ? open_lane(timeline, sample->who.tid)
+    if (sample->seconds > 0)
+        plot_scopes(timeline, sample);
+    plot(timeline, CHART_PROGRESS, 0, sample->stand_in.gauges[GAUGE_PROGRESS], "%s", _("progress"));
+    ARRAY_EACH (thread, &sample->threads) {
+        size_t position = idmap_get(&timeline->lane_by_tid, (uint64_t)thread->who.tid);
+        struct lane *lane = position == IDMAP_NONE ? open_lane(timeline, thread->who.tid)
                                                    : timeline->lanes.items[position];
         if (!lane)
             continue;
-        lane->who = sample->who;
+        lane->who = thread->who;
         lane->last_tick = timeline->ticks;
-        lane->weight += sample->usage[USAGE_RUN_S] + 0.01 * sample->usage[USAGE_SECONDS];
-        activity_add(lane->seconds[timeline->buckets.count - 1], sample);
+        lane->weight += thread->usage[USAGE_RUN_S] + 0.01 * thread->usage[USAGE_SECONDS];
+        activity_add(lane->seconds[timeline->buckets.count - 1], thread);
     }
 }
 
@@ -275,6 +275,6 @@ void timeline_free(struct timeline *timeline)
     ARRAY_FREE(&timeline->buckets);
     idmap_free(&timeline->track_by_key);
     idmap_free(&timeline->lane_by_tid);
-    moment_free(&timeline->moment);
-    digester_free(&timeline->digester);
+    sample_free(&timeline->sample);
+    reducer_free(&timeline->reducer);
 }

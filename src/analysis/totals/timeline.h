@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "analysis/moments/digester.h"
+#include "analysis/samples/reducer.h"
 #include "analysis/totals/activity.h"
 
 enum {
@@ -51,10 +51,10 @@ struct lane {
     float seconds[BUCKET_LIMIT][ACTIVITY_COUNT];
 };
 
-/* Zeroed, with `digester.progress` set or NULL. */
+/* Zeroed, with `reducer.progress.wanted` set or NULL. */
 struct timeline {
-    struct digester digester;
-    struct moment moment;
+    struct reducer reducer;
+    struct sample sample;
     ARRAY(struct bucket) buckets;
     uint64_t ticks, ticks_in_last_bucket;
     unsigned halvings;

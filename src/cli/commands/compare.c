@@ -36,15 +36,15 @@ static bool show(const struct study studies[2], int *exit_code, struct error *er
 {
     struct comparand sides[2];
     for (int i = 0; i < 2; i++) {
-        const struct run_info *info = studies[i].account.info;
+        const struct run_info *info = studies[i].explained.info;
         const char *progress = studies[i].options.explain.progress
                                    ? studies[i].options.explain.progress
                                    : info->progress;
-        sides[i] =
-            (struct comparand){&studies[i].account.explanation,
-                               tallies_of(info->signals, &studies[i].account.head_start, progress)};
+        sides[i] = (struct comparand){
+            &studies[i].explained.explanation,
+            tallies_of(info->signals, &studies[i].explained.head_start, progress)};
     }
-    struct comparison comparison = {&studies[0].account, &studies[1].account,
+    struct comparison comparison = {&studies[0].explained, &studies[1].explained,
                                     comparison_of(&sides[0], &sides[1]), settings.threshold, 0};
     size_t compared = 0;
     ARRAY_EACH (difference, &comparison.differences) {
@@ -59,7 +59,7 @@ static bool show(const struct study studies[2], int *exit_code, struct error *er
     /* A job that compared nothing must not pass. */
     if (compared == 0) {
         error_set(error, "%s and %s have no GPU load, progress or probe in common to compare",
-                  studies[0].account.name, studies[1].account.name);
+                  studies[0].explained.name, studies[1].explained.name);
     } else if (settings.wants_json) {
         translate_use_catalogue(NULL);
         compare_json(&text, &comparison);

@@ -19,9 +19,9 @@ static struct settings {
 } settings = {.top = 10};
 
 /* Only one host's times can be held against each other. */
-static void check_overlap(const struct account *ranks, size_t count)
+static void check_overlap(const struct explained *ranks, size_t count)
 {
-    for (const struct account *rank = ranks + 1; rank < ranks + count; rank++) {
+    for (const struct explained *rank = ranks + 1; rank < ranks + count; rank++) {
         const struct explanation *a = &rank[-1].explanation, *b = &rank->explanation;
         if (!rank->info->host[0] || strcmp(rank->info->host, rank[-1].info->host) != 0 ||
             (a->start_ns <= b->end_ns && b->start_ns <= a->end_ns))
@@ -36,14 +36,14 @@ static void check_overlap(const struct account *ranks, size_t count)
     }
 }
 
-static bool show(const struct account *ranks, size_t count, struct error *error)
+static bool show(const struct explained *ranks, size_t count, struct error *error)
 {
     const struct explanation *explanations[RANK_LIMIT];
     for (size_t i = 0; i < count; i++)
         explanations[i] = &ranks[i].explanation;
     check_overlap(ranks, count);
     int position = count > 1 ? ranks_find_straggler(explanations, count) : -1;
-    const struct account *straggler = position >= 0 ? &ranks[position] : NULL;
+    const struct explained *straggler = position >= 0 ? &ranks[position] : NULL;
 
     struct buffer text = {0};
     if (settings.wants_json) {
@@ -128,14 +128,14 @@ static bool run_explain(struct invocation *invocation, struct error *error)
     chosen_list list = {0};
     bool is_read = choose_all(&invocation->words, &list, error);
     struct study *studies = calloc(list.count + 1, sizeof *studies);
-    struct account *ranks = calloc(list.count + 1, sizeof *ranks);
+    struct explained *ranks = calloc(list.count + 1, sizeof *ranks);
     if (is_read && !(is_read = studies && ranks))
         error_out_of_memory(error);
     for (size_t i = 0; is_read && i < list.count; i++) {
         studies[i].options = settings.study;
         is_read = study_open_files(&studies[i], &list.items[i].files, list.items[i].run, error) &&
                   study_run(&studies[i], error);
-        ranks[i] = studies[i].account;
+        ranks[i] = studies[i].explained;
     }
     bool is_shown = is_read && show(ranks, list.count, error);
     for (size_t i = 0; studies && i < list.count; i++)
@@ -160,10 +160,10 @@ static void declare(struct option_list *options)
 
 const struct command explain_command = {
     .name = "explain",
-    .summary = N_("name the cause of every idle stretch in a recording"),
+    .summary = N_("say where the GPU time of a recording went, and why"),
     .synopsis = N_("[RECORDING]... [OPTION]..."),
     .description =
-        N_("Says when the GPU fell idle or the program stopped making progress, and why.\n"
+        N_("Gives a status, the share of the GPU time that worked, and the cause of each loss.\n"
            "RECORDING is a name that -o gave, any one of its files, or a folder; without it,\n"
            "the newest is taken. Several are taken as the ranks of one job, and the\nstraggler is "
            "named."),

@@ -31,7 +31,7 @@ static bool convert(struct study *study, struct result_file *file, struct error 
     bool is_written = study_run(study, error);
     if (is_written) {
         const unsigned char *catalogue = translate_use_catalogue(NULL);
-        trace_finish(&export.trace, &export.text, &study->account);
+        trace_finish(&export.trace, &export.text, &study->explained);
         translate_use_catalogue(catalogue);
         is_written = result_file_append(file, &export.text, error);
     }

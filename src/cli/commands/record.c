@@ -39,7 +39,8 @@ static bool record_feed(struct recorder *recorder, struct error *error)
     }
     buffer_free(&text);
     is_written &= recorder_close_files(recorder, error);
-    recorder_finish(recorder, STDOUT_FILENO);
+    recorder_finish(recorder, STDOUT_FILENO, !recorder->settings->is_quiet);
+    recorder_free(recorder);
     return is_written &&
            (!recorder->has_gaps || error_set(error, "not all samples could be recorded"));
 }

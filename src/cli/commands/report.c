@@ -20,7 +20,7 @@ static struct flames read_flames(const struct study *study)
     struct flames flames = {0};
     if (!perf_has_samples(study->files.prefix))
         return flames;
-    flames.episodes = explanation_longest(&study->account.explanation, EPISODES_LISTED);
+    flames.episodes = explanation_longest(&study->explained.explanation, EPISODES_LISTED);
     flames.windows = calloc(flames.episodes.count + 1, sizeof *flames.windows);
     flames.episodes.count = flames.windows ? flames.episodes.count : 0;
     for (size_t i = 0; i < flames.episodes.count; i++)
@@ -44,7 +44,7 @@ static void free_flames(struct flames *flames)
 
 static bool convert(struct study *study, struct result_file *file, struct error *error)
 {
-    struct timeline timeline = {.digester = {.progress = study->options.explain.progress}};
+    struct timeline timeline = {.reducer.progress.wanted = study->options.explain.progress};
     struct buffer page = {0};
     study->visit = add_tick;
     study->context = &timeline;
@@ -56,7 +56,7 @@ static bool convert(struct study *study, struct result_file *file, struct error 
     }
     if (is_written) {
         struct flames flames = read_flames(study);
-        report_html(&page, &study->account, &timeline, &flames);
+        report_html(&page, &study->explained, &timeline, &flames);
         free_flames(&flames);
         is_written = result_file_append(file, &page, error);
     }

@@ -31,6 +31,7 @@ struct run {
     struct endpoint endpoint;
     const char *signals_path;
     const char *metrics_port;
+    bool wants_summary;
     struct injection_settings injection;
 
     char **argv; /* the command; the array is ours */
@@ -110,7 +111,7 @@ static void follow_command(struct run *run, struct recorder *recorder)
     }
     if (!recorder_close_files(recorder, &error))
         console_notice(&error);
-    recorder_finish(recorder, STDERR_FILENO);
+    recorder_finish(recorder, STDERR_FILENO, run->wants_summary);
 
     struct buffer document = {0};
     owner_act_as(run->record.uses_root);
@@ -128,7 +129,9 @@ static void follow_command(struct run *run, struct recorder *recorder)
 static bool open_outputs(struct run *run, struct recorder *recorder, struct error *error)
 {
     recorder_show_notices(recorder);
-    if (!endpoint_start(&run->endpoint, (struct site){.signals = recorder->feed->info->signals},
+    if (run->endpoint.port_number >= 0)
+        recorder_keep_account(recorder);
+    if (!endpoint_start(&run->endpoint, (struct site){recorder->feed->info, recorder->engine, NULL},
                         run->record.is_quiet, error))
         return false;
     if (recorder_open_files(recorder, false, error))
@@ -165,6 +168,7 @@ static int start_and_follow(struct run *run)
         follow_command(run, &recorder);
     recorder_close_files(&recorder, &error);
     endpoint_stop(&run->endpoint);
+    recorder_free(&recorder);
     recorder.feed->close(recorder.feed);
     return exit_code;
 }
@@ -216,6 +220,8 @@ static struct run session;
 static void declare(struct option_list *options)
 {
     static const struct option_spec specs[] = {
+        {0, "summary", NULL, N_("before the verdict, sum up the GPUs, threads and probes"),
+         .offset = offsetof(struct run, wants_summary)},
         {0, "signals", N_("FILE"), N_("at the end, write the /signals document to FILE"),
          .offset = offsetof(struct run, signals_path)},
         {0, "metrics-port", N_("PORT"),
@@ -260,8 +266,8 @@ const struct command run_command = {
     .synopsis = N_("[OPTION]... [--] COMMAND [ARGUMENT]..."),
     .description =
         N_("Starts COMMAND, and records it and its descendants as `gpuwhy record` does, with\n"
-           "their probes. Serves /signals, /metrics and /health while it runs. COMMAND keeps\n"
-           "its terminal, its signals and its exit status."),
+           "their probes. Serves /explain, /signals, /metrics and /health while it runs.\n"
+           "COMMAND keeps its terminal, its signals and its exit status."),
     .examples = "gpuwhy run -- python3 train.py\n"
                 "gpuwhy run --signals result.json -q -- ./benchmark",
     .operands = A_PROGRAM,

@@ -20,6 +20,7 @@ static void publish(struct serve *serve, const struct run_info *info, const stru
 {
     pthread_mutex_lock(&info->signals->lock);
     board_add(&serve->board, info, tick);
+    board_judge(&serve->board);
     tick_signals_update(info->signals, info, tick);
     board_update_signals(&serve->board, info->signals, clock_own_cpu());
     pthread_mutex_unlock(&info->signals->lock);
@@ -40,7 +41,8 @@ static bool watch(struct serve *serve, struct error *error)
     for (const struct tick *tick; !serve->has_more_gpus && (tick = feed->next(feed));) {
         publish(serve, feed->info, tick);
         if (tick->starts_run &&
-            !endpoint_start(&serve->endpoint, (struct site){feed->info->signals, &serve->board},
+            !endpoint_start(&serve->endpoint,
+                            (struct site){feed->info, serve->board.engine, &serve->board},
                             serve->record.is_quiet, error))
             return false;
         /* A full disk must not cost the fleet its metrics. */
@@ -108,7 +110,7 @@ const struct command serve_command = {
     .synopsis = N_("[OPTION]..."),
     .description =
         N_("Watches the whole machine, and serves a dashboard at /, Prometheus metrics at\n"
-           "/metrics, /signals and /health. It records only if --output is given."),
+           "/metrics, /explain, /signals and /health. It records only if --output is given."),
     .examples = "gpuwhy serve\n"
                 "gpuwhy serve --listen-host 0.0.0.0 -o /var/lib/gpuwhy --max-size 1G",
     .variables = endpoint_variables,

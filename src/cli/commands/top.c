@@ -19,6 +19,7 @@
 #include "views/terminal.h"
 #include "views/text/board_text.h"
 #include "views/top/layout.h"
+#include "views/verdict.h"
 
 /* Long enough for every rate, and short enough to go unnoticed. */
 static const int64_t once_interval_ns = 250 * NS_PER_MS;
@@ -155,6 +156,7 @@ static bool print_live(struct top *top, struct error *error)
         console_notice(notice);
     for (const struct tick *tick; (tick = feed->next(feed));)
         board_add(board, feed->info, tick);
+    board_judge(board);
     feed->close(feed);
     return print(top, board, NULL, error);
 }
@@ -174,7 +176,7 @@ static bool replay(struct top *top, const char *name, struct error *error)
         .options = {{.progress = live->progress, .gpus = live->gpu.selected}, top->run},
         .wants_all_series = true,
         .is_for_viewing = true};
-    const struct explanation *whole = &study.account.explanation;
+    const struct explanation *whole = &study.explained.explanation;
     bool succeeded = study_open(&study, name, error) && study_run(&study, error);
     struct playback *playback = &top->state.playback;
     *playback = (struct playback){whole, whole->start_ns, 1, false};

@@ -97,13 +97,23 @@ bool recorder_write(struct recorder *recorder, const struct tick *tick, struct e
     return false;
 }
 
+void recorder_keep_account(struct recorder *recorder)
+{
+    if (!recorder->engine)
+        recorder->engine = engine_new((struct explain_options){0});
+}
+
 bool recorder_add(struct recorder *recorder, const struct tick *tick, struct error *error)
 {
     const struct run_info *info = recorder->feed->info;
     bool can_judge = info->has_table[TABLE_GPU] || info->targets.count > 0;
-    if (tick->starts_run && can_judge && !recorder->settings->is_quiet)
-        recorder->explainer = explainer_new((struct explain_options){0});
-    explainer_add(recorder->explainer, info, tick);
+    if (can_judge && !recorder->settings->is_quiet)
+        recorder_keep_account(recorder);
+    if (info->signals)
+        pthread_mutex_lock(&info->signals->lock);
+    engine_add(recorder->engine, info, tick);
+    if (info->signals)
+        pthread_mutex_unlock(&info->signals->lock);
     summary_add(&recorder->summary, tick);
     return recorder_write(recorder, tick, error);
 }
@@ -127,24 +137,23 @@ static void append_files(struct buffer *text, const struct recorder *recorder)
     }
 }
 
-static void append_verdict(struct buffer *text, struct recorder *recorder)
+static void append_verdict(struct buffer *text, const struct recorder *recorder)
 {
-    struct explanation explanation = explainer_finish(recorder->explainer);
-    recorder->explainer = NULL;
-    buffer_format(text, "\n%s", _("verdict"));
-    if (explanation.idle_s > 0 && recorder->prefix[0]) {
-        buffer_format(text, " (%s gpuwhy explain ", _("in full:"));
-        terminal_text(text, recorder->prefix);
-        buffer_char(text, ')');
-    }
-    buffer_text(text, ":\n");
+    struct explanation explanation = engine_explain(recorder->engine);
     if (explanation.lacks_named_progress) {
         struct error notice;
         error_usage(&notice, "--progress: there was no probe named '%s'",
                     recorder->feed->info->progress);
         console_notice(&notice);
     }
-    explain_text_verdict(text, &explanation, "  ");
+    buffer_format(text, "\n%s", _("verdict"));
+    if (recorder->prefix[0]) {
+        buffer_format(text, " (%s gpuwhy explain ", _("in full:"));
+        terminal_text(text, recorder->prefix);
+        buffer_char(text, ')');
+    }
+    buffer_text(text, ":\n");
+    explain_text_verdict(text, &explanation);
     explanation_free(&explanation);
 }
 
@@ -161,31 +170,38 @@ static void append_jobs(const struct job_tally *tally, void *context)
     jobs_table(summary->text, tally, summary->layout);
 }
 
-void recorder_finish(struct recorder *recorder, int fd)
+void recorder_finish(struct recorder *recorder, int fd, bool wants_summary)
 {
     const struct record_settings *settings = recorder->settings;
     const struct run_info *info = recorder->feed->info;
 
     struct buffer text = {0};
     summary_finish(&recorder->summary);
-    if (!settings->is_quiet) {
+    if (wants_summary) {
         summary_text(&text, &recorder->summary, settings->top, clock_own_cpu());
         if (info->signals)
             signals_text(&text, info->signals, settings->top);
+    }
+    if (!settings->is_quiet) {
         live_end_jobs(recorder->feed);
         live_show_jobs(recorder->feed, append_jobs,
                        &(struct job_summary){&text, {settings->top, console_columns(fd)}});
-        if (recorder->prefix[0])
-            append_files(&text, recorder);
-        console_write(fd, &text);
     }
+    if (wants_summary && recorder->prefix[0])
+        append_files(&text, recorder);
+    console_write(fd, &text);
     if (info->signals)
         signals_text_warnings(&text, info->signals);
     summary_text_unmatched(&text, &recorder->summary, info);
     console_write(STDERR_FILENO, &text);
-    if (recorder->explainer)
+    if (recorder->engine && !settings->is_quiet)
         append_verdict(&text, recorder);
     console_write(fd, &text);
     buffer_free(&text);
+}
+
+void recorder_free(struct recorder *recorder)
+{
     summary_free(&recorder->summary);
+    engine_free(recorder->engine);
 }

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "analysis/explainer.h"
+#include "analysis/engine.h"
 #include "analysis/totals/summary.h"
 #include "cli/perf/perf.h"
 #include "cli/record/record_options.h"
@@ -19,11 +19,14 @@ struct recorder {
     char prefix[PATH_MAX];
     bool has_gaps; /* some rows were not written */
     struct summary summary;
-    struct explainer *explainer; /* NULL where there will be no verdict */
+    struct engine *engine; /* NULL where nobody will ask for a verdict */
 };
 
 bool recorder_open_files(struct recorder *recorder, bool as_monitor, struct error *error);
 void recorder_show_notices(const struct recorder *recorder);
+
+/* Has the ticks explained from now on, with the signals locked, if the feed has any. */
+void recorder_keep_account(struct recorder *recorder);
 
 /* After a failure, later ticks are not written, unless the recording rolls. */
 bool recorder_write(struct recorder *recorder, const struct tick *tick, struct error *error);
@@ -33,5 +36,8 @@ bool recorder_add(struct recorder *recorder, const struct tick *tick, struct err
 
 bool recorder_close_files(struct recorder *recorder, struct error *error);
 
-/* Ends the recorder. The feed stays open. */
-void recorder_finish(struct recorder *recorder, int fd);
+/* Prints the verdict, after the long summary if that is wanted. */
+void recorder_finish(struct recorder *recorder, int fd, bool wants_summary);
+
+/* The feed stays open. */
+void recorder_free(struct recorder *recorder);

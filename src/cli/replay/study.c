@@ -95,7 +95,7 @@ bool study_open_files(struct study *study, const struct recording_files *files, 
 {
     int number, count;
     study->files = *files;
-    study->account.name = study->files.prefix;
+    study->explained.name = study->files.prefix;
     study->feed = replay_open(files,
                               (struct replay_options){.only_progress = !study->wants_all_series,
                                                       .progress = study->options.explain.progress,
@@ -163,55 +163,55 @@ static void erase(const struct progress_bar *bar)
 /* A name that matches nothing is more likely a slip than a wish for no answer. */
 static bool check_options(const struct study *study, struct error *error)
 {
-    const struct explanation *explanation = &study->account.explanation;
-    uint64_t missing = study->options.explain.gpus;
-    ARRAY_EACH (gpu, &explanation->gpus)
-        missing &= ~(UINT64_C(1) << gpu->index);
+    const struct explanation *explanation = &study->explained.explanation;
+    uint64_t missing = study->options.explain.gpus & ~explanation->recorded_gpus;
     if (missing)
-        return error_usage(error, "--gpu: %s has no GPU %d", study->account.name,
+        return error_usage(error, "--gpu: %s has no GPU %d", study->explained.name,
                            __builtin_ctzll(missing));
     if (study->options.explain.progress && explanation->lacks_named_progress)
-        return error_usage(error, "--progress: %s has no probe named '%s'", study->account.name,
+        return error_usage(error, "--progress: %s has no probe named '%s'", study->explained.name,
                            study->options.explain.progress);
     return !explanation->lacks_named_thread ||
-           error_usage(error, "--thread: %s has no thread '%s'", study->account.name,
+           error_usage(error, "--thread: %s has no thread '%s'", study->explained.name,
                        study->options.explain.thread);
 }
 
 bool study_run(struct study *study, struct error *error)
 {
     struct feed *feed = study->feed;
-    struct explainer *explainer = explainer_new(study->options.explain);
+    struct engine *engine = engine_new(study->options.explain);
     struct progress_bar bar = {isatty(STDERR_FILENO), false, clock_now() + NS_PER_S / 4};
-    bool goes_on = explainer || error_out_of_memory(error);
+    bool goes_on = engine || error_out_of_memory(error);
     struct steady_time steady = {0};
     for (const struct tick *tick; goes_on && (tick = feed->next(feed));) {
         if (study->is_for_viewing)
             tick = steady_tick(&steady, feed->info, tick);
-        explainer_add(explainer, feed->info, tick);
+        engine_add(engine, feed->info, tick);
         if (study->wants_all_series)
-            head_start_add(&study->account.head_start, feed->info, tick);
+            head_start_add(&study->explained.head_start, feed->info, tick);
         goes_on = !study->visit || study->visit(study->context, feed->info, tick, error);
         draw(&bar, feed);
     }
     erase(&bar);
-    study->account.info = feed->info;
-    study->account.explanation = explainer_finish(explainer);
-    if (!goes_on || !replay_finish(feed, &study->account.skipped_lines,
-                                   &study->account.explanation.wholeness, error))
+    study->explained.info = feed->info;
+    study->explained.explanation = engine_explain(engine);
+    engine_free(engine);
+    enum wholeness wholeness = RUN_WHOLE;
+    if (!goes_on || !replay_finish(feed, &study->explained.skipped_lines, &wholeness, error))
         return false;
+    explanation_set_wholeness(&study->explained.explanation, wholeness);
     ARRAY_EACH (notice, &feed->info->notices)
         console_notice(notice);
     /* With a header, it is a recording that has only just begun. */
-    if (study->account.explanation.runs == 0 && !feed->info->host[0])
-        return error_set(error, "%s has no samples", study->account.name);
+    if (study->explained.explanation.runs == 0 && !feed->info->host[0])
+        return error_set(error, "%s has no samples", study->explained.name);
     return check_options(study, error);
 }
 
 void study_close(struct study *study)
 {
-    explanation_free(&study->account.explanation);
-    head_start_free(&study->account.head_start);
+    explanation_free(&study->explained.explanation);
+    head_start_free(&study->explained.head_start);
     if (study->feed)
         study->feed->close(study->feed);
 }

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "analysis/explainer.h"
+#include "analysis/engine.h"
 #include "cli/options.h"
 #include "recording/replay/replay.h"
 #include "views/words.h"
@@ -40,7 +40,7 @@ struct study {
 
     struct recording_files files;
     struct feed *feed;
-    struct account account;
+    struct explained explained;
 };
 
 /* Of several ranks it takes the first, and says so. */

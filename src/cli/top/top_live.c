@@ -53,6 +53,7 @@ static void sample(void *state)
     for (const struct tick *tick; tape && (tick = feed->next(feed));) {
         pthread_mutex_lock(&live->lock);
         board_add(&live->board, feed->info, tick);
+        board_judge(&live->board);
         unlock_and_tell(live);
         tape_add(tape, tick);
         if (live->wants_save)

@@ -62,6 +62,7 @@ bool top_player_follow(struct top_player *player, struct playback *playback, str
         board_add(board, player->feed->info, player->next);
         read_next(player);
     }
+    board_judge(board);
     return true;
 }
 

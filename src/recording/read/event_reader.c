@@ -116,6 +116,7 @@ static void take_header(struct event_state *state, const struct json_object *hea
         info->targets.count = 0;
         info->interval_ns = interval_ns ? interval_ns : info->interval_ns;
         info->command_line = replace(&state->command_line, member_text(header, "command"));
+        info->watches_machine = strcmp(member_text(header, "subject"), "machine") == 0;
         info->progress = replace(&state->progress, member_text(header, "progress"));
     } else if (interval_ns) {
         info->interval_ns = MIN(info->interval_ns, interval_ns);
@@ -161,7 +162,7 @@ static void take_event(const struct json_object *line, enum event_type type, str
         "duration_ns", "detail",    "status",       "from",        "to",           "device",
         "xid",         "util_pct",  "mig_instance", "message",     "tid",          "start_ns",
         "usual_ns",    "waits",     "incomplete",   "lost_events", "skipped_runs", "exit_status",
-        "signal",      "anchor_ns",
+        "signal",      "anchor_ns", "age_ms",       "access",      "mount",        "file_system",
     };
     struct tick_event *event = event_list_add(&tick->events, type);
     if (event && (type == EVENT_FREEZE || type == EVENT_FREEZE_ONGOING)) {

@@ -91,7 +91,7 @@ static bool may_count_progress(const char *line, const void *context)
     text_copy_span(text, sizeof text, name, strcspn(name, "\""));
     /* Until the header has been taken, it is not known what that names. */
     return !replay->time.ns || strchr(text, '\\') || progress_is_named(wanted, text) ||
-           traced_is_judged(text);
+           engine_gauge_named(text) || traced_is_judged(text);
 }
 
 static bool open_signals(struct replay *replay, const char *path, struct error *error)

@@ -50,7 +50,7 @@ static bool is_judged(const struct signal_lines *lines, const struct series *ser
     bool is_stand_in =
         traced_kind(series) == TRACED_KERNELS || strcmp(series->name, SCOPES_ENDED) == 0;
     return is_stand_in ? !lines->has_device_time
-                       : !series_is_of_ranges(series) && progress_is_named(NULL, series->name);
+                       : progress_kind_of(NULL, series) || engine_gauge_named(series->name);
 }
 
 /* A program's own series may be named as its progress later, so no tick of those is skipped. */

@@ -75,6 +75,6 @@ enum listener_owner listener_find(struct listener *listener, int port,
                                   const followed_list *processes)
 {
     struct search search = {listener, (unsigned)port, processes, LISTENER_NONE};
-    tcp_table_visit(visit_socket, &search);
+    tcp_table_visit("/proc/self", visit_socket, &search);
     return search.owner;
 }

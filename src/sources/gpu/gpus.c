@@ -302,9 +302,11 @@ static bool add_process_rows(const struct gpus *gpus, const struct gpu *gpu, str
     bool any_wanted = false, any_foreign = false;
     ARRAY_EACH (process, &gpu->reader->reading.processes) {
         const struct process_name *name = process_names_get(&gpu->reader->names, process->pid);
+        const struct idmap *descendants = gpus->options.descendants;
         bool wanted = (process->compute || !gpus->options.compute_only) &&
-                      filter_matches(gpus->options.filter, process->pid, name->executable,
-                                     name->command_line);
+                      ((descendants && idmap_has(descendants, (uint64_t)process->pid)) ||
+                       filter_matches(gpus->options.filter, process->pid, name->executable,
+                                      name->command_line));
         struct process_row *row =
             wanted ? ARRAY_PUSH(&tick->processes) : ARRAY_PUSH(&tick->other_processes);
         any_wanted |= wanted;

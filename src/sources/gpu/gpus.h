@@ -16,6 +16,7 @@ struct gpu_options {
     struct gpu_request request;
     bool compute_only;
     const struct filter *filter;
+    const struct idmap *descendants;       /* of the filter's ids, which it covers too; or NULL */
     void (*log_refresh)(const char *line); /* may be NULL */
 };
 

@@ -62,6 +62,6 @@ bool http_caller_is_trusted(int fd)
     bool is_local = has_same_address(&search.own, &search.caller) ||
                     (IN6_IS_ADDR_V4MAPPED(from) && from->s6_addr[12] == IN_LOOPBACKNET);
     for (int tries = 0; is_local && !search.is_found && tries < TRIES; tries++)
-        tcp_table_visit(visit_socket, &search);
+        tcp_table_visit("/proc/self", visit_socket, &search);
     return search.is_found && user_is_trusted(search.owner);
 }

@@ -97,7 +97,7 @@ static struct cached_page *current_page(struct http_server *server, const struct
                                         bool is_public)
 {
     struct cached_page **page = &server->pages[2 * (route - routes) + is_public];
-    pthread_mutex_lock(&server->site.signals->lock);
+    pthread_mutex_lock(&server->site.info->signals->lock);
     int64_t version = site_version(&server->site);
     bool is_old = !*page || (*page)->version != version;
     bool is_replaced = is_old && (!*page || (*page)->holders > 1);
@@ -111,7 +111,7 @@ static struct cached_page *current_page(struct http_server *server, const struct
         buffer_clear(&(*page)->text);
         (is_public ? route->render_public : route->render)(&(*page)->text, &server->site);
     }
-    pthread_mutex_unlock(&server->site.signals->lock);
+    pthread_mutex_unlock(&server->site.info->signals->lock);
     if (*page && (*page)->text.failed)
         let_go(page);
     if (is_replaced)

@@ -3,22 +3,49 @@
 #include "base/translate.h"
 #include "views/http/prometheus.h"
 #include "views/json/board_json.h"
+#include "views/json/explain_json.h"
 #include "views/json/signals_json.h"
 #include "views/web_assets.h"
 
 static void render_signals(struct buffer *out, const struct site *site)
 {
-    signals_json(out, site->signals);
+    signals_json(out, site->info->signals);
 }
 
 static void render_public_signals(struct buffer *out, const struct site *site)
 {
-    signals_json_public(out, site->signals);
+    signals_json_public(out, site->info->signals);
 }
 
 static void render_metrics(struct buffer *out, const struct site *site)
 {
-    prometheus_text(out, site->signals);
+    prometheus_text(out, site->info->signals);
+}
+
+static void append_explanation(struct buffer *out, const struct site *site, bool is_public)
+{
+    /* The names of kernels are as private as those of probes. */
+    struct run_info info = *site->info;
+    info.signals = is_public ? NULL : info.signals;
+    struct explained explained = {
+        .name = "", .info = &info, .explanation = engine_explain(site->engine)};
+    explanation_set_wholeness(&explained.explanation, RUN_GROWING);
+    if (is_public)
+        explanation_forget_targets(&explained.explanation);
+    translate_keep_english(true);
+    explain_json(out, &explained, 1, NULL);
+    translate_keep_english(false);
+    explanation_free(&explained.explanation);
+}
+
+static void render_explanation(struct buffer *out, const struct site *site)
+{
+    append_explanation(out, site, false);
+}
+
+static void render_public_explanation(struct buffer *out, const struct site *site)
+{
+    append_explanation(out, site, true);
 }
 
 static void render_board(struct buffer *out, const struct site *site)
@@ -66,11 +93,12 @@ static void render_dashboard(struct buffer *out, const struct site *site)
 const struct route routes[ROUTE_COUNT] = {
     {"/signals", "application/json", false, render_signals, render_public_signals},
     {"/metrics", "text/plain; version=0.0.4; charset=utf-8", false, render_metrics, render_metrics},
+    {"/explain", "application/json", false, render_explanation, render_public_explanation},
     {"/", "text/html; charset=utf-8", true, render_dashboard, render_dashboard},
     {"/board", "application/json", true, render_board, render_public_board},
 };
 
 int64_t site_version(const struct site *site)
 {
-    return site->board ? site->board->tick_count : site->signals->now_ns;
+    return site->board ? site->board->tick_count : site->info->signals->now_ns;
 }

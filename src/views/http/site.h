@@ -5,13 +5,14 @@
 #include "base/buffer.h"
 
 enum {
-    ROUTE_COUNT = 4,
+    ROUTE_COUNT = 5,
     PAGE_COUNT = 2 * ROUTE_COUNT, /* each may have a form for other users */
 };
 
-/* The signals' lock covers the board too. */
+/* The signals' lock covers the engine and the board too. */
 struct site {
-    struct signals *signals;
+    const struct run_info *info; /* with signals */
+    const struct engine *engine;
     const struct board *board; /* NULL for no dashboard */
 };
 

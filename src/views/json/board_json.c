@@ -17,18 +17,18 @@ static const char *const tone_names[] = {"plain", "absent", "good", "warning", "
 /* Of the machine, if `gpu` is NULL. */
 static void append_why(struct buffer *out, const struct board *board, const struct board_gpu *gpu)
 {
-    const struct vigil *vigil = gpu ? &gpu->vigil : board_worst(board);
-    const struct finding *finding = &vigil->why.finding;
+    const struct why *why = gpu ? &gpu->why : board_worst(board);
+    const struct finding *finding = &why->finding;
     struct buffer text = {0};
     json_begin_object(out, "why");
-    json_string(out, "state", why_state_name(vigil->why.state));
-    json_string(out, "cause", finding->seconds > 0 ? causes[finding->cause].name : NULL);
-    json_string(out, "root_cause", finding->seconds > 0 ? causes[finding->root_cause].name : NULL);
-    enum tone tone = gpu ? why_words(&text, board, vigil) : why_of_machine(&text, board);
+    json_string(out, "state", why_state_name(why->state));
+    json_string(out, "cause", finding->seconds > 0 ? cause_name(finding->cause) : NULL);
+    json_string(out, "root_cause", finding->seconds > 0 ? cause_name(finding->root_cause) : NULL);
+    enum tone tone = gpu ? why_words(&text, board, why) : why_of_machine(&text, board);
     json_string(out, "tone", tone_names[tone]);
     json_string(out, "text", buffer_string(&text));
     buffer_clear(&text);
-    why_brief(&text, board, vigil);
+    why_brief(&text, board, why);
     json_string(out, "brief", buffer_string(&text));
     json_end_object(out);
     buffer_free(&text);

@@ -1,21 +1,23 @@
 #include "views/json/compare_json.h"
 
 #include "base/json.h"
+#include "views/verdict.h"
 
 static void json_value(struct buffer *out, const char *key, struct value value)
 {
     json_real(out, key, value_or_nan(value));
 }
 
-static void json_side(struct buffer *out, const char *key, const struct account *account)
+static void json_side(struct buffer *out, const char *key, const struct explained *explained)
 {
     struct buffer verdict = {0};
-    words_verdict(&verdict, &account->explanation);
+    words_verdict(&verdict, &explained->explanation);
     json_begin_object(out, key);
-    json_string(out, "recording", account->name);
-    json_real(out, "duration_s", account->explanation.duration_s);
-    json_real(out, "idle_s", account->explanation.idle_s);
-    json_string(out, "incomplete", words_wholeness(account->explanation.wholeness));
+    json_string(out, "recording", explained->name);
+    json_string(out, "status", status_name(explained->explanation.status));
+    json_real(out, "duration_s", explained->explanation.duration_s);
+    json_real(out, "idle_s", explained->explanation.idle_s);
+    json_string(out, "incomplete", words_wholeness(explained->explanation.wholeness));
     json_string(out, "verdict", buffer_string(&verdict));
     json_end_object(out);
     buffer_free(&verdict);

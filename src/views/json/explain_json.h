@@ -5,9 +5,7 @@
 
 #include "views/words.h"
 
-/* Of several, the top level is the straggler's, or the first's if `straggler` is NULL. */
-void explain_json(struct buffer *out, const struct account *ranks, size_t count,
-                  const struct account *straggler);
-
-/* The members of one finding's object. */
-void explain_json_finding(struct buffer *out, const struct finding *finding);
+/* Of several, the account is of all, and the rest the straggler's, or the first's if that is NULL.
+ */
+void explain_json(struct buffer *out, const struct explained *ranks, size_t count,
+                  const struct explained *straggler);

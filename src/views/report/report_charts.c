@@ -88,7 +88,7 @@ static void append_track(struct buffer *out, const struct timeline *timeline,
     json_end_object(out);
 }
 
-static void append_chart(struct buffer *out, const struct account *account,
+static void append_chart(struct buffer *out, const struct explained *explained,
                          const struct timeline *timeline, enum chart chart)
 {
     bool has_tracks = false;
@@ -99,7 +99,7 @@ static void append_chart(struct buffer *out, const struct account *account,
     json_begin_object(out, NULL);
     json_string(out, "title", translate(charts[chart].title));
     json_string(out, "unit", charts[chart].unit);
-    append_source(out, account->info, chart);
+    append_source(out, explained->info, chart);
     json_boolean(out, "is_stacked", chart == CHART_JOBS);
     json_begin_array(out, "tracks");
     ARRAY_EACH (track, &timeline->tracks)
@@ -182,10 +182,10 @@ static void append_threads(struct buffer *out, const struct explanation *explana
     ARRAY_FREE(&ranked);
 }
 
-void report_charts_json(struct buffer *out, const struct account *account,
+void report_charts_json(struct buffer *out, const struct explained *explained,
                         const struct timeline *timeline)
 {
-    const struct explanation *explanation = &account->explanation;
+    const struct explanation *explanation = &explained->explanation;
     json_begin_object(out, NULL);
     json_begin_array(out, "buckets");
     ARRAY_EACH (bucket, &timeline->buckets) {
@@ -201,13 +201,13 @@ void report_charts_json(struct buffer *out, const struct account *account,
         json_begin_array(out, NULL);
         append_seconds(out, explanation, episode->start_ns);
         append_seconds(out, explanation, episode->end_ns);
-        json_string(out, NULL, causes[episode->cause].name);
+        json_string(out, NULL, cause_name(episode->cause));
         json_end_array(out);
     }
     json_end_array(out);
     json_begin_array(out, "charts");
     for (enum chart chart = 0; chart < CHART_COUNT; chart++)
-        append_chart(out, account, timeline, chart);
+        append_chart(out, explained, timeline, chart);
     json_end_array(out);
     append_threads(out, explanation, timeline);
     json_end_object(out);

@@ -4,5 +4,5 @@
 #include "analysis/totals/timeline.h"
 #include "views/words.h"
 
-void report_charts_json(struct buffer *out, const struct account *account,
+void report_charts_json(struct buffer *out, const struct explained *explained,
                         const struct timeline *timeline);

@@ -5,8 +5,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/translate.h"
+#include "views/advice.h"
+#include "views/figures.h"
+#include "views/notes.h"
 #include "views/report/report_charts.h"
 #include "views/report/report_stacks.h"
+#include "views/verdict.h"
 #include "views/web_assets.h"
 
 enum {
@@ -14,7 +18,7 @@ enum {
     TALLIES_LISTED = 300,
 };
 
-static void append_head(struct page *page, const struct account *account)
+static void append_head(struct page *page, const struct explained *explained)
 {
     /* The policy makes sure that the page can fetch nothing, whatever is in a name. */
     buffer_format(page->out,
@@ -23,17 +27,17 @@ static void append_head(struct page *page, const struct account *account)
                   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
                   "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n",
                   _("en"));
-    buffer_format(&page->words, "%s · gpuwhy", path_last_part(account->name));
+    buffer_format(&page->words, "%s · gpuwhy", path_last_part(explained->name));
     html_words(page, "title");
     buffer_format(page->out, "\n<style>%s%s</style></head>\n", (const char *)web_uPlot_min_css,
                   (const char *)web_report_css);
 }
 
-static void append_verdict(struct page *page, const struct account *account)
+static void append_verdict(struct page *page, const struct explained *explained)
 {
-    const struct explanation *explanation = &account->explanation;
+    const struct explanation *explanation = &explained->explanation;
     html_markup(page, "<header>");
-    buffer_format(&page->words, "gpuwhy · %s", path_last_part(account->name));
+    buffer_format(&page->words, "gpuwhy · %s", path_last_part(explained->name));
     html_words(page, "p class=\"brand\"");
     html_element(page, "button id=\"theme\" hidden", _("Light or dark"));
     html_markup(page, "</header>\n");
@@ -42,26 +46,30 @@ static void append_verdict(struct page *page, const struct account *account)
     words_frame_rate(&page->words, explanation->frames);
     if (page->words.length > 0)
         html_words(page, "p");
-    ARRAY_EACH (fault, &explanation->clock_faults) {
-        buffer_format(&page->words, "%s (%s), ", _("Warning"), causes[CAUSE_CLOCK_FAULT].name);
-        words_clock_fault(&page->words, fault);
-        html_words(page, "p class=\"warning\"");
-    }
+    struct buffer warnings = {0};
+    words_warnings(&warnings, explanation);
+    for (size_t at = 0; at < warnings.length; at += strlen(buffer_string(&warnings) + at) + 1)
+        html_element(page, "p class=\"warning\"", buffer_string(&warnings) + at);
+    buffer_free(&warnings);
+}
 
-    enum cause order[CAUSE_COUNT];
-    int count = causes_ranked(explanation->seconds_by_cause, order);
+static void append_losses(struct page *page, const struct explanation *explanation)
+{
+    const struct loss *told[LOSSES_TOLD];
     html_markup(page, "\n<table class=\"causes\">");
-    for (int i = 0; i < count && count > 1; i++) {
-        double seconds = explanation->seconds_by_cause[order[i]];
-        double percent = 100 * seconds / explanation->idle_s;
+    for (size_t i = 0, count = verdict_losses(explanation, told); i < count; i++) {
+        const struct finding *finding = &told[i]->finding;
         html_markup(page, "<tr>");
-        html_element(page, "td class=\"cause\"", causes[order[i]].name);
-        words_seconds(&page->words, seconds);
+        words_share(&page->words, explanation, finding->lost_s);
         html_words(page, "td");
-        buffer_format(
-            page->out,
-            "<td>%.0f%%</td><td class=\"bar\"><div style=\"width:%.1f%%\"></div></td></tr>",
-            percent, percent);
+        buffer_format(page->out, "<td class=\"bar\"><div style=\"width:%.1f%%\"></div></td>",
+                      100 * explanation_share(explanation, finding->lost_s));
+        html_element(page, "td class=\"cause\"", cause_name(finding->root_cause));
+        words_loss(&page->words, explanation, told[i]);
+        html_words(page, "td class=\"loss\"");
+        words_gain(&page->words, explanation, told[i]);
+        html_words(page, "td");
+        html_markup(page, "</tr>");
     }
     html_markup(page, "</table>\n");
 }
@@ -70,7 +78,7 @@ static void append_finding(struct page *page, const struct explanation *explanat
                            const struct finding *finding, const struct flames *flames, bool is_open)
 {
     buffer_format(page->out, "<details class=\"finding\"%s><summary>", is_open ? " open" : "");
-    html_element(page, "span class=\"cause\"", causes[finding->cause].name);
+    html_element(page, "span class=\"cause\"", cause_name(finding->cause));
     words_finding(&page->words, finding);
     html_words(page, "span class=\"what\"");
     words_when(&page->words, explanation, finding);
@@ -78,14 +86,14 @@ static void append_finding(struct page *page, const struct explanation *explanat
     html_markup(page, "</summary><div><dl>");
     words_chain(&page->words, finding);
     html_field(page, _("chain"));
-    buffer_text(&page->words, causes[finding->root_cause].name);
+    buffer_text(&page->words, cause_name(finding->root_cause));
     html_field(page, _("root cause"));
-    if (finding->culprit.pid && finding->cause != CAUSE_PACED)
+    if (finding->culprit.pid && !cause_is_by_design(finding->root_cause))
         words_task(&page->words, &finding->culprit);
     html_field(page, _("culprit"));
-    words_confidence(&page->words, finding);
-    html_field(page, _("confidence"));
-    buffer_text(&page->words, translate(finding->advice));
+    words_basis(&page->words, finding);
+    html_field(page, _("basis"));
+    buffer_text(&page->words, advice_for(finding));
     html_field(page, _("try"));
     buffer_format(page->out, "<dd><button hidden data-from=\"%.3f\" data-to=\"%.3f\">",
                   (double)(finding->start_ns - explanation->start_ns) / NS_PER_S,
@@ -94,7 +102,7 @@ static void append_finding(struct page *page, const struct explanation *explanat
     html_markup(page, "</button></dd></dl><dl class=\"evidence\">");
     for (int i = 0; i < finding->evidence_count; i++) {
         words_evidence(&page->words, &finding->evidence[i]);
-        html_field(page, translate(finding->evidence[i].label));
+        html_field(page, figure_label(finding->evidence[i].figure));
     }
     html_markup(page, "</dl></div>");
     const struct stack_tally *samples = finding->freeze ? &finding->freeze->samples : NULL;
@@ -214,14 +222,14 @@ static void append_tallies(struct page *page, const tally_list *tallies, enum ta
     }
 }
 
-static void append_about(struct page *page, const struct account *account)
+static void append_about(struct page *page, const struct explained *explained)
 {
-    const struct run_info *info = account->info;
+    const struct run_info *info = explained->info;
     char timestamp[TIMESTAMP_SIZE];
     html_element(page, "h2", _("About this recording"));
     html_markup(page, "<dl>");
-    clock_format_local(account->explanation.start_ns, timestamp);
-    if (account->explanation.start_ns)
+    clock_format_local(explained->explanation.start_ns, timestamp);
+    if (explained->explanation.start_ns)
         buffer_format(&page->words, "%.10s %.8s", timestamp, timestamp + TIME_OF_DAY);
     html_field(page, _("started"));
     buffer_text(&page->words, info->command_line ? info->command_line : "");
@@ -238,21 +246,21 @@ static void append_about(struct page *page, const struct account *account)
     html_markup(page, "</dl>\n");
 
     struct buffer notes = {0};
-    words_notes(&notes, &account->explanation);
+    words_notes(&notes, &explained->explanation);
     for (size_t at = 0; at < notes.length; at += strlen(buffer_string(&notes) + at) + 1)
         html_element(page, "p class=\"note\"", buffer_string(&notes) + at);
     buffer_free(&notes);
-    if (account->skipped_lines > 0) {
+    if (explained->skipped_lines > 0) {
         buffer_format(&page->words, _("Damaged lines that were skipped: %llu."),
-                      (unsigned long long)account->skipped_lines);
+                      (unsigned long long)explained->skipped_lines);
         html_words(page, "p class=\"warning\"");
     }
 }
 
-static void append_scripts(struct page *page, const struct account *account,
+static void append_scripts(struct page *page, const struct explained *explained,
                            const struct timeline *timeline)
 {
-    report_charts_json(&page->words, account, timeline);
+    report_charts_json(&page->words, explained, timeline);
     page->out->failed |= page->words.failed;
     html_markup(page, "<script id=\"data\" type=\"application/json\">");
     /* In JSON it can only be inside a string, and there it could end the script. */
@@ -273,13 +281,14 @@ bool report_has_charts(void)
     return web_uPlot_iife_min_js[0] != '\0';
 }
 
-void report_html(struct buffer *out, const struct account *account, const struct timeline *timeline,
-                 const struct flames *flames)
+void report_html(struct buffer *out, const struct explained *explained,
+                 const struct timeline *timeline, const struct flames *flames)
 {
     struct page page = {.out = out};
-    append_head(&page, account);
+    append_head(&page, explained);
     html_markup(&page, "<body><main>\n");
-    append_verdict(&page, account);
+    append_verdict(&page, explained);
+    append_losses(&page, &explained->explanation);
     html_markup(&page, "<section id=\"charts\" hidden>");
     buffer_text(&page.words, _("Time is from the start. Stalls are shaded. Drag to zoom, and "
                                "double-click to see it all."));
@@ -289,17 +298,17 @@ void report_html(struct buffer *out, const struct account *account, const struct
                       1ULL << timeline->halvings);
     html_words(&page, "p class=\"note\"");
     html_markup(&page, "</section>\n");
-    append_findings(&page, &account->explanation, flames);
+    append_findings(&page, &explained->explanation, flames);
 
-    tally_list tallies = tallies_of(account->info->signals, &account->head_start, NULL);
+    tally_list tallies = tallies_of(explained->info->signals, &explained->head_start, NULL);
     ARRAY_SORT(&tallies, compare_totals);
     for (enum tally_group group = 0; group < OF_NOTHING; group++)
         append_tallies(&page, &tallies, group);
     tallies_free(&tallies);
-    append_about(&page, account);
+    append_about(&page, explained);
     html_markup(&page, "</main>\n");
     if (report_has_charts())
-        append_scripts(&page, account, timeline);
+        append_scripts(&page, explained, timeline);
     html_markup(&page, "</body></html>\n");
     buffer_free(&page.words);
 }

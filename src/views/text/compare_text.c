@@ -71,12 +71,12 @@ static void append_group(struct buffer *out, const struct comparison *comparison
 
 void compare_text(struct buffer *out, const struct comparison *comparison, size_t top)
 {
-    const struct account *sides[] = {comparison->before, comparison->after};
+    const struct explained *sides[] = {comparison->before, comparison->after};
     for (int side = 0; side < 2; side++) {
         buffer_format(out, "%c: ", 'A' + side);
         terminal_text(out, sides[side]->name);
         buffer_char(out, '\n');
-        explain_text_verdict(out, &sides[side]->explanation, "   ");
+        explain_text_gist(out, &sides[side]->explanation, 3);
     }
     for (enum difference_group group = 0; group < GROUP_COUNT; group++)
         append_group(out, comparison, group, top);

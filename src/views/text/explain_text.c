@@ -1,16 +1,26 @@
 #include "views/text/explain_text.h"
 
+#include <stdio.h>
+
 #include "base/translate.h"
+#include "views/advice.h"
+#include "views/figures.h"
 #include "views/freeze_words.h"
+#include "views/notes.h"
 #include "views/terminal.h"
 #include "views/text/freeze_text.h"
+#include "views/verdict.h"
 
 enum {
     LABEL_COLUMNS = 12,
     TEXT_COLUMNS = 100,
+    GAIN_COLUMNS = 13,
     KERNEL_COLUMNS = 60,
     KERNELS_LISTED = 5,
 };
+
+/* Less rounds to nothing. */
+static const double least_use = 0.005;
 
 /* Appends the words, cleaned, and empties them. */
 static void put(struct buffer *out, struct buffer *words)
@@ -29,77 +39,137 @@ static void put_field(struct buffer *out, const char *label, struct buffer *word
     buffer_clear(words);
 }
 
-void explain_text_verdict(struct buffer *out, const struct explanation *explanation,
-                          const char *indent)
+/* Each of the paragraphs ends with a NUL byte. Also frees them. */
+static void put_paragraphs(struct buffer *out, struct buffer *paragraphs, int indent)
+{
+    for (size_t at = 0; at < paragraphs->length; at += strlen(buffer_string(paragraphs) + at) + 1) {
+        buffer_format(out, "%*s", indent, "");
+        terminal_wrapped(out, buffer_string(paragraphs) + at, indent, TEXT_COLUMNS);
+    }
+    buffer_free(paragraphs);
+}
+
+void explain_text_gist(struct buffer *out, const struct explanation *explanation, int indent)
 {
     struct buffer words = {0};
-    buffer_text(out, indent);
     words_verdict(&words, explanation);
-    put(out, &words);
+    buffer_char(&words, '\0');
+    words_warnings(&words, explanation);
+    put_paragraphs(out, &words, indent);
+}
+
+static void append_loss_line(struct buffer *out, const struct explanation *explanation,
+                             const struct loss *loss)
+{
+    struct buffer words = {0};
+    words_share(&words, explanation, loss->finding.lost_s);
+    buffer_format(out, "%5s  ", buffer_string(&words));
+    buffer_clear(&words);
+    words_gain(&words, explanation, loss);
+    terminal_padded(out, buffer_string(&words), GAIN_COLUMNS);
+    buffer_clear(&words);
+    words_loss(&words, explanation, loss);
+    terminal_wrapped(out, buffer_string(&words), 7 + GAIN_COLUMNS, TEXT_COLUMNS);
+    buffer_free(&words);
+}
+
+static void append_verdict(struct buffer *out, const struct explanation *explanation)
+{
+    const struct loss *told[LOSSES_TOLD];
+    struct buffer words = {0};
+    words_headline(&words, explanation);
+    buffer_char(&words, '\0');
+    put_paragraphs(out, &words, 0);
+    for (size_t i = 0, count = verdict_losses(explanation, told); i < count; i++)
+        append_loss_line(out, explanation, told[i]);
+    words_warnings(&words, explanation);
+    put_paragraphs(out, &words, 0);
+}
+
+void explain_text_verdict(struct buffer *out, const struct explanation *explanation)
+{
+    const struct finding *culprit = verdict_culprit(explanation);
+    struct buffer words = {0};
+    append_verdict(out, explanation);
+    if (culprit)
+        buffer_format(&words, "%s %s%c", _("Try:"), advice_for(culprit), '\0');
+    put_paragraphs(out, &words, 0);
+}
+
+static void append_uses(struct buffer *out, const struct explanation *explanation)
+{
+    struct buffer words = {0};
     buffer_char(out, '\n');
-    ARRAY_EACH (fault, &explanation->clock_faults) {
-        buffer_format(out, "%s%s (%s), ", indent, _("Warning"), causes[CAUSE_CLOCK_FAULT].name);
-        words_clock_fault(&words, fault);
-        put(out, &words);
-        buffer_char(out, '\n');
+    ARRAY_EACH (gpu, &explanation->gpus) {
+        char label[16];
+        double total_s = uses_total_s(gpu->uses);
+        snprintf(label, sizeof label, "GPU %d", gpu->index);
+        for (enum use use = 0; use < USE_COUNT; use++)
+            if (gpu->uses[use] > least_use * total_s)
+                buffer_format(&words, "%s%s %.0f%%", words.length ? ", " : "", use_name(use),
+                              100 * gpu->uses[use] / total_s);
+        put_field(out, gpu->index == STAND_IN ? _("program") : label, &words);
     }
     buffer_free(&words);
 }
 
-static void append_finding(struct buffer *out, const struct explanation *explanation,
-                           const struct finding *finding)
+static void append_causes(struct buffer *out, const struct finding *finding)
 {
+    buffer_format(out, ": %s", cause_name(finding->cause));
+    if (finding->root_cause != finding->cause)
+        buffer_format(out, " → %s", cause_name(finding->root_cause));
+    buffer_char(out, '\n');
+}
+
+static void append_loss(struct buffer *out, const struct explanation *explanation,
+                        const struct loss *loss)
+{
+    const struct finding *finding = &loss->finding;
     struct buffer words = {0};
     buffer_char(out, '\n');
-    words_when(out, explanation, finding);
-    buffer_format(out, ": %s", causes[finding->cause].name);
-    if (finding->root_cause != finding->cause)
-        buffer_format(out, " → %s", causes[finding->root_cause].name);
-    buffer_char(out, '\n');
-
-    words_finding(&words, finding);
+    words_share(out, explanation, finding->lost_s);
+    buffer_format(out, " %s, ", use_name(finding->use));
+    words_seconds(out, finding->lost_s);
+    append_causes(out, finding);
+    words_loss(&words, explanation, loss);
     put_field(out, _("what"), &words);
     if (finding->chain_length > 1)
         words_chain(&words, finding);
     put_field(out, _("chain"), &words);
-    if (finding->culprit.pid && finding->cause != CAUSE_PACED)
+    if (finding->culprit.pid && !cause_is_by_design(finding->root_cause))
         words_task(&words, &finding->culprit);
     put_field(out, _("culprit"), &words);
     for (int i = 0; i < finding->evidence_count; i++) {
-        buffer_format(&words, "%s%s ", i ? "; " : "", translate(finding->evidence[i].label));
+        buffer_format(&words, "%s%s ", i ? "; " : "", figure_label(finding->evidence[i].figure));
         words_evidence(&words, &finding->evidence[i]);
     }
     put_field(out, _("evidence"), &words);
-    if (finding->freeze) {
-        freeze_words_gist(&words, finding->freeze);
-        put_field(out, _("freeze"), &words);
-        freeze_words_wait(finding->freeze, freeze_text_brief_fact, out);
-    }
-    words_confidence(&words, finding);
-    put_field(out, _("confidence"), &words);
-    buffer_text(&words, translate(finding->advice));
+    words_basis(&words, finding);
+    put_field(out, _("basis"), &words);
+    buffer_text(&words, advice_for(finding));
     put_field(out, _("try"), &words);
     buffer_free(&words);
 }
 
-static void append_causes(struct buffer *out, const struct explanation *explanation)
+static void append_episode(struct buffer *out, const struct explanation *explanation,
+                           const struct finding *episode)
 {
-    enum cause order[CAUSE_COUNT];
-    int count = causes_ranked(explanation->seconds_by_cause, order);
-    struct buffer length = {0};
-    for (int i = 0; i < count && count > 1; i++) {
-        double seconds = explanation->seconds_by_cause[order[i]];
-        buffer_clear(&length);
-        words_seconds(&length, seconds);
-        buffer_format(out, "%s  %-16s %8s %4.0f%%\n", i ? "" : "\n", causes[order[i]].name,
-                      buffer_string(&length), 100 * seconds / explanation->idle_s);
+    struct buffer words = {0};
+    words_when(out, explanation, episode);
+    append_causes(out, episode);
+    words_finding(&words, episode);
+    put_field(out, _("what"), &words);
+    if (episode->freeze) {
+        freeze_words_gist(&words, episode->freeze);
+        put_field(out, _("freeze"), &words);
+        freeze_words_wait(episode->freeze, freeze_text_brief_fact, out);
     }
-    buffer_free(&length);
+    buffer_free(&words);
 }
 
-static void append_kernels(struct buffer *out, const struct account *account)
+static void append_kernels(struct buffer *out, const struct explained *explained)
 {
-    tally_list kernels = tallies_of_kernels(account->info->signals, &account->head_start);
+    tally_list kernels = tallies_of_kernels(explained->info->signals, &explained->head_start);
     struct buffer words = {0};
     if (kernels.count > 0)
         buffer_format(out, "\n%s\n", _("The kernels that took most time:"));
@@ -119,16 +189,21 @@ static void append_kernels(struct buffer *out, const struct account *account)
     tallies_free(&kernels);
 }
 
-void explain_text(struct buffer *out, const struct account *account, size_t top)
+void explain_text(struct buffer *out, const struct explained *explained, size_t top)
 {
-    const struct explanation *explanation = &account->explanation;
-    explain_text_verdict(out, explanation, "");
-    append_causes(out, explanation);
-    if (explanation->steady.seconds > 0)
-        append_finding(out, explanation, &explanation->steady);
+    const struct explanation *explanation = &explained->explanation;
+    const struct loss *told[LOSSES_TOLD];
+    append_verdict(out, explanation);
+    if (explanation->duration_s > 0)
+        append_uses(out, explanation);
+    for (size_t i = 0, count = verdict_losses(explanation, told); i < count; i++)
+        if (told[i]->finding.phase == PHASE_RUNNING || i == 0)
+            append_loss(out, explanation, told[i]);
     episode_picks picks = explanation_longest(explanation, top);
+    if (picks.count > 0)
+        buffer_format(out, "\n%s\n", _("Episodes:"));
     ARRAY_EACH (episode, &picks)
-        append_finding(out, explanation, *episode);
+        append_episode(out, explanation, *episode);
     if (picks.count < explanation->episode_count) {
         buffer_char(out, '\n');
         buffer_format(out, _("Those are the longest %zu of %llu episodes; --top shows more."),
@@ -136,25 +211,23 @@ void explain_text(struct buffer *out, const struct account *account, size_t top)
         buffer_char(out, '\n');
     }
     ARRAY_FREE(&picks);
-    append_kernels(out, account);
+    append_kernels(out, explained);
 
     struct buffer notes = {0};
     words_notes(&notes, explanation);
     buffer_text(out, notes.length ? "\n" : "");
-    for (size_t at = 0; at < notes.length; at += strlen(buffer_string(&notes) + at) + 1)
-        terminal_wrapped(out, buffer_string(&notes) + at, 0, TEXT_COLUMNS);
-    buffer_free(&notes);
+    put_paragraphs(out, &notes, 0);
 }
 
-void explain_text_ranks(struct buffer *out, const struct account *ranks, size_t count,
-                        const struct account *straggler)
+void explain_text_ranks(struct buffer *out, const struct explained *ranks, size_t count,
+                        const struct explained *straggler)
 {
     struct buffer words = {0};
     words_straggler(&words, straggler);
     put(out, &words);
     buffer_free(&words);
     buffer_char(out, '\n');
-    for (const struct account *rank = ranks; rank < ranks + count; rank++) {
+    for (const struct explained *rank = ranks; rank < ranks + count; rank++) {
         buffer_text(out, rank == ranks ? "\n" : "");
         buffer_text(out, rank == straggler ? "> " : "  ");
         terminal_text(out, rank->name);
@@ -163,6 +236,6 @@ void explain_text_ranks(struct buffer *out, const struct account *ranks, size_t 
             terminal_text(out, rank->info->host);
         }
         buffer_char(out, '\n');
-        explain_text_verdict(out, &rank->explanation, "    ");
+        explain_text_gist(out, &rank->explanation, 4);
     }
 }

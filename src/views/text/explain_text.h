@@ -6,13 +6,15 @@
 
 #include "views/words.h"
 
-/* The verdict, and any fault of the clock. */
-void explain_text_verdict(struct buffer *out, const struct explanation *explanation,
-                          const char *indent);
+/* The verdict as one paragraph, and any warnings. */
+void explain_text_gist(struct buffer *out, const struct explanation *explanation, int indent);
+
+/* The status, the largest losses, and what to try first, in about ten lines. */
+void explain_text_verdict(struct buffer *out, const struct explanation *explanation);
 
 /* All of it, with the longest `top` episodes. */
-void explain_text(struct buffer *out, const struct account *account, size_t top);
+void explain_text(struct buffer *out, const struct explained *explained, size_t top);
 
 /* What goes before that when there are several recordings. `straggler` may be NULL. */
-void explain_text_ranks(struct buffer *out, const struct account *ranks, size_t count,
-                        const struct account *straggler);
+void explain_text_ranks(struct buffer *out, const struct explained *ranks, size_t count,
+                        const struct explained *straggler);

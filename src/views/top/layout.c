@@ -14,7 +14,7 @@ static void draw_gpu_tabs(struct area *row, const struct top_state *state,
         return;
     area_format(row, shown ? STYLE_DIM : STYLE_BAND, " %s ", _("all"));
     ARRAY_EACH (gpu, &board->gpus) {
-        enum style style = (*gpu)->vigil.why.state == WHY_STALLED ? STYLE_BAD : STYLE_DIM;
+        enum style style = (*gpu)->why.state == WHY_STALLED ? STYLE_BAD : STYLE_DIM;
         area_format(row, *gpu == shown ? STYLE_BAND : style, " %d ", (*gpu)->row.index);
     }
 }
@@ -38,7 +38,7 @@ static void draw_title(struct area row, const struct top_state *state, const str
     draw_gpu_tabs(&row, state, board);
 }
 
-/* A recording has been explained with hindsight, which is surer than the vigil. */
+/* A recording has been explained with hindsight, which is surer than the live view. */
 static bool append_episode(struct buffer *out, const struct top_state *state,
                            const struct board *board)
 {
@@ -48,7 +48,7 @@ static bool append_episode(struct buffer *out, const struct top_state *state,
     ARRAY_EACH (episode, &whole->episodes) {
         if (now_ns <= episode->start_ns || now_ns > episode->end_ns ||
             (shown && episode->gpu >= 0 && episode->gpu != shown->row.index &&
-             shown->vigil.why.state != WHY_STALLED))
+             shown->why.state != WHY_STALLED))
             continue;
         struct buffer length = {0};
         words_seconds(&length, episode->seconds);
@@ -75,7 +75,7 @@ static void draw_why(struct area area, const struct top_state *state, const stru
         buffer_text(&text, state->playback.explanation ? _("The recording has no samples.")
                                                        : _("Waiting for the drivers."));
     } else if (!state->playback.explanation || !append_episode(&text, state, board)) {
-        tone = gpu ? why_words(&text, board, &gpu->vigil) : why_of_machine(&text, board);
+        tone = gpu ? why_words(&text, board, &gpu->why) : why_of_machine(&text, board);
     }
     enum style style = style_of_tone(tone, STYLE_PLAIN);
     if (area.width >= 20) {

@@ -44,7 +44,7 @@ static void draw_gpu_row(struct area row, const struct column *column, const str
                   values[GPU_POWER], " W");
     column_number(&row, column++, STYLE_PLAIN, values[GPU_SM_CLOCK], "");
     buffer_clear(&text);
-    enum tone tone = why_brief(&text, board, &gpu->vigil);
+    enum tone tone = why_brief(&text, board, &gpu->why);
     column_text(&row, column, style_of_tone(tone, STYLE_PLAIN), buffer_string(&text));
     buffer_free(&text);
 }

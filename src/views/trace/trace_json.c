@@ -6,8 +6,10 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "model/signals/progress.h"
-#include "views/json/explain_json.h"
+#include "views/figures.h"
+#include "views/json/finding_json.h"
 #include "views/trace/trace_events.h"
+#include "views/verdict.h"
 
 enum {
     COUNTER_LIMIT = 1 << 18,
@@ -95,7 +97,7 @@ static void append_counter(struct trace *trace, struct buffer *out, int pid, dou
     if (trace->last_values.count == COUNTER_LIMIT)
         idmap_clear(&trace->last_values);
     idmap_put(&trace->last_values, key, digest);
-    begin_event(out, "C", "counter", name, pid, pid, trace->moment.end_ns - trace->start_ns);
+    begin_event(out, "C", "counter", name, pid, pid, trace->sample.end_ns - trace->start_ns);
     json_begin_object(out, "args");
     json_real(out, "value", round(1000 * number) / 1000);
     buffer_text(out, "}}");
@@ -149,16 +151,16 @@ static void append_counters(struct trace *trace, struct buffer *out, const struc
 
 static void append_traced(struct trace *trace, struct buffer *out)
 {
-    static const char *const names[] = {
-        "kernels_running_pct", "only_copying_pct", "launch_gaps_pct", "sync_gaps_pct",
-        "host_gaps_pct",       "mean_kernel_us",   "mean_frame_ms"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
+    for (int gauge = GAUGE_TRACED; gauge <= GAUGE_KERNEL_US + 1; gauge++) {
+        bool is_of_device = gauge <= GAUGE_KERNEL_US;
+        struct value value = is_of_device ? trace->sample.stand_in.gauges[gauge]
+                                          : trace->sample.gauges[GAUGE_FRAME_MS];
         buffer_clear(&trace->name);
-        buffer_text(&trace->name, names[i]);
-        if (is_present(trace->moment.gauges[GAUGE_WORKING + i]))
-            append_counter(trace, out, PROBES_PID, trace->moment.gauges[GAUGE_WORKING + i].number);
+        buffer_text(&trace->name, is_of_device ? figure_key(gauge) : "mean_frame_ms");
+        if (is_present(value))
+            append_counter(trace, out, PROBES_PID, value.number);
     }
-    ARRAY_EACH (frame, &trace->moment.late_frames) {
+    ARRAY_EACH (frame, &trace->sample.late_frames) {
         if (!trace->has_late_frames)
             trace_name(out, "thread_name", FINDINGS_PID, LATE_FRAMES_TID, "Late frames");
         trace->has_late_frames = true;
@@ -175,7 +177,7 @@ static void append_events(const struct trace *trace, struct buffer *out, const s
 {
     ARRAY_EACH (event, &tick->events) {
         begin_event(out, "I", "event", event_type_name(event->type), MACHINE_PID, MACHINE_PID,
-                    trace->moment.end_ns - trace->start_ns);
+                    trace->sample.end_ns - trace->start_ns);
         json_string(out, "s", "t");
         json_begin_object(out, "args");
         event_json_fields(out, event);
@@ -209,7 +211,7 @@ static void extend_slice(struct trace *trace, struct buffer *out,
     size_t position = idmap_get(&trace->thread_by_tid, (uint64_t)sample->who.tid);
     struct trace_thread *thread =
         position == IDMAP_NONE ? ARRAY_PUSH(&trace->threads) : &trace->threads.items[position];
-    if (!thread || thread->until_ns == trace->moment.end_ns)
+    if (!thread || thread->until_ns == trace->sample.end_ns)
         return;
     if (position == IDMAP_NONE || strcmp(thread->who.name, sample->who.name) != 0)
         append_task(out, sample->who.pid, sample->who.tid, sample->who.name);
@@ -218,7 +220,7 @@ static void extend_slice(struct trace *trace, struct buffer *out,
         *thread = (struct trace_thread){.activity = most, .since_ns = since_ns};
     }
     thread->who = sample->who;
-    thread->until_ns = trace->moment.end_ns;
+    thread->until_ns = trace->sample.end_ns;
     thread->run_s += sample->usage[USAGE_RUN_S];
 }
 
@@ -241,19 +243,19 @@ static void drop_threads(struct trace *trace, struct buffer *out, int64_t now_ns
 void trace_add(struct trace *trace, struct buffer *out, const struct run_info *info,
                const struct tick *tick)
 {
-    struct moment *moment = &trace->moment;
-    int64_t since_ns = moment->end_ns;
+    struct sample *sample = &trace->sample;
+    int64_t since_ns = sample->end_ns;
     if (tick->starts_run)
         trace_add_open_scopes(trace, out);
-    moment_digest(moment, &trace->digester, info, tick);
+    reducer_take(&trace->reducer, sample, info, tick);
     if (!trace->has_begun)
         begin_trace(trace, out, trace_start_of(tick));
     append_counters(trace, out, tick);
     append_traced(trace, out);
     append_events(trace, out, tick);
-    for (size_t i = 0; moment->seconds > 0 && i < moment->threads.count; i++)
-        extend_slice(trace, out, &moment->threads.items[i], since_ns);
-    drop_threads(trace, out, moment->end_ns);
+    for (size_t i = 0; sample->seconds > 0 && i < sample->threads.count; i++)
+        extend_slice(trace, out, &sample->threads.items[i], since_ns);
+    drop_threads(trace, out, sample->end_ns);
     trace_add_scopes(trace, out, tick);
     trace_add_jobs(trace, out, tick);
 }
@@ -261,16 +263,16 @@ void trace_add(struct trace *trace, struct buffer *out, const struct run_info *i
 static void append_finding(const struct trace *trace, struct buffer *out,
                            const struct finding *finding, int tid)
 {
-    begin_slice(trace, out, "stall", causes[finding->cause].name,
+    begin_slice(trace, out, "stall", cause_name(finding->cause),
                 &(struct task){.pid = FINDINGS_PID, .tid = tid}, finding->start_ns,
                 finding->end_ns);
-    explain_json_finding(out, finding);
+    finding_json_members(out, finding);
     buffer_text(out, "}}");
 }
 
-void trace_finish(struct trace *trace, struct buffer *out, const struct account *account)
+void trace_finish(struct trace *trace, struct buffer *out, const struct explained *explained)
 {
-    const struct explanation *explanation = &account->explanation;
+    const struct explanation *explanation = &explained->explanation;
     if (!trace->has_begun)
         begin_trace(trace, out, 0);
     trace_add_open_scopes(trace, out);
@@ -286,7 +288,8 @@ void trace_finish(struct trace *trace, struct buffer *out, const struct account 
     buffer_text(out, "\n]");
     json_begin_object(out, "otherData");
     json_string(out, "verdict", buffer_string(&trace->name));
-    json_string(out, "host", account->info->host);
+    json_string(out, "status", status_name(explanation->status));
+    json_string(out, "host", explained->info->host);
     if (explanation->wholeness != RUN_WHOLE)
         json_string(out, "incomplete", words_wholeness(explanation->wholeness));
     json_integer(out, "start_ns", trace->start_ns);
@@ -295,8 +298,8 @@ void trace_finish(struct trace *trace, struct buffer *out, const struct account 
 
 void trace_free(struct trace *trace)
 {
-    moment_free(&trace->moment);
-    digester_free(&trace->digester);
+    sample_free(&trace->sample);
+    reducer_free(&trace->reducer);
     ARRAY_FREE(&trace->threads);
     idmap_free(&trace->thread_by_tid);
     idmap_free(&trace->last_values);

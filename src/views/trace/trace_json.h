@@ -1,7 +1,7 @@
 /* A recording in the Chrome trace format, which Perfetto opens. It is written as the ticks come. */
 #pragma once
 
-#include "analysis/moments/digester.h"
+#include "analysis/samples/reducer.h"
 #include "analysis/totals/activity.h"
 #include "views/words.h"
 
@@ -19,8 +19,8 @@ struct trace_job {
 
 /* Zeroed. */
 struct trace {
-    struct digester digester;
-    struct moment moment;
+    struct reducer reducer;
+    struct sample sample;
     int64_t start_ns;
     bool has_begun, has_late_frames;
     ARRAY(struct trace_thread) threads;
@@ -35,5 +35,5 @@ struct trace {
 /* `out` may be emptied between calls. */
 void trace_add(struct trace *trace, struct buffer *out, const struct run_info *info,
                const struct tick *tick);
-void trace_finish(struct trace *trace, struct buffer *out, const struct account *account);
+void trace_finish(struct trace *trace, struct buffer *out, const struct explained *explained);
 void trace_free(struct trace *trace);

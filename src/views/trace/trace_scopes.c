@@ -101,11 +101,11 @@ void trace_add_scopes(struct trace *trace, struct buffer *out, const struct tick
 
 void trace_add_open_scopes(struct trace *trace, struct buffer *out)
 {
-    ARRAY_EACH (scope, &trace->digester.open_scopes)
+    ARRAY_EACH (scope, &trace->reducer.open_scopes)
         append_slice(trace, out,
                      &(struct scribe_event){SCRIBE_UNFINISHED, scope->who.pid, scope->who.tid,
                                             .start_ns = scope->start_ns,
-                                            .time_ns = MAX(trace->moment.end_ns, scope->start_ns),
+                                            .time_ns = MAX(trace->sample.end_ns, scope->start_ns),
                                             .app = "", .name = scope->who.name, .tag = ""},
                      0);
 }

@@ -73,6 +73,9 @@ enum presence nvidia_read_limits(void *state, struct gpu_reading *reading)
     sense(visit, SENSOR_POWER_LIMIT, "",
           narrow(visit, CALL(visit, power_limit, answer), 1e3, 20000),
           "nvmlDeviceGetEnforcedPowerLimit");
+    sense(visit, SENSOR_DEFAULT_POWER_LIMIT, "",
+          narrow(visit, CALL(visit, default_power_limit, answer), 1e3, 20000),
+          "nvmlDeviceGetPowerManagementDefaultLimit");
     sense(visit, SENSOR_MAX_SM_CLOCK, "",
           narrow(visit, CALL(visit, highest_clock, NVML_SM_CLOCK, answer), 1, 60000),
           "nvmlDeviceGetMaxClockInfo");

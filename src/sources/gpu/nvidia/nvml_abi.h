@@ -185,6 +185,7 @@ struct nvml_gpm_request {
     X(mig_slots, nvmlDeviceGetMaxMigDeviceCount, (nvml_device, unsigned *))                       \
     X(mig_device, nvmlDeviceGetMigDeviceHandleByIndex, (nvml_device, unsigned, nvml_device *))    \
     X(gpu_instance, nvmlDeviceGetGpuInstanceId, (nvml_device, unsigned *))                        \
+    X(default_power_limit, nvmlDeviceGetPowerManagementDefaultLimit, (nvml_device, unsigned *))   \
     X(power_limit, nvmlDeviceGetEnforcedPowerLimit, (nvml_device, unsigned *))                    \
     X(highest_clock, nvmlDeviceGetMaxClockInfo, (nvml_device, unsigned, unsigned *))              \
     X(temperature_threshold, nvmlDeviceGetTemperatureThreshold,                                   \

@@ -98,6 +98,10 @@ static void read_power_limit(const struct hwmon *hwmon, struct gpu_reading *read
             continue;
         gpu_reading_sense(reading, SENSOR_POWER_LIMIT, "", limit,
                           read_number(hwmon, &watts, names[i], "_max"), INSTANT_FROM(names[i]));
+        struct value stock = read_number(hwmon, &watts, "power1_cap_default", "");
+        if (stock.number > 0)
+            gpu_reading_sense(reading, SENSOR_DEFAULT_POWER_LIMIT, "", stock, NO_LIMIT,
+                              INSTANT_FROM("power1_cap_default"));
         return;
     }
 }

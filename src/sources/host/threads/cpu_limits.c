@@ -122,6 +122,16 @@ static bool read_counter(struct throttle_counter *counter)
     return has_time;
 }
 
+uint64_t cpu_limits_cgroup(struct cpu_limits *limits, const char *procfs, int pid, int64_t now_ns)
+{
+    if (!limits->cgroup_read_ns || now_ns - limits->cgroup_read_ns >= search_period_ns) {
+        const char *text = kept_read(NULL, "%s/%d/cgroup", procfs, pid);
+        limits->cgroup = text_hash(TEXT_HASH_SEED, text ? text : "");
+        limits->cgroup_read_ns = now_ns;
+    }
+    return limits->cgroup;
+}
+
 static bool is_more(struct value a, struct value b)
 {
     return is_present(a) && (!is_present(b) || a.number > b.number);

@@ -1,5 +1,9 @@
 #include "sources/host/threads/process.h"
 
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/scan.h"
@@ -28,7 +32,31 @@ bool process_open(struct process *process, const char *procfs, bool procfs_is_ou
         kept_read(NULL, "%s/%d/task/%d/schedstat", procfs, pid, pid) != NULL;
     process->has_clock = procfs_is_ours && process->owner.has_schedstat &&
                          clock_getcpuclockid(pid, &process->clock) == 0;
+    if (process->has_clock)
+        process->pidfd_plus_one = (int)syscall(SYS_pidfd_open, pid, 0) + 1;
     return true;
+}
+
+/* A zombie has it in stat. From Linux 6.15, a pidfd keeps that of a process that was reaped. */
+int process_wait_status(const struct process *process)
+{
+    enum {
+        INFO_EXIT = 1 << 3
+    };
+    struct {
+        uint64_t mask, cgroup;
+        uint32_t ids[11];
+        int32_t exit_code;
+    } info = {.mask = INFO_EXIT};
+    if (process->stat.state == 'Z' && process->stat.thread_count <= 1)
+        return process->stat.wait_status == 0 && process->owner.is_denied
+                   ? -1
+                   : process->stat.wait_status;
+    return process->pidfd_plus_one &&
+                   ioctl(process->pidfd_plus_one - 1, _IOWR(0xff, 11, info), &info) == 0 &&
+                   (info.mask & INFO_EXIT)
+               ? info.exit_code
+               : -1;
 }
 
 void process_drop_threads(struct process *process)
@@ -41,6 +69,8 @@ void process_drop_threads(struct process *process)
 void process_close(struct process *process)
 {
     process_drop_threads(process);
+    if (process->pidfd_plus_one)
+        close(process->pidfd_plus_one - 1);
     kept_close(&process->stat_file);
     cpu_limits_close(&process->limits);
 }

@@ -29,6 +29,7 @@ struct process {
 
     bool has_clock;
     clockid_t clock;
+    int pidfd_plus_one;
     struct kept_file stat_file;
     struct task_stat stat;
     uint64_t cpu_ns;
@@ -50,5 +51,9 @@ bool process_open(struct process *process, const char *procfs, bool procfs_is_ou
 
 /* Reads the counters of the process and the run time of its threads.  */
 void process_count(struct process *process, const struct tick *tick);
+
+/* Of one that has ended, as wait() gives it; or -1 if that cannot be had. */
+int process_wait_status(const struct process *process);
+
 void process_drop_threads(struct process *process);
 void process_close(struct process *process);

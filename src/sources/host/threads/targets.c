@@ -1,7 +1,9 @@
 #include "sources/host/threads/targets.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/scan.h"
 #include "model/wait.h"
 #include "sources/host/threads/newcomers.h"
@@ -104,13 +106,28 @@ static struct process *find(const struct targets *targets, int pid)
     return position == IDMAP_NONE ? NULL : &targets->processes.items[position];
 }
 
-static void announce(struct tick *tick, enum event_type type, const struct process *process)
+static struct tick_event *announce(struct tick *tick, enum event_type type,
+                                   const struct process *process)
 {
     struct tick_event *event = event_list_add(&tick->events, type);
     event_set_number(event, "pid", process->owner.pid);
     event_set_number(event, "ppid", process->owner.ppid);
     event_set_text(event, "name", process->stat.name);
     event_set_text(event, "role", process->is_target ? "target" : "descendant");
+    return event;
+}
+
+static void announce_exit(const struct targets *targets, struct tick *tick,
+                          const struct process *process)
+{
+    struct tick_event *event = announce(tick, EVENT_PROCESS_EXIT, process);
+    int status = process_wait_status(process);
+    if (status < 0 || (status == 0 && targets->is_in_gvisor))
+        return;
+    event_set_number(event, "exit_status",
+                     WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    if (WIFSIGNALED(status))
+        event_set_number(event, "signal", WTERMSIG(status));
 }
 
 static bool adopt(struct targets *targets, int pid, bool is_target, struct tick *tick)
@@ -126,7 +143,9 @@ static bool adopt(struct targets *targets, int pid, bool is_target, struct tick 
     if (!targets->first_start_ticks)
         targets->first_start_ticks = process->stat.start_ticks;
     idmap_put(&targets->by_pid, (uint64_t)pid, targets->processes.count - 1);
-    announce(tick, EVENT_PROCESS_START, process);
+    struct tick_event *event = announce(tick, EVENT_PROCESS_START, process);
+    if (targets->procfs_is_ours)
+        event_set_number(event, "age_ms", MAX(task_stat_age_ns(&process->stat), 0) / NS_PER_MS);
     process_count(process, tick);
     return true;
 }
@@ -263,7 +282,7 @@ static void drop_ended(struct targets *targets, struct tick *tick)
     idmap_clear(&targets->by_pid);
     ARRAY_EACH (process, &targets->processes) {
         if (process->has_ended && !process->exit_announced) {
-            announce(tick, EVENT_PROCESS_EXIT, process);
+            announce_exit(targets, tick, process);
             process->exit_announced = process->has_just_ended = true;
             process_drop_threads(process);
         }
@@ -348,6 +367,19 @@ static void forget_what_gvisor_lacks(struct tick *tick, struct system_row *syste
         row->last_cpu = row->major_faults = row->involuntary_switches = absent(ABSENT_UNSUPPORTED);
 }
 
+/* A container or a job step that the program starts has a cgroup, and so a quota, of its own. */
+static bool has_own_limits(const struct targets *targets, struct process *process,
+                           const struct tick *tick)
+{
+    struct process *parent = find(targets, process->owner.ppid);
+    if (process->ran_ns == 0)
+        return process->limits.found_ns != 0;
+    const char *procfs = targets->roots.procfs;
+    return !parent ||
+           cpu_limits_cgroup(&process->limits, procfs, process->owner.pid, tick->monotonic_ns) !=
+               cpu_limits_cgroup(&parent->limits, procfs, parent->owner.pid, tick->monotonic_ns);
+}
+
 void targets_sample(struct targets *targets, struct tick *tick)
 {
     /* The run was stopped before their turn came. */
@@ -367,7 +399,7 @@ void targets_sample(struct targets *targets, struct tick *tick)
         thread_policy_add_rows(&targets->policy, process, tick);
         threads += process->threads.count;
         major_faults += process->major_faults;
-        if (process->is_target && !process->has_ended)
+        if (!process->has_ended && (process->is_target || has_own_limits(targets, process, tick)))
             cpu_limits_sample(&process->limits, &targets->roots, process->owner.pid,
                               tick->monotonic_ns, row);
         if (process->owner.is_denied && !process->denial_announced) {
@@ -386,6 +418,11 @@ void targets_sample(struct targets *targets, struct tick *tick)
     }
     if (targets->is_in_gvisor)
         forget_what_gvisor_lacks(tick, row);
+}
+
+const struct idmap *targets_by_pid(const struct targets *targets)
+{
+    return &targets->by_pid;
 }
 
 void targets_list(const struct targets *targets, followed_list *list)

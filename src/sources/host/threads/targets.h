@@ -39,6 +39,9 @@ void targets_sample(struct targets *targets, struct tick *tick);
 /* Then adds what the threads waited for, and who kept them from the CPU. */
 void targets_add_waits(struct targets *targets, struct tick *tick, int64_t deadline_ns);
 
+/* Has the id of each followed process, for as long as the targets are open. */
+const struct idmap *targets_by_pid(const struct targets *targets);
+
 /* Adds the processes that are alive. */
 void targets_list(const struct targets *targets, followed_list *list);
 

@@ -4,6 +4,7 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -172,8 +173,12 @@ static void find_peers(struct channels *channels, struct far_end end, struct thr
         look_up(channels, &channels->strangers, end, wait);
 }
 
-/* The inode of the connected socket; 0 if it has not been accepted, or is in another namespace. */
-static uint32_t peer_of_socket(struct channels *channels, uint64_t inode)
+struct local_socket {
+    uint32_t peer; /* its inode; 0 if it has not been accepted, or is in another namespace */
+    bool is_listening;
+};
+
+static struct local_socket ask_about_socket(struct channels *channels, uint64_t inode)
 {
     if (!channels->diagnostics_fd_plus_one)
         channels->diagnostics_fd_plus_one =
@@ -198,12 +203,11 @@ static uint32_t peer_of_socket(struct channels *channels, uint64_t inode)
         struct nlattr attribute;
         uint32_t peer;
     } answer = {0};
-    bool is_answered = fd >= 0 && send(fd, &request, sizeof request, 0) > 0 &&
-                       recv(fd, &answer, sizeof answer, 0) == sizeof answer;
-    return is_answered && answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
-                   answer.attribute.nla_type == UNIX_DIAG_PEER
-               ? answer.peer
-               : 0;
+    if (fd < 0 || send(fd, &request, sizeof request, 0) <= 0 ||
+        recv(fd, &answer, sizeof answer, 0) <= 0 || answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY)
+        return (struct local_socket){0};
+    return (struct local_socket){answer.attribute.nla_type == UNIX_DIAG_PEER ? answer.peer : 0,
+                                 answer.body.udiag_state == TCP_LISTEN};
 }
 
 static enum wait_kind kind_of_name(const char *path)
@@ -247,10 +251,22 @@ struct thread_wait channels_describe(struct channels *channels, int pid, int fd)
         return wait;
     }
     wait.kind = S_ISSOCK(status.stx_mode) ? kind_of_socket(path) : kind_of_name(path);
-    uint32_t peer = wait.kind == WAIT_SOCKET ? peer_of_socket(channels, status.stx_ino) : 0;
-    if (peer)
-        find_peers(channels, (struct far_end){channel_id(&status, peer), true, pid}, &wait);
+    struct local_socket local = wait.kind == WAIT_SOCKET
+                                    ? ask_about_socket(channels, status.stx_ino)
+                                    : (struct local_socket){0};
+    if (local.peer)
+        find_peers(channels, (struct far_end){channel_id(&status, local.peer), true, pid}, &wait);
+    wait.kind = local.is_listening ? WAIT_LISTEN : wait.kind;
     return wait;
+}
+
+const struct tcp_socket *channels_tcp_socket(struct channels *channels, int pid, int fd)
+{
+    char path[PATH_MAX];
+    struct statx status;
+    return examine(path_format(path, "%s/%d/fd/%d", channels->procfs, pid, fd), &status)
+               ? connections_find(&channels->connections, channels->procfs, pid, status.stx_ino)
+               : NULL;
 }
 
 bool channels_has_network_socket(struct channels *channels, int pid)
@@ -277,6 +293,7 @@ void channels_close(struct channels *channels)
 {
     free_index(&channels->family);
     free_index(&channels->strangers);
+    connections_close(&channels->connections);
     ARRAY_FREE(&channels->followed);
     if (channels->diagnostics_fd_plus_one)
         close(channels->diagnostics_fd_plus_one - 1);

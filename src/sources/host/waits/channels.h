@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/idmap.h"
 #include "model/wait.h"
+#include "sources/host/waits/connections.h"
 
 struct channel_holder {
     uint64_t channel;
@@ -27,6 +28,7 @@ struct channels {
     const char *procfs;
     ARRAY(int) followed;
     struct channel_index family, strangers;
+    struct connections connections;
     int diagnostics_fd_plus_one;
 };
 
@@ -35,6 +37,9 @@ void channels_outdate(struct channels *channels);
 
 /* What waiting on that descriptor means, and for whom. */
 struct thread_wait channels_describe(struct channels *channels, int pid, int fd);
+
+/* That of the descriptor, or NULL. */
+const struct tcp_socket *channels_tcp_socket(struct channels *channels, int pid, int fd);
 
 bool channels_has_network_socket(struct channels *channels, int pid);
 void channels_close(struct channels *channels);

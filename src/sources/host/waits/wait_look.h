@@ -23,6 +23,10 @@ struct wait_subject {
     int pid, tid;
     int syscall_fd_plus_one, wchan_fd_plus_one;
     bool is_call_denied;
+    struct wait_target target; /* the last that was worth telling */
+    bool has_new_target;       /* for the caller to reset */
+    int64_t examined_ns, told_ns;
+    enum wait_kind examined_kind;
 };
 
 /* False if the thread has gone, or will say nothing. */

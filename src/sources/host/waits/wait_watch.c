@@ -243,6 +243,22 @@ static void name_strangers(struct wait_watch *watch, int waiter_pid, const struc
     }
 }
 
+static void tell_target(struct wait_subject *subject, struct tick *tick)
+{
+    const struct wait_target *target = &subject->target;
+    struct tick_event *event = event_list_add(&tick->events, EVENT_WAIT_TARGET);
+    subject->has_new_target = false;
+    event_set_number(event, "pid", subject->pid);
+    event_set_number(event, "tid", subject->tid);
+    event_set_text(event, "waits", wait_kind_name(target->kind));
+    event_set_text(event, "access", target->writes ? "write" : "read");
+    event_set_text(event, "name", target->name);
+    if (target->mount[0]) {
+        event_set_text(event, "mount", target->mount);
+        event_set_text(event, "file_system", target->file_system);
+    }
+}
+
 static void add_row(struct wait_watch *watch, size_t position, struct tick *tick)
 {
     const struct thread *thread = watch->chosen[position].thread;
@@ -258,9 +274,12 @@ static void add_row(struct wait_watch *watch, size_t position, struct tick *tick
          look++) {
         if (is_stopped && look->kind != WAIT_RUNNING)
             *look = (struct thread_wait){.kind = WAIT_STOPPED};
-        if (look->kind == WAIT_PIPE || look->kind == WAIT_SOCKET || look->kind == WAIT_LOCK)
+        if (look->kind == WAIT_PIPE || look->kind == WAIT_SOCKET || look->kind == WAIT_PIPE_WRITE ||
+            look->kind == WAIT_LOCK)
             name_strangers(watch, owner->pid, look, tick);
     }
+    if (watched->subject.has_new_target)
+        tell_target(&watched->subject, tick);
     struct buffer *text = &watch->texts[position];
     buffer_clear(text);
     wait_append_looks(text, watched->looks, watched->look_count);

@@ -1,0 +1,69 @@
+/*
+ * A run of ticks that fell short of the pace, or that came before any work. Its losses wait in a
+ * ledger of its own, since only its end tells whether it was a start-up, a shut-down or a stall.
+ */
+#pragma once
+
+#include "analysis/account/posting.h"
+
+/* Zeroed is none. */
+struct dip {
+    bool is_open, is_confirmed;
+    enum shortfall shortfall; /* none before work has begun */
+    bool has_requests, counts_frames;
+    int64_t start_ns, end_ns;
+    struct sums sums;
+    int64_t stop_ns; /* since when work has stood still, or 0 */
+    double stop_s, longest_stop_s;
+
+    struct period piece; /* that has yet to be posted */
+    int64_t piece_start_ns;
+    finding_list last_causes;
+
+    loss_list ledger;
+    finding_list episodes; /* the last is still open */
+    loss_list of_episode;  /* that one's losses */
+};
+
+/* `is_stopped` is whether next to nothing got done in the tick. */
+void dip_add(struct dip *dip, const struct slice *slice, const struct sample *sample,
+             bool is_stopped);
+
+/*
+ * Whether it is more than a step of the usual work, by its size alone. `is_cut_off` is whether
+ * the program or the recording ended in it, so that the rest of a long step cannot be waited for.
+ */
+bool dip_is_large_enough(const struct dip *dip, const struct pace *pace, bool is_cut_off);
+
+/* Whether one that was too small tells how long a step takes. */
+bool dip_was_a_step(const struct dip *dip, const struct pace *pace);
+
+/* For how long work stood still in it. A load blurs each end of a stop by `blur_s`. */
+double dip_stopped_s(const struct dip *dip, const struct pace *pace, double blur_s);
+
+/* Whether it is no chance either, now that its piece has been posted on trial. */
+bool dip_is_real(const struct dip *dip, const struct pace *pace, const struct posting *trial);
+
+/* The deficit of its piece, and whether the last causes still hold for it. */
+struct dip_terms dip_terms_of(const struct dip *dip, const struct pace *pace);
+
+/* Takes the posting of its piece, which is then empty. */
+void dip_take(struct dip *dip, struct posting *posting);
+
+/* Its last episode is then in the ledger too. */
+void dip_close_episode(struct dip *dip);
+
+struct dip dip_copy(const struct dip *dip);
+
+/* It is then none. */
+void dip_free(struct dip *dip);
+
+/* One kernel, or one step of unknown length, may take this long. */
+#define LONGEST_STEP_S 30
+
+/* A stop is a hang from here on, and a stall from about a second on. */
+#define SHORTEST_HANG_S 3
+#define SHORTEST_STOP_S 0.95
+
+/* A window that is shorter has much of its evidence in the ticks around it. */
+#define SHORT_DIP_S 1.5

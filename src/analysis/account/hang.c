@@ -1,0 +1,83 @@
+#include "analysis/account/hang.h"
+
+/* A watchdog takes a few seconds to end a job, in which that does other things. */
+static const int64_t teardown_ns = 5 * NS_PER_S;
+
+/* A program that dies may stir its GPU for this long. */
+static const double death_throes_s = 1;
+
+/* A wait is the usual one, such as for a checkpoint, until it is this many times as long. */
+static const double unusual_length = 2;
+
+/* A look that is shorter shows nothing, and one that is all but filled by a wait shows a hang. */
+static const double shortest_look_s = 1.5, nearly_all = 0.85;
+
+/* Of a core, and in MiB a second: a thread that uses more is getting somewhere. */
+static const double moving_cpu = 0.1, moving_mib_s = 0.5;
+
+static void retire(struct stops *stops, const struct finding *stop)
+{
+    double *longest_s = &stops->longest_s[stop->root_cause];
+    *longest_s = MAX(*longest_s, stop->seconds);
+}
+
+static bool is_a_wait(const struct finding *stop)
+{
+    const struct link *last = finding_last_link(stop);
+    enum cause root = stop->root_cause;
+    if (stop->use == USE_STUCK || root == CAUSE_GPU_LOST || finding_holds_requests(stop))
+        return !cause_is_by_design(root);
+    /* Without threads, an idle GPU may as well belong to a program that computes. */
+    return last && !cause_is_by_design(root) && root != CAUSE_CPU_BOUND &&
+           root != CAUSE_CPU_STARVED && last->cpu_share < moving_cpu &&
+           finding_figure(stop, FIGURE_READ).number + finding_figure(stop, FIGURE_WRITTEN).number <
+               moving_mib_s;
+}
+
+void stops_take_dip(struct stops *stops, const struct dip *dip, double stopped_s)
+{
+    ARRAY_EACH (episode, &dip->episodes) {
+        struct finding stop = *episode, *last = &stops->last;
+        stop.seconds = MIN(stop.seconds, stopped_s);
+        if (!is_a_wait(&stop))
+            continue;
+        if (last->seconds > 0 && stop.end_ns - last->end_ns > teardown_ns) {
+            retire(stops, last);
+            last->seconds = 0;
+        }
+        if (stop.seconds > last->seconds) {
+            *last = stop;
+            stops->resumed_s = 0;
+        }
+    }
+    stops->last_went_on = dip->stop_s > 0 && stops->last.end_ns == dip->end_ns;
+    if (dip->end_ns - stops->last.end_ns > teardown_ns)
+        stops_take_work(stops, death_throes_s);
+}
+
+void stops_take_work(struct stops *stops, double seconds)
+{
+    stops->last_went_on = false;
+    stops->resumed_s += seconds;
+    if (stops->last.seconds > 0 && stops->resumed_s >= death_throes_s) {
+        retire(stops, &stops->last);
+        stops->last.seconds = 0;
+    }
+}
+
+struct finding stops_hang(const struct stops *stops, struct departure departure, double watched_s)
+{
+    const struct finding *stop = &stops->last;
+    bool fills_look =
+        !departure.has_left && stop->seconds >= MAX(shortest_look_s, nearly_all * watched_s);
+    bool is_long = (stop->seconds >= SHORTEST_HANG_S || fills_look) &&
+                   stop->seconds >= unusual_length * stops->longest_s[stop->root_cause];
+    bool never_resumed = stops->last_went_on || ending_is_bad(departure.ending);
+    /* A server that is told to stop exits cleanly, however wedged its engine was. */
+    bool left_requests = finding_holds_requests(stop);
+    bool may_have_finished = ending_is_clean(departure.ending) ||
+                             (departure.has_left && !is_present(departure.ending.status) &&
+                              stop->root_cause == CAUSE_SLEEPING);
+    return is_long && never_resumed && (left_requests || !may_have_finished) ? *stop
+                                                                             : (struct finding){0};
+}

@@ -1,0 +1,25 @@
+/* Whether a program ended in a hang: a wait in one place, much longer than any like it before. */
+#pragma once
+
+#include "analysis/account/dip.h"
+
+/* Zeroed. */
+struct stops {
+    struct finding last; /* that work has yet to resume from; with no seconds if there is none */
+    bool last_went_on;   /* to the end of its dip */
+    double resumed_s;
+    double longest_s[CAUSE_COUNT]; /* of the earlier ones, by root cause */
+};
+
+/* For a dip of the running phase, whose pieces have all been posted. */
+void stops_take_dip(struct stops *stops, const struct dip *dip, double stopped_s);
+void stops_take_work(struct stops *stops, double seconds);
+
+/* How a program left its GPU. Zeroed if it has not. */
+struct departure {
+    bool has_left;
+    struct ending ending;
+};
+
+/* With no seconds if there is none. `watched_s` is all the time for which the program was seen. */
+struct finding stops_hang(const struct stops *stops, struct departure departure, double watched_s);

@@ -1,0 +1,135 @@
+#include "analysis/attribution/attribute.h"
+
+#include "analysis/attribution/card_causes.h"
+#include "analysis/attribution/chain.h"
+#include "analysis/attribution/feeder.h"
+#include "analysis/attribution/host_causes.h"
+#include "analysis/attribution/scope_choice.h"
+
+void attribution_begin(struct scene *scene)
+{
+    scene_gather_threads(scene);
+    scene->feeder = feeder_choose(scene);
+}
+
+static void cite(struct finding *finding, const struct scene_thread *thread, enum figure figure,
+                 double now, double before)
+{
+    finding_cite(finding, (int)figure, measured(now),
+                 thread->before.seconds > 0 ? measured(before) : absent(ABSENT_UNSUPPORTED));
+}
+
+static void cite_feeder(struct finding *finding, const struct scene_thread *feeder)
+{
+    const struct thread_profile *now = &feeder->now, *before = &feeder->before;
+    cite(finding, feeder, FIGURE_FEEDER_RUNNING, 100 * now->share[WAIT_RUNNING],
+         100 * before->share[WAIT_RUNNING]);
+    cite(finding, feeder, FIGURE_FEEDER_QUEUED, 100 * now->share[WAIT_QUEUED],
+         100 * before->share[WAIT_QUEUED]);
+    cite(finding, feeder, FIGURE_FEEDER_BLOCKED, 100 * MAX(1 - profile_runnable(now), 0),
+         100 * MAX(1 - profile_runnable(before), 0));
+}
+
+static void cite_last(const struct scene *scene, struct finding *finding)
+{
+    const struct link *link = finding_last_link(finding);
+    const struct scene_thread *last = link ? scene_find_thread(scene, link->who.tid) : NULL;
+    if (!last || finding->root_cause == CAUSE_PEER_DIED)
+        return;
+    const struct thread_profile *now = &last->now, *before = &last->before;
+    if (last != scene->feeder)
+        cite(finding, last, FIGURE_LAST_LINK_RUNNING, 100 * now->share[WAIT_RUNNING],
+             100 * before->share[WAIT_RUNNING]);
+    if (finding->root_cause != CAUSE_DISK_IO && finding->root_cause != CAUSE_MEMORY_PRESSURE)
+        return;
+    if (now->read_bytes > 0)
+        cite(finding, last, FIGURE_READ, now->read_bytes / BYTES_PER_MIB,
+             before->read_bytes / BYTES_PER_MIB);
+    if (now->written_bytes > 0)
+        cite(finding, last, FIGURE_WRITTEN, now->written_bytes / BYTES_PER_MIB,
+             before->written_bytes / BYTES_PER_MIB);
+    if (now->major_faults > 0)
+        cite(finding, last, FIGURE_MAJOR_FAULTS, now->major_faults, before->major_faults);
+}
+
+/* Beside a GPU that reads busy, a thread that runs is only spinning until that is done. */
+static void excuse_spinning(struct finding *finding)
+{
+    if (finding->chain_length != 1 || finding->chain[0].kind > WAIT_QUEUED)
+        return;
+    finding_end_with(finding, CAUSE_UNKNOWN);
+    finding->chain[0].kind = WAIT_GPU;
+    finding->culprit = (struct task){0};
+}
+
+/* A program that keeps its rate has time to spare, whatever else it does in each frame. */
+static void give_all_to_cap(finding_list *findings, size_t first, double lost_s)
+{
+    const struct finding *cap = NULL;
+    for (const struct finding *one = findings->items + first;
+         one < findings->items + findings->count; one++)
+        cap = one->root_cause == CAUSE_PACED && (!cap || one->lost_s > cap->lost_s) ? one : cap;
+    if (!cap)
+        return;
+    memmove(&findings->items[first], cap, sizeof *cap);
+    findings->items[first].lost_s = lost_s;
+    findings->count = first + 1;
+}
+
+void attribute(const struct scene *scene, const struct finding *like, finding_list *findings)
+{
+    struct finding whole = *like;
+    size_t first = findings->count;
+    scene_cite(scene, &whole, GAUGE_GPU_UTIL);
+    scene_cite(scene, &whole, GAUGE_SM_ACTIVE);
+    scene_cite(scene, &whole, GAUGE_PROGRESS);
+    scene_cite(scene, &whole, GAUGE_REQUESTS);
+    if (scene->feeder) {
+        cite_feeder(&whole, scene->feeder);
+        chains_follow(scene, &whole, findings);
+    } else {
+        (void)ARRAY_ADD(findings, whole);
+    }
+    for (size_t i = first; i < findings->count; i++) {
+        struct finding *finding = &findings->items[i];
+        if (scene->is_stuck)
+            excuse_spinning(finding);
+        host_causes_apply(scene, finding);
+        card_causes_apply(scene, finding);
+        scope_choose(scene, finding);
+        cite_last(scene, finding);
+    }
+    if (!scene->reference && findings->count > first)
+        give_all_to_cap(findings, first, like->lost_s);
+}
+
+struct finding attribute_to_launcher(const struct scene *scene, const struct finding *like,
+                                     enum cause cause)
+{
+    struct finding finding = *like;
+    const struct scene_thread *feeder = scene->feeder;
+    if (feeder)
+        finding.chain[finding.chain_length++] = (struct link){
+            feeder->sums->who, 1, true, cause, WAIT_GPU, 1, (float)feeder->now.share[WAIT_RUNNING]};
+    finding_end_with(&finding, cause);
+    finding.basis = BASIS_TRACED;
+    scene_cite(scene, &finding, GAUGE_GPU_UTIL);
+    finding_cite_gauges(&finding, scene->window, scene->reference, GAUGE_TRACED, GAUGE_KERNEL_US);
+    scope_choose(scene, &finding);
+    return finding;
+}
+
+struct value attribution_feeder_change(const struct scene *scene)
+{
+    const struct scene_thread *feeder = scene->feeder;
+    if (!feeder || feeder->before.seconds <= 0)
+        return absent(ABSENT_UNSUPPORTED);
+    return measured(
+        MAX(feeder->change, feeder->now.share[WAIT_QUEUED] - feeder->before.share[WAIT_QUEUED]));
+}
+
+void attribution_end(struct scene *scene)
+{
+    ARRAY_FREE(&scene->threads);
+    scene->feeder = NULL;
+}

@@ -1,0 +1,129 @@
+#include "analysis/attribution/excess.h"
+
+#include <math.h>
+
+/* A share that is smaller is within the counters' rounding. */
+static const double negligible = 0.005;
+
+/* A second: so much traffic keeps a disk busy, and a sixteenth of it does if the thread blocks. */
+static const double heavy_bytes = 8 * BYTES_PER_MIB, light_bytes = BYTES_PER_MIB / 2.0;
+static const double heavy_faults = 500, light_faults = 20;
+
+/* A thread blocks on the disk if it is seen to, or if it wakes once for each small request. */
+static const double seen_on_disk = 0.1, request_wakes = 200;
+
+/* How unlike a wait for the GPU each is; one that is not here cannot be that. */
+static double doubt_as_gpu_wait(enum wait_kind kind)
+{
+    static const double doubts[WAIT_KIND_COUNT] = {
+        [WAIT_GPU] = -1,    [WAIT_RUNNING] = 0.01, [WAIT_SLEEP] = 0.03, [WAIT_DEADLINE] = 0.03,
+        [WAIT_FUTEX] = 0.1, [WAIT_POLL] = 0.15,    [WAIT_OTHER] = 0.15, [WAIT_POLL_NETWORK] = 0.2,
+    };
+    return doubts[kind];
+}
+
+/* With no reference, the GPU's busy time is taken from the share that is most like it. */
+static void discount_gpu_time(double left[WAIT_KIND_COUNT], double busy)
+{
+    while (busy > negligible) {
+        /* A spinning wait goes on while the thread is preempted. */
+        double preempted = MIN(left[WAIT_QUEUED], MAX(busy - left[WAIT_RUNNING], 0));
+        preempted = MIN(preempted, left[WAIT_RUNNING]);
+        enum wait_kind best = WAIT_KIND_COUNT;
+        double least_misfit = INFINITY;
+        for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+            double share = left[kind] + (kind == WAIT_RUNNING ? preempted : 0);
+            double misfit = (share < busy ? 2 : 1) * fabs(share - busy) + doubt_as_gpu_wait(kind);
+            if (doubt_as_gpu_wait(kind) != 0 && left[kind] > negligible && misfit < least_misfit) {
+                best = kind;
+                least_misfit = misfit;
+            }
+        }
+        if (best == WAIT_KIND_COUNT)
+            return;
+        if (best == WAIT_RUNNING) {
+            left[WAIT_QUEUED] -= preempted;
+            busy -= preempted;
+        }
+        double taken = MIN(left[best], busy);
+        left[best] -= taken;
+        busy -= taken;
+    }
+}
+
+static void move(double left[WAIT_KIND_COUNT], enum wait_kind from, enum wait_kind to, double most)
+{
+    double moved = MIN(left[from], most);
+    left[from] -= moved;
+    left[to] += moved;
+}
+
+/*
+ * A fast disk is rarely caught in the act: the thread is seen running or queued, since it needs
+ * the CPU again after every request. Copying into the page cache is the disk's doing too.
+ */
+static void credit_disk(const struct scene *scene, const struct scene_thread *thread,
+                        double left[WAIT_KIND_COUNT])
+{
+    const struct thread_profile *now = &thread->now, *before = &thread->before;
+    double bytes = now->read_bytes + now->written_bytes -
+                   scene->work * (before->read_bytes + before->written_bytes);
+    double faults = now->major_faults - scene->work * before->major_faults;
+    bool wakes_for_each = now->wakes.number >= request_wakes;
+    bool blocks = left[WAIT_DISK] >= seen_on_disk || wakes_for_each;
+    if (bytes < (blocks ? light_bytes : heavy_bytes) &&
+        faults < (blocks ? light_faults : heavy_faults))
+        return;
+    move(left, WAIT_OTHER, WAIT_DISK, 1);
+    move(left, WAIT_RUNNING, WAIT_DISK, now->system_share);
+    if (blocks)
+        move(left, WAIT_QUEUED, WAIT_DISK, wakes_for_each ? 1 : left[WAIT_QUEUED] / 2);
+}
+
+struct excess excess_of(const struct scene *scene, const struct scene_thread *thread)
+{
+    struct excess excess;
+    for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+        excess.share[kind] =
+            MAX(thread->now.share[kind] - scene->work * thread->before.share[kind], 0);
+    if (thread == scene->feeder && thread->before.seconds <= 0)
+        discount_gpu_time(excess.share, scene->busy);
+    credit_disk(scene, thread, excess.share);
+    return excess;
+}
+
+double excess_total(const struct excess *excess)
+{
+    double total = 0;
+    for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+        total += excess->share[kind];
+    return total;
+}
+
+struct link excess_link(const struct excess *excess, const struct scene_thread *thread,
+                        enum cause cause)
+{
+    struct link link = {
+        thread->sums->who, 1, true, cause, WAIT_OTHER, 0, (float)thread->now.share[WAIT_RUNNING]};
+    double largest = 0;
+    for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+        if (excess->share[kind] <= 0 || cause_of_wait(kind) != cause)
+            continue;
+        link.share += (float)excess->share[kind];
+        link.kind = excess->share[kind] > largest ? kind : link.kind;
+        largest = MAX(largest, excess->share[kind]);
+    }
+    return link;
+}
+
+struct link excess_largest_link(const struct excess *excess, const struct scene_thread *thread)
+{
+    double by_cause[CAUSE_COUNT] = {0};
+    enum cause largest = CAUSE_UNKNOWN;
+    for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
+        enum cause cause = cause_of_wait(kind);
+        by_cause[cause] += excess->share[kind];
+        largest = by_cause[cause] > by_cause[largest] ? cause : largest;
+    }
+    return excess_link(excess, thread, largest);
+}

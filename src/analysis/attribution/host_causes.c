@@ -1,0 +1,350 @@
+#include "analysis/attribution/host_causes.h"
+
+#include <math.h>
+#include <signal.h>
+
+#include "analysis/attribution/waited_for.h"
+#include "analysis/ramp.h"
+#include "base/text.h"
+
+/* Pressure and throttling rise by this many points when they hold a program up. */
+static const double pressure_rise = 10;
+
+/* Major faults a second. Alone they are no pressure: a mapped data set makes them too. */
+static const double some_faults = 10;
+
+/* A quota must have held the program back for this much of the loss. */
+static const double quota_of_loss = 0.4;
+
+/* A step of the clock explains a loss that is at most this much longer, and a skew one near it. */
+static const double step_of_loss = 0.25, skew_error = 0.3;
+
+/* A rival that takes less of a core is no news, and one that has not changed counts for little. */
+static const double least_rival = 0.05, unchanged_rival = 0.15;
+
+/* In percent: from here on it is the hypervisor that takes the CPU. */
+static const double notable_steal = 10;
+
+/* Queued batches keep a program going for a while after a worker has died. */
+static const int64_t death_before_stop_ns = 10 * NS_PER_S, death_near_stop_ns = 3 * NS_PER_S;
+
+/* A worker that was started this shortly before a loss was still starting up. */
+static const int64_t new_worker_ns = NS_PER_S;
+
+/* A cap keeps its rate within these bounds, and lies in this range of frames a second. */
+static const double cap_below = 0.975, cap_above = 1.01, slowest_cap = 23, fastest_cap = 500,
+                    slowest_vsync = 50;
+
+/* A thread may wake several times in a step, but no frame is without one. */
+static const double frames_of_wakes = 0.9;
+
+/* A load, in percent, or a rate of progress below this is no running game. */
+static const double least_activity = 2;
+
+static const struct scene_thread *last_thread(const struct scene *scene,
+                                              const struct finding *finding)
+{
+    const struct link *last = finding_last_link(finding);
+    return last && last->is_observed ? scene_find_thread(scene, last->who.tid) : NULL;
+}
+
+static bool is_on_cpu(enum cause cause)
+{
+    return cause == CAUSE_CPU_BOUND || cause == CAUSE_CPU_STARVED;
+}
+
+static bool has_surviving_sibling(const struct program *program, const struct member *dead)
+{
+    ARRAY_EACH (other, &program->members)
+        if (other != dead && other->who.ppid == dead->who.ppid && other->start_ns < dead->end_ns &&
+            (!other->end_ns || other->end_ns > dead->end_ns + death_near_stop_ns) &&
+            names_are_alike(other->who.name, dead->who.name))
+            return true;
+    return false;
+}
+
+/* Workers are told to end with some signals, so those count only if the others were not. */
+static bool has_died(const struct scene *scene, const struct member *member)
+{
+    int64_t before_ns = scene->stop_ns - member->end_ns;
+    int signal = member->ending.signal;
+    if (!member->end_ns || member->is_target || ending_is_clean(member->ending) ||
+        before_ns > death_before_stop_ns || before_ns < -death_near_stop_ns)
+        return false;
+    if (ending_is_bad(member->ending) && signal != SIGTERM && signal != SIGINT && signal != SIGPIPE)
+        return true;
+    return before_ns <= death_near_stop_ns && has_surviving_sibling(scene->program, member);
+}
+
+static bool peer_died(const struct scene *scene, struct finding *finding)
+{
+    enum cause root = finding->root_cause;
+    const struct member *first = NULL;
+    bool goes_on = is_on_cpu(root) || root == CAUSE_DISK_IO || root == CAUSE_STOPPED ||
+                   root == CAUSE_TERMINAL_WAIT || finding->chain_length == 0;
+    if (!scene->stop_ns || goes_on)
+        return false;
+    ARRAY_EACH (member, &scene->program->members)
+        if (member->who.pid != finding->chain[0].who.pid && has_died(scene, member) &&
+            (!first || member->end_ns < first->end_ns))
+            first = member;
+    if (!first || (root == CAUSE_SLEEPING && !ending_is_bad(first->ending)))
+        return false;
+    finding->chain[1] =
+        (struct link){first->who, 1, true, CAUSE_PEER_DIED, .kind = WAIT_OTHER, .share = 1};
+    finding->chain_length = 2;
+    finding->target = (struct wait_target){0};
+    finding->basis = ending_is_bad(first->ending) ? BASIS_SAMPLED : BASIS_INFERRED;
+    finding_end_with(finding, CAUSE_PEER_DIED);
+    if (first->ending.signal)
+        finding_cite_number(finding, FIGURE_SIGNAL, first->ending.signal);
+    else if (ending_is_bad(first->ending))
+        finding_cite_number(finding, FIGURE_EXIT_STATUS, first->ending.status.number);
+    return true;
+}
+
+/* A server's main thread, or the thread through which ZeroMQ listens for a notebook. */
+static bool has_listener(const struct scene *scene, const struct task *feeder)
+{
+    ARRAY_EACH (thread, &scene->window->threads) {
+        const struct task *who = &thread->who;
+        bool is_kin = who->pid == feeder->pid || who->pid == feeder->ppid ||
+                      (who->ppid == feeder->ppid && program_member(scene->program, who->ppid));
+        if (is_kin && (who->tid == who->pid || text_starts_with(who->name, "ZMQbg/IO")) &&
+            2 * thread->seen_s[WAIT_LISTEN] > scene->window->seconds)
+            return true;
+    }
+    return false;
+}
+
+static bool no_requests(const struct scene *scene, struct finding *finding)
+{
+    const struct link *last = finding_last_link(finding);
+    bool is_at_rest =
+        last && last->share > 0 && last->kind != WAIT_PIPE_WRITE &&
+        (last->kind == WAIT_FUTEX || last->kind == WAIT_SEMAPHORE || last->kind == WAIT_POLL ||
+         last->kind == WAIT_POLL_NETWORK || last->cause == CAUSE_PEER_WAIT);
+    /* An engine's own count has had its say, and what it left is not for want of requests. */
+    if (scene->is_stuck || is_present(window_mean(scene->window, GAUGE_REQUESTS))) {
+        if (finding->root_cause == CAUSE_NO_REQUESTS)
+            finding_end_with(finding, CAUSE_NETWORK_WAIT);
+        return false;
+    }
+    if (finding->root_cause == CAUSE_NO_REQUESTS)
+        return true;
+    if (!is_at_rest || !has_listener(scene, &finding->chain[0].who))
+        return false;
+    finding->chain_length = 1;
+    finding->basis = BASIS_INFERRED;
+    finding_end_with(finding, CAUSE_NO_REQUESTS);
+    return true;
+}
+
+static bool memory_pressure(const struct scene *scene, struct finding *finding)
+{
+    enum cause root = finding->root_cause;
+    const struct scene_thread *last = last_thread(scene, finding);
+    bool is_hit =
+        !last || last->now.major_faults >= some_faults || root == CAUSE_DISK_IO ||
+        (root == CAUSE_CPU_BOUND && last->now.system_share > last->now.share[WAIT_RUNNING] / 2);
+    if (root != CAUSE_MEMORY_PRESSURE &&
+        (!is_hit || scene_rise(scene, GAUGE_PSI_MEMORY) < pressure_rise))
+        return false;
+    scene_cite(scene, finding, GAUGE_PSI_MEMORY);
+    scene_cite(scene, finding, GAUGE_MEMORY_AVAILABLE);
+    finding_end_with(finding, CAUSE_MEMORY_PRESSURE);
+    return true;
+}
+
+static bool cpu_quota(const struct scene *scene, struct finding *finding)
+{
+    if ((!is_on_cpu(finding->root_cause) && finding->root_cause != CAUSE_UNKNOWN) ||
+        scene_rise(scene, GAUGE_QUOTA_HELD) < MAX(quota_of_loss * 100 * scene->lost, pressure_rise))
+        return false;
+    scene_cite(scene, finding, GAUGE_QUOTA_HELD);
+    scene_cite(scene, finding, GAUGE_QUOTA);
+    finding_end_with(finding, CAUSE_CPU_STARVED);
+    finding->detail = DETAIL_QUOTA;
+    return true;
+}
+
+static bool clock_fault(const struct scene *scene, struct finding *finding)
+{
+    const struct faults *faults = &scene->window->faults;
+    double skew_s = (double)scene->program->clock_skew_ns / NS_PER_S;
+    double step_s = (double)faults->clock_step_ns / NS_PER_S;
+    bool has_step = fabs(step_s) >= step_of_loss * finding->seconds;
+    /* A thread that has gone wrong about the time sleeps, or spins while another waits for it. */
+    enum cause root = finding->root_cause;
+    bool could_be_timing = root == CAUSE_UNKNOWN || root == CAUSE_SLEEPING ||
+                           root == CAUSE_CPU_BOUND ||
+                           (root == CAUSE_LOCK_WAIT && finding->detail != DETAIL_DEADLOCK);
+    if (!could_be_timing || !scene->reference ||
+        !(has_step || faults->changes_clocksource || skew_s != 0))
+        return false;
+    if (skew_s != 0)
+        finding_cite_number(finding, FIGURE_CLOCK_SKEW, 1000 * skew_s);
+    if (has_step)
+        finding_cite_number(finding, FIGURE_CLOCK_STEP, 1000 * step_s);
+    if (faults->changes_clocksource)
+        finding_cite_number(finding, FIGURE_CLOCKSOURCE_CHANGES, 1);
+    /* A stop as long as the skew is hardly chance. */
+    bool matches = fabs(finding->seconds - fabs(skew_s)) < skew_error * finding->seconds;
+    finding_blame_machine(finding, CAUSE_CLOCK_FAULT, matches ? BASIS_SAMPLED : BASIS_INFERRED);
+    return true;
+}
+
+struct rivals {
+    struct task best;
+    double best_share, best_weight;
+    double by_others, by_kin; /* in cores */
+};
+
+static void offer_rival(struct rivals *rivals, const struct task *who, double share, double weight)
+{
+    rivals->by_others += share;
+    if (weight > rivals->best_weight)
+        *rivals = (struct rivals){*who, share, weight, rivals->by_others, rivals->by_kin};
+}
+
+/* The starved thread's own kind, such as its fellow workers, are no rivals to be named. */
+static struct rivals rivals_of(const struct scene *scene, const struct finding *finding,
+                               const struct thread_sums *victim)
+{
+    struct rivals rivals = {.best_weight = least_rival};
+    ARRAY_EACH (known, &scene->window->processes) {
+        double share = known->process.amount / 100 / known->seconds;
+        if (known->process.role == PROCESS_RIVAL_ON_CPU)
+            offer_rival(&rivals, &known->process.who, share,
+                        share * sqrt(scene_presence(scene, known->seconds)));
+    }
+    ARRAY_EACH (thread, &scene->threads) {
+        const struct thread_sums *other = thread->sums;
+        double share = other->usage[USAGE_RUN_S] / scene->window->seconds;
+        if (chain_has(finding, other->who.tid) ||
+            (other->cores && victim->cores && !(other->cores & victim->cores)))
+            continue;
+        if (finding->chain_length > 1 && names_are_alike(other->who.name, victim->who.name))
+            rivals.by_kin += share;
+        else
+            offer_rival(&rivals, &other->who, thread->now.share[WAIT_RUNNING],
+                        share * (scene->reference ? MAX(thread->change, unchanged_rival) : 1));
+    }
+    return rivals;
+}
+
+static bool cpu_rival(const struct scene *scene, struct finding *finding)
+{
+    const struct scene_thread *victim = last_thread(scene, finding);
+    if (finding->root_cause != CAUSE_CPU_STARVED || !victim)
+        return false;
+    struct rivals rivals = rivals_of(scene, finding, victim->sums);
+    int allowed = victim->sums->allowed_cpus;
+    scene_cite(scene, finding, GAUGE_PSI_CPU);
+    scene_cite(scene, finding,
+               scene_mean(scene, GAUGE_STEAL) >= notable_steal ? GAUGE_STEAL : GAUGE_CPU);
+    if (allowed > 0 && allowed < scene->program->cpu_count) {
+        finding->detail = DETAIL_AFFINITY;
+        finding_cite_number(finding, FIGURE_ALLOWED_CPUS, allowed);
+    } else if (rivals.by_kin > rivals.by_others) {
+        finding->detail = DETAIL_OVERSUBSCRIBED;
+    }
+    if (rivals.best.pid && rivals.by_kin <= rivals.by_others) {
+        finding->culprit = rivals.best;
+        finding_cite_number(finding, FIGURE_RIVAL_RUNNING, 100 * rivals.best_share);
+    }
+    return true;
+}
+
+static bool is_frame_rate(double rate)
+{
+    static const double rates[] = {24, 30, 60, 72, 75, 90, 120, 144, 165, 240};
+    for (size_t i = 0; i < COUNT_OF(rates); i++)
+        if (rate > cap_below * rates[i] && rate < cap_above * rates[i])
+            return true;
+    return false;
+}
+
+/* A cap is a sleep like any other, but for the rate that it keeps. */
+static bool paced(const struct scene *scene, struct finding *finding)
+{
+    bool is_traced = is_present(window_mean(scene->window, GAUGE_TRACED));
+    double counted = is_traced ? 0 : scene_mean(scene, GAUGE_PROGRESS);
+    if (!scene->feeder || scene->stop_ns ||
+        scene_mean(scene, GAUGE_GPU_UTIL) + counted + 100 * scene->busy < least_activity)
+        return false;
+    const struct link *first = finding->chain;
+    enum cause root = finding->root_cause;
+    double rate = is_frame_rate(counted) ? counted : scene_step_rate(scene);
+    /* Vsync is waited for in the driver, or through a compositor or a thread of the driver's. */
+    bool is_open_wait =
+        (root == CAUSE_UNKNOWN || root == CAUSE_PEER_WAIT || root == CAUSE_LOCK_WAIT) &&
+        (!scene->reference || counted == 0 || counted > frames_of_wakes * rate);
+    bool keeps_deadlines =
+        first->kind == WAIT_DEADLINE && rate >= slowest_cap && rate <= fastest_cap;
+    bool is_paced =
+        first->cause == CAUSE_SLEEPING
+            ? is_frame_rate(rate) || keeps_deadlines
+            : is_open_wait && first->share > 0 && rate > slowest_vsync && is_frame_rate(rate);
+    if (!is_paced && root != CAUSE_PACED)
+        return false;
+    finding_cite_number(finding, FIGURE_FRAME_RATE, rate);
+    finding->chain_length = root == CAUSE_PACED ? finding->chain_length : 1;
+    finding->basis = root == CAUSE_PACED || keeps_deadlines ? BASIS_SAMPLED : BASIS_INFERRED;
+    finding_end_with(finding, CAUSE_PACED);
+    finding->cause = CAUSE_PACED;
+    return true;
+}
+
+static bool new_workers(const struct scene *scene, struct finding *finding)
+{
+    const struct scene_thread *last = last_thread(scene, finding);
+    const struct member *worker = last ? program_member(scene->program, last->sums->who.pid) : NULL;
+    int64_t since_ns = (scene->stop_ns ? scene->stop_ns : scene->window->start_ns) - new_worker_ns;
+    if (!worker || !scene->reference || worker->who.pid == finding->chain[0].who.pid ||
+        worker->start_ns < since_ns || finding->cause != CAUSE_PEER_WAIT ||
+        finding->chain[0].kind == WAIT_CHILD)
+        return false;
+    finding->detail = DETAIL_NEW_WORKERS;
+    return true;
+}
+
+static bool disk_io(const struct scene *scene, struct finding *finding)
+{
+    const struct scene_thread *last = last_thread(scene, finding);
+    if (finding->root_cause != CAUSE_DISK_IO)
+        return false;
+    if (last && (last->now.written_bytes > last->now.read_bytes || finding->target.writes))
+        finding->detail = DETAIL_WRITING;
+    scene_cite(scene, finding, GAUGE_DISK_UTIL);
+    scene_cite(scene, finding, GAUGE_PSI_IO);
+    return true;
+}
+
+static bool unknown(const struct scene *scene, struct finding *finding)
+{
+    const struct link *last = finding_last_link(finding);
+    if (finding->root_cause != CAUSE_UNKNOWN)
+        return false;
+    finding_cite_gauges(finding, scene->window, scene->reference, GAUGE_PSI_CPU, GAUGE_PSI_IO);
+    finding->basis = BASIS_INFERRED;
+    if (!last)
+        finding->detail = DETAIL_NO_THREADS;
+    else if (last->kind == WAIT_GPU || scene->is_stuck)
+        finding->detail = DETAIL_WAITS_FOR_GPU;
+    else if (last->share > 0)
+        finding->detail = DETAIL_UNREADABLE_WAIT;
+    else if (!scene->reference && !scene->stop_ns)
+        finding->detail = DETAIL_SHORT_GAPS;
+    return true;
+}
+
+void host_causes_apply(const struct scene *scene, struct finding *finding)
+{
+    static bool (*const rules[])(const struct scene *, struct finding *) = {
+        peer_died, no_requests, memory_pressure, cpu_quota, clock_fault,
+        paced,     new_workers, cpu_rival,       disk_io,   unknown,
+    };
+    for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](scene, finding); i++)
+        continue;
+}

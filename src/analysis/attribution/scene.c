@@ -1,0 +1,81 @@
+#include "analysis/attribution/scene.h"
+
+#include "analysis/ramp.h"
+
+/* A feeder that is runnable for this much of the GPU's busy time spins while it waits. */
+static const double spinning_share = 0.8;
+
+/* While the backward thread runs, the main thread waits for it, and the two are one feeder. */
+static void fold_backward(struct thread_profile *main, const struct thread_profile *backward)
+{
+    for (enum wait_kind kind = WAIT_RUNNING; kind <= WAIT_QUEUED; kind++) {
+        double share = MIN(backward->share[kind], main->share[WAIT_FUTEX]);
+        main->share[WAIT_FUTEX] -= share;
+        main->share[kind] += share;
+    }
+}
+
+void scene_gather_threads(struct scene *scene)
+{
+    ARRAY_EACH (sums, &scene->window->threads)
+        if (sums->usage[USAGE_SECONDS] > 0 && sums->role != THREAD_HELPER)
+            (void)ARRAY_ADD(
+                &scene->threads,
+                (struct scene_thread){sums, profile_of(sums),
+                                      profile_of(window_find_thread(scene->reference, sums)), 0});
+    ARRAY_EACH (thread, &scene->threads) {
+        struct scene_thread *main =
+            thread->sums->role == THREAD_BACKWARD
+                ? (struct scene_thread *)scene_find_thread(scene, thread->sums->who.pid)
+                : NULL;
+        if (main) {
+            fold_backward(&main->now, &thread->now);
+            fold_backward(&main->before, &thread->before);
+        }
+    }
+    if (scene->reference)
+        ARRAY_EACH (thread, &scene->threads)
+            thread->change = profile_change(&thread->before, &thread->now);
+}
+
+const struct scene_thread *scene_find_thread(const struct scene *scene, int tid)
+{
+    ARRAY_EACH (thread, &scene->threads)
+        if (thread->sums->who.tid == tid)
+            return thread;
+    return NULL;
+}
+
+double scene_mean(const struct scene *scene, enum gauge gauge)
+{
+    return window_mean(scene->window, gauge).number;
+}
+
+double scene_rise(const struct scene *scene, enum gauge gauge)
+{
+    return scene_mean(scene, gauge) - window_mean(scene->reference, gauge).number;
+}
+
+void scene_cite(const struct scene *scene, struct finding *finding, enum gauge gauge)
+{
+    finding_cite_gauges(finding, scene->window, scene->reference, gauge, gauge);
+}
+
+double scene_presence(const struct scene *scene, double seconds)
+{
+    return MIN(ratio(2 * seconds, scene->window->seconds), 1);
+}
+
+double scene_step_rate(const struct scene *scene)
+{
+    const struct thread_profile *now = &scene->feeder->now;
+    return now->wakes.number / (profile_runnable(now) >= spinning_share * scene->busy ? 1 : 2);
+}
+
+bool name_has_any(const char *name, const char *const *parts)
+{
+    for (; *parts; parts++)
+        if (strcasestr(name, *parts))
+            return true;
+    return false;
+}

@@ -1,0 +1,26 @@
+/* What one GPU is doing now, read from the open end of its account. */
+#pragma once
+
+#include "analysis/engine.h"
+
+enum why_state {
+    WHY_UNKNOWN, /* there is no load and no progress to judge by */
+    WHY_VACANT,
+    WHY_BUSY,
+    WHY_UNDERUSED,
+    WHY_STALLED,
+};
+
+struct why {
+    int gpu; /* or STAND_IN */
+    enum why_state state;
+    bool is_hung;
+    bool is_job;               /* it is held by more than a display server */
+    struct value util;         /* of the last few seconds */
+    double lost_share;         /* of the same */
+    struct finding finding;    /* with no seconds unless it is under-used or stalled */
+    struct finding last_stall; /* with no seconds unless there was one lately */
+};
+
+const char *why_state_name(enum why_state state);
+struct why why_of(const struct engine *engine, int gpu);

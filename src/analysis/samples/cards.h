@@ -1,0 +1,16 @@
+/* Each GPU's readings, and the limits that its sensors have told of. */
+#pragma once
+
+#include "analysis/samples/sample.h"
+#include "model/feed.h"
+
+/* Zeroed. */
+struct cards {
+    sensor_list sensors; /* the latest of those that the account uses */
+    uint64_t measured;   /* a bit for each GPU that has ever had a load */
+};
+
+/* Adds the sample's GPUs. */
+void cards_take(struct cards *cards, struct sample *sample, const struct run_info *info,
+                const struct tick *tick);
+void cards_free(struct cards *cards);

@@ -1,0 +1,208 @@
+#include "analysis/samples/program.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum {
+    MEMBER_LIMIT = 8192,
+    PEER_LIMIT = 256,
+    WAIT_TARGET_LIMIT = 256,
+};
+
+/* A process that is this young when recording begins was started for it. */
+static const int64_t newborn_ms = 2000;
+
+static int compare_newest_first(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    return !a->end_ns != !b->end_ns ? COMPARE(a->end_ns, b->end_ns)
+                                    : COMPARE(b->seen_ns, a->seen_ns);
+}
+
+static void forget_older_half(struct program *program)
+{
+    ARRAY_SORT(&program->members, compare_newest_first);
+    program->members.count /= 2;
+    idmap_clear(&program->member_by_pid);
+    for (size_t i = 0; i < program->members.count; i++)
+        idmap_put(&program->member_by_pid, (uint64_t)program->members.items[i].who.pid, i);
+}
+
+const struct member *program_member(const struct program *program, int pid)
+{
+    size_t position = idmap_get(&program->member_by_pid, (uint64_t)pid);
+    return position == IDMAP_NONE ? NULL : &program->members.items[position];
+}
+
+static struct member *find_or_add(struct program *program, int pid, int64_t now_ns)
+{
+    struct member *member = (struct member *)program_member(program, pid);
+    if (!member && program->members.count == MEMBER_LIMIT)
+        forget_older_half(program);
+    if (!member && (member = ARRAY_PUSH(&program->members)))
+        idmap_put(&program->member_by_pid, (uint64_t)pid, program->members.count - 1);
+    if (member) {
+        member->who.pid = member->who.tid = pid;
+        member->seen_ns = now_ns;
+    }
+    return member;
+}
+
+void program_note_thread(struct program *program, const struct task *who, int64_t now_ns)
+{
+    struct member *member = find_or_add(program, who->pid, now_ns);
+    if (member && who->tid == who->pid)
+        member->who = *who;
+}
+
+static struct member *member_of_event(struct program *program, const struct tick_event *event,
+                                      int64_t now_ns)
+{
+    int pid = (int)event_get(event, "pid").number;
+    const char *role = event_get(event, "role").text;
+    struct member *member = find_or_add(program, pid, now_ns);
+    if (member) {
+        member->who = task_of_process(pid, event_get(event, "name").text);
+        member->who.ppid = (int)event_get(event, "ppid").number;
+        member->is_target = role && strcmp(role, "target") == 0;
+    }
+    return member;
+}
+
+static void take_start(struct program *program, const struct tick_event *event, int64_t now_ns)
+{
+    struct member *member = member_of_event(program, event, now_ns);
+    if (!member)
+        return;
+    bool is_new = event_has(event, "age_ms") ? event_get(event, "age_ms").number < newborn_ms
+                                             : now_ns > program->first_ns;
+    *member = (struct member){member->who, member->is_target,      is_new ? now_ns : 0, now_ns,
+                              0,           .ending = {.signal = 0}};
+    program->start_was_seen |= member->is_target && is_new && program->is_named;
+}
+
+static struct ending ending_of(const struct tick_event *event)
+{
+    if (!event_has(event, "exit_status"))
+        return (struct ending){0};
+    return (struct ending){measured((double)(event_get(event, "exit_status").number & 0xff)),
+                           (int)(event_get(event, "signal").number & 0x7f)};
+}
+
+static void take_exit(struct program *program, const struct tick_event *event, int64_t now_ns)
+{
+    struct member *member = member_of_event(program, event, now_ns);
+    if (!member)
+        return;
+    member->end_ns = now_ns;
+    member->ending = ending_of(event);
+    if (!member->is_target || !program->is_named)
+        return;
+    program->has_ended = true;
+    ARRAY_EACH (pid, &program->targets) {
+        const struct member *target = program_member(program, *pid);
+        program->has_ended &= !target || target->end_ns;
+    }
+    if (program->has_ended)
+        program->ending = member->ending;
+}
+
+static void take_peer(struct program *program, const struct tick_event *event)
+{
+    if (program->peers.count == PEER_LIMIT)
+        program->peers.count = 0;
+    (void)ARRAY_ADD(&program->peers, task_of_process((int)event_get(event, "pid").number,
+                                                     event_get(event, "name").text));
+}
+
+static const char *text_of(const struct tick_event *event, const char *key)
+{
+    const char *text = event_get(event, key).text;
+    return text ? text : "";
+}
+
+const struct wait_target *program_wait_target(const struct program *program, int tid,
+                                              enum wait_kind kind)
+{
+    ARRAY_EACH (told, &program->wait_targets)
+        if (told->tid == tid && told->target.kind == kind)
+            return &told->target;
+    return NULL;
+}
+
+static void take_wait_target(struct program *program, const struct tick_event *event)
+{
+    struct thread_wait wait;
+    const char *word = text_of(event, "waits");
+    if (!wait_scan(&word, &wait))
+        return;
+    struct told_target told = {
+        (int)event_get(event, "tid").number,
+        {wait.kind, strcmp(text_of(event, "access"), "write") == 0, "", "", ""}};
+    TEXT_COPY(told.target.name, text_of(event, "name"));
+    TEXT_COPY(told.target.mount, text_of(event, "mount"));
+    TEXT_COPY(told.target.file_system, text_of(event, "file_system"));
+
+    /* The newest go last, and the oldest makes room. */
+    size_t kept = 0;
+    bool is_full = program->wait_targets.count == WAIT_TARGET_LIMIT;
+    for (size_t i = is_full; i < program->wait_targets.count; i++) {
+        const struct told_target *old = &program->wait_targets.items[i];
+        if (old->tid != told.tid || old->target.kind != wait.kind)
+            memmove(&program->wait_targets.items[kept++], old, sizeof *old);
+    }
+    program->wait_targets.count = kept;
+    (void)ARRAY_ADD(&program->wait_targets, told);
+}
+
+static void take_event(struct program *program, const struct tick_event *event, int64_t now_ns)
+{
+    if (event->type == EVENT_PROCESS_START) {
+        take_start(program, event, now_ns);
+    } else if (event->type == EVENT_PROCESS_EXIT) {
+        take_exit(program, event, now_ns);
+    } else if (event->type == EVENT_COMMAND_EXIT) {
+        program->has_ended = true;
+        program->ending = ending_of(event);
+    } else if (event->type == EVENT_PEER) {
+        take_peer(program, event);
+    } else if (event->type == EVENT_WAIT_TARGET) {
+        take_wait_target(program, event);
+    } else if (event->type == EVENT_CLOCK_SKEW &&
+               llabs(event_get(event, "skew_ns").number) > llabs(program->clock_skew_ns)) {
+        program->clock_skew_ns = event_get(event, "skew_ns").number;
+    }
+}
+
+void program_take(struct program *program, const struct run_info *info, const struct tick *tick)
+{
+    int64_t now_ns = tick_epoch_ns(tick);
+    program->first_ns = program->first_ns ? program->first_ns : now_ns;
+    program->cpu_count = info->cpu_count;
+    program->start_was_seen |= info->command_line != NULL;
+    program->is_named |= !info->watches_machine && (info->targets.count || tick->threads.count);
+    program->targets.count = 0;
+    ARRAY_EACH (pid, &info->targets) {
+        (void)ARRAY_ADD(&program->targets, *pid);
+        find_or_add(program, *pid, now_ns);
+    }
+    ARRAY_EACH (event, &tick->events)
+        take_event(program, event, now_ns);
+    /* Without events, the end of the program is that of its threads. */
+    ARRAY_EACH (row, &tick->system) {
+        bool has_threads = row->proc_threads.number >= 1 || tick->threads.count > 0;
+        if (program->is_named && program->has_had_threads && !info->host[0])
+            program->has_ended = !has_threads;
+        program->has_had_threads |= has_threads;
+    }
+}
+
+void program_free(struct program *program)
+{
+    ARRAY_FREE(&program->targets);
+    ARRAY_FREE(&program->members);
+    idmap_free(&program->member_by_pid);
+    ARRAY_FREE(&program->peers);
+    ARRAY_FREE(&program->wait_targets);
+    *program = (struct program){0};
+}

@@ -1,0 +1,66 @@
+/* What is known of the followed processes, apart from any one tick. */
+#pragma once
+
+#include "analysis/samples/sample.h"
+#include "base/idmap.h"
+#include "model/feed.h"
+
+/* As a shell has it. */
+struct ending {
+    struct value status; /* absent where it could not be had */
+    int signal;          /* or 0 */
+};
+
+struct member {
+    struct task who;
+    bool is_target;
+    int64_t start_ns; /* 0 unless that was seen */
+    int64_t seen_ns, end_ns;
+    struct ending ending;
+};
+
+struct told_target {
+    int tid;
+    struct wait_target target;
+};
+
+/* Zeroed. */
+struct program {
+    bool is_named; /* by `run` or a filter; else the account is of whatever uses the GPUs */
+    bool start_was_seen, has_ended;
+    struct ending ending; /* of its command, or else of its last target */
+    int cpu_count;
+    int64_t first_ns;
+    int64_t clock_skew_ns; /* the largest that was seen */
+    ARRAY(int) targets;
+    ARRAY(struct member) members;
+    struct idmap member_by_pid;
+    ARRAY(struct task) peers; /* that were waited for, but not followed */
+    ARRAY(struct told_target) wait_targets;
+    bool has_had_threads;
+};
+
+void program_take(struct program *program, const struct run_info *info, const struct tick *tick);
+
+/* For a process that has rows, although no event told of it. */
+void program_note_thread(struct program *program, const struct task *who, int64_t now_ns);
+
+/* NULL for one that is not followed. */
+const struct member *program_member(const struct program *program, int pid);
+
+/* What the thread was last told to wait on in that way, or NULL. */
+const struct wait_target *program_wait_target(const struct program *program, int tid,
+                                              enum wait_kind kind);
+
+static inline bool ending_is_clean(struct ending ending)
+{
+    return is_present(ending.status) && ending.status.number == 0;
+}
+
+static inline bool ending_is_bad(struct ending ending)
+{
+    return ending.status.number > 0;
+}
+
+/* It is then empty again. */
+void program_free(struct program *program);

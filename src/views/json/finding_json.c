@@ -1,0 +1,143 @@
+#include "views/json/finding_json.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "views/advice.h"
+#include "views/figures.h"
+#include "views/verdict.h"
+
+void json_rounded(struct buffer *out, const char *key, double number)
+{
+    json_real(out, key, round(1e4 * number) / 1e4);
+}
+
+/* Appends the words as a string, and empties them. */
+static void append_words(struct buffer *out, const char *key, struct buffer *words)
+{
+    json_string(out, key, buffer_string(words));
+    buffer_free(words);
+}
+
+static void append_task(struct buffer *out, const struct task *who)
+{
+    json_integer(out, "pid", who->pid);
+    json_integer(out, "tid", who->tid);
+    json_string(out, "name", who->name);
+}
+
+static void append_chain(struct buffer *out, const struct finding *finding)
+{
+    json_begin_array(out, "chain");
+    for (const struct link *link = finding->chain; link < finding->chain + finding->chain_length;
+         link++) {
+        json_begin_object(out, NULL);
+        append_task(out, &link->who);
+        json_integer(out, "count", link->members);
+        json_string(out, "cause", link->is_observed ? cause_name(link->cause) : NULL);
+        json_string(out, "wait", link->is_observed ? wait_kind_name(link->kind) : NULL);
+        json_end_object(out);
+    }
+    json_end_array(out);
+}
+
+static void append_evidence(struct buffer *out, const struct finding *finding)
+{
+    json_begin_object(out, "evidence");
+    for (const struct evidence *item = finding->evidence;
+         item < finding->evidence + finding->evidence_count; item++) {
+        char key[64];
+        snprintf(key, sizeof key, "healthy_%s", figure_key(item->figure));
+        json_rounded(out, figure_key(item->figure), item->number);
+        if (!isnan(item->usual))
+            json_rounded(out, key, item->usual);
+    }
+    json_end_object(out);
+}
+
+static void append_target(struct buffer *out, const struct wait_target *target)
+{
+    if (!target->name[0]) {
+        json_null(out, "waits_on");
+        return;
+    }
+    json_begin_object(out, "waits_on");
+    json_string(out, "name", target->name);
+    json_string(out, "mount", text_or_null(target->mount));
+    json_string(out, "file_system", text_or_null(target->file_system));
+    json_end_object(out);
+}
+
+static void append_cause(struct buffer *out, const struct finding *finding)
+{
+    static const char *const bases[] = {
+        [BASIS_SAMPLED] = "sampled", [BASIS_INFERRED] = "inferred", [BASIS_TRACED] = "traced"};
+    json_string(out, "use", use_name(finding->use));
+    json_string(out, "cause", cause_name(finding->cause));
+    json_string(out, "root_cause", cause_name(finding->root_cause));
+    append_chain(out, finding);
+    if (finding->culprit.pid) {
+        json_begin_object(out, "culprit");
+        append_task(out, &finding->culprit);
+        json_end_object(out);
+    } else {
+        json_null(out, "culprit");
+    }
+    append_target(out, &finding->target);
+    json_string(out, "scope", text_or_null(finding->scope));
+    json_string(out, "basis", bases[finding->basis]);
+    json_real(out, "confidence", finding_confidence(finding));
+    append_evidence(out, finding);
+    json_string(out, "advice", advice_for(finding));
+}
+
+void finding_json_members(struct buffer *out, const struct finding *finding)
+{
+    static const char *const symptoms[SYMPTOM_COUNT] = {[SYMPTOM_GPU_SLOW] = "gpu_slow",
+                                                        [SYMPTOM_NO_PROGRESS] = "no_progress",
+                                                        [SYMPTOM_GPU_IDLE] = "gpu_idle",
+                                                        [SYMPTOM_LATE_FRAME] = "late_frame",
+                                                        [SYMPTOM_FREEZE] = "freeze"};
+    struct buffer words = {0};
+    json_integer(out, "start_ns", finding->start_ns);
+    json_integer(out, "end_ns", finding->end_ns);
+    json_rounded(out, "idle_s", finding->lost_s);
+    json_string(out, "symptom", symptoms[finding->symptom]);
+    json_real(out, "gpu_index", finding->gpu >= 0 ? (double)finding->gpu : NAN);
+    append_cause(out, finding);
+    words_finding(&words, finding);
+    append_words(out, "summary", &words);
+    if (finding->freeze) {
+        json_begin_object(out, "freeze");
+        freeze_json_members(out, finding->freeze);
+        json_end_object(out);
+    }
+}
+
+void loss_json(struct buffer *out, const struct explained *explained, const struct loss *loss,
+               double account_s)
+{
+    const struct finding *finding = &loss->finding;
+    struct buffer words = {0};
+    json_begin_object(out, NULL);
+    json_rounded(out, "seconds", finding->lost_s);
+    json_rounded(out, "share", finding->lost_s / account_s);
+    json_string(out, "phase", phase_name(finding->phase));
+    json_boolean(out, "by_design", cause_is_by_design(finding->root_cause));
+    json_string(out, "host", text_or_null(explained->info->host));
+    json_begin_array(out, "gpus");
+    for (uint64_t gpus = loss->gpus; gpus; gpus &= gpus - 1)
+        json_integer(out, NULL, __builtin_ctzll(gpus));
+    json_end_array(out);
+    append_cause(out, finding);
+    json_null(out, "code");
+    json_begin_array(out, "stack");
+    json_end_array(out);
+    json_unsigned(out, "episode_count", loss->episode_count);
+    json_rounded(out, "speedup", explanation_speedup(&explained->explanation, loss));
+    words_loss(&words, &explained->explanation, loss);
+    append_words(out, "summary", &words);
+    json_end_object(out);
+}

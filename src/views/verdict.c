@@ -1,0 +1,244 @@
+#include "views/verdict.h"
+
+#include "base/translate.h"
+
+/* A smaller loss gets a line only for an episode that people notice, of the second length. */
+static const double least_share = 0.02, noticeable_s = 0.95;
+
+/* A smaller gain rounds to none. */
+static const double least_speedup = 1.015;
+
+void words_share(struct buffer *out, const struct explanation *explanation, double gpu_seconds)
+{
+    double percent = 100 * explanation_share(explanation, gpu_seconds);
+    buffer_format(out, "%.*f%%", percent > 0 && percent < 0.95 ? 1 + (percent < 0.095) : 0,
+                  percent);
+}
+
+static void append_work(struct buffer *out, const struct explanation *explanation)
+{
+    struct buffer share = {0}, length = {0};
+    words_share(&share, explanation, explanation->uses_in_play[USE_WORKING]);
+    words_seconds(&length, uses_total_s(explanation->uses_in_play) / explanation->gpus_in_play);
+    if (explanation->gpus_in_play > 1)
+        buffer_format(out, _("%d GPUs worked %s of %s."), explanation->gpus_in_play,
+                      buffer_string(&share), buffer_string(&length));
+    else if (explanation->gpus.items[0].index == STAND_IN)
+        buffer_format(out, _("The program worked %s of %s."), buffer_string(&share),
+                      buffer_string(&length));
+    else
+        buffer_format(out, _("The GPU worked %s of %s."), buffer_string(&share),
+                      buffer_string(&length));
+    buffer_char(out, ' ');
+    buffer_free(&share);
+    buffer_free(&length);
+}
+
+static void append_gpus(struct buffer *out, const struct explanation *explanation, uint64_t gpus)
+{
+    int count = __builtin_popcountll(gpus);
+    if (count == 1 && explanation->gpus.count > 1)
+        buffer_format(out, "GPU %d: ", __builtin_ctzll(gpus));
+    else if (count > 1 && count < explanation->gpus_in_play)
+        buffer_format(out, _("%d GPUs: "), count);
+}
+
+static void append_finding(struct buffer *out, const struct explanation *explanation,
+                           const struct finding *finding)
+{
+    append_gpus(out, explanation, finding->gpu >= 0 ? UINT64_C(1) << finding->gpu : 0);
+    words_finding(out, finding);
+}
+
+static void append_status(struct buffer *out, const struct explanation *explanation)
+{
+    static const char *const doubts[] = {
+        [DOUBT_TOO_SHORT] = N_("Too short to judge."),
+        [DOUBT_NOTHING_MEASURED] =
+            N_("Nothing to judge by: for most of the time there is no GPU load and no "
+               "progress. Record a GPU, or name a probe with --progress."),
+        [DOUBT_NO_GPU_USED] = N_("No process used a GPU."),
+        [DOUBT_ONLY_FULL_LOAD] = N_("Not known to be healthy: a hung GPU reads 100% too, and "
+                                    "nothing else showed progress."),
+        [DOUBT_HELD_DOWN] =
+            N_("Not known to be healthy: the clock was held down, at a cost that is not known."),
+        [DOUBT_INCOMPLETE] = N_("Nothing went wrong in the part that it has."),
+    };
+    if (explanation->status == STATUS_HUNG) {
+        buffer_text(out, _("Hung for the last "));
+        words_seconds(out, explanation->hang.seconds);
+        buffer_text(out, ": ");
+        append_finding(out, explanation, &explanation->hang);
+        buffer_text(out, ". ");
+    } else if (explanation->status == STATUS_LOSING_TIME || explanation->status == STATUS_HEALTHY) {
+        buffer_format(out, "%s ",
+                      explanation->status == STATUS_HEALTHY ? _("Healthy.") : _("Losing time."));
+    } else if (explanation->status == STATUS_UNKNOWN &&
+               !(explanation->never_used_gpu && explanation->doubt == DOUBT_NO_GPU_USED)) {
+        buffer_format(out, "%s ", translate(doubts[explanation->doubt]));
+    }
+    if (explanation->never_used_gpu && explanation->status != STATUS_HUNG &&
+        explanation->duration_s > 0)
+        buffer_format(out, "%s ", _("The program never used its GPU."));
+    if (explanation->ending.signal)
+        buffer_format(out, _("The command was ended by signal %d. "), explanation->ending.signal);
+    else if (ending_is_bad(explanation->ending))
+        buffer_format(out, _("The command failed, with status %.0f. "),
+                      explanation->ending.status.number);
+}
+
+void words_headline(struct buffer *out, const struct explanation *explanation)
+{
+    if (explanation->wholeness == RUN_CUT_SHORT)
+        buffer_text(out, _("The recording was cut short, so it is incomplete. "));
+    else if (explanation->wholeness == RUN_LIMITED)
+        buffer_text(out, _("The recording hit a limit, so it is incomplete. "));
+    if (explanation->gpus_in_play > 0)
+        append_work(out, explanation);
+    append_status(out, explanation);
+    out->length -= out->length > 0;
+    /* They are little of the time that is lost, and all that a player notices. */
+    if (explanation->late_frame_count > 0) {
+        buffer_format(out, _(" Late frames: %llu. The longest took "),
+                      (unsigned long long)explanation->late_frame_count);
+        words_nanoseconds(out, explanation->longest_frame_s * NS_PER_S);
+        buffer_char(out, '.');
+    }
+}
+
+static bool is_worth_telling(const struct explanation *explanation, const struct loss *loss)
+{
+    bool is_noticed =
+        loss->episode_count > 0 && (loss->finding.symptom == SYMPTOM_LATE_FRAME ||
+                                    loss->episodes_s >= noticeable_s * (double)loss->episode_count);
+    return is_noticed || explanation_share(explanation, loss->finding.lost_s) >= least_share;
+}
+
+size_t verdict_losses(const struct explanation *explanation, const struct loss *told[LOSSES_TOLD])
+{
+    size_t count = 0;
+    ARRAY_EACH (loss, &explanation->losses)
+        if (count < LOSSES_TOLD && is_worth_telling(explanation, loss))
+            told[count++] = loss;
+    return count;
+}
+
+static const struct loss *largest_fault(const struct explanation *explanation)
+{
+    ARRAY_EACH (loss, &explanation->losses)
+        if (loss_counts(loss) && is_worth_telling(explanation, loss))
+            return explanation->status == STATUS_HEALTHY ? NULL : loss;
+    return NULL;
+}
+
+/* A lost card has no row, since what it would have done is not known. */
+static const struct finding *outage_of(const struct explanation *explanation)
+{
+    ARRAY_EACH (episode, &explanation->episodes)
+        if (episode->use == USE_UNMEASURED)
+            return episode;
+    return NULL;
+}
+
+const struct finding *verdict_culprit(const struct explanation *explanation)
+{
+    const struct loss *loss = largest_fault(explanation);
+    if (explanation->status == STATUS_HUNG)
+        return &explanation->hang;
+    if (outage_of(explanation))
+        return outage_of(explanation);
+    return loss ? &loss->finding : explanation->warnings.count ? explanation->warnings.items : NULL;
+}
+
+static void append_rhythm(struct buffer *out, const struct loss *loss)
+{
+    struct buffer period = {0}, length = {0};
+    if (loss->episode_count == 0 || 2 * loss->steady_s > loss->finding.lost_s)
+        return;
+    words_seconds(&length, loss->episodes_s / (double)loss->episode_count);
+    /* Several GPUs of one program stall together. */
+    uint64_t times =
+        MAX(loss->episode_count / (uint64_t)MAX(__builtin_popcountll(loss->gpus), 1), 1);
+    words_seconds(&period, (double)(loss->last_episode_ns - loss->first_episode_ns) / NS_PER_S /
+                               (double)MAX(times - 1, 1));
+    if (times == 1)
+        buffer_format(out, _(", once, for %s"), buffer_string(&length));
+    else
+        buffer_format(out, _(", every %s, for %s, %llu times"), buffer_string(&period),
+                      buffer_string(&length), (unsigned long long)times);
+    buffer_free(&period);
+    buffer_free(&length);
+}
+
+void words_loss(struct buffer *out, const struct explanation *explanation, const struct loss *loss)
+{
+    append_gpus(out, explanation, loss->gpus);
+    if (loss->finding.phase != PHASE_RUNNING)
+        buffer_text(out,
+                    loss->finding.phase == PHASE_START_UP ? _("start-up: ") : _("shut-down: "));
+    words_finding(out, &loss->finding);
+    append_rhythm(out, loss);
+}
+
+void words_gain(struct buffer *out, const struct explanation *explanation, const struct loss *loss)
+{
+    double speedup = explanation_speedup(explanation, loss);
+    if (cause_is_by_design(loss->finding.root_cause))
+        buffer_text(out, _("by design"));
+    else if (speedup >= least_speedup && speedup < HIGHEST_SPEEDUP &&
+             explanation->status != STATUS_HUNG)
+        buffer_format(out, _("up to %.*fx"), speedup < 1.095 ? 2 : speedup < 9.95, speedup);
+}
+
+void words_verdict(struct buffer *out, const struct explanation *explanation)
+{
+    const struct loss *loss = largest_fault(explanation);
+    words_headline(out, explanation);
+    if (explanation->status == STATUS_HUNG || (!loss && !outage_of(explanation)))
+        return;
+    buffer_char(out, ' ');
+    if (outage_of(explanation)) {
+        buffer_text(out, _("For "));
+        words_seconds(out, outage_of(explanation)->seconds);
+        buffer_text(out, ", ");
+        append_finding(out, explanation, outage_of(explanation));
+    } else {
+        words_share(out, explanation, loss->finding.lost_s);
+        buffer_text(out, ": ");
+        words_loss(out, explanation, loss);
+    }
+    buffer_char(out, '.');
+}
+
+static void append_warning(struct buffer *out, const struct explanation *explanation,
+                           const struct finding *warning)
+{
+    buffer_format(out, "%s (%s), ", _("Warning"), cause_name(warning->root_cause));
+    append_finding(out, explanation, warning);
+    buffer_bytes(out, ".", 2);
+}
+
+void words_warnings(struct buffer *out, const struct explanation *explanation)
+{
+    if (outage_of(explanation) && explanation->hang.root_cause != CAUSE_GPU_LOST)
+        append_warning(out, explanation, outage_of(explanation));
+    ARRAY_EACH (warning, &explanation->warnings)
+        append_warning(out, explanation, warning);
+    ARRAY_EACH (fault, &explanation->clock_faults) {
+        buffer_format(out, "%s (%s), ", _("Warning"), cause_name(CAUSE_CLOCK_FAULT));
+        words_clock_fault(out, fault);
+        buffer_char(out, '\0');
+    }
+}
+
+void words_straggler(struct buffer *out, const struct explained *straggler)
+{
+    if (straggler)
+        buffer_format(
+            out,
+            _("The straggler is %s. The other ranks wait for it, even where their GPUs look busy."),
+            straggler->name);
+    else
+        buffer_text(out,
+                    _("There is no straggler: no rank loses clearly more time than the others."));
+}
