@@ -85,10 +85,12 @@ static void sum_by_the_clock(struct explanation *explanation)
     const struct loss *steadiest = NULL;
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         explanation->phase_s[phase] /= gpus;
+    explanation->running_s = explanation->uses_in_play[USE_WORKING];
     ARRAY_EACH (loss, &explanation->losses) {
         const struct finding *finding = &loss->finding;
         if (finding->phase != PHASE_RUNNING)
             continue;
+        explanation->running_s += finding->lost_s;
         explanation->idle_s += finding->lost_s / gpus;
         explanation->seconds_by_cause[finding->cause] += finding->lost_s / gpus;
         explanation->seconds_by_root_cause[finding->root_cause] += finding->lost_s / gpus;

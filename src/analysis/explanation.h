@@ -69,6 +69,7 @@ struct explanation {
     ARRAY(struct gpu_total) gpus;
     int gpus_in_play;
     double uses_in_play[USE_COUNT];
+    double running_s; /* the part of those that was held, in the running phase */
     struct gauge_sums gauges; /* of those, while they were held */
     loss_list losses;         /* largest first */
     finding_list episodes;    /* in time order; past the limit, the shortest are left out */

@@ -1,5 +1,6 @@
 #include "views/verdict.h"
 
+#include "analysis/ramp.h"
 #include "base/translate.h"
 
 /* A smaller loss gets a line only for an episode that people notice, of the second length. */
@@ -21,15 +22,19 @@ static void append_work(struct buffer *out, const struct explanation *explanatio
     words_share(&share, explanation, explanation->uses_in_play[USE_WORKING]);
     words_seconds(&length, uses_total_s(explanation->uses_in_play) / explanation->gpus_in_play);
     if (explanation->gpus_in_play > 1)
-        buffer_format(out, _("%d GPUs worked %s of %s."), explanation->gpus_in_play,
+        buffer_format(out, _("%d GPUs worked %s of %s"), explanation->gpus_in_play,
                       buffer_string(&share), buffer_string(&length));
     else if (explanation->gpus.items[0].index == STAND_IN)
-        buffer_format(out, _("The program worked %s of %s."), buffer_string(&share),
+        buffer_format(out, _("The program worked %s of %s"), buffer_string(&share),
                       buffer_string(&length));
     else
-        buffer_format(out, _("The GPU worked %s of %s."), buffer_string(&share),
+        buffer_format(out, _("The GPU worked %s of %s"), buffer_string(&share),
                       buffer_string(&length));
-    buffer_char(out, ' ');
+    double working_s = explanation->uses_in_play[USE_WORKING];
+    double running_share = ratio(working_s, explanation->running_s);
+    if (running_share >= explanation_share(explanation, working_s) + least_share)
+        buffer_format(out, _(", and %.0f%% of the running phase"), 100 * running_share);
+    buffer_text(out, ". ");
     buffer_free(&share);
     buffer_free(&length);
 }
@@ -121,6 +126,13 @@ size_t verdict_losses(const struct explanation *explanation, const struct loss *
         if (count < LOSSES_TOLD && is_worth_telling(explanation, loss))
             told[count++] = loss;
     return count;
+}
+
+const char *verdict_rest(const struct explanation *explanation, enum use use)
+{
+    if (explanation_share(explanation, explanation->uses_in_play[use]) < least_share)
+        return NULL;
+    return use == USE_UNUSED ? _("not held by the program") : _("not measured");
 }
 
 static const struct loss *largest_fault(const struct explanation *explanation)

@@ -16,6 +16,9 @@ enum {
 /* Puts the losses that are worth a line into `told`, largest first, and counts them. */
 size_t verdict_losses(const struct explanation *explanation, const struct loss *told[LOSSES_TOLD]);
 
+/* The words for USE_UNUSED or USE_UNMEASURED, or NULL if that is not worth a line. */
+const char *verdict_rest(const struct explanation *explanation, enum use use);
+
 /* The finding to act on first, or NULL if all is well. */
 const struct finding *verdict_culprit(const struct explanation *explanation);
 

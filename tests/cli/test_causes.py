@@ -1,12 +1,11 @@
 """Each cause, on recordings that are written to order and at both intervals."""
 
 import json
-
 import re
 
 import pytest
 
-from support.stories import MAIN, Story, child, explained, frozen_game, gist, thread
+from support.stories import MAIN, Story, child, explained, frozen_game, gist, lost, thread
 
 MIB = 2**20
 SPINNING = thread(cpu=97, waits="sleep", wakes=1)
@@ -70,7 +69,8 @@ def test_an_episode_is_followed_to_its_end_past_the_decoys(story, feeder, name):
     episode, = answer["episodes"]
     assert gist(episode) == expected and answer["steady"] is None
     assert (episode["start_ns"], episode["end_ns"]) == (start_ns, start_ns + 2 * 10**9)
-    assert answer["idle_s"] == pytest.approx(2, abs=0.1) and answer["duration_s"] == 10
+    assert episode["idle_s"] == pytest.approx(2, abs=0.1) and answer["duration_s"] == 10
+    assert answer["idle_s"] == pytest.approx(2 + 8 * 0.08, abs=0.15) and answer["status"] == "losing_time"
 
 
 STEADY = {
@@ -97,19 +97,21 @@ def test_steady_under_use_needs_no_healthy_stretch(story, name):
     answer = story.play(20, 40, *threads, *DECOYS).explain()
     assert gist(answer["steady"]) == expected and answer["episodes"] == []
     assert answer["idle_s"] == pytest.approx(12, abs=0.3)
-    assert ("no stalls" in answer["verdict"]) == (expected[0] == "paced")
+    assert answer["status"] == ("healthy" if expected[0] == "paced" else "losing_time")
 
 
 def test_the_verdict_and_the_chain(story):
     answer = frozen_game(story).explain()
-    assert answer["verdict"] == "GPU idle 24% of 12.5 s. 100% of that: main thread waiting on a lock while " \
-                                "AssetLoader (tid 102) used a full core."
+    assert re.fullmatch(r"The GPU worked 5\d% of 12.5 s, and 6\d% of the running phase. Losing time. "
+                        r"24%: main thread waiting on a lock while AssetLoader \(tid 102\) used a full core, "
+                        r"once, for 3.0 s.", answer["verdict"])
     assert (answer["startup_s"], answer["shutdown_s"]) == (1.5, 1)
     evidence = answer["episodes"][0]["evidence"]
     assert evidence["feeder_blocked_pct"] == 100 and evidence["healthy_gpu_util_pct"] == pytest.approx(93,
                                                                                                        abs=1)
     text = story.run("explain").out
-    assert text.startswith(answer["verdict"]) and "main → AssetLoader (tid 102) → CPU" in text
+    assert text.startswith(answer["verdict"].partition(" 24%")[0] + "\n")
+    assert "main → AssetLoader (tid 102) → CPU" in text
     assert f"about {0.5 if story.interval_ms == 500 else 0.3} s" in text
 
 
@@ -125,11 +127,11 @@ def test_workers_that_restart_are_one_group(story):
 @pytest.mark.parametrize("feeder", [SPINNING, BLOCKING], ids=["spinning", "blocking"])
 @pytest.mark.parametrize("is_instant", [False, True])
 def test_a_healthy_run_has_no_stalls(story, feeder, is_instant):
-    util = (lambda: 100 * (story.random.random() < 0.9)) if is_instant else 88
-    story.play(3, 0, thread(cpu=100)).play(60, util, feeder, *DECOYS, system={"psi_io_pct": 60.0})
-    answer = story.play(2, 0, thread(cpu=30, waits="disk")).play(2, 0).explain()
-    assert (answer["episodes"], answer["steady"], answer["idle_s"]) == ([], None, 0)
-    assert "no stalls" in answer["verdict"]
+    util = (lambda: 100 * (story.random.random() < 0.96)) if is_instant else 94
+    story.start().play(3, 0, thread(cpu=100)).play(60, util, feeder, *DECOYS, system={"psi_io_pct": 60.0})
+    answer = story.play(2, 0, thread(cpu=30, waits="disk")).exit().play(2, 0).explain()
+    assert (answer["episodes"], answer["steady"], answer["status"]) == ([], None, "healthy")
+    assert "Healthy" in answer["verdict"] and lost(answer, phase="shut_down") == pytest.approx(2, abs=0.6)
 
 
 def test_instant_readings_of_a_steady_run_are_no_episodes(story):
@@ -160,8 +162,8 @@ MACHINE = {
     "idle clock": (0, thread(waits="sleep"), dict(gpu={"sm_clock_mhz": 200}), "sleeping", MAIN),
     "shared": (99, SPINNING, dict(procs={MAIN: ("app", 900), 7: ("miner", 90)}, progress=20), "gpu_shared",
                7),
-    "vram": (20, SPINNING, dict(gpu={"vram_used_pct": 99.0, "gtt_used_mib": 900}, procs={7: ("hog", 4000)}),
-             "vram_full", 7),
+    "vram": (20, SPINNING, dict(gpu={"vram_used_pct": 99.0, "gtt_used_mib": 900},
+                                 procs={MAIN: ("app", 900), 7: ("hog", 4000)}), "vram_full", 7),
     "lost": (0, thread(), dict(gpu={"gpu_status": "lost", "gpu_util_pct": None, "vram_total_mib": None}),
              "gpu_lost", None),
     "xid": (0, thread(), dict(events=[("gpu_xid", dict(gpu_index=0, xid=109))]), "gpu_lost", None),
@@ -245,7 +247,12 @@ def test_progress_is_enough_without_a_gpu(story, rate):
     story.play(10, None, thread(waits="network"), progress=0).play(30, None, SPINNING, progress=rate)
     assert [episode["cause"] for episode
             in story.explain("--progress", "steps")["episodes"]] == ["network_wait"]
-    assert "--progress" in story.explain()["verdict"]
+
+
+def test_without_a_load_or_progress_it_says_what_would_help(story):
+    answer = story.play(10, None, SPINNING).explain()
+    assert answer["status"] == "unknown" and "--progress" in answer["verdict"]
+    assert answer["account"]["uses"]["unmeasured"] == 10
 
 
 def test_without_threads_it_says_which_option_would_get_them(story):
@@ -253,13 +260,15 @@ def test_without_threads_it_says_which_option_would_get_them(story):
     assert gist(episode) == ("unknown", "unknown", None) and "--filter pid:N" in episode["advice"]
 
 
-@pytest.mark.parametrize("first_util, startup_s, episodes", [(0, 200, []), (40, 0, ["network_wait"])])
-def test_a_long_first_phase_is_judged_by_what_comes_later(story, first_util, startup_s, episodes):
-    answer = story.play(200, first_util, thread(cpu=first_util, waits="network")).play(100, 95,
-                                                                                       SPINNING).explain()
-    assert [episode["cause"] for episode in answer["episodes"]][:1] == episodes and answer["steady"] is None
-    assert answer["startup_s"] == pytest.approx(startup_s, abs=1)
-    assert answer["idle_s"] == pytest.approx(120 * len(episodes), abs=3)
+@pytest.mark.parametrize("is_start_seen, first_util, phase",
+                         [(True, 0, "start_up"), (False, 0, "running"), (True, 40, "running")])
+def test_a_long_first_phase_is_never_left_out(story, is_start_seen, first_util, phase):
+    if is_start_seen:
+        story.start()
+    story.play(200, first_util, thread(cpu=first_util, waits="network"))
+    answer = story.play(100, 95, SPINNING).explain()
+    assert lost(answer, phase=phase, cause="network_wait") == pytest.approx(200 - 2 * first_util, abs=4)
+    assert answer["startup_s"] == pytest.approx(200 * (phase == "start_up"), abs=1)
 
 
 def test_one_gpu_of_several_and_its_own_process(story):
@@ -313,19 +322,20 @@ def test_past_the_limit_episodes_are_still_counted(gpuwhy):
 
 def test_a_gpu_that_our_process_has_left_is_not_stalled(story):
     both = {MAIN: ("app", 9, 0), 201: ("helper", 9, 1)}
-    story.play(10, [93, 93], SPINNING, procs=both).play(30, [93, 0], SPINNING, procs={MAIN: both[MAIN]})
-    assert story.explain()["idle_s"] == 0
-
-
-def test_steps_that_outlast_the_delay_are_no_stalls(gpuwhy):
-    assert Story(gpuwhy).play(1500, 95, SPINNING, progress=1 / 150).explain("--progress",
-                                                                            "steps")["idle_s"] == 0
-
-
-def test_a_slowdown_that_lasts_stays_one_episode(gpuwhy):
-    story = Story(gpuwhy).play(60, 93, SPINNING).play(1200, 30, thread(cpu=31, waits="disk"))
+    story.play(10, [93, 93], SPINNING, child(201, cpu=99), procs=both)
+    story.play(30, [93, 0], SPINNING, procs={MAIN: both[MAIN]})
     answer = story.explain()
-    assert answer["steady"] is None and [round(e["idle_s"], -1) for e in answer["episodes"]] == [840]
+    assert answer["status"] == "healthy" and answer["account"]["gpus"][1]["uses"]["unused"] == 30
+
+
+def test_steps_of_minutes_are_no_stalls(gpuwhy):
+    answer = Story(gpuwhy).play(1500, 95, SPINNING, progress=1 / 150).explain("--progress", "steps")
+    assert answer["episodes"] == [] and answer["status"] == "healthy"
+
+
+def test_a_slowdown_that_lasts_is_one_loss(gpuwhy):
+    answer = Story(gpuwhy).play(60, 93, SPINNING).play(1200, 30, thread(cpu=31, waits="disk")).explain()
+    assert len(answer["episodes"]) == 1 and answer["losses"][0]["seconds"] == pytest.approx(840, abs=25)
 
 
 @pytest.mark.parametrize("name, counts", [

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from support.programs import GPUWHY
-from support.stories import MAIN, Story, gist, thread
+from support.stories import MAIN, Story, gist, lost, thread
 
 FEEDING = thread(cpu=97, waits="sleep", wakes=1)
 WELL_FED = dict(work=95, launch_gap=5)
@@ -53,15 +53,17 @@ def test_an_episode_is_blamed_on_what_grew(story, use, cause):
 @pytest.mark.parametrize("use, cause", CAUSES[:3])
 def test_steady_gaps_are_found_whatever_the_driver_calls_busy(story, use, cause, util):
     answer = story.divide(20, util, work=30, host_gap=5, **{use: 65}).explain()
-    assert gist(answer["steady"]) == (cause, cause, MAIN) and answer["idle_s"] == pytest.approx(14, abs=0.6)
+    assert gist(answer["steady"]) == (cause, cause, MAIN)
+    assert lost(answer, cause=cause) == pytest.approx(13, abs=0.3)
 
 
 @pytest.mark.parametrize("work, conduct, cause", [
-    (35, dict(cpu=3, waits="sleep"), "sleeping"), (35, dict(cpu=99), "cpu_bound"), (85, dict(cpu=99), None)])
+    (35, dict(cpu=3, waits="sleep"), "sleeping"), (35, dict(cpu=99), "cpu_bound"),
+    (85, dict(cpu=99), "cpu_bound"), (95, dict(cpu=99), None)])
 def test_without_a_drivers_figure_the_kernels_are_the_load(story, work, conduct, cause):
     answer = story.divide(20, None, thread(wakes=100, **conduct), work=work, host_gap=100 - work).explain()
     assert (answer["steady"] and answer["steady"]["cause"]) == cause
-    assert answer["idle_s"] == pytest.approx(13 if cause else 0, abs=0.6)
+    assert answer["idle_s"] == pytest.approx(20 - work / 5, abs=0.6)
 
 
 @pytest.mark.parametrize("options", [[], ["--progress", "steps"]])
@@ -86,13 +88,13 @@ def test_a_kernel_that_outlasts_a_stop_did_no_work_meanwhile(story, waits, cause
 
 
 def test_devices_that_report_in_different_ticks_add_up(story):
-    for tick in range(1, 61):
-        story.play(story.interval_ms / 1000, 30, FEEDING)
+    for tick in range(2, 122):
+        story.play(story.interval_ms / 1000, None, FEEDING)
         story.signal("cuda_device_time_nanoseconds", "profile", {"device": str(tick % 2)}, frames=[
-            {"name": name, "value": share * (tick + tick % 2 * 10**4), "samples": tick}
-            for name, share in [("work", 3000), ("sync_gap", 7000)]])
-    evidence = story.explain()["steady"]["evidence"]
-    assert (evidence["kernels_running_pct"], evidence["sync_gaps_pct"]) == (30, 70)
+            {"name": name, "value": share * tick * story.interval_ms * 10**4, "samples": tick}
+            for name, share in [("work", 30), ("sync_gap", 70)]])
+    answer = story.explain()
+    assert lost(answer, cause="sync_bound") == pytest.approx(0.7 * answer["duration_s"], rel=0.05)
 
 
 def test_many_small_kernels_are_the_stall_and_not_the_pace(story):

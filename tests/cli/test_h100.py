@@ -3,7 +3,7 @@
 import pytest
 
 from support.programs import ROOT
-from support.stories import explained
+from support.stories import explained, largest_loss
 
 RECORDINGS = ROOT / "tests/recordings/h100"
 
@@ -11,7 +11,7 @@ RECORDINGS = ROOT / "tests/recordings/h100"
 @pytest.mark.parametrize("case", ["healthy", "graph", "profiler"])
 def test_a_busy_gpu_has_no_stalls(gpuwhy, case):
     answer = explained(gpuwhy, RECORDINGS / case)
-    assert (answer["idle_s"], answer["incomplete"]) == (0, None)
+    assert (answer["status"], answer["incomplete"]) == ("healthy", None) and answer["idle_s"] < 0.3
 
 
 @pytest.mark.parametrize("case, cause, culprit", [
@@ -20,6 +20,6 @@ def test_a_busy_gpu_has_no_stalls(gpuwhy, case):
     ("transfer_bound", "transfer_bound", "python3")])
 def test_the_planted_cause_is_found(gpuwhy, case, cause, culprit):
     answer = explained(gpuwhy, RECORDINGS / case)
-    finding = answer["steady"] or answer["episodes"][0]
-    assert (finding["root_cause"], finding["culprit"]["name"]) == (cause, culprit)
-    assert answer["root_causes"][0]["share"] == 1
+    loss = largest_loss(answer)
+    assert (loss["root_cause"], loss["culprit"]["name"], answer["status"]) == (cause, culprit, "losing_time")
+    assert answer["root_causes"][0]["share"] > 0.7

@@ -17,7 +17,6 @@ import hashlib
 import mmap
 import os
 import queue
-import select
 import struct
 import threading
 import time
@@ -142,24 +141,8 @@ class Card:
             self.queue.add(-self.queue.left_s())
 
 
-def handle_events(timeout_ms):
-    events = select.poll()
-    events.register(os.eventfd(0), select.POLLIN)
-    while True:
-        events.poll(timeout_ms)
-
-
-def keep_watch():
-    while True:
-        threading.Event().wait(0.1)
-
-
 def attach(index=0, vram_mib=2048, blocking=False, kind="compute", nccl=False):
     card = Card(index, blocking)
     card.hold(vram_mib, kind)
-    start_thread("cuda00001400006", handle_events, None)
-    start_thread("cuda-EvtHandlr", handle_events, 100)
-    if nccl:
-        start_thread("pt_nccl_watchdg", keep_watch)
-        start_thread("pt_nccl_heartbt", threading.Event().wait)
+    ctypes.CDLL(os.environ["CUDA_THREADS"]).start_cuda_threads(nccl)
     return card

@@ -128,7 +128,7 @@ def perform(program, name, case, scratch, is_bare):
     env = dict(PATH=os.environ["PATH"], HOME=str(scratch), SCRATCH=str(scratch), PORT=port,
                PYTHONPATH=str(HERE), PYTHONDONTWRITEBYTECODE="1", FAKE_NVML=str(scratch / "nvml"),
                LD_LIBRARY_PATH=str(BUILD / "tests/nvml_current"), GPUWHY_SYSFS=str(scratch / "sys"),
-               GPUWHY_RESERVE="0")
+               GPUWHY_RESERVE="0", CUDA_THREADS=str(BUILD / "tests/libcuda_threads.so"))
     command = ["python3", program.name]
     options = ["-q", "-o", "out/x.csv", *(word.replace("PORT", port) for word in case.get("options", []))]
     with cards(scratch / "nvml", case) as loads, contextlib.ExitStack() as stack:

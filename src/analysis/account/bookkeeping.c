@@ -126,16 +126,32 @@ static struct window reference_of(const struct tenure *tenure)
     return reference;
 }
 
+/* A short dip's threads may have stalled in its own ticks, or in those at its edges. */
+static struct posting post_brief_piece(struct tenure *tenure, int gpu, struct scene scene,
+                                       struct dip_terms terms)
+{
+    struct period *piece = &tenure->dip.piece;
+    struct window wider = {0};
+    window_merge(&wider, &piece->window);
+    window_merge(&wider, &tenure->edges);
+    struct posting narrow =
+        piece->window.seconds > 0 ? post(piece, gpu, scene, terms) : (struct posting){0};
+    scene.window = &wider;
+    struct posting wide = post(piece, gpu, scene, terms);
+    bool is_narrow = narrow.feeder_change.number > wide.feeder_change.number + CLEAR_CHANGE / 2;
+    posting_free(is_narrow ? &wide : &narrow);
+    window_free(&piece->window);
+    piece->window = wider;
+    window_clear(&tenure->edges);
+    return is_narrow ? narrow : wide;
+}
+
 static struct posting post_piece(struct tenure *tenure, struct desk desk)
 {
     struct dip *dip = &tenure->dip;
     struct dip_terms terms = dip_terms_of(dip, &tenure->pace);
     struct window reference = reference_of(tenure);
     double seconds = dip->sums.of[SUM_SECONDS];
-    if (seconds < SHORT_DIP_S || dip->piece.window.seconds <= 0) {
-        window_merge(&dip->piece.window, &tenure->edges);
-        window_clear(&tenure->edges);
-    }
     window_fold(&dip->piece.window);
     struct scene scene = tenure_scene(tenure, desk);
     scene.window = &dip->piece.window;
@@ -143,7 +159,11 @@ static struct posting post_piece(struct tenure *tenure, struct desk desk)
     scene.stop_ns = dip->stop_ns                         ? dip->stop_ns
                     : 2 * dip->longest_stop_s >= seconds ? dip->start_ns
                                                          : 0;
-    struct posting posting = post(&dip->piece, desk.account->index, scene, terms);
+    scene.is_brief = seconds < SHORT_DIP_S;
+    struct posting posting =
+        tenure->edges.seconds > 0 && (scene.is_brief || dip->piece.window.seconds <= 0)
+            ? post_brief_piece(tenure, desk.account->index, scene, terms)
+            : post(&dip->piece, desk.account->index, scene, terms);
     window_free(&reference);
     return posting;
 }

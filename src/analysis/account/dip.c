@@ -88,7 +88,8 @@ double dip_stopped_s(const struct dip *dip, const struct pace *pace, double blur
 {
     if (dip->longest_stop_s <= 0 && dip->sums.of[SUM_SECONDS] > 2 * (blur_s + pace->tick_s / 4))
         return 0;
-    return MIN(pace_deficit_s(pace, &dip->sums, dip->shortfall), dip->longest_stop_s + 2 * blur_s);
+    return CLAMP(pace_deficit_s(pace, &dip->sums, dip->shortfall), dip->longest_stop_s,
+                 dip->longest_stop_s + 2 * blur_s);
 }
 
 bool dip_is_real(const struct dip *dip, const struct pace *pace, const struct posting *trial)
@@ -142,6 +143,25 @@ void dip_close_episode(struct dip *dip)
     dip->of_episode.count = 0;
 }
 
+double dip_forgive(struct dip *dip, const struct pace *pace)
+{
+    double last_s = ledger_total_s(&dip->of_episode), all_s = last_s + ledger_total_s(&dip->ledger);
+    if (dip->shortfall != SHORTFALL_PROGRESS || dip->episodes.count == 0)
+        return 0;
+    /* A trace tells of a kernel when it ends. One that outlasted a stop was not running meanwhile. */
+    if (dip->sums.of[SUM_TRACED_S + TRACED_WORK] >= stalled_deficit * dip->sums.of[SUM_SECONDS] &&
+        dip->episodes.items[0].root_cause != CAUSE_STOPPED) {
+        dip->episodes.count = dip->of_episode.count = dip->ledger.count = 0;
+        return all_s;
+    }
+    /* What the program did last was only its next step. */
+    if (dip->episodes.count < 2 || dip->episodes.items[dip->episodes.count - 1].seconds > 2 * pace_step_s(pace))
+        return 0;
+    dip->episodes.count--;
+    dip->of_episode.count = 0;
+    return last_s;
+}
+
 static bool has_new_cause(const struct dip *dip, const struct posting *posting)
 {
     const struct finding *episode = &dip->episodes.items[dip->episodes.count - 1];
@@ -151,7 +171,7 @@ static bool has_new_cause(const struct dip *dip, const struct posting *posting)
         if (finding->cause == episode->cause && finding->root_cause == episode->root_cause)
             same_s += finding->lost_s;
     }
-    return same_s < lasting_share * all_s && dip->episodes.count < EPISODE_LIMIT;
+    return all_s >= least_deficit_s && same_s < lasting_share * all_s && dip->episodes.count < EPISODE_LIMIT;
 }
 
 static void extend_episode(struct dip *dip, const struct posting *posting)

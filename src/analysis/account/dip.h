@@ -15,6 +15,8 @@ struct dip {
     struct sums sums;
     int64_t stop_ns; /* since when work has stood still, or 0 */
     double stop_s, longest_stop_s;
+    double stirred_s; /* for which it has been kept open although its shortfall has gone */
+    bool is_stirring; /* the same, in its last tick */
 
     struct period piece; /* that has yet to be posted */
     int64_t piece_start_ns;
@@ -49,6 +51,9 @@ struct dip_terms dip_terms_of(const struct dip *dip, const struct pace *pace);
 
 /* Takes the posting of its piece, which is then empty. */
 void dip_take(struct dip *dip, struct posting *posting);
+
+/* Once progress is back, some of the dip may turn out to have been work. Gives that time. */
+double dip_forgive(struct dip *dip, const struct pace *pace);
 
 /* Its last episode is then in the ledger too. */
 void dip_close_episode(struct dip *dip);

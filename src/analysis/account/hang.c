@@ -1,10 +1,6 @@
 #include "analysis/account/hang.h"
 
-/* A watchdog takes a few seconds to end a job, in which that does other things. */
-static const int64_t teardown_ns = 5 * NS_PER_S;
-
-/* A program that dies may stir its GPU for this long. */
-static const double death_throes_s = 1;
+static const int64_t teardown_ns = TEARDOWN_S * NS_PER_S;
 
 /* A wait is the usual one, such as for a checkpoint, until it is this many times as long. */
 static const double unusual_length = 2;
@@ -14,6 +10,9 @@ static const double shortest_look_s = 1.5, nearly_all = 0.85;
 
 /* Of a core, and in MiB a second: a thread that uses more is getting somewhere. */
 static const double moving_cpu = 0.1, moving_mib_s = 0.5;
+
+/* In percent. A higher load is slow work, unless the feeder runs less than the second. */
+static const double residual_load = 3, still_feeder = 0.3;
 
 static void retire(struct stops *stops, const struct finding *stop)
 {
@@ -27,6 +26,9 @@ static bool is_a_wait(const struct finding *stop)
     enum cause root = stop->root_cause;
     if (stop->use == USE_STUCK || root == CAUSE_GPU_LOST || finding_holds_requests(stop))
         return !cause_is_by_design(root);
+    if (finding_figure(stop, GAUGE_GPU_UTIL).number > residual_load &&
+        finding_figure(stop, FIGURE_FEEDER_RUNNING).number >= still_feeder)
+        return false;
     /* Without threads, an idle GPU may as well belong to a program that computes. */
     return last && !cause_is_by_design(root) && root != CAUSE_CPU_BOUND &&
            root != CAUSE_CPU_STARVED && last->cpu_share < moving_cpu &&
@@ -52,14 +54,14 @@ void stops_take_dip(struct stops *stops, const struct dip *dip, double stopped_s
     }
     stops->last_went_on = dip->stop_s > 0 && stops->last.end_ns == dip->end_ns;
     if (dip->end_ns - stops->last.end_ns > teardown_ns)
-        stops_take_work(stops, death_throes_s);
+        stops_take_work(stops, DEATH_THROES_S);
 }
 
 void stops_take_work(struct stops *stops, double seconds)
 {
     stops->last_went_on = false;
     stops->resumed_s += seconds;
-    if (stops->last.seconds > 0 && stops->resumed_s >= death_throes_s) {
+    if (stops->last.seconds > 0 && stops->resumed_s >= DEATH_THROES_S) {
         retire(stops, &stops->last);
         stops->last.seconds = 0;
     }
@@ -70,8 +72,9 @@ struct finding stops_hang(const struct stops *stops, struct departure departure,
     const struct finding *stop = &stops->last;
     bool fills_look =
         !departure.has_left && stop->seconds >= MAX(shortest_look_s, nearly_all * watched_s);
-    bool is_long = (stop->seconds >= SHORTEST_HANG_S || fills_look) &&
-                   stop->seconds >= unusual_length * stops->longest_s[stop->root_cause];
+    bool is_long =
+        (stop->seconds >= SHORTEST_HANG_S || fills_look || stop->detail == DETAIL_DEADLOCK) &&
+        stop->seconds >= unusual_length * stops->longest_s[stop->root_cause];
     bool never_resumed = stops->last_went_on || ending_is_bad(departure.ending);
     /* A server that is told to stop exits cleanly, however wedged its engine was. */
     bool left_requests = finding_holds_requests(stop);

@@ -3,6 +3,10 @@
 
 #include "analysis/account/dip.h"
 
+/* A watchdog takes a few seconds to end a job, and a program that dies may stir its GPU. */
+#define TEARDOWN_S 5
+#define DEATH_THROES_S 1
+
 /* Zeroed. */
 struct stops {
     struct finding last; /* that work has yet to resume from; with no seconds if there is none */

@@ -16,13 +16,13 @@ static void add_looks(struct window *window, const struct sample *sample,
     for (size_t i = 0; i < frame->thread_count; i++) {
         struct thread_sample *thread = &threads[i];
         *thread = sample->late_threads.items[frame->first_thread + i];
-        thread->usage[USAGE_SECONDS] = (float)seconds;
+        float look_s = (float)seconds / (float)MAX(thread->look_count, threads->look_count);
+        thread->usage[USAGE_SECONDS] = look_s * (float)thread->look_count;
         for (int look = 0; look < thread->look_count; look++) {
             uint8_t *kind = &thread->looks[look];
             if (*kind > WAIT_QUEUED)
                 continue;
-            thread->usage[*kind == WAIT_QUEUED ? USAGE_QUEUED_S : USAGE_RUN_S] +=
-                (float)seconds / (float)thread->look_count;
+            thread->usage[*kind == WAIT_QUEUED ? USAGE_QUEUED_S : USAGE_RUN_S] += look_s;
             *kind = WAIT_RUNNING;
         }
     }
@@ -52,6 +52,7 @@ struct finding late_frame_explain(const struct sample *sample, const struct late
     add_looks(&window, sample, frame, whole.seconds);
     scene.window = &window;
     scene.named_feeder = tid;
+    scene.is_frame = true;
     scene.lost = whole.lost_s / whole.seconds;
     scene.stop_ns = frame->start_ns;
 

@@ -98,7 +98,7 @@ static void measure_progress(struct slice *slice, const struct gpu_sample *gpu)
     sums[SUM_COUNTED_S] = slice->progress ? sums[SUM_SECONDS] : 0;
 }
 
-/* Until a feeder has been chosen, the main threads of the GPU's processes stand for it. */
+/* The feeder may be a wrong guess, so main threads count too; and until there is one, all do. */
 static void measure_feeder(struct slice *slice, const struct sample *sample,
                            const struct gpu_sample *gpu, int feeder)
 {
@@ -107,8 +107,9 @@ static void measure_feeder(struct slice *slice, const struct sample *sample,
     ARRAY_EACH (thread, &sample->threads) {
         const struct task *who = &thread->who;
         bool is_holder = gpu->holders.count == 0 || holders_have(&gpu->holders, who->pid);
-        bool may_feed = feeder ? who->tid == feeder || thread->role == THREAD_BACKWARD
-                               : thread->role != THREAD_HELPER;
+        bool may_feed =
+            feeder ? who->tid == feeder || who->tid == who->pid || thread->role == THREAD_BACKWARD
+                   : thread->role != THREAD_HELPER;
         if (!is_holder || !may_feed || thread->usage[USAGE_WAKES_KNOWN_S] <= 0)
             continue;
         sums[SUM_WATCHED_S] = sums[SUM_SECONDS];

@@ -107,7 +107,7 @@ static bool is_silent(const struct pace *pace, const struct slice *slice)
         return false;
     if (usual >= LIVELY_WAKES)
         return sums[SUM_WAKES] <= vanished * usual * sums[SUM_WATCHED_S];
-    bool had_gaps = pace->steady_s > 0 && sums_load(&pace->recent) < load_with_gaps;
+    bool had_gaps = pace->has_other_readings && sums_load(&pace->recent) < load_with_gaps;
     return sums[SUM_WAKES] <= 0 && (slice->is_feeder_blocked || had_gaps);
 }
 

@@ -15,6 +15,9 @@ static const double lag_of_window = 0.7;
  */
 static const double first_piece_s = 2;
 
+/* A timer may stir a hung program in this share of its ticks. */
+static const double stray_share = 0.1;
+
 /* A lower pace is the program's own after so little of the higher, or after so long at the lower.
  */
 static const double shortest_pace_s = 3, longest_slowdown_s = 600;
@@ -54,6 +57,7 @@ static void close_dip(struct tenure *tenure, struct desk desk)
 {
     if (!confirm_dip(tenure, desk, false))
         return;
+    desk.account->working_s += dip_forgive(&tenure->dip, &tenure->pace);
     stops_take_dip(&tenure->stops, &tenure->dip, stopped_s(tenure));
     book_dip(tenure, desk, PHASE_RUNNING);
     desk.account->latest = (struct latest){0};
@@ -65,6 +69,10 @@ static void begin_work(struct tenure *tenure, struct desk desk)
     bool is_between_steps = !tenure->start_was_seen && dip->sums.of[SUM_SECONDS] < SHORTEST_STOP_S;
     if (dip->is_open && !is_between_steps)
         book_piece(tenure, desk);
+    /* Without a load, the time before the first count may have been one ordinary step. */
+    if (dip->is_confirmed && !tenure->start_was_seen && dip->sums.of[SUM_LOADED_S] <= 0)
+        book_dip(tenure, desk, PHASE_RUNNING);
+    desk.account->unjudged.count = 0;
     tenure->has_begun = desk.account->has_worked = true;
     desk.account->hang = (struct finding){0};
     desk.account->latest = (struct latest){0};
@@ -90,12 +98,29 @@ static bool soon(const struct tenure *tenure, const struct entry *entries, size_
     return false;
 }
 
-static enum shortfall shortfall_of(const struct tenure *tenure, const struct entry *entries,
-                                   size_t count)
+/* A long step is known for a hang only if the program then dies, and that stirs it up first. */
+static bool may_be_dying(const struct tenure *tenure, const struct slice *slice,
+                         enum shortfall shortfall)
 {
     const struct dip *dip = &tenure->dip;
+    return dip->is_open && !dip->is_confirmed && dip->shortfall > SHORTFALL_LOAD &&
+           shortfall != dip->shortfall && slice->sums.of[SUM_MADE] <= 0 &&
+           dip->stirred_s < (shortfall ? TEARDOWN_S : DEATH_THROES_S) +
+                                stray_share * dip->sums.of[SUM_SECONDS] &&
+           dip->sums.of[SUM_SECONDS] >= SHORTEST_HANG_S &&
+           dip_is_large_enough(dip, &tenure->pace, true);
+}
+
+static enum shortfall shortfall_of(struct tenure *tenure, const struct entry *entries, size_t count)
+{
+    struct dip *dip = &tenure->dip;
     const struct slice *slice = &entries->slice;
     enum shortfall shortfall = pace_judge(&tenure->pace, slice);
+    dip->is_stirring = may_be_dying(tenure, slice, shortfall);
+    if (dip->is_stirring) {
+        dip->stirred_s += slice->sums.of[SUM_SECONDS];
+        return dip->shortfall;
+    }
     if (shortfall || !dip->is_open)
         return shortfall;
     bool is_blip =
@@ -170,6 +195,8 @@ static void add_to_dip(struct tenure *tenure, struct desk desk, const struct ent
     dip_add(dip, &entry->slice, entry->sample,
             shortfall ? pace_is_stopped(&tenure->pace, &entry->slice, shortfall)
                       : nothing_stirs(&entry->slice));
+    /* A short dip may be all edge, and its threads may well have stalled in those very ticks. */
+    is_edge &= dip->sums.of[SUM_SECONDS] >= SHORT_DIP_S;
     window_add(is_edge ? &tenure->edges : &dip->piece.window, entry->sample, entry->gpu);
     if (!is_edge)
         book_piece_if_due(tenure, desk);
@@ -249,7 +276,9 @@ static void blame_vram(struct dip *dip, const struct finding *full_vram)
 void tenure_end(struct tenure *tenure, struct desk desk, struct departure departure,
                 const struct finding *full_vram)
 {
-    bool has_dip = confirm_dip(tenure, desk, !ending_is_clean(departure.ending));
+    bool is_cut_off = ending_is_bad(departure.ending) ||
+                      (!ending_is_clean(departure.ending) && !tenure->dip.is_stirring);
+    bool has_dip = confirm_dip(tenure, desk, is_cut_off);
     if (has_dip)
         stops_take_dip(&tenure->stops, &tenure->dip, stopped_s(tenure));
     struct finding hang = stops_hang(&tenure->stops, departure, tenure->seconds);

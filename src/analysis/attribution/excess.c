@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/ramp.h"
+
 /* A share that is smaller is within the counters' rounding. */
 static const double negligible = 0.005;
 
@@ -80,12 +82,24 @@ static void credit_disk(const struct scene *scene, const struct scene_thread *th
         move(left, WAIT_QUEUED, WAIT_DISK, wakes_for_each ? 1 : left[WAIT_QUEUED] / 2);
 }
 
+/* The most of its usual work that the thread can have done, by the way in which it usually spends
+ * most time. */
+static double work_by_thread(const struct scene_thread *thread)
+{
+    enum wait_kind most = 0;
+    for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+        most = thread->before.share[kind] > thread->before.share[most] ? kind : most;
+    return ratio(thread->now.share[most], thread->before.share[most]);
+}
+
 struct excess excess_of(const struct scene *scene, const struct scene_thread *thread)
 {
     struct excess excess;
+    double work = scene->work;
+    if (scene->is_brief && work_by_thread(thread) <= 1 - CLEAR_CHANGE)
+        work = MAX(work, work_by_thread(thread));
     for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
-        excess.share[kind] =
-            MAX(thread->now.share[kind] - scene->work * thread->before.share[kind], 0);
+        excess.share[kind] = MAX(thread->now.share[kind] - work * thread->before.share[kind], 0);
     if (thread == scene->feeder && thread->before.seconds <= 0)
         discount_gpu_time(excess.share, scene->busy);
     credit_disk(scene, thread, excess.share);

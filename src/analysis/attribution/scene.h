@@ -22,7 +22,9 @@ struct scene {
     double work;                    /* that got done, as a share of the reference's */
     double lost;                    /* the share of the time that is to be explained */
     int64_t stop_ns;                /* when work stopped, or 0 if it goes on */
-    bool is_stuck;                  /* the GPU read busy all the same */
+    bool is_brief; /* so that `work` may be far out: a load covers only a part of its tick */
+    bool is_frame; /* the window has only a few looks at the threads, during one late frame */
+    bool is_stuck; /* the GPU read busy all the same */
 
     /* These are filled in by attribute(). */
     ARRAY(struct scene_thread) threads;

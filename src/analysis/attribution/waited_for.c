@@ -225,6 +225,10 @@ static double score_of(const struct waiter *waiter, const struct waited_for *can
         return score * least_score * unrelated;
     if (link.cause == CAUSE_SLEEPING || link.kind == WAIT_POLL_NETWORK || link.kind == WAIT_GIL)
         score *= out_of_step;
+    /* A frame's helpers work for every frame, so that one need not have changed. */
+    if (waiter->scene->is_frame && link.kind <= WAIT_QUEUED)
+        return profile_runnable(&other->now) * other->now.seconds / waiter->scene->window->seconds *
+               (1 + other->change);
     double fit = steady_fit(waiter, other, link.cause);
     if (!waiter->scene->reference)
         return score * (candidate->is_seen ? MAX(fit, unrelated) : fit);

@@ -93,6 +93,17 @@ static void take_time(struct reducer *reducer, struct sample *sample, const stru
     reducer->last_ns = sample->end_ns;
 }
 
+static void take_scopes(struct reducer *reducer, struct sample *sample, const struct tick *tick)
+{
+    scope_times_take(&sample->scopes, &reducer->open_scopes, tick);
+    ARRAY_EACH (scope, &sample->scopes) {
+        size_t position = idmap_get(&reducer->threads.position_by_tid, (uint64_t)scope->tid);
+        if (position != IDMAP_NONE && sample->seconds > 0)
+            scope->running_s = scope->seconds * sample->threads.items[position].usage[USAGE_RUN_S] /
+                               sample->seconds;
+    }
+}
+
 static void forget_run(struct reducer *reducer)
 {
     program_free(&reducer->program);
@@ -116,7 +127,7 @@ void reducer_take(struct reducer *reducer, struct sample *sample, const struct r
         take_event(sample, event);
     take_machine(sample, tick);
     thread_samples_take(&reducer->threads, sample, program, tick);
-    scope_times_take(&sample->scopes, &reducer->open_scopes, tick);
+    take_scopes(reducer, sample, tick);
     cards_take(&reducer->cards, sample, info, tick);
     holdings_take(&reducer->holdings, sample, program, info, tick);
     device_use_take(&reducer->device_use, sample, program, tick);

@@ -19,6 +19,7 @@ static void add_time(scope_time_list *times, const struct scope_time *time)
     ARRAY_EACH (known, times) {
         if (is_same(known, time)) {
             known->seconds += time->seconds;
+            known->running_s += time->running_s;
             return;
         }
         shortest = known->seconds < shortest->seconds ? known : shortest;
@@ -71,7 +72,7 @@ static void begin(const struct scope_count *count, const struct scribe_event *ev
         count_until(count, outer, time_ns);
         outer->counted_ns = 0;
     }
-    struct open_scope scope = {{event->pid, event->tid, 0, ""}, event->id, time_ns, time_ns};
+    struct open_scope scope = {{event->pid, event->tid, 0, "", 0}, event->id, time_ns, time_ns};
     TEXT_COPY(scope.who.name, event->name);
     (void)ARRAY_ADD(count->open, scope);
 }
@@ -133,7 +134,7 @@ static void take_told_time(scope_time_list *times, const struct tick_event *even
     const char *name = event_get(event, "name").text;
     struct scope_time time = {
         (int)event_get(event, "pid").number, (int)event_get(event, "tid").number,
-        (double)CLAMP(event_get(event, "duration_ns").number, 0, most_ns) / NS_PER_S, ""};
+        (double)CLAMP(event_get(event, "duration_ns").number, 0, most_ns) / NS_PER_S, "", 0};
     TEXT_COPY(time.name, name ? name : "");
     add_time(times, &time);
 }

@@ -11,6 +11,7 @@ struct scope_time {
     int pid, tid;
     double seconds;
     char name[SCOPE_NAME_SIZE];
+    double running_s; /* by how much its thread ran in the same ticks, for those who fill that in */
 };
 
 /* When it is full, the shortest makes room. */

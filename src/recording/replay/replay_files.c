@@ -56,8 +56,6 @@ static bool open_tables(struct replay *replay, const struct recording_files *fil
         replay->info.interval_ns = NS_PER_S / 2;
 
     for (enum table_id table = 0; table < TABLE_COUNT; table++) {
-        if (table == TABLE_SENSORS && !replay->options.is_for_viewing)
-            continue;
         if (files->paths[table][0] && !csv_reader_open(&replay->readers[table], files->paths[table],
                                                        &tables[table], hint, error))
             return false;

@@ -73,24 +73,23 @@ static void append_loss_line(struct buffer *out, const struct explanation *expla
     buffer_free(&words);
 }
 
-static void append_verdict(struct buffer *out, const struct explanation *explanation)
+void explain_text_verdict(struct buffer *out, const struct explanation *explanation)
 {
     const struct loss *told[LOSSES_TOLD];
+    const struct finding *culprit = verdict_culprit(explanation);
     struct buffer words = {0};
     words_headline(&words, explanation);
     buffer_char(&words, '\0');
     put_paragraphs(out, &words, 0);
     for (size_t i = 0, count = verdict_losses(explanation, told); i < count; i++)
         append_loss_line(out, explanation, told[i]);
+    for (enum use use = USE_UNUSED; use <= USE_UNMEASURED; use++) {
+        words_share(&words, explanation, explanation->uses_in_play[use]);
+        if (verdict_rest(explanation, use))
+            buffer_format(out, "%5s  %*s%s\n", buffer_string(&words), GAIN_COLUMNS, "", verdict_rest(explanation, use));
+        buffer_clear(&words);
+    }
     words_warnings(&words, explanation);
-    put_paragraphs(out, &words, 0);
-}
-
-void explain_text_verdict(struct buffer *out, const struct explanation *explanation)
-{
-    const struct finding *culprit = verdict_culprit(explanation);
-    struct buffer words = {0};
-    append_verdict(out, explanation);
     if (culprit)
         buffer_format(&words, "%s %s%c", _("Try:"), advice_for(culprit), '\0');
     put_paragraphs(out, &words, 0);
@@ -193,7 +192,7 @@ void explain_text(struct buffer *out, const struct explained *explained, size_t 
 {
     const struct explanation *explanation = &explained->explanation;
     const struct loss *told[LOSSES_TOLD];
-    append_verdict(out, explanation);
+    explain_text_verdict(out, explanation);
     if (explanation->duration_s > 0)
         append_uses(out, explanation);
     for (size_t i = 0, count = verdict_losses(explanation, told); i < count; i++)

@@ -16,6 +16,7 @@ from .programs import GPUWHY, ROOT, START_NS, Recording
 
 SCHEMA = json.loads((ROOT / "docs/explain.schema.json").read_text())
 MAIN = 100
+LOST = "slowed", "copying", "communicating", "stuck", "idle"
 
 MONITOR_COLUMNS = {
     "gpu": "timestamp,gpu_index,gpu_name,gpu_util_pct,mem_util_pct,vram_total_mib,vram_used_mib,"
@@ -72,6 +73,13 @@ class Story(Recording):
     def event(self, kind, /, **fields):
         self.lines["events"].append(json.dumps({"type": kind, "time_ns": self.now_ns, **fields}))
         return self
+
+    def start(self, pid=MAIN, name="app"):
+        return self.event("process_start", pid=pid, ppid=1 if pid == MAIN else MAIN, name=name, age_ms=5,
+                          role="target" if pid == MAIN else "descendant")
+
+    def exit(self, status=0, signal=None):
+        return self.event("command_exit", pid=MAIN, exit_status=status, signal=signal)
 
     def signal(self, name, kind, tags=(), **stats):
         self.lines["signals"].append(json.dumps(
@@ -183,7 +191,31 @@ def explained(gpuwhy, *words):
     jsonschema.validate(document, SCHEMA)
     seconds = [cause["seconds"] for cause in document["causes"]]
     assert seconds == sorted(seconds, reverse=True) and abs(sum(seconds) - document["idle_s"]) < 0.01
+    check_books(document)
     return document
+
+
+def check_books(document):
+    """Every second has one use, and every lost one a row."""
+    account, losses = document["account"], document["losses"]
+    for part in account, *account["gpus"]:
+        assert abs(sum(part["uses"].values()) - part["seconds"]) < 0.001
+    for use in LOST:
+        booked = sum(loss["seconds"] for loss in losses if loss["use"] == use)
+        assert abs(booked - account["uses"][use]) < 0.0001 * (len(losses) + 1)
+    assert [loss["seconds"] for loss in losses] == sorted((loss["seconds"] for loss in losses), reverse=True)
+    if "ranks" not in document:
+        assert all(gpu["seconds"] > document["duration_s"] - 0.001 for gpu in account["gpus"])
+
+
+def lost(document, **members):
+    """The seconds of the losses that have those members. The phase is `running` unless it is given."""
+    return sum(loss["seconds"] for loss in document["losses"]
+               if all(loss[name] == value for name, value in {"phase": "running", **members}.items()))
+
+
+def largest_loss(document):
+    return next(loss for loss in document["losses"] if loss["phase"] == "running")
 
 
 def gist(finding):
@@ -194,7 +226,7 @@ def frozen_game(story, name="AssetLoader"):
     """Ten seconds of play with a freeze of three in the middle, between a start-up and a shut-down."""
     decoy = thread(103, "audio", cpu=100)
     healthy = thread(cpu=95, waits="sleep", wakes=50), thread(102, name), decoy
-    story.play(1.5, 0, thread(cpu=100)).play(3.5, 93, *healthy, procs={MAIN: ("game", 1500)})
-    story.play(3, 0, thread(waits="lock:102"), thread(102, name, cpu=100), decoy,
-               procs={MAIN: ("game", 1800)})
-    return story.play(3.5, 93, *healthy, procs={MAIN: ("game", 1500)}).play(1, 0, thread(waits="sleep"))
+    small, large = {MAIN: ("game", 1500)}, {MAIN: ("game", 1800)}
+    story.start().play(1.5, 0, thread(cpu=100), procs=small).play(3.5, 93, *healthy, procs=small)
+    story.play(3, 0, thread(waits="lock:102"), thread(102, name, cpu=100), decoy, procs=large)
+    return story.play(3.5, 93, *healthy, procs=small).play(1, 0, thread(waits="sleep"), procs=small).exit()
