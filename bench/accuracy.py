@@ -16,18 +16,16 @@ SLACK_NS = 10**9
 
 
 def answer_of(explained: Dict[str, Any], case: Case, truth: Dict[str, Any]) -> Tuple[str, bool]:
-    """The root cause that took most time, if it was found in the right places; and whether its culprit is."""
-    episodes = explained["episodes"]
-    findings = episodes + [explained["steady"]] * bool(explained["steady"])
-    if not findings:
+    """The root cause of the largest loss, if it was found in the right places; and whether its culprit is."""
+    losses = [loss for loss in explained["losses"] if loss["phase"] == "running"]
+    if not losses or explained["status"] == "healthy" and not losses[0]["by_design"]:
         return "none", False
-    is_found = explained["steady"] if case.course == "steady" else all(
-        any(e["start_ns"] < end + SLACK_NS and e["end_ns"] > start for e in episodes) for start, end
-        in truth["stalls"])
-    root = explained["root_causes"][0]["cause"] if explained["root_causes"] else findings[0]["root_cause"]
-    culprit = max((f for f in findings if f["root_cause"] == root),
-                  key=lambda f: float(f["idle_s"]))["culprit"]
-    return root if is_found else "missed", bool(culprit) and culprit["tid"] in truth["culprits"]
+    is_found = case.course == "steady" or all(
+        any(e["start_ns"] < end + SLACK_NS and e["end_ns"] > start for e in explained["episodes"])
+        for start, end in truth["stalls"])
+    culprit = losses[0]["culprit"]
+    return (losses[0]["root_cause"] if is_found else "missed",
+            bool(culprit) and culprit["tid"] in truth["culprits"])
 
 
 def print_confusion(confusion: "Counter[Tuple[str, str]]") -> None:
@@ -58,7 +56,7 @@ def score(folder: Path, cases: List[Case]) -> None:
         for what, target in ("cause", 0.95), ("culprit", 0.9):
             report(f"{what}, at {interval} ms", f"{right[what]} of {faulty}", f"{target:.0%}",
                    right[what] >= target * faulty)
-        report(f"healthy runs with no finding, at {interval} ms", f"{right['healthy']} of {healthy}", "all",
+        report(f"healthy runs called so, at {interval} ms", f"{right['healthy']} of {healthy}", "all",
                right["healthy"] == healthy)
     print_confusion(confusion)
 

@@ -49,20 +49,29 @@ groups:
         annotations:
           summary: "GPU {{ $labels.device_index }} of {{ $labels.instance }} had uncorrectable memory errors"
 
-      # A healthy card at full load sits at its power cap, so that counts only with a low clock.
-      - alert: GpuThrottled
-        expr: |
-          rate(gpu_throttled_seconds_total{reason!="power"}[5m]) > 0.1
-          or (
-            rate(gpu_throttled_seconds_total{reason="power"}[5m]) > 0.1
-            and on (job, instance, device_index)
-              2 * avg_over_time(gpu_clock_sm_megahertz[5m]) < ignoring (sensor)
-              (gpu_max_clock_sm_megahertz or ignoring (sensor) gpu_dpm_highest_megahertz{sensor="sclk"})
-          )
+      - alert: GpuHung
+        expr: gpu_hung == 1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "GPU {{ $labels.device_index }} of {{ $labels.instance }} is throttled by {{ $labels.reason }}"
+          summary: "The program on GPU {{ $labels.device_index }} of {{ $labels.instance }} is hung"
+
+      # A healthy card at full load sits at its stock power cap, which this counter leaves out.
+      - alert: GpuThrottled
+        expr: rate(gpu_slowed_seconds_total{cause="gpu_throttled"}[5m]) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "GPU {{ $labels.device_index }} of {{ $labels.instance }} loses time to a low clock"
+
+      - alert: GpuLinkDegraded
+        expr: |
+          rate(gpu_slowed_seconds_total{cause="pcie_degraded"}[5m])
+          + rate(gpu_idle_seconds_total{cause="pcie_degraded"}[5m]) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "GPU {{ $labels.device_index }} of {{ $labels.instance }} loses time to a slow PCIe link"
 
   - name: gpuwhy-waste
     rules:
@@ -74,9 +83,9 @@ groups:
           sum without (cause) (rate(gpu_idle_seconds_total{cause=~"peer_wait|network_wait"}[5m]))
           / (rate(gpu_measured_seconds_total[5m]) > 0)
 
-      # The memory tells a job from a display server.
+      # A GPU that only drives a display is unused, not idle.
       - alert: GpuHeldButIdle
-        expr: gpu:busy:ratio_rate5m < 0.05 and gpu_processes > 0 and gpu_memory_used_bytes > 2 ^ 30
+        expr: sum without (use) (rate(gpu_use_seconds_total{use="idle"}[5m])) > 0.95
         for: 30m
         labels: {severity: warning}
         annotations:

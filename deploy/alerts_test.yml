@@ -93,66 +93,56 @@ tests:
             exp_annotations: {summary: "GPU 0 of a had uncorrectable memory errors"}
       - {alertname: GpuMemoryErrors, eval_time: 25m, exp_alerts: []}
 
-  - name: heat, a brake, or a cap that halves the clock
+  - name: a hang, but not a wait of a few minutes
     interval: 1m
     input_series:
-      - {series: 'gpu_throttled_seconds_total{job="gpuwhy",instance="a",device_index="0",reason="heat"}', values: 0+30x30}
-      - {series: 'gpu_throttled_seconds_total{job="gpuwhy",instance="a",device_index="1",reason="hardware"}', values: 0+60x30}
-      - {series: 'gpu_throttled_seconds_total{job="gpuwhy",instance="a",device_index="2",reason="power"}', values: 0+60x30}
-      - {series: 'gpu_clock_sm_megahertz{job="gpuwhy",instance="a",device_index="2"}', values: 700x30}
-      - {series: 'gpu_max_clock_sm_megahertz{job="gpuwhy",instance="a",device_index="2"}', values: 1980x30}
-      - {series: 'gpu_throttled_seconds_total{job="gpuwhy",instance="amd",device_index="0",reason="power"}', values: 0+60x30}
-      - {series: 'gpu_clock_sm_megahertz{job="gpuwhy",instance="amd",device_index="0"}', values: 700x30}
-      - {series: 'gpu_dpm_highest_megahertz{job="gpuwhy",instance="amd",device_index="0",sensor="sclk"}', values: 2100x30}
-      - {series: 'gpu_dpm_highest_megahertz{job="gpuwhy",instance="amd",device_index="0",sensor="mclk"}', values: 1000x30}
+      - {series: 'gpu_hung{job="gpuwhy",instance="a",device_index="0"}', values: 1x30}
+      - {series: 'gpu_hung{job="gpuwhy",instance="a",device_index="1"}', values: 0x12 1x5 0x12}
+    alert_rule_test:
+      - {alertname: GpuHung, eval_time: 9m, exp_alerts: []}
+      - alertname: GpuHung
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {job: gpuwhy, instance: a, device_index: "0", severity: warning}
+            exp_annotations: {summary: "The program on GPU 0 of a is hung"}
+
+  - name: a clock that stays low, but not one that is low for a minute, or a shared GPU
+    interval: 1m
+    input_series:
+      - {series: 'gpu_slowed_seconds_total{job="gpuwhy",instance="a",device_index="0",cause="gpu_throttled"}', values: 0+30x30}
+      - {series: 'gpu_slowed_seconds_total{job="gpuwhy",instance="a",device_index="1",cause="gpu_throttled"}', values: 0x15 60x15}
+      - {series: 'gpu_slowed_seconds_total{job="gpuwhy",instance="a",device_index="2",cause="gpu_shared"}', values: 0+30x30}
     alert_rule_test:
       - {alertname: GpuThrottled, eval_time: 9m, exp_alerts: []}
       - alertname: GpuThrottled
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {job: gpuwhy, instance: a, device_index: "0", reason: heat, severity: warning}
-            exp_annotations: {summary: "GPU 0 of a is throttled by heat"}
-          - exp_labels: {job: gpuwhy, instance: a, device_index: "1", reason: hardware, severity: warning}
-            exp_annotations: {summary: "GPU 1 of a is throttled by hardware"}
-          - exp_labels: {job: gpuwhy, instance: a, device_index: "2", reason: power, severity: warning}
-            exp_annotations: {summary: "GPU 2 of a is throttled by power"}
-          - exp_labels: {job: gpuwhy, instance: amd, device_index: "0", reason: power, severity: warning}
-            exp_annotations: {summary: "GPU 0 of amd is throttled by power"}
+          - exp_labels: {job: gpuwhy, instance: a, device_index: "0", cause: gpu_throttled, severity: warning}
+            exp_annotations: {summary: "GPU 0 of a loses time to a low clock"}
 
-  - name: not a card at its power cap, or one that is hot for a minute
+  - name: a slow link, whether the GPU is busy or idle meanwhile
     interval: 1m
     input_series:
-      - {series: 'gpu_throttled_seconds_total{job="gpuwhy",instance="a",device_index="0",reason="power"}', values: 0+60x30}
-      - {series: 'gpu_clock_sm_megahertz{job="gpuwhy",instance="a",device_index="0"}', values: 1700x30}
-      - {series: 'gpu_max_clock_sm_megahertz{job="gpuwhy",instance="a",device_index="0"}', values: 1980x30}
-      - {series: 'gpu_throttled_seconds_total{job="gpuwhy",instance="a",device_index="0",reason="heat"}', values: 0x15 60x15}
+      - {series: 'gpu_slowed_seconds_total{job="gpuwhy",instance="a",device_index="0",cause="pcie_degraded"}', values: 0+4x30}
+      - {series: 'gpu_idle_seconds_total{job="gpuwhy",instance="a",device_index="0",cause="pcie_degraded"}', values: 0+4x30}
+      - {series: 'gpu_slowed_seconds_total{job="gpuwhy",instance="a",device_index="1",cause="pcie_degraded"}', values: 0+4x30}
+      - {series: 'gpu_idle_seconds_total{job="gpuwhy",instance="a",device_index="1",cause="pcie_degraded"}', values: 0x30}
     alert_rule_test:
-      - {alertname: GpuThrottled, eval_time: 20m, exp_alerts: []}
+      - {alertname: GpuLinkDegraded, eval_time: 9m, exp_alerts: []}
+      - alertname: GpuLinkDegraded
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: gpuwhy, instance: a, device_index: "0", cause: pcie_degraded, severity: warning}
+            exp_annotations: {summary: "GPU 0 of a loses time to a slow PCIe link"}
 
-  - name: a GPU that is held but idle
+  - name: a GPU that is held but idle, but not one at work or a free one
     interval: 1m
     input_series:
-      - {series: 'gpu_measured_seconds_total{job="gpuwhy",instance="a",device_index="0"}', values: 0+60x40}
-      - {series: 'gpu_busy_seconds_total{job="gpuwhy",instance="a",device_index="0"}', values: 0+0x40}
+      - {series: 'gpu_use_seconds_total{job="gpuwhy",instance="a",device_index="0",use="idle"}', values: 0+60x40}
       - {series: 'gpu_idle_seconds_total{job="gpuwhy",instance="a",device_index="0",cause="lock_wait"}', values: 0+50x40}
       - {series: 'gpu_idle_seconds_total{job="gpuwhy",instance="a",device_index="0",cause="sleeping"}', values: 0+10x40}
-      - {series: 'gpu_processes{job="gpuwhy",instance="a",device_index="0"}', values: 1x40}
-      - {series: 'gpu_memory_used_bytes{job="gpuwhy",instance="a",device_index="0"}', values: 4e10x40}
-      # At work.
-      - {series: 'gpu_measured_seconds_total{job="gpuwhy",instance="a",device_index="1"}', values: 0+60x40}
-      - {series: 'gpu_busy_seconds_total{job="gpuwhy",instance="a",device_index="1"}', values: 0+30x40}
-      - {series: 'gpu_processes{job="gpuwhy",instance="a",device_index="1"}', values: 1x40}
-      - {series: 'gpu_memory_used_bytes{job="gpuwhy",instance="a",device_index="1"}', values: 4e10x40}
-      # Free.
-      - {series: 'gpu_measured_seconds_total{job="gpuwhy",instance="a",device_index="2"}', values: 0+60x40}
-      - {series: 'gpu_busy_seconds_total{job="gpuwhy",instance="a",device_index="2"}', values: 0+0x40}
-      - {series: 'gpu_processes{job="gpuwhy",instance="a",device_index="2"}', values: 0x40}
-      - {series: 'gpu_memory_used_bytes{job="gpuwhy",instance="a",device_index="2"}', values: 2e9x40}
-      # It only drives a display.
-      - {series: 'gpu_measured_seconds_total{job="gpuwhy",instance="a",device_index="3"}', values: 0+60x40}
-      - {series: 'gpu_busy_seconds_total{job="gpuwhy",instance="a",device_index="3"}', values: 0+0x40}
-      - {series: 'gpu_processes{job="gpuwhy",instance="a",device_index="3"}', values: 1x40}
-      - {series: 'gpu_memory_used_bytes{job="gpuwhy",instance="a",device_index="3"}', values: 2e8x40}
+      - {series: 'gpu_use_seconds_total{job="gpuwhy",instance="a",device_index="1",use="idle"}', values: 0+30x40}
+      - {series: 'gpu_use_seconds_total{job="gpuwhy",instance="a",device_index="2",use="unused"}', values: 0+60x40}
     alert_rule_test:
       - {alertname: GpuHeldButIdle, eval_time: 29m, exp_alerts: []}
       - alertname: GpuHeldButIdle
@@ -172,7 +162,7 @@ tests:
       - {series: 'process_gpu_memory_used_bytes{job="gpuwhy",instance="a",device_index="1",cgroup="/train"}', values: 4e10x40}
       - {series: 'gpu_measured_seconds_total{job="gpuwhy",instance="a",device_index="2"}', values: 0+60x40}
       - {series: 'gpu_busy_seconds_total{job="gpuwhy",instance="a",device_index="2"}', values: 0+42x40}
-      - {series: 'gpu_idle_seconds_total{job="gpuwhy",instance="a",device_index="2",cause="between_work"}', values: 0+18x40}
+      - {series: 'gpu_idle_seconds_total{job="gpuwhy",instance="a",device_index="2",cause="cpu_bound"}', values: 0+18x40}
       - {series: 'process_gpu_memory_used_bytes{job="gpuwhy",instance="a",device_index="2",cgroup="/train"}', values: 4e10x40}
     alert_rule_test:
       - {alertname: GpuRankLagging, eval_time: 9m, exp_alerts: []}

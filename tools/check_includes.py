@@ -1,9 +1,10 @@
 """Checks the include rule of docs/architecture.md. Usage: check_includes.py SOURCE_FOLDER"""
 
+import graphlib
 import re
 import sys
 from pathlib import Path
-from typing import Dict, Iterator, List, Optional
+from typing import Dict, Iterator, List, Optional, Set
 
 FOUNDATION = ["base", "scribe", "model"]
 
@@ -52,7 +53,21 @@ def problem_in(layer: str, line: str, is_for_linux: bool) -> Optional[str]:
     return None
 
 
+def circles(root: Path, layer: str) -> Iterator[str]:
+    """A module is a header with its source file."""
+    uses: Dict[str, Set[str]] = {}
+    for path in sorted((root / layer).rglob("*.[ch]")):
+        module = path.relative_to(root).as_posix()[:-2]
+        included = re.findall(rf'#include "({layer}/.*)\.h"', path.read_text())
+        uses.setdefault(module, set()).update(set(included) - {module})
+    try:
+        graphlib.TopologicalSorter(uses).prepare()
+    except graphlib.CycleError as error:
+        yield "a circle of includes: " + " <- ".join(error.args[1])
+
+
 def problems(root: Path) -> Iterator[str]:
+    yield from circles(root, "analysis")
     for path in sorted(root.rglob("*.[ch]")):
         layer = layer_of(path.relative_to(root).as_posix())
         if layer is None:

@@ -153,6 +153,7 @@ struct explanation engine_explain(const struct engine *engine)
     ARRAY_COPY(&explanation.clock_faults, &engine->facts.clock_faults);
     freezes_unshare(&explanation);
     explanation.ending = program->ending;
+    explanation.start_was_seen = program->start_was_seen;
     explanation.frames = engine->reducer.device_use.frames;
     explanation.lacks_named_progress = engine->names_progress && !engine->reducer.progress.has_any;
     explanation.shortest_stall_s = MAX(MAX(explanation.interval_s, shortest_stall_s),

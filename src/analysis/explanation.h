@@ -62,14 +62,14 @@ struct explanation {
 
     enum status status;
     enum doubt doubt;
-    bool never_used_gpu;
+    bool never_used_gpu, start_was_seen;
     struct finding hang;   /* with no seconds if there is none */
     finding_list warnings; /* faults of a card whose cost is not known */
 
     ARRAY(struct gpu_total) gpus;
     int gpus_in_play;
     double uses_in_play[USE_COUNT];
-    double running_s; /* the part of those that was held, in the running phase */
+    double running_s;         /* the part of those that was held, in the running phase */
     struct gauge_sums gauges; /* of those, while they were held */
     loss_list losses;         /* largest first */
     finding_list episodes;    /* in time order; past the limit, the shortest are left out */

@@ -69,7 +69,8 @@ void status_judge(struct explanation *explanation, const struct gpu_account *acc
     }
     if (explanation->gpus_in_play == 0)
         worst = in_doubt(explanation->has_gpu ? DOUBT_NO_GPU_USED : DOUBT_NOTHING_MEASURED);
-    if (explanation->never_used_gpu && worst.status <= STATUS_UNKNOWN)
+    if (explanation->never_used_gpu && worst.status <= STATUS_UNKNOWN &&
+        (explanation->start_was_seen || worst.doubt != DOUBT_TOO_SHORT))
         worst = in_doubt(DOUBT_NO_GPU_USED);
     if (explanation->duration_s <= 0)
         worst = in_doubt(DOUBT_TOO_SHORT);

@@ -63,7 +63,7 @@ static void append_status(struct buffer *out, const struct explanation *explanat
             N_("Nothing to judge by: for most of the time there is no GPU load and no "
                "progress. Record a GPU, or name a probe with --progress."),
         [DOUBT_NO_GPU_USED] = N_("No process used a GPU."),
-        [DOUBT_ONLY_FULL_LOAD] = N_("Not known to be healthy: a hung GPU reads 100% too, and "
+        [DOUBT_ONLY_FULL_LOAD] = N_("Not known to be healthy: a hung GPU reads fully busy too, and "
                                     "nothing else showed progress."),
         [DOUBT_HELD_DOWN] =
             N_("Not known to be healthy: the clock was held down, at a cost that is not known."),
@@ -83,8 +83,10 @@ static void append_status(struct buffer *out, const struct explanation *explanat
         buffer_format(out, "%s ", translate(doubts[explanation->doubt]));
     }
     if (explanation->never_used_gpu && explanation->status != STATUS_HUNG &&
-        explanation->duration_s > 0)
-        buffer_format(out, "%s ", _("The program never used its GPU."));
+        explanation->doubt != DOUBT_TOO_SHORT)
+        buffer_format(out, "%s ",
+                      explanation->start_was_seen ? _("The program never used its GPU.")
+                                                  : _("The program gave its GPU no work."));
     if (explanation->ending.signal)
         buffer_format(out, _("The command was ended by signal %d. "), explanation->ending.signal);
     else if (ending_is_bad(explanation->ending))
@@ -139,7 +141,7 @@ static const struct loss *largest_fault(const struct explanation *explanation)
 {
     ARRAY_EACH (loss, &explanation->losses)
         if (loss_counts(loss) && is_worth_telling(explanation, loss))
-            return explanation->status == STATUS_HEALTHY ? NULL : loss;
+            return explanation->status <= STATUS_UNKNOWN ? NULL : loss;
     return NULL;
 }
 

@@ -40,7 +40,7 @@ def program(programs, version, env):
 @pytest.fixture
 def traced(launch, program):
     def run(*lines, options=()):
-        run.last = launch(program, options=options)
+        run.last = launch(program, options=["--summary", *options])
         run.last.tell(*lines)
         return run.last.finish()
     return run
@@ -277,7 +277,7 @@ def test_after_its_trace_has_ended_a_job_is_judged_by_its_load(launch, program, 
     run = launch(program)
     run.tell("run 2000 100000 1000 k", f"profile {build_profiler(program, version, tmp_path)}", "sleep 3000")
     run.finish()
-    assert explained(gpuwhy, run.run.prefix)["idle_s"] == 0 and "no stalls" in run.run.err
+    assert explained(gpuwhy, run.run.prefix)["status"] == "healthy" and "Healthy" in run.run.err
 
 
 def test_a_wrong_risk(gpuwhy):

@@ -159,7 +159,7 @@ def test_a_stall_that_is_also_a_late_frame_counts_once(gpuwhy):
     story = Story(gpuwhy).play(4, 90, PLAYING).play(3, 0, thread(waits="network"))
     answer = late_frame(story, 3000, (MAIN, "app", "network")).play(4, 90, PLAYING).explain()
     assert [episode["root_cause"] for episode in answer["episodes"]] == ["network_wait"]
-    assert answer["idle_s"] == pytest.approx(3, abs=0.1)
+    assert answer["idle_s"] == pytest.approx(3 + 0.8, abs=0.1)
 
 
 @pytest.mark.parametrize("fields", [

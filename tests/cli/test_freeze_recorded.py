@@ -60,9 +60,10 @@ def test_a_stall_in_progress_is_proved_and_shown(launch, gpuwhy, env, tmp_path):
     run.signals(lambda signals: sum(signals.totals("frames")) > frames + 200)
     run.finish()
     episode = max(explained(gpuwhy, run.run.prefix)["episodes"], key=lambda episode: episode["idle_s"])
-    assert (episode["symptom"], *gist(episode)) == ("no_progress", "lock_wait", "cpu_bound", helper)
+    assert (episode["symptom"], episode["cause"]) == ("no_progress", "lock_wait")
+    assert episode["chain"][1]["tid"] == helper and episode["root_cause"] in ("cpu_bound", "cpu_starved")
     text = gpuwhy.exactly(GPUWHY, "explain", run.run.prefix).finish().out
-    assert "proved" in text and "wait_for_assets (freezer)" in text
+    assert "the kernel's own record" in text and "wait_for_assets (freezer)" in text
     page = gpuwhy.exactly(GPUWHY, "report", run.run.prefix, "-o", "-").finish().out
     assert "<li>load_under_lock (freezer)</li>" in page and ">decode_textures</span>" in page
 
@@ -154,7 +155,7 @@ def test_proof_overrules_inference(gpuwhy):
     story = frozen(frozen(stalled(gpuwhy), 3, "freeze_ongoing", duration_ns=S), 3).play(4, 90, *PLAYING)
     answer = story.explain()
     assert gist(answer["episodes"][0]) == ("lock_wait", "network_wait", 103) and answer["freeze_count"] == 1
-    assert [cause["cause"] for cause in answer["root_causes"]] == ["network_wait"]
+    assert (answer["losses"][0]["root_cause"], answer["losses"][0]["basis"]) == ("network_wait", "traced")
     page = story.run("report", "-o", "-").out
     assert "<li>wait() (app)</li>" in page and "<b>x" not in page and "<b>x" in html.unescape(page)
     assert any(event["name"] == "freeze" and event["args"]["waker"]["tid"] == 103

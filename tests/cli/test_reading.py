@@ -137,7 +137,9 @@ def test_any_subset_of_the_files_is_explained(gpuwhy, story):
         for table, contents in files.items():
             put(story.path(table), contents if has[table] else None)
         causes = [episode["cause"] for episode in explained(gpuwhy, story.prefix)["episodes"]]
-        assert causes == ["lock_wait" if has["waits"] or has["threads"] else "unknown"] * has["gpu"], has
+        # Without the events, nothing says that the program had just started, or had ended well.
+        stall = causes if has["events"] else causes[1:-1]
+        assert stall == ["lock_wait" if has["waits"] or has["threads"] else "unknown"] * has["gpu"], has
 
 
 @pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
@@ -152,7 +154,8 @@ def test_monitors_own_files_with_a_repeated_hour_and_several_runs(gpuwhy, env, z
     story.play(1.5, 0, *stalled).play(4, 95, *healthy).play(1, 0, thread(waits="sleep"))
     story.now_ns += 300 * 10**9
     answer = story.play(2, 0, thread(cpu=100)).play(4, 95, *healthy).explain("--run", "all")
-    episode, = answer["episodes"]
+    episode, tail, head = answer["episodes"]
+    assert (tail["cause"], head["cause"]) == ("sleeping", "cpu_bound")
     assert gist(episode) == ("lock_wait", "cpu_bound", 102) and answer["runs"] == 2
     assert episode["end_ns"] - episode["start_ns"] == pytest.approx(3 * 10**9, rel=0.1)
     assert episode["start_ns"] / 1e9 == pytest.approx(1793512798 - 4 * 3600 * (zone == "UTC"), abs=0.2)
@@ -205,7 +208,7 @@ def test_names_stay_text_and_json_stays_english(gpuwhy, env):
     env["LANG"] = "pt_BR"
     episode, = frozen_game(story, "a__[2J_b").explain()["episodes"]
     assert episode["culprit"]["name"] == name and episode["summary"].startswith("main thread")
-    assert 'a,?[2J"b' in story.run("explain").out and "GPU ociosa" in story.run("explain").out
+    assert 'a,?[2J"b' in story.run("explain").out and "A GPU trabalhou" in story.run("explain").out
 
 
 def test_long_work_has_a_progress_bar_only_on_a_terminal(gpuwhy, env, story):
@@ -217,14 +220,14 @@ def test_long_work_has_a_progress_bar_only_on_a_terminal(gpuwhy, env, story):
 
 
 @pytest.mark.parametrize("name, expected", [
-    ("healthy", []), ("gil", [("gil_wait", "cpu_bound", 14195)]),
-    ("prefetch", [("lock_wait", "disk_io", 14651)]),
-    ("hogs", [("cpu_starved", "cpu_starved", 15138)])])
+    ("healthy", []), ("gil", [("gil_wait", "cpu_bound", "python3")]),
+    ("prefetch", [("lock_wait", "disk_io", "planted")]), ("hogs", [("cpu_starved", "cpu_starved", "planted")])])
 def test_recordings_of_real_programs_in_format_1(gpuwhy, name, expected):
-    """These are from the accuracy benchmark, and stay as they are for good."""
+    """These are from the accuracy benchmark, and stay as they are for good. None saw its program start."""
     answer = explained(gpuwhy, ROOT / "tests/recordings" / name)
-    findings = [finding for finding in (answer["steady"], *answer["episodes"]) if finding]
-    assert [gist(finding) for finding in findings[:1]] == expected and answer["skipped_lines"] == 0
+    losses = [loss for loss in answer["losses"] if loss["phase"] == "running" and loss["seconds"] > 1]
+    assert [(*gist(loss)[:2], loss["culprit"]["name"]) for loss in losses[:1]] == expected
+    assert answer["skipped_lines"] == 0
 
 
 @pytest.mark.parametrize("loads, stalled", [([93] * 4, [93, 93, 0, 93]), ([3, 93], [3, 0])])
@@ -233,7 +236,7 @@ def test_monitors_gpus_each_have_their_own_time(gpuwhy, loads, stalled):
     answer = story.play(4, stalled, thread(waits="disk")).play(5, loads,
                                                                thread(cpu=95, waits="sleep")).explain()
     assert [(e["cause"], e["gpu_index"]) for e in answer["episodes"]] == [("disk_io", stalled.index(0))]
-    assert answer["idle_s"] == pytest.approx(4, abs=0.3) and answer["skipped_lines"] == 0
+    assert answer["episodes"][0]["idle_s"] == pytest.approx(4, abs=0.3) and answer["skipped_lines"] == 0
 
 
 def test_a_faster_loop_in_whole_seconds_adds_no_time(gpuwhy):
@@ -245,7 +248,7 @@ def test_a_faster_loop_in_whole_seconds_adds_no_time(gpuwhy):
 
 def test_many_ranks_need_few_descriptors(gpuwhy, story):
     run = gpuwhy.exactly("sh", "-c", 'ulimit -n 32; exec "$@"', "sh", GPUWHY, "explain", *story.copies(40))
-    assert run.finish().out.count("GPU idle 24%") == 40
+    assert run.finish().out.count("Losing time") == 40
 
 
 def test_what_a_later_version_adds_is_passed_over(gpuwhy, tmp_path):

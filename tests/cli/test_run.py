@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import resource
@@ -25,7 +26,7 @@ while (number := signal.sigwait(signal.valid_signals())) != signal.SIGUSR2:
 
 
 def test_the_example_with_curl(launch):
-    run = launch("sh", "-c", '"$0" 20; read x; exit 0', BUILD / "examples/probes")
+    run = launch("sh", "-c", '"$0" 20; read x; exit 0', BUILD / "examples/probes", options=["--summary"])
     run.signals(lambda signals: signals.totals("demo_tokens") == [160])
     page = subprocess.check_output(["curl", "-s", "--noproxy", "*", f"http://127.0.0.1:{run.port}/signals"])
     assert b'"name":"demo_tokens","type":"counter"' in page and b'{"total":160}' in page
@@ -35,13 +36,21 @@ def test_the_example_with_curl(launch):
     assert run.run.out == "" and "demo_step_nanoseconds stage=decode     n 20  p50 " in run.run.err
 
 
+def test_the_account_is_served_in_english_while_the_command_runs(launch, env):
+    env["LANG"] = "pt_BR"
+    run = launch("cat")
+    answer = wait_for(lambda: (document := json.loads(run.request("/explain").body))["duration_s"] and document)
+    assert (answer["status"], answer["incomplete"]) == ("unknown", "growing") and "judge" in answer["verdict"]
+    run.finish()
+
+
 @pytest.mark.parametrize("script, code", [("exit 0", 0), ("exit 42", 42), ("kill -TERM $$", -15),
                                           ("kill -KILL $$", -9), ("kill -INT $$", -2)])
 def test_exit_status(launch, script, code):
     run = launch("sh", "-c", script, preexec_fn=lambda: [signal.signal(signal.SIGCHLD, signal.SIG_IGN),
                                                          signal.signal(signal.SIGINT, signal.SIG_DFL)])
     run.finish(code)
-    assert run.run.events("end") and "samples:" in run.run.err
+    assert run.run.events("end") and "verdict" in run.run.err and "samples:" not in run.run.err
 
 
 @pytest.mark.parametrize("words, code, named", [

@@ -194,13 +194,13 @@ def test_explain_names_the_scope_of_a_stall(gpuwhy, middle, scope):
     assert f'in the scope "{scope}"' in " ".join(story.run("explain").out.split())
 
 
-def test_the_verdict_names_a_scope_only_if_the_stalls_share_it(gpuwhy):
+def test_each_scope_has_a_loss_of_its_own(gpuwhy):
     story = training(gpuwhy, checkpoint)
     assert 'in the scope "checkpoint"' in story.explain()["verdict"]
     checkpoint(story, "evaluate")
     document = steps(story, 6, 0.05, *WORKING, util=93).explain()
     assert [episode["scope"] for episode in document["episodes"]] == ["checkpoint", "evaluate"]
-    assert "scope" not in document["verdict"]
+    assert {loss["scope"] for loss in document["losses"][:2]} == {"checkpoint", "evaluate"}
 
 
 @pytest.mark.parametrize("load_share, scope", [(0.75, "load"), (0.63, "load"), (0.52, None), (0.4, None)])

@@ -13,6 +13,7 @@ from selenium.webdriver.common.by import By
 from support.machine import needs_hosts_pids, put, put_all
 from support.programs import GPUWHY, wait_for
 from support.runs import PROBE_CASES, Server, needs_promtool, promtool_complaints, strict_json
+from support.stories import explained
 from test_drm_clients import fdinfo
 from test_nvidia import LOST
 from test_nvidia_depth import EXTRAS, GPM
@@ -44,7 +45,7 @@ def add_task(procfs, pid, name="train", **state):
 
 
 def test_a_stall_between_two_scrapes_is_in_the_counters(serve, nvml, procfs):
-    add_task(procfs, 700)
+    add_task(procfs, 700, state="R", wchan="0")
     card = nvml.card(utilization="100 9", power=200000, compute=nvml.processes({700: 900}))
     server = serve()
     server.run.tick(20)
@@ -55,11 +56,27 @@ def test_a_stall_between_two_scrapes_is_in_the_counters(serve, nvml, procfs):
     why = strict_json(server.request("/board").body)["why"]
     assert (why["state"], why["root_cause"]) == ("stalled", "disk_io")
     put(card / "utilization", "100 9")
-    add_task(procfs, 700)
+    add_task(procfs, 700, state="R", wchan="0")
     server.run.tick(32)
     assert server.idle() == {"disk_io": 4}
     assert [server.values(f"gpu_{name}_total")["0"] for name in
             ("measured_seconds", "busy_seconds", "stalls", "energy_joules")] == [30, 26, 1, 6000]
+    server.run.stop()
+
+
+def test_the_live_account_is_that_of_the_recording_and_of_the_counters(serve, nvml, procfs, gpuwhy):
+    add_task(procfs, 700, state="R", wchan="0")
+    card = nvml.card(utilization="80 9", compute=nvml.processes({700: 900}))
+    server = serve("-o", gpuwhy.folder / "x.csv")
+    server.run.tick(20)
+    put(card / "utilization", "0 0")
+    add_task(procfs, 700, wchan="futex_wait")
+    server.run.tick(400)
+    live = strict_json(server.request("/explain").body)
+    assert live["status"] == "hung" and server.values("gpu_hung") == {"0": 1}
+    assert server.values("gpu_use_seconds_total", "use") == pytest.approx(live["account"]["uses"], abs=6)
+    replayed = explained(gpuwhy, gpuwhy.folder / "x.csv")
+    assert (live["account"], live["losses"]) == (replayed["account"], replayed["losses"])
     server.run.stop()
 
 

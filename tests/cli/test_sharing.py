@@ -32,11 +32,12 @@ def test_runs_of_different_lengths_are_compared_by_their_rates(gpuwhy):
     rows = {(group, row["name"], row["measure"]): (row["outcome"], row.get("change_pct"))
             for group in ("causes", "kernels", "probes") for row in document[group]}
     assert rows == {
+        ("causes", "unknown", "lost_pct"): ("better", None),
         ("causes", "network_wait", "lost_pct"): ("worse", None), ("kernels", "gemm", "mean"): ("worse", 50),
         ("kernels", "a", "mean"): ("gone", None), ("kernels", "b", "mean"): ("new", None),
         ("probes", "step_nanoseconds", "mean"): ("better", -20),
         ("probes", "step_nanoseconds", "p95"): ("better", -20),
-        ("probes", "frames", "per_s"): ("same", 0)}
+        ("probes", "step_nanoseconds", "per_s"): ("same", 0), ("probes", "frames", "per_s"): ("same", 0)}
     assert document["causes"][0]["change_points"] == pytest.approx(60, abs=1)
     assert ["gemm", "mean", "1.00", "us", "1.50", "us", "+50.0%", "worse"] in \
         map(str.split, before.run("compare", after.prefix).out.splitlines())
@@ -67,7 +68,7 @@ def test_a_command_that_began_to_fail_fails_the_job(gpuwhy, statuses, code):
 
 def test_a_run_that_hardly_began_is_no_all_clear(gpuwhy):
     crashed = Story(gpuwhy, "b", interval_ms=100).play(0.2, 0, thread(cpu=100))
-    assert crashed.explain()["verdict"].startswith("Too short to judge")
+    assert crashed.explain()["verdict"].endswith("Too short to judge.")
     traced = Story(gpuwhy, "a")
     for frames in range(10):
         traced.play(0.5, None, thread(cpu=50)).signal("frames", "counter", total=30 * frames)
@@ -91,7 +92,7 @@ def test_which_recording_of_a_folder_is_read_is_said(gpuwhy, tmp_path):
 
 @pytest.mark.parametrize("change, passing, failing", [
     (dict(gemm_ns=1100), 10.5, 9.5), (dict(step_ns=5050), 2, 0.5), (dict(frames_s=45), 26, 24),
-    (dict(util=40), 62, 58)])
+    (dict(util=40), 62, 53)])
 def test_the_threshold_fails_a_job_only_for_the_worse(gpuwhy, change, passing, failing):
     before, after = measured(gpuwhy, "a"), measured(gpuwhy, "b", **change)
     assert "Passed" in before.run("compare", after.prefix, "--threshold", passing).out
@@ -111,7 +112,8 @@ def test_what_was_counted_before_the_recording_is_left_out(gpuwhy):
     after.now_ns += 10**9
     attached(after.begin_run(), 5, 20).save()
     rows = json.loads(before.run("compare", after.prefix, "--json").out)["probes"]
-    assert [(row["a"], row["b"]) for row in rows] == [pytest.approx((100, 100), rel=0.06), (700, 700)]
+    assert [(row["a"], row["b"]) for row in rows] == [pytest.approx((100, 100), rel=0.06), (700, 700),
+                                                      (1.9, 1.9)]
 
 
 def test_an_interrupted_export_leaves_no_draft(gpuwhy, tmp_path):

@@ -100,7 +100,7 @@ def test_memory_is_small_and_flat(gpuwhy, puppet):
         return int(text.split("Rss:")[1].split()[0])
 
     puppet.tell("sleepers", 2000)
-    run = gpuwhy.stepped("-f", puppet.pid).tick(600)  # the verdict keeps the last 256
+    run = gpuwhy.stepped("-f", puppet.pid).tick(600)  # by then the account has all its memory
     early = resident_kib()
     run.tick(3000)
     assert resident_kib() < min(early + 64, 8192)

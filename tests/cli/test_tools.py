@@ -43,3 +43,11 @@ def test_missing_packages(tmp_path, uid, has_apt, code, expected):
     assert result.stdout.startswith("Missing packages: cmake gettext npm\n")
     assert expected in result.stdout and result.returncode == code
     assert ("sudo" in result.stdout) == (uid != 0)
+
+
+def test_the_analysis_may_have_no_circle(tmp_path):
+    put(tmp_path / "analysis/a.c", '#include "analysis/a.h"\n#include "analysis/b.h"\n')
+    put(tmp_path / "analysis/b.h", '#include "analysis/a.h"\n')
+    result = subprocess.run([sys.executable, ROOT / "tools/check_includes.py", tmp_path],
+                            capture_output=True, text=True)
+    assert result.returncode == 1 and "a circle of includes" in result.stderr

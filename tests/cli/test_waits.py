@@ -10,7 +10,7 @@ import pytest
 
 from support.formats import assert_fields_kept
 from support.machine import put
-from support.programs import BUILD, preload, wait_for
+from support.programs import BUILD, GPUWHY, preload, wait_for
 from support.stories import explained
 
 WAITERS = """
@@ -43,7 +43,8 @@ waiters = []
 bystander = child()
 reading, writing = os.pipe()
 near, far = socket.socketpair()
-peer = child(reading, writing, far.fileno())
+full = os.pipe()
+peer = child(reading, writing, far.fileno(), full[0])
 far.close()
 server = socket.create_server(("127.0.0.1", 0))
 remote = socket.create_connection(server.getsockname())
@@ -63,6 +64,8 @@ waiter("flock", f"lock:{os.getpid()}", fcntl.flock, open("lock"), fcntl.LOCK_EX)
 waiter("event", "futex", threading.Event().wait, 1000)
 waiter("sleep", "sleep", time.sleep, 1000)
 waiter("asyncio", "sleep", asyncio.run, asyncio.sleep(1000))
+waiter("write", f"pipe_write:{peer}", os.write, full[1], bytes(1 << 20))
+waiter("accept", "listen", socket.create_server(("127.0.0.1", 0)).accept)
 waiter("wait", "child", os.waitpid, bystander, 0)
 for thread in waiters:
     thread.start()
@@ -103,12 +106,29 @@ def test_each_wait_is_told_with_who_is_at_the_other_end(gpuwhy):
                     text=True)
     expected = dict(line.split() for line in program.stdout)
     run = gpuwhy.start("sys", "-i", 100, "-f", f"pid:{program.pid}")
-    assert len(expected) == 12
+    assert len(expected) == 14
     for name, word in expected.items():
         wait_for(lambda: word in words_of(run, thread_name=name))
+    wait_for(lambda: any(event["name"].startswith("127.0.0.1:") for event in run.events("wait_target")))
     run.stop()
+    lock, = [event for event in run.events("wait_target") if event["waits"] == "lock"]
+    assert lock["name"] == str(gpuwhy.folder / "lock") and lock["name"].startswith(lock["mount"])
+    assert_fields_kept(run.events(), "wait_target")
     assert [event["pid"] for event in run.events("peer")] == [os.getpid()]
     assert_fields_kept(run.events(), "peer")
+
+
+@can_trace
+def test_how_a_child_died_is_recorded_while_it_is_a_zombie(gpuwhy):
+    program = start(gpuwhy, sys.executable, "-uc", "import os, time; print(os.fork() or ''); time.sleep(1000)",
+                    stdout=subprocess.PIPE, text=True)
+    child = int(program.stdout.readline().strip() or program.stdout.readline())
+    run = gpuwhy.start("sys", "-i", 100, "-f", f"pid:{program.pid}")
+    wait_for(lambda: words_of(run, pid=child))
+    os.kill(child, signal.SIGKILL)
+    death, = wait_for(lambda: run.events("process_exit"))
+    assert (death["pid"], death["exit_status"], death["signal"]) == (child, 137, 9)
+    assert_fields_kept(run.stop().events(), "process_start", "process_exit")
 
 
 @can_trace
@@ -209,9 +229,9 @@ def test_record_ends_with_the_verdict_that_explain_gives(gpuwhy, sysfs):
     for load in 90, 0, 90:
         put(busy, load)
         run.tick(6)
-    verdict = run.stop().out.splitlines()[-1].strip()
-    assert verdict == explained(gpuwhy, run.prefix)["verdict"]
-    assert verdict == "GPU idle 33% of 9.0 s. 100% of that: cause unknown."
+    verdict = run.stop().out.partition("):\n")[2]
+    assert gpuwhy.exactly(GPUWHY, "explain", run.prefix).finish().out.startswith(verdict)
+    assert verdict.startswith("The GPU worked 60% of 9.0 s. Losing time.\n  40%  up to 1.7x   cause unknown")
 
 
 @can_trace

@@ -130,7 +130,8 @@ def perform(program, name, case, scratch, is_bare):
                LD_LIBRARY_PATH=str(BUILD / "tests/nvml_current"), GPUWHY_SYSFS=str(scratch / "sys"),
                GPUWHY_RESERVE="0", CUDA_THREADS=str(BUILD / "tests/libcuda_threads.so"))
     command = ["python3", program.name]
-    options = ["-q", "-o", "out/x.csv", *(word.replace("PORT", port) for word in case.get("options", []))]
+    output = ["-q", "-o", "out/x.csv"]
+    options = [*output, *(word.replace("PORT", port) for word in case.get("options", []))]
     with cards(scratch / "nvml", case) as loads, contextlib.ExitStack() as stack:
         def start(*words):
             return stack.enter_context(started(words, scratch, env))
@@ -141,7 +142,7 @@ def perform(program, name, case, scratch, is_bare):
             pid = start(*command, name).pid
             time.sleep(case["attach_s"])
             last = start("sleep", case.get("watch_s", 5)) if is_bare else start(
-                BUILD / "gpuwhy", "record", *options, "-f", f"pid:{pid}", "-d", case.get("watch_s", 5))
+                BUILD / "gpuwhy", "record", *output, "-f", f"pid:{pid}", "-d", case.get("watch_s", 5))
         else:
             last = start(*[BUILD / "gpuwhy", "run", "--listen-port", "off", *options, "--"] * (not is_bare),
                          *command, name)

@@ -12,8 +12,6 @@ from checking import NOT_DONE, NOTE, PROGRAMS, Check, Figures, NotPossible, Word
 from cuda_checks import judge_losses
 from thread_notes import note_threads
 
-# A healthy run may lose less than this share of its time.
-HEALTHY_LOSS = 0.1
 LOOKS = 10
 
 
@@ -29,8 +27,9 @@ def train(check: Check, case: str, log: str, before: List[Word]) -> Figures:
 
 def root_cause_of(answer: Figures) -> Optional[str]:
     """None for a healthy run."""
-    is_healthy = answer["idle_s"] < HEALTHY_LOSS * answer["duration_s"]
-    return None if is_healthy else str(answer["root_causes"][0]["cause"])
+    if answer["status"] == "healthy":
+        return None
+    return str(answer["root_causes"][0]["cause"] if answer["root_causes"] else answer["status"])
 
 
 def judge_workers(check: Check, alone: Figures, traced: Figures, answer: Figures) -> None:

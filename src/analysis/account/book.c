@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/account/triage.h"
 #include "analysis/attribution/card_causes.h"
 
 /* A process leaves its GPU a little before its launcher tells how it ended. */
@@ -72,7 +73,7 @@ static struct departure departure_of(const struct book *book, const struct progr
 static void end_tenure(struct book *book, struct context context, struct departure departure)
 {
     if (book->has_tenant)
-        tenure_end(&book->tenure, desk_of(book, context), departure,
+        triage_end(&book->tenure, desk_of(book, context), departure,
                    account_full_vram(&book->account, book->tenure.dip.end_ns));
     tenure_free(&book->tenure);
     book->has_tenant = false;
@@ -124,7 +125,7 @@ static void take_held(struct book *book, struct context context, size_t count)
     book->vacant_s = 0;
     book->account.was_listed |= gpu->holding == HELD_AS_LISTED;
     gauge_sums_add(&book->account.gauges, book->pending->sample, gpu);
-    tenure_take(&book->tenure, desk_of(book, context), book->pending, count);
+    triage_take(&book->tenure, desk_of(book, context), book->pending, count);
 }
 
 static void take_unheld(struct book *book, struct context context, double seconds)
@@ -160,7 +161,7 @@ static void take_first(struct book *book, struct context context, size_t count)
     } else {
         gpu_account_add_time(&book->account, USE_UNMEASURED, sample->seconds + sample->gap_s);
         if (sample->gap_s > 0 || book->outage.seconds > 0)
-            tenure_interrupt(&book->tenure, desk_of(book, context));
+            triage_interrupt(&book->tenure, desk_of(book, context));
     }
     memmove(book->pending, book->pending + 1, --book->pending_count * sizeof *book->pending);
 }
@@ -173,7 +174,7 @@ static void settle(struct book *book, struct context context, bool is_final)
         for (; count < book->pending_count && is_tenants(&book->pending[count]); count++)
             ahead_s += count ? book->pending[count].sample->seconds : 0;
         if (!is_final && count == book->pending_count && count < PENDING_LIMIT - 1 &&
-            ahead_s < tenure_lookahead_s(&book->tenure, book->pending))
+            ahead_s < triage_lookahead_s(&book->tenure, book->pending))
             return;
         take_first(book, context, count);
     }

@@ -34,6 +34,7 @@ void dip_add(struct dip *dip, const struct slice *slice, const struct sample *sa
     dip->end_ns = sample->end_ns;
     dip->is_open = true;
     dip->has_requests = slice->holds_requests;
+    dip->has_late_record = slice->is_overfull;
     dip->counts_frames = slice->progress >= PROGRESS_FRAMES || slice->progress == PROGRESS_KERNELS;
     sums_add(&dip->sums, &slice->sums);
     sums_add(&dip->piece.sums, &slice->sums);
@@ -132,7 +133,8 @@ struct dip_terms dip_terms_of(const struct dip *dip, const struct pace *pace)
         deficit_s -= CLAMP(pace_step_s(pace) - pace->tick_s, 0, deficit_s / overdue_steps);
     bool repeats =
         dip->piece.window.seconds < SHORT_DIP_S / 2 || (dip->stop_ns && has_lost_sight(dip));
-    return (struct dip_terms){true, dip->shortfall, deficit_s, repeats ? &dip->last_causes : NULL};
+    return (struct dip_terms){true, dip->shortfall, deficit_s,
+                              repeats && !dip->has_late_record ? &dip->last_causes : NULL};
 }
 
 void dip_close_episode(struct dip *dip)
@@ -148,14 +150,16 @@ double dip_forgive(struct dip *dip, const struct pace *pace)
     double last_s = ledger_total_s(&dip->of_episode), all_s = last_s + ledger_total_s(&dip->ledger);
     if (dip->shortfall != SHORTFALL_PROGRESS || dip->episodes.count == 0)
         return 0;
-    /* A trace tells of a kernel when it ends. One that outlasted a stop was not running meanwhile. */
+    /* A trace tells of a kernel when it ends. One that outlasted a stop was not running meanwhile.
+     */
     if (dip->sums.of[SUM_TRACED_S + TRACED_WORK] >= stalled_deficit * dip->sums.of[SUM_SECONDS] &&
         dip->episodes.items[0].root_cause != CAUSE_STOPPED) {
         dip->episodes.count = dip->of_episode.count = dip->ledger.count = 0;
         return all_s;
     }
     /* What the program did last was only its next step. */
-    if (dip->episodes.count < 2 || dip->episodes.items[dip->episodes.count - 1].seconds > 2 * pace_step_s(pace))
+    if (dip->episodes.count < 2 ||
+        dip->episodes.items[dip->episodes.count - 1].seconds > 2 * pace_step_s(pace))
         return 0;
     dip->episodes.count--;
     dip->of_episode.count = 0;
@@ -171,7 +175,8 @@ static bool has_new_cause(const struct dip *dip, const struct posting *posting)
         if (finding->cause == episode->cause && finding->root_cause == episode->root_cause)
             same_s += finding->lost_s;
     }
-    return all_s >= least_deficit_s && same_s < lasting_share * all_s && dip->episodes.count < EPISODE_LIMIT;
+    return all_s >= least_deficit_s && same_s < lasting_share * all_s &&
+           dip->episodes.count < EPISODE_LIMIT;
 }
 
 static void extend_episode(struct dip *dip, const struct posting *posting)
@@ -198,9 +203,23 @@ static void extend_episode(struct dip *dip, const struct posting *posting)
     episode->lost_s = ledger_total_s(&dip->of_episode);
 }
 
+void dip_blame(struct dip *dip, const struct finding *finding)
+{
+    ARRAY_EACH (loss, &dip->ledger)
+        finding_take_cause(&loss->finding, finding);
+    ARRAY_EACH (loss, &dip->of_episode)
+        finding_take_cause(&loss->finding, finding);
+    ARRAY_EACH (episode, &dip->episodes)
+        finding_take_cause(episode, finding);
+}
+
 void dip_take(struct dip *dip, struct posting *posting)
 {
     dip->is_confirmed = true;
+    /* The driver tells of a job's wait when that ends. */
+    ARRAY_EACH (finding, &posting->of_threads)
+        if (dip->has_late_record && finding->root_cause >= CAUSE_DRIVER_PREP)
+            dip_blame(dip, finding);
     extend_episode(dip, posting);
     if (posting->of_threads.count) {
         finding_list older = dip->last_causes;

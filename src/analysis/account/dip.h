@@ -11,6 +11,7 @@ struct dip {
     bool is_open, is_confirmed;
     enum shortfall shortfall; /* none before work has begun */
     bool has_requests, counts_frames;
+    bool has_late_record; /* its last tick told of earlier ones too */
     int64_t start_ns, end_ns;
     struct sums sums;
     int64_t stop_ns; /* since when work has stood still, or 0 */
@@ -57,6 +58,9 @@ double dip_forgive(struct dip *dip, const struct pace *pace);
 
 /* Its last episode is then in the ledger too. */
 void dip_close_episode(struct dip *dip);
+
+/* Gives all of its losses the cause of that finding. */
+void dip_blame(struct dip *dip, const struct finding *finding);
 
 struct dip dip_copy(const struct dip *dip);
 

@@ -114,7 +114,7 @@ static void measure_feeder(struct slice *slice, const struct sample *sample,
             continue;
         sums[SUM_WATCHED_S] = sums[SUM_SECONDS];
         sums[SUM_WAKES] += thread->usage[USAGE_WAKES] + thread->usage[USAGE_WRITE_CALLS];
-        is_any_running |= thread->usage[USAGE_RUN_S] > 0;
+        is_any_running |= thread->usage[USAGE_RUN_S] > 0 || thread->looks[0] == WAIT_RUNNING;
     }
     slice->is_feeder_blocked = sums[SUM_WATCHED_S] > 0 && !is_any_running;
 }

@@ -92,14 +92,19 @@ static void post_trace(struct clerk *clerk)
     }
 }
 
-/* Without a load, all steady time passes for work, and so a late frame takes from that. */
-static void post_late_frames(struct clerk *clerk)
+/*
+ * Without a load, all steady time passes for work, and so a late frame takes from that. Gives what
+ * is left of the time in which the GPU read busy to no end.
+ */
+static double post_late_frames(struct clerk *clerk, double vain_s)
 {
     double late_s = ledger_total_s(&clerk->period->late);
-    double taken_s = take(clerk, PART_IDLE, late_s);
+    double idle_s = take(clerk, PART_IDLE, late_s), stuck_s = MIN(late_s - idle_s, vain_s);
     if (clerk->period->sums.of[SUM_LOADED_S] <= 0)
-        taken_s += take(clerk, PART_WORKING, late_s - taken_s);
-    clerk->posting.late_s = taken_s;
+        idle_s += take(clerk, PART_WORKING, late_s - idle_s);
+    clerk->posting.late_s = idle_s + stuck_s;
+    clerk->posting.late_use = stuck_s > idle_s ? USE_STUCK : USE_IDLE;
+    return vain_s - stuck_s;
 }
 
 static void post_lull(struct clerk *clerk)
@@ -194,13 +199,16 @@ struct posting post(const struct period *period, int gpu, struct scene scene,
     prepare_scene(&clerk, vain_s);
     parts[PART_IDLE] += period->sums.of[SUM_CARRIED_S];
     double usual_idle_s = terms.shortfall ? MAX(parts[PART_IDLE] - terms.deficit_s, 0) : 0;
-    post_late_frames(&clerk);
+    vain_s = post_late_frames(&clerk, vain_s);
     post_lull(&clerk);
     post_card(&clerk);
     post_trace(&clerk);
     /* What late frames leave of a dip is only the blur of its edges. */
-    if (terms.is_dip && clerk.posting.late_s >= parts[PART_IDLE])
+    if (terms.is_dip && clerk.posting.late_s >= parts[PART_IDLE] + vain_s) {
         usual_idle_s = parts[PART_IDLE];
+        parts[PART_WORKING] += vain_s;
+        vain_s = 0;
+    }
     clerk.posting.carried_s = take(&clerk, PART_IDLE, usual_idle_s);
     post_to_threads(&clerk, USE_IDLE, parts[PART_IDLE]);
     post_to_threads(&clerk, terms.deficit_s >= stuck_deficit * seconds ? USE_STUCK : USE_SLOWED,

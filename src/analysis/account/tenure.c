@@ -1,298 +1,268 @@
 #include "analysis/account/tenure.h"
 
-#include "analysis/account/bookkeeping.h"
-#include "analysis/account/late_frames.h"
-#include "analysis/account/onset.h"
-#include "analysis/samples/holders.h"
+#include "analysis/account/card_limits.h"
+#include "analysis/ramp.h"
 
-/* A dip goes on through a recovery that is shorter. */
-static const double shortest_recovery_s = 0.25;
+/* Less steady time is too little to compare a dip with, and takes in the ticks at its edges. */
+static const double shortest_reference_s = 0.4;
 
-/* A load lags behind the threads by about this share of the driver's window. */
-static const double lag_of_window = 0.7;
+/* A card that is held down, or on a slow link, for less of a period was only changing gear. */
+static const double lasting_fault = 0.5;
 
-/* The first piece of a stop is short, so that its cause is known soon, and a change of it is seen.
- */
-static const double first_piece_s = 2;
+/* A load below this may be a display's. */
+static const double least_working_load = 0.02;
 
-/* A timer may stir a hung program in this share of its ticks. */
-static const double stray_share = 0.1;
-
-/* A lower pace is the program's own after so little of the higher, or after so long at the lower.
- */
-static const double shortest_pace_s = 3, longest_slowdown_s = 600;
-
-/* A tail is a shut-down for this long, or for this share of the run up to the longest. */
-static const double short_tail_s = 5, tail_share = 0.1, longest_tail_s = 60;
-
-double tenure_lookahead_s(const struct tenure *tenure, const struct entry *entry)
+struct scene tenure_scene(const struct tenure *tenure, struct desk desk)
 {
-    return tenure->has_begun ? MAX(entry->gpu->window_s, shortest_recovery_s) : ONSET_LOOKAHEAD_S;
+    return (struct scene){.program = desk.program,
+                          .holders = &tenure->holders,
+                          .named_feeder = desk.named_feeder,
+                          .last_feeder = tenure->feeder};
 }
 
-static double stopped_s(const struct tenure *tenure)
+static void warn_of_card(struct gpu_account *account, const struct sums *sums,
+                         const struct window *window)
 {
-    return dip_stopped_s(&tenure->dip, &tenure->pace, tenure->blur_s);
-}
-
-static bool is_stall(const struct dip *dip)
-{
-    return dip->episodes.count > 0 &&
-           !cause_is_by_design(dip->episodes.items[dip->episodes.count - 1].root_cause);
-}
-
-/* Books the rest of the dip, or gives it back to the steady time. True if it is still there. */
-static bool confirm_dip(struct tenure *tenure, struct desk desk, bool is_cut_off)
-{
-    struct dip *dip = &tenure->dip;
-    if (dip->is_open &&
-        (dip->is_confirmed || dip_is_large_enough(dip, &tenure->pace, is_cut_off)) &&
-        book_piece(tenure, desk))
-        return true;
-    return_dip_to_steady_time(tenure);
-    return false;
-}
-
-static void close_dip(struct tenure *tenure, struct desk desk)
-{
-    if (!confirm_dip(tenure, desk, false))
-        return;
-    desk.account->working_s += dip_forgive(&tenure->dip, &tenure->pace);
-    stops_take_dip(&tenure->stops, &tenure->dip, stopped_s(tenure));
-    book_dip(tenure, desk, PHASE_RUNNING);
-    desk.account->latest = (struct latest){0};
-}
-
-static void begin_work(struct tenure *tenure, struct desk desk)
-{
-    struct dip *dip = &tenure->dip;
-    bool is_between_steps = !tenure->start_was_seen && dip->sums.of[SUM_SECONDS] < SHORTEST_STOP_S;
-    if (dip->is_open && !is_between_steps)
-        book_piece(tenure, desk);
-    /* Without a load, the time before the first count may have been one ordinary step. */
-    if (dip->is_confirmed && !tenure->start_was_seen && dip->sums.of[SUM_LOADED_S] <= 0)
-        book_dip(tenure, desk, PHASE_RUNNING);
-    desk.account->unjudged.count = 0;
-    tenure->has_begun = desk.account->has_worked = true;
-    desk.account->hang = (struct finding){0};
-    desk.account->latest = (struct latest){0};
-    if (!dip->is_confirmed)
-        return_dip_to_steady_time(tenure);
-    else if (tenure->start_was_seen)
-        book_dip(tenure, desk, PHASE_START_UP);
-    else
-        close_dip(tenure, desk);
-}
-
-/* Whether a tick within so many seconds from the middle of this one has that shortfall, or lacks
- * it. */
-static bool soon(const struct tenure *tenure, const struct entry *entries, size_t count,
-                 double within_s, enum shortfall shortfall, bool has_it)
-{
-    double until_s = entries->slice.sums.of[SUM_SECONDS] / 2;
-    for (size_t i = 1; i < count && until_s < within_s; i++) {
-        if ((pace_judge(&tenure->pace, &entries[i].slice) == shortfall) == has_it)
-            return true;
-        until_s += entries[i].slice.sums.of[SUM_SECONDS];
-    }
-    return false;
-}
-
-/* A long step is known for a hang only if the program then dies, and that stirs it up first. */
-static bool may_be_dying(const struct tenure *tenure, const struct slice *slice,
-                         enum shortfall shortfall)
-{
-    const struct dip *dip = &tenure->dip;
-    return dip->is_open && !dip->is_confirmed && dip->shortfall > SHORTFALL_LOAD &&
-           shortfall != dip->shortfall && slice->sums.of[SUM_MADE] <= 0 &&
-           dip->stirred_s < (shortfall ? TEARDOWN_S : DEATH_THROES_S) +
-                                stray_share * dip->sums.of[SUM_SECONDS] &&
-           dip->sums.of[SUM_SECONDS] >= SHORTEST_HANG_S &&
-           dip_is_large_enough(dip, &tenure->pace, true);
-}
-
-static enum shortfall shortfall_of(struct tenure *tenure, const struct entry *entries, size_t count)
-{
-    struct dip *dip = &tenure->dip;
-    const struct slice *slice = &entries->slice;
-    enum shortfall shortfall = pace_judge(&tenure->pace, slice);
-    dip->is_stirring = may_be_dying(tenure, slice, shortfall);
-    if (dip->is_stirring) {
-        dip->stirred_s += slice->sums.of[SUM_SECONDS];
-        return dip->shortfall;
-    }
-    if (shortfall || !dip->is_open)
-        return shortfall;
-    bool is_blip =
-        dip->shortfall == SHORTFALL_LOAD && tenure->pace.has_other_readings &&
-        soon(tenure, entries, count, shortest_recovery_s - slice->sums.of[SUM_SECONDS] / 2,
-             SHORTFALL_LOAD, true);
-    return slice->is_overfull || is_blip ? dip->shortfall : SHORTFALL_NONE;
-}
-
-/* A frame is told of when it ends, so it goes with the dip that is open or about to be. */
-static void take_late_frames(struct tenure *tenure, struct desk desk, const struct entry *entry,
-                             bool is_in_dip)
-{
-    struct period *period = is_in_dip ? &tenure->dip.piece : &tenure->steady;
-    ARRAY_EACH (frame, &entry->sample->late_frames) {
-        bool is_booked = tenure->dip.is_confirmed && frame->start_ns < tenure->dip.piece_start_ns;
-        if (!holdings_cover(entry->sample, desk.program, entry->gpu, frame->pid))
+    for (enum card_warning warning = WARNING_HELD_DOWN; warning <= WARNING_SLOW_LINK; warning++) {
+        bool is_clock = warning == WARNING_HELD_DOWN;
+        struct finding finding = {window->start_ns, window->end_ns,
+                                  sums->of[is_clock ? SUM_HELD_DOWN_S : SUM_SLOW_LINK_S],
+                                  .symptom = SYMPTOM_GPU_SLOW, .use = USE_SLOWED};
+        if (finding.seconds <= lasting_fault * sums->of[SUM_SECONDS])
             continue;
-        desk.account->has_stopped = true;
-        if (is_booked)
-            continue;
-        struct scene scene = tenure_scene(tenure, desk);
-        scene.reference = tenure->usual.seconds > 0           ? &tenure->usual
-                          : tenure->steady.window.seconds > 0 ? &tenure->steady.window
-                                                              : NULL;
-        struct finding late = late_frame_explain(entry->sample, frame, desk.account->index, scene);
-        ledger_add(&period->late, &late, false);
-        ledger_count_episode(&period->late, &late);
-        gpu_account_add_episode(desk.account, &late);
-        desk.account->counters.stalls++;
-    }
-}
-
-static bool is_new_pace(const struct tenure *tenure)
-{
-    const struct dip *dip = &tenure->dip;
-    double seconds = dip->sums.of[SUM_SECONDS];
-    return tenure->has_begun && dip->stop_s <= 0 && 2 * dip->longest_stop_s < seconds &&
-           (dip->is_confirmed ? seconds > longest_slowdown_s
-                              : tenure->pace.steady_s < shortest_pace_s);
-}
-
-static void book_piece_if_due(struct tenure *tenure, struct desk desk)
-{
-    struct dip *dip = &tenure->dip;
-    double seconds = dip->sums.of[SUM_SECONDS];
-    bool is_early_stop = dip->stop_s > 0 && seconds < 2 * PERIOD_S;
-    if (dip->piece.sums.of[SUM_SECONDS] < (is_early_stop ? first_piece_s : PERIOD_S))
-        return;
-    if (is_new_pace(tenure)) {
-        struct sums lower = dip->piece.sums;
-        if (dip->is_confirmed)
-            close_dip(tenure, desk);
+        if (is_clock)
+            card_blame_clock(&finding, window, NULL);
         else
-            return_dip_to_steady_time(tenure);
-        tenure->pace.recent = lower;
-    } else if (dip->is_confirmed || seconds > LONGEST_STEP_S + PERIOD_S ||
-               dip_is_large_enough(dip, &tenure->pace, false)) {
-        bool counts =
-            confirm_dip(tenure, desk, false) && is_stall(dip) && !tenure->has_counted_stall &&
-            (tenure->has_begun || (!tenure->start_was_seen && dip->sums.of[SUM_LOADED_S] > 0));
-        desk.account->counters.stalls += counts;
-        tenure->has_counted_stall |= counts;
+            card_blame_link(&finding, window);
+        gpu_account_warn(account, warning, &finding);
     }
 }
 
-static void add_to_dip(struct tenure *tenure, struct desk desk, const struct entry *entry,
-                       enum shortfall shortfall, bool is_edge)
+static void note_latest(struct gpu_account *account, const struct period *period,
+                        const struct posting *posting)
+{
+    const struct sums *sums = &period->sums;
+    struct latest *latest = &account->latest;
+    if (sums->of[SUM_SECONDS] < MIN(latest->seconds, SHORT_DIP_S))
+        return;
+    *latest = (struct latest){sums->of[SUM_SECONDS],
+                              .util = window_mean(&period->window, GAUGE_GPU_UTIL)};
+    ARRAY_EACH (finding, &posting->losses) {
+        latest->lost_s += finding->lost_s;
+        if (finding->lost_s > latest->largest.lost_s)
+            latest->largest = *finding;
+    }
+}
+
+/* All but the ledger's rows for its losses, which a dip keeps until it knows their phase. */
+static void book_posting(struct gpu_account *account, const struct period *period,
+                         const struct posting *posting)
+{
+    double late_s = ledger_total_s(&period->late);
+    gpu_account_add_time(account, USE_WORKING, posting->working_s);
+    ARRAY_EACH (finding, &posting->losses)
+        gpu_account_count_loss(account, finding);
+    ARRAY_EACH (late, &period->late) {
+        struct loss loss = *late;
+        loss.finding.use = posting->late_use;
+        loss.finding.lost_s *= ratio(posting->late_s, late_s);
+        gpu_account_count_loss(account, &loss.finding);
+        ledger_add_loss(&account->ledger, &loss);
+    }
+    warn_of_card(account, &period->sums, &period->window);
+}
+
+/* A collective that never ends reads a full load too, but touches no memory and wakes nobody. */
+static bool shows_progress(const struct period *period)
+{
+    const double *sums = period->sums.of;
+    double load = sums_load(&period->sums);
+    if (sums[SUM_MADE] > 0 || sums[SUM_TRACED_S + TRACED_WORK] > 0)
+        return true;
+    if (load < FULL_LOAD)
+        return load >= least_working_load;
+    return sums[SUM_WATCHED_S] > 0 ? sums[SUM_WAKES] >= LIVELY_WAKES * sums[SUM_WATCHED_S]
+                                   : window_mean(&period->window, GAUGE_MEM_UTIL).number > 0;
+}
+
+void tenure_book_steady_time(struct tenure *tenure, struct desk desk)
+{
+    struct period *steady = &tenure->steady;
+    if (steady->sums.of[SUM_SECONDS] + steady->sums.of[SUM_CARRIED_S] <= 0)
+        return;
+    /* A few ticks cannot show their own causes, which are most likely those from before. */
+    bool is_short = steady->window.seconds < SHORT_DIP_S && tenure->usual.seconds > 0;
+    struct scene scene = tenure_scene(tenure, desk);
+    window_fold(&steady->window);
+    scene.window = steady->window.seconds > 0 ? &steady->window
+                   : is_short                 ? &tenure->usual
+                                              : &tenure->dip.piece.window;
+    struct posting posting =
+        post(steady, desk.account->index, scene,
+             (struct dip_terms){.repeated = is_short ? &tenure->steady_causes : NULL});
+    book_posting(desk.account, steady, &posting);
+    note_latest(desk.account, steady, &posting);
+    ARRAY_EACH (finding, &posting.losses)
+        ledger_add(&desk.account->ledger, finding, true);
+    if (!is_short) {
+        desk.account->shows_progress = shows_progress(steady);
+        tenure->feeder = posting.feeder;
+        tenure->steady_causes.count = 0;
+        ARRAY_COPY(&tenure->steady_causes, &posting.of_threads);
+        window_clear(&tenure->usual);
+    }
+    window_merge(&tenure->usual, &steady->window);
+    period_clear(steady);
+    posting_free(&posting);
+}
+
+static struct window reference_of(const struct tenure *tenure)
+{
+    struct window reference = {0};
+    window_merge(&reference, &tenure->usual);
+    window_merge(&reference, &tenure->steady.window);
+    if (tenure->pace.steady_s > 0 && reference.seconds < shortest_reference_s)
+        window_merge(&reference, &tenure->edges);
+    window_fold(&reference);
+    return reference;
+}
+
+/* A short dip's threads may have stalled in its own ticks, or in those at its edges. */
+static struct posting post_brief_piece(struct tenure *tenure, int gpu, struct scene scene,
+                                       struct dip_terms terms)
+{
+    struct period *piece = &tenure->dip.piece;
+    struct window wider = {0};
+    window_merge(&wider, &piece->window);
+    window_merge(&wider, &tenure->edges);
+    struct posting narrow =
+        piece->window.seconds > 0 ? post(piece, gpu, scene, terms) : (struct posting){0};
+    scene.window = &wider;
+    struct posting wide = post(piece, gpu, scene, terms);
+    bool is_narrow = narrow.feeder_change.number > wide.feeder_change.number + CLEAR_CHANGE / 2;
+    posting_free(is_narrow ? &wide : &narrow);
+    window_free(&piece->window);
+    piece->window = wider;
+    window_clear(&tenure->edges);
+    return is_narrow ? narrow : wide;
+}
+
+static struct posting post_piece(struct tenure *tenure, struct desk desk)
 {
     struct dip *dip = &tenure->dip;
-    dip->shortfall = shortfall;
-    dip_add(dip, &entry->slice, entry->sample,
-            shortfall ? pace_is_stopped(&tenure->pace, &entry->slice, shortfall)
-                      : nothing_stirs(&entry->slice));
-    /* A short dip may be all edge, and its threads may well have stalled in those very ticks. */
-    is_edge &= dip->sums.of[SUM_SECONDS] >= SHORT_DIP_S;
-    window_add(is_edge ? &tenure->edges : &dip->piece.window, entry->sample, entry->gpu);
-    if (!is_edge)
-        book_piece_if_due(tenure, desk);
+    struct dip_terms terms = dip_terms_of(dip, &tenure->pace);
+    struct window reference = reference_of(tenure);
+    double seconds = dip->sums.of[SUM_SECONDS];
+    window_fold(&dip->piece.window);
+    struct scene scene = tenure_scene(tenure, desk);
+    scene.window = &dip->piece.window;
+    scene.reference = reference.seconds > 0 ? &reference : NULL;
+    scene.stop_ns = dip->stop_ns                         ? dip->stop_ns
+                    : 2 * dip->longest_stop_s >= seconds ? dip->start_ns
+                                                         : 0;
+    scene.is_brief = seconds < SHORT_DIP_S;
+    struct posting posting =
+        tenure->edges.seconds > 0 && (scene.is_brief || dip->piece.window.seconds <= 0)
+            ? post_brief_piece(tenure, desk.account->index, scene, terms)
+            : post(&dip->piece, desk.account->index, scene, terms);
+    window_free(&reference);
+    return posting;
 }
 
-static void add_to_steady_time(struct tenure *tenure, struct desk desk, const struct entry *entry,
-                               bool is_edge)
+/* Without a load or any progress, what the threads did is no measure of what a GPU did. */
+static bool is_unjudged(const struct tenure *tenure)
 {
-    const struct sums *sums = &entry->slice.sums;
-    /* The dip that was expected did not come. */
-    if (!is_edge && tenure->edges.seconds > 0)
-        return_dip_to_steady_time(tenure);
-    pace_learn(&tenure->pace, sums);
-    stops_take_work(&tenure->stops, sums->of[SUM_SECONDS]);
-    sums_add(&tenure->steady.sums, sums);
-    window_add(is_edge ? &tenure->edges : &tenure->steady.window, entry->sample, entry->gpu);
-    if (tenure->steady.sums.of[SUM_SECONDS] >= PERIOD_S && !is_edge)
-        book_steady_time(tenure, desk);
+    return !tenure->has_begun && tenure->dip.sums.of[SUM_LOADED_S] <= 0;
 }
 
-void tenure_take(struct tenure *tenure, struct desk desk, const struct entry *entries, size_t count)
+bool tenure_book_piece(struct tenure *tenure, struct desk desk)
 {
-    const struct slice *slice = &entries->slice;
-    const struct gpu_sample *gpu = entries->gpu;
-    tenure->seconds += slice->sums.of[SUM_SECONDS];
-    tenure->blur_s = MAX(slice->sums.of[SUM_SECONDS], gpu->window_s);
-    tenure->holders = gpu->holders;
-    if (!tenure->has_begun && !work_begins(entries, count, tenure->early_busy_s)) {
-        tenure->early_busy_s += slice->sums.of[SUM_BUSY_S];
-        add_to_dip(tenure, desk, entries, SHORTFALL_NONE, false);
+    struct dip *dip = &tenure->dip;
+    if (dip->piece.sums.of[SUM_SECONDS] <= 0)
+        return true;
+    struct posting posting = post_piece(tenure, desk);
+    bool is_real = dip->is_confirmed || dip_is_real(dip, &tenure->pace, &posting);
+    if (is_real) {
+        struct counters counters = desk.account->counters;
+        book_posting(desk.account, &dip->piece, &posting);
+        if (is_unjudged(tenure)) {
+            desk.account->counters = counters;
+            desk.account->counters.uses[USE_UNMEASURED] += dip->piece.sums.of[SUM_SECONDS];
+        }
+        tenure->steady.sums.of[SUM_CARRIED_S] += posting.carried_s;
+        if (dip->sums.of[SUM_SECONDS] > 2 * PERIOD_S)
+            tenure_book_steady_time(tenure, desk);
+        if (tenure->has_begun ? dip->sums.of[SUM_SECONDS] >= SHORT_DIP_S : !is_unjudged(tenure))
+            note_latest(desk.account, &dip->piece, &posting);
+        dip_take(dip, &posting);
+    }
+    posting_free(&posting);
+    return is_real;
+}
+
+static void forget_dip(struct tenure *tenure)
+{
+    /* Where work comes in bursts, the edges are all that is seen of it. */
+    if (2 * tenure->steady.window.seconds < tenure->steady.sums.of[SUM_SECONDS])
+        window_merge(&tenure->steady.window, &tenure->edges);
+    window_clear(&tenure->edges);
+    dip_free(&tenure->dip);
+    tenure->has_counted_stall = false;
+}
+
+static void book_episodes(const struct tenure *tenure, struct gpu_account *account)
+{
+    double stopped_s = dip_stopped_s(&tenure->dip, &tenure->pace, tenure->blur_s);
+    bool has_any = false;
+    ARRAY_EACH (episode, &tenure->dip.episodes) {
+        if (cause_is_by_design(episode->root_cause))
+            continue;
+        gpu_account_add_episode(account, episode);
+        account->has_stopped |= MIN(stopped_s, episode->lost_s) >= SHORTEST_STOP_S;
+        has_any = true;
+    }
+    account->counters.stalls += has_any && !tenure->has_counted_stall;
+}
+
+void tenure_book_dip(struct tenure *tenure, struct desk desk, enum phase phase)
+{
+    struct gpu_account *account = desk.account;
+    struct dip *dip = &tenure->dip;
+    dip_close_episode(dip);
+    if (is_unjudged(tenure) && phase == PHASE_RUNNING) {
+        account->unmeasured_s += ledger_total_s(&dip->ledger);
+        ledger_merge(&account->unjudged, &dip->ledger);
+        forget_dip(tenure);
         return;
     }
-    if (!tenure->has_begun)
-        begin_work(tenure, desk);
-    pace_observe(&tenure->pace, slice, gpu);
-    enum shortfall shortfall = shortfall_of(tenure, entries, count);
-    bool is_edge = soon(tenure, entries, count, lag_of_window * gpu->window_s, SHORTFALL_LOAD,
-                        shortfall != SHORTFALL_LOAD);
-    take_late_frames(tenure, desk, entries, tenure->dip.is_open || shortfall || is_edge);
-    if (tenure->dip.is_open && shortfall != tenure->dip.shortfall)
-        close_dip(tenure, desk);
-    if (shortfall)
-        add_to_dip(tenure, desk, entries, shortfall, is_edge && shortfall == SHORTFALL_LOAD);
-    else
-        add_to_steady_time(tenure, desk, entries, is_edge);
+    account->phase_s[phase] += phase == PHASE_RUNNING ? 0 : dip->sums.of[SUM_SECONDS];
+    ARRAY_EACH (loss, &dip->ledger) {
+        /* A server that waits for its first request has started. */
+        bool is_by_design = cause_is_by_design(loss->finding.root_cause);
+        account->phase_s[phase] -=
+            is_by_design && phase != PHASE_RUNNING ? loss->finding.lost_s : 0;
+        loss->finding.phase = is_by_design ? PHASE_RUNNING : phase;
+        if (is_by_design || phase != PHASE_RUNNING)
+            *loss = (struct loss){loss->finding, loss->largest_part_s, loss->gpus,
+                                  .steady_s = is_by_design ? loss->finding.lost_s : 0};
+        ledger_add_loss(&account->ledger, loss);
+    }
+    if (phase == PHASE_RUNNING)
+        book_episodes(tenure, account);
+    forget_dip(tenure);
 }
 
-void tenure_interrupt(struct tenure *tenure, struct desk desk)
+void tenure_dismiss_dip(struct tenure *tenure)
 {
-    if (tenure->has_begun && tenure->dip.is_open)
-        close_dip(tenure, desk);
-}
-
-static enum phase last_phase(const struct tenure *tenure, struct departure departure)
-{
-    const struct dip *dip = &tenure->dip;
-    double seconds = dip->sums.of[SUM_SECONDS];
-    if (!tenure->has_begun)
-        return tenure->start_was_seen && dip->episodes.count > 0 && !is_stall(dip) ? PHASE_START_UP
-                                                                                   : PHASE_RUNNING;
-    bool is_short = seconds <= CLAMP(tail_share * tenure->seconds, short_tail_s, longest_tail_s);
-    bool has_no_work = seconds - stopped_s(tenure) <= 2 * tenure->blur_s;
-    return departure.has_left && !ending_is_bad(departure.ending) && is_short && has_no_work
-               ? PHASE_SHUT_DOWN
-               : PHASE_RUNNING;
-}
-
-static void blame_vram(struct dip *dip, const struct finding *full_vram)
-{
-    dip_close_episode(dip);
-    ARRAY_EACH (loss, &dip->ledger)
-        finding_take_cause(&loss->finding, full_vram);
-    ARRAY_EACH (episode, &dip->episodes)
-        finding_take_cause(episode, full_vram);
-}
-
-void tenure_end(struct tenure *tenure, struct desk desk, struct departure departure,
-                const struct finding *full_vram)
-{
-    bool is_cut_off = ending_is_bad(departure.ending) ||
-                      (!ending_is_clean(departure.ending) && !tenure->dip.is_stirring);
-    bool has_dip = confirm_dip(tenure, desk, is_cut_off);
-    if (has_dip)
-        stops_take_dip(&tenure->stops, &tenure->dip, stopped_s(tenure));
-    struct finding hang = stops_hang(&tenure->stops, departure, tenure->seconds);
-    if (hang.seconds > 0 || tenure->seconds >= SHORTEST_HANG_S)
-        desk.account->hang = hang;
-    if (has_dip && full_vram && hang.seconds <= 0 && ending_is_bad(departure.ending))
-        blame_vram(&tenure->dip, full_vram);
-    struct latest of_dip = desk.account->latest;
-    bool is_long = has_dip && tenure->dip.sums.of[SUM_SECONDS] >= SHORT_DIP_S;
-    if (has_dip)
-        book_dip(tenure, desk, hang.seconds > 0 ? PHASE_RUNNING : last_phase(tenure, departure));
-    book_steady_time(tenure, desk);
-    desk.account->latest = is_long ? of_dip : desk.account->latest;
-    desk.account->never_began = !tenure->has_begun;
+    if (tenure->dip.is_open) {
+        if (dip_was_a_step(&tenure->dip, &tenure->pace))
+            pace_learn_pause(&tenure->pace, tenure->dip.sums.of[SUM_SECONDS]);
+        pace_learn(&tenure->pace, &tenure->dip.sums);
+    }
+    period_merge(&tenure->steady, &tenure->dip.piece);
+    window_merge(&tenure->steady.window, &tenure->edges);
+    window_clear(&tenure->edges);
+    forget_dip(tenure);
 }
 
 struct tenure tenure_copy(const struct tenure *tenure)

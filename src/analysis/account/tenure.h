@@ -17,6 +17,7 @@ struct desk {
 /* Zeroed, with `start_was_seen` set. */
 struct tenure {
     bool start_was_seen, has_begun;
+    bool may_be_desktop; /* which rests for as long as it likes */
     double seconds;
     double blur_s;       /* by which its load lags behind its threads */
     double early_busy_s; /* before its work began */
@@ -34,19 +35,20 @@ struct tenure {
     struct stops stops;
 };
 
-/* The seconds that should follow a tick before it is taken. */
-double tenure_lookahead_s(const struct tenure *tenure, const struct entry *entry);
+/* Steady time is posted in periods of this length, and a dip in pieces of at most that. */
+#define PERIOD_S 5
 
-/* Takes the first entry. All of them are held and measured. */
-void tenure_take(struct tenure *tenure, struct desk desk, const struct entry *entries,
-                 size_t count);
+struct scene tenure_scene(const struct tenure *tenure, struct desk desk);
+void tenure_book_steady_time(struct tenure *tenure, struct desk desk);
 
-/* For time that was not measured, through which no dip goes on. */
-void tenure_interrupt(struct tenure *tenure, struct desk desk);
+/* False if the dip turns out to be no more than chance, and then nothing has been booked. */
+bool tenure_book_piece(struct tenure *tenure, struct desk desk);
 
-/* Books all that is left. `full_vram` is a finding that may explain a bad ending, or NULL. */
-void tenure_end(struct tenure *tenure, struct desk desk, struct departure departure,
-                const struct finding *full_vram);
+/* Its pieces have all been booked. It is then none. */
+void tenure_book_dip(struct tenure *tenure, struct desk desk, enum phase phase);
+
+/* For a dip that was too small or only chance. It is then none. */
+void tenure_dismiss_dip(struct tenure *tenure);
 
 struct tenure tenure_copy(const struct tenure *tenure);
 

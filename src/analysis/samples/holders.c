@@ -100,6 +100,7 @@ static struct tenancy list_holders(const struct sample *sample, struct gpu_sampl
             gpu->others_load += CLAMP(process->load.number / 100, 0, 1);
             continue;
         }
+        gpu->has_compute_holder |= !process->only_draws;
         tenancy.has_job |= !process->only_draws || process->amount >= job_vram_mib;
         if (gpu->holders.count < HOLDER_LIMIT && !holders_have(&gpu->holders, process->who.pid))
             gpu->holders.pids[gpu->holders.count++] = process->who.pid;

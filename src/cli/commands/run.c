@@ -220,7 +220,7 @@ static struct run session;
 static void declare(struct option_list *options)
 {
     static const struct option_spec specs[] = {
-        {0, "summary", NULL, N_("before the verdict, sum up the GPUs, threads and probes"),
+        {0, "summary", NULL, N_("also sum up the GPUs, threads and probes"),
          .offset = offsetof(struct run, wants_summary)},
         {0, "signals", N_("FILE"), N_("at the end, write the /signals document to FILE"),
          .offset = offsetof(struct run, signals_path)},

@@ -86,7 +86,8 @@ void explain_text_verdict(struct buffer *out, const struct explanation *explanat
     for (enum use use = USE_UNUSED; use <= USE_UNMEASURED; use++) {
         words_share(&words, explanation, explanation->uses_in_play[use]);
         if (verdict_rest(explanation, use))
-            buffer_format(out, "%5s  %*s%s\n", buffer_string(&words), GAIN_COLUMNS, "", verdict_rest(explanation, use));
+            buffer_format(out, "%5s  %*s%s\n", buffer_string(&words), GAIN_COLUMNS, "",
+                          verdict_rest(explanation, use));
         buffer_clear(&words);
     }
     words_warnings(&words, explanation);

@@ -17,7 +17,7 @@ SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("SOAK_ROUNDS", 1)))
 MODES = ["record", "run", "serve"]
 TOILER = BUILD / "tests/toiler"
 
-# The verdict keeps the last 256 ticks, so memory grows until then.
+# The account keeps a few periods of ticks, so memory grows at first.
 WARM_TICKS = 300
 SPARE_DESCRIPTORS = 8  # a thread's files are kept open only while it is active
 

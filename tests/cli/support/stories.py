@@ -33,6 +33,7 @@ OWN_COLUMNS = {
     "sys": ",time_ns,proc_cpu_quota,proc_throttled_ms",
     "threads": ",time_ns,ppid,runq_wait_ms,voluntary_switches,read_bytes,write_bytes,major_faults,"
                "write_calls",
+    "sensors": "timestamp,time_ns,gpu_index,sensor,label,value,limit",
     "waits": "timestamp,time_ns,pid,tid,thread_name,ppid,cpu_pct,runq_wait_ms,slices,waits"}
 STATES = {
     "run": ("R", "0"), "sleep": ("S", "hrtimer_nanosleep"), "deadline": ("S", "hrtimer_nanosleep"),
@@ -41,11 +42,11 @@ STATES = {
     **dict.fromkeys(["lock", "futex", "gil"], ("S", "futex_wait_queue"))}
 
 
-def thread(tid=MAIN, name="app", cpu=0, waits="futex", pid=MAIN, ppid=1, queued=0, wakes=0, **counters):
+def thread(tid=MAIN, name="app", cpu=0, waits="futex", pid=MAIN, ppid=1, queued=0, wakes=0, affinity=None,
+           **counters):
     """`waits` are equally likely whenever it is neither running nor queued. Counters are a second."""
     return dict(tid=tid, name=name, cpu=cpu, waits=waits.split(), pid=pid, ppid=ppid, queued=queued,
-                wakes=wakes,
-                counters=counters)
+                wakes=wakes, affinity=affinity, counters=counters)
 
 
 def child(pid, name="worker", **conduct):
@@ -61,6 +62,7 @@ class Story(Recording):
         self.now_ns = START_NS + 123_456_789
         self.utc_offset_s = 0
         self.active_ns = {}
+        self.gpu_late_ms = 0
         self.scope_starts, self.scope_lines = {}, []
         self.begin_run()
 
@@ -80,6 +82,13 @@ class Story(Recording):
 
     def exit(self, status=0, signal=None):
         return self.event("command_exit", pid=MAIN, exit_status=status, signal=signal)
+
+    def sense(self, index=0, label="", **sensors):
+        """Each is a value, or a value and its limit. It holds until it is given again."""
+        for name, given in sensors.items():
+            value, limit = given if isinstance(given, tuple) else (given, None)
+            self.row("sensors", gpu_index=index, sensor=name, label=label, value=value, limit=limit)
+        return self
 
     def signal(self, name, kind, tags=(), **stats):
         self.lines["signals"].append(json.dumps(
@@ -129,7 +138,8 @@ class Story(Recording):
         if self.now_ns - self.active_ns.get(t["tid"], 0) <= 10 * 10**9:
             state, wchan = STATES.get(looks[0].split(":")[0], ("S", "do_sys_poll"))
             self.row("threads", state=state, wchan=wchan, voluntary_switches=wakes, sys_pct=0.0, last_cpu=1,
-                     **common, **{name: int(rate * seconds) for name, rate in t["counters"].items()})
+                     **common, affinity=t["affinity"],
+                     **{name: int(rate * seconds) for name, rate in t["counters"].items()})
 
     def play(self, seconds, util, *threads, gpu=(), system=(), procs=(), loads=(), progress=None,
              events=()):
@@ -178,6 +188,21 @@ class Story(Recording):
             for number in range(count):
                 shutil.copy(path, folder / f"{number}{path.name}")
         return [folder / f"{number}{self.prefix.name}" for number in range(count)]
+
+    def split(self, cuts_ns):
+        """The folder of a rolling recording with the same rows, whose parts end at those times."""
+        header = json.loads(self.lines["events"][0])
+        for start_ns, end_ns in zip([header["time_ns"] - 1, *cuts_ns], [*cuts_ns, self.now_ns]):
+            part = Story(self.gpuwhy, time.strftime("rolling/rolling-%Y%m%d-%H%M%S", time.gmtime(start_ns / 1e9)))
+            part.prefix.parent.mkdir(exist_ok=True)
+            for table in self.lines.keys() & OWN_COLUMNS.keys():
+                column = self.header_of(table).split(",").index("time_ns")
+                part.lines[table] = [line for line in self.lines[table]
+                                     if start_ns < int(line.split(",")[column]) <= end_ns]
+            first_ns = start_ns + (self.interval_ms * 10**6 if start_ns in cuts_ns else 1)
+            part.lines["events"], part.now_ns = [json.dumps({**header, "time_ns": first_ns})], end_ns
+            part.event("end").save()
+        return part.prefix.parent
 
     def run(self, command, *words, code=0):
         return self.gpuwhy.exactly(GPUWHY, command, self.prefix, *words).finish(code)
