@@ -163,6 +163,12 @@ def test_a_rank_that_spins_in_a_collective_until_it_is_killed_is_stuck(story):
     assert largest_loss(answer)["culprit"] is None
 
 
+def test_a_long_silence_at_full_load_that_ends_well_was_work(story):
+    story.play(6, 96, SPINNING).play(60, lambda: 100, SILENT).play(6, 96, SPINNING).play(60, lambda: 100, SILENT)
+    answer = story.exit().explain()
+    assert (answer["status"], uses(answer)["stuck"]) == ("healthy", 0)
+
+
 @pytest.mark.parametrize("feeder, ending, status", [
     (SILENT, None, "unknown"), (SILENT, 0, "healthy"), (SPINNING, None, "healthy")])
 def test_a_full_load_alone_is_no_evidence_of_work(story, feeder, ending, status):

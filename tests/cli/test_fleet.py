@@ -172,9 +172,9 @@ def test_prometheus_over_three_machines(gpuwhy):
     prometheus = Prometheus(gpuwhy, nodes)
     pass_seconds(12)
     await_scrapes()
-    # Whether these three hold yet depends on how many scrapes there have been.
+    # Whether these two hold yet depends on how many scrapes there have been.
     eventually(lambda: [name for name, found in prometheus.alerts().items()
-                        if found and name not in ("GpuwhyStuck", "GpuHeldButIdle", "GpuHung")], [])
+                        if found and name not in ("GpuwhyStuck", "GpuHeldButIdle")], [])
 
     # One rank of four runs hot, and one falls behind. The card of another job falls off the bus.
     put_all(cards[0], {"clock_reasons": HEAT, "sm_clock": 600})
@@ -195,7 +195,7 @@ def test_prometheus_over_three_machines(gpuwhy):
     intel.run.stop()
     wanted = {"GpuwhyDown": ["intel"], "GpuwhyStuck": [], "GpuLost": ["nvidia 4"], "GpuMissing": [],
               "GpuXid": ["nvidia 4"], "GpuMemoryErrors": ["nvidia 1"], "GpuThrottled": ["nvidia 0"],
-              "GpuHeldButIdle": ["amd 0"], "GpuRankLagging": ["nvidia 3"], "GpuHung": ["amd 0"],
+              "GpuHeldButIdle": ["amd 0"], "GpuRankLagging": ["nvidia 3"], "GpuHung": [],
               "GpuLinkDegraded": []}
     eventually(prometheus.alerts, wanted)
 

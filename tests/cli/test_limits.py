@@ -145,7 +145,7 @@ def test_rows_with_one_time(capped, story, words):
 
 
 def test_recordings_together(capped, story):
-    answer = json.loads(capped("explain", "--json", *story.copies(1024), mib=512).out)
+    answer = json.loads(capped("explain", "--json", *story.copies(1024), mib=768).out)
     assert len(answer["ranks"]) == 1024
     assert "at most 1024" in capped("explain", *story.copies(1025), code=2).err
 

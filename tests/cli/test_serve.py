@@ -51,12 +51,12 @@ def test_a_stall_between_two_scrapes_is_in_the_counters(serve, nvml, procfs):
     server.run.tick(20)
     assert server.values("gpu_busy_seconds_total") == {"0": 10} and server.idle() == {}
     put(card / "utilization", "0 0")
-    add_task(procfs, 700, state="D", wchan="folio_wait_bit_common")
+    add_task(procfs, 700, state="D", user=1, wchan="folio_wait_bit_common")
     server.run.tick(8)
     why = strict_json(server.request("/board").body)["why"]
     assert (why["state"], why["root_cause"]) == ("stalled", "disk_io")
     put(card / "utilization", "100 9")
-    add_task(procfs, 700, state="R", wchan="0")
+    add_task(procfs, 700, state="R", user=2, wchan="0")
     server.run.tick(32)
     assert server.idle() == {"disk_io": 4}
     assert [server.values(f"gpu_{name}_total")["0"] for name in

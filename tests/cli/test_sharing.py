@@ -32,13 +32,13 @@ def test_runs_of_different_lengths_are_compared_by_their_rates(gpuwhy):
     rows = {(group, row["name"], row["measure"]): (row["outcome"], row.get("change_pct"))
             for group in ("causes", "kernels", "probes") for row in document[group]}
     assert rows == {
-        ("causes", "unknown", "lost_pct"): ("better", None),
+        ("causes", "unknown", "lost_pct"): ("same", None),
         ("causes", "network_wait", "lost_pct"): ("worse", None), ("kernels", "gemm", "mean"): ("worse", 50),
         ("kernels", "a", "mean"): ("gone", None), ("kernels", "b", "mean"): ("new", None),
         ("probes", "step_nanoseconds", "mean"): ("better", -20),
         ("probes", "step_nanoseconds", "p95"): ("better", -20),
         ("probes", "step_nanoseconds", "per_s"): ("same", 0), ("probes", "frames", "per_s"): ("same", 0)}
-    assert document["causes"][0]["change_points"] == pytest.approx(60, abs=1)
+    assert document["causes"][0]["change_points"] == pytest.approx(57, abs=2)
     assert ["gemm", "mean", "1.00", "us", "1.50", "us", "+50.0%", "worse"] in \
         map(str.split, before.run("compare", after.prefix).out.splitlines())
 

@@ -229,7 +229,7 @@ def test_record_ends_with_the_verdict_that_explain_gives(gpuwhy, sysfs):
     for load in 90, 0, 90:
         put(busy, load)
         run.tick(6)
-    verdict = run.stop().out.partition("):\n")[2]
+    verdict = run.stop().out.rpartition("):\n")[2]
     assert gpuwhy.exactly(GPUWHY, "explain", run.prefix).finish().out.startswith(verdict)
     assert verdict.startswith("The GPU worked 60% of 9.0 s. Losing time.\n  40%  up to 1.7x   cause unknown")
 

@@ -148,12 +148,12 @@ void dip_close_episode(struct dip *dip)
 double dip_forgive(struct dip *dip, const struct pace *pace)
 {
     double last_s = ledger_total_s(&dip->of_episode), all_s = last_s + ledger_total_s(&dip->ledger);
-    if (dip->shortfall != SHORTFALL_PROGRESS || dip->episodes.count == 0)
+    if (dip->shortfall < SHORTFALL_PROGRESS || dip->episodes.count == 0)
         return 0;
-    /* A trace tells of a kernel when it ends. One that outlasted a stop was not running meanwhile.
-     */
-    if (dip->sums.of[SUM_TRACED_S + TRACED_WORK] >= stalled_deficit * dip->sums.of[SUM_SECONDS] &&
-        dip->episodes.items[0].root_cause != CAUSE_STOPPED) {
+    /* A trace tells of a kernel when it ends. One that outlasted a stop was not running meanwhile. */
+    bool was_one_kernel = dip->sums.of[SUM_TRACED_S + TRACED_WORK] >= stalled_deficit * dip->sums.of[SUM_SECONDS];
+    /* A silence at full load that has ended well was work too, for all that is known. */
+    if ((was_one_kernel || dip->shortfall == SHORTFALL_WAKES) && dip->episodes.items[0].root_cause != CAUSE_STOPPED) {
         dip->episodes.count = dip->of_episode.count = dip->ledger.count = 0;
         return all_s;
     }

@@ -19,6 +19,9 @@ static const double stopped_level = 0.25, vanished = 0.1;
 /* A program whose load was below this leaves gaps, which a kernel that never ends does not. */
 static const double load_with_gaps = 0.985;
 
+/* Wakes over a shorter time may be the last of a start-up. */
+static const double shortest_rhythm_s = 0.9;
+
 /* The logarithm of the odds against chance: one in 100,000, or a false dip in a day of ticks. */
 static const double least_surprise = 11.5;
 
@@ -105,7 +108,7 @@ static bool is_silent(const struct pace *pace, const struct slice *slice)
     if (sums_load(&slice->sums) < FULL_LOAD || sums[SUM_WATCHED_S] <= 0 || sums[SUM_MADE] > 0 ||
         slice->has_stirred || sums[SUM_TRACED_S + TRACED_WORK] > 0)
         return false;
-    if (usual >= LIVELY_WAKES)
+    if (usual >= LIVELY_WAKES && pace->recent.of[SUM_WATCHED_S] >= shortest_rhythm_s)
         return sums[SUM_WAKES] <= vanished * usual * sums[SUM_WATCHED_S];
     bool had_gaps = pace->has_other_readings && sums_load(&pace->recent) < load_with_gaps;
     return sums[SUM_WAKES] <= 0 && (slice->is_feeder_blocked || had_gaps);

@@ -16,7 +16,7 @@ struct dip_terms {
 /* Zeroed is empty. */
 struct posting {
     double working_s;
-    double carried_s;        /* idle time that is left to the steady time around a dip */
+    double carried_s; /* idle time that is left to the steady time around a dip */
     enum use late_use;
     double late_s;           /* that went to late frames */
     finding_list losses;     /* with those three, they add up to the period's seconds */

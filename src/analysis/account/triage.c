@@ -56,7 +56,8 @@ static void close_dip(struct tenure *tenure, struct desk desk)
 {
     if (!confirm_dip(tenure, desk, false))
         return;
-    desk.account->working_s += dip_forgive(&tenure->dip, &tenure->pace);
+    if (!ending_is_bad(desk.program->ending))
+        desk.account->working_s += dip_forgive(&tenure->dip, &tenure->pace);
     stops_take_dip(&tenure->stops, &tenure->dip, stopped_s(tenure));
     tenure_book_dip(tenure, desk, PHASE_RUNNING);
     desk.account->latest = (struct latest){0};
@@ -65,8 +66,8 @@ static void close_dip(struct tenure *tenure, struct desk desk)
 static void begin_work(struct tenure *tenure, struct desk desk)
 {
     struct dip *dip = &tenure->dip;
-    bool is_between_steps = !tenure->start_was_seen && dip->sums.of[SUM_SECONDS] < SHORTEST_STOP_S;
-    if (dip->is_open && !is_between_steps)
+    /* A program that was attached to may only have been between two steps. */
+    if (dip->is_open && (tenure->start_was_seen || dip->sums.of[SUM_SECONDS] >= SHORTEST_STOP_S))
         tenure_book_piece(tenure, desk);
     /* Without a load, the time before the first count may have been one ordinary step. */
     if (dip->is_confirmed && !tenure->start_was_seen && dip->sums.of[SUM_LOADED_S] <= 0)
@@ -102,7 +103,7 @@ static bool may_be_dying(const struct tenure *tenure, const struct slice *slice,
                          enum shortfall shortfall)
 {
     const struct dip *dip = &tenure->dip;
-    return dip->is_open && !dip->is_confirmed && dip->shortfall > SHORTFALL_LOAD &&
+    return dip->is_open && dip->shortfall >= (dip->is_confirmed ? SHORTFALL_WAKES : SHORTFALL_PROGRESS) &&
            shortfall != dip->shortfall && slice->sums.of[SUM_MADE] <= 0 &&
            dip->stirred_s < (shortfall ? TEARDOWN_S : DEATH_THROES_S) +
                                 stray_share * dip->sums.of[SUM_SECONDS] &&
@@ -178,8 +179,11 @@ static void book_piece_if_due(struct tenure *tenure, struct desk desk)
         tenure->pace.recent = lower;
     } else if (dip->is_confirmed || seconds > LONGEST_STEP_S + PERIOD_S ||
                dip_is_large_enough(dip, &tenure->pace, false)) {
+        /* A stop that could still be chance only has to go on to be none. */
+        if (is_early_stop ? !tenure_book_piece(tenure, desk) : !confirm_dip(tenure, desk, false))
+            return;
         bool counts =
-            confirm_dip(tenure, desk, false) && is_stall(dip) && !tenure->has_counted_stall &&
+            is_stall(dip) && !tenure->has_counted_stall &&
             (tenure->has_begun || (!tenure->start_was_seen && dip->sums.of[SUM_LOADED_S] > 0));
         desk.account->counters.stalls += counts;
         tenure->has_counted_stall |= counts;
@@ -273,9 +277,13 @@ void triage_end(struct tenure *tenure, struct desk desk, struct departure depart
     bool is_cut_off = ending_is_bad(departure.ending) ||
                       (!ending_is_clean(departure.ending) && !tenure->dip.is_stirring);
     bool has_dip = confirm_dip(tenure, desk, is_cut_off);
+    if (has_dip && ending_is_clean(departure.ending))
+        desk.account->working_s += dip_forgive(&tenure->dip, &tenure->pace);
     if (has_dip)
         stops_take_dip(&tenure->stops, &tenure->dip, stopped_s(tenure));
-    struct finding hang = tenure->may_be_desktop ? (struct finding){0} : stops_hang(&tenure->stops, departure, tenure->seconds);
+    struct finding hang = tenure->may_be_desktop
+                              ? (struct finding){0}
+                              : stops_hang(&tenure->stops, departure, tenure->seconds);
     if (hang.seconds > 0 || tenure->seconds >= SHORTEST_HANG_S)
         desk.account->hang = hang;
     if (has_dip && full_vram && hang.seconds <= 0 && ending_is_bad(departure.ending))

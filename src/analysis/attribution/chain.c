@@ -8,6 +8,9 @@
 /* A thread's shares and the GPU's load are measured apart, and disagree by about this much. */
 static const struct ramp steady_noise = {0.02, 0.06};
 
+/* Shares that make up this much of a steady loss make up all of it. */
+static const double all_but_rounding = 0.95;
+
 /* An excess that is less than this of a dip's loss, or of the time, is the thread's usual noise. */
 static const double least_of_loss = 0.25, least_of_time = 0.08;
 
@@ -55,7 +58,7 @@ static void split_feeder(const struct scene *scene, const struct finding *like,
         all = weigh(&excess, scene->feeder, minor_part, MAX(all, least_of_time), weights);
     } else {
         all = weigh(&excess, scene->feeder, steady_noise, 1, weights);
-        explained = MIN(ratio(all, scene->lost), 1);
+        explained = MIN(ratio(all, all_but_rounding * scene->lost), 1);
     }
     explained = all > 0 ? explained : 0;
     for (enum cause cause = 0; cause < CAUSE_COUNT && explained > 0; cause++)

@@ -7,7 +7,7 @@
 static const double rare_wakes = 2, frequent_wakes = 500;
 
 /* In standard deviations, by which a share of looks must differ to be believed. */
-static const double look_noise = 1.2, change_noise = 1.5;
+static const double look_noise = 1.2, beside_counters = 2, change_noise = 1.5;
 
 /* Less than either is a thread that only checks a timer now and then. */
 static const double active_cpu = 0.01, active_wakes = 0.8;
@@ -26,9 +26,9 @@ static double unbooked_queueing(const struct thread_sums *thread,
     bool never_sleeps = is_present(profile->wakes) && profile->wakes.number < rare_wakes;
     if (never_sleeps && thread->seen_s[WAIT_RUNNING] >= seen_s)
         return surplus;
-    return profile->wakes.number < frequent_wakes && surplus > look_noise / sqrt(thread->looks)
-               ? surplus
-               : 0;
+    double noise = is_present(profile->wakes) ? beside_counters : look_noise;
+    return profile->wakes.number < frequent_wakes && surplus > noise / sqrt(thread->looks) ? surplus
+                                                                                           : 0;
 }
 
 struct thread_profile profile_of(const struct thread_sums *thread)

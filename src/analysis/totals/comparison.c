@@ -77,6 +77,9 @@ static void add_causes(difference_list *list, const struct explanation *before,
         (struct difference){GROUP_OVERALL, "frames", "low_1pct", 0, frame_rate_low(before->frames),
                             frame_rate_low(after->frames), .is_in_points = false},
         GOOD_HIGHER);
+    /* Time that only moved from one cause to another is no worse. */
+    bool loses_more = loss_of(after).number > loss_of(before).number;
+    size_t first = list->count;
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
         if (before->seconds_by_cause[cause] + after->seconds_by_cause[cause] > 0)
             add(list,
@@ -85,6 +88,8 @@ static void add_causes(difference_list *list, const struct explanation *before,
                                     share_of_run(after, after->seconds_by_cause[cause]),
                                     .is_in_points = true},
                 cause_is_by_design(cause) ? GOOD_NEITHER : GOOD_LOWER);
+    for (size_t i = first; i < list->count; i++)
+        list->items[i].is_worse &= loses_more;
 }
 
 /* A program that failed early loses no time, and must not pass for that. */
