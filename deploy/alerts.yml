@@ -85,7 +85,9 @@ groups:
 
       # A GPU that only drives a display is unused, not idle.
       - alert: GpuHeldButIdle
-        expr: sum without (use) (rate(gpu_use_seconds_total{use="idle"}[5m])) > 0.95
+        expr: |
+          sum without (use) (rate(gpu_use_seconds_total{use="idle"}[5m]))
+          / sum without (use) (rate(gpu_use_seconds_total[5m])) > 0.95
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -142,6 +142,7 @@ tests:
       - {series: 'gpu_idle_seconds_total{job="gpuwhy",instance="a",device_index="0",cause="lock_wait"}', values: 0+50x40}
       - {series: 'gpu_idle_seconds_total{job="gpuwhy",instance="a",device_index="0",cause="sleeping"}', values: 0+10x40}
       - {series: 'gpu_use_seconds_total{job="gpuwhy",instance="a",device_index="1",use="idle"}', values: 0+30x40}
+      - {series: 'gpu_use_seconds_total{job="gpuwhy",instance="a",device_index="1",use="working"}', values: 0+30x40}
       - {series: 'gpu_use_seconds_total{job="gpuwhy",instance="a",device_index="2",use="unused"}', values: 0+60x40}
     alert_rule_test:
       - {alertname: GpuHeldButIdle, eval_time: 29m, exp_alerts: []}

@@ -1,5 +1,6 @@
 """Each cause, on recordings that are written to order and at both intervals."""
 
+import itertools
 import json
 import re
 
@@ -98,6 +99,21 @@ def test_steady_under_use_needs_no_healthy_stretch(story, name):
     assert gist(answer["steady"]) == expected and answer["episodes"] == []
     assert answer["idle_s"] == pytest.approx(12, abs=0.3)
     assert answer["status"] == ("healthy" if expected[0] == "paced" else "losing_time")
+
+
+def test_a_cap_is_known_through_freezes_and_several_wakes_in_a_frame(story):
+    playing = thread(cpu=16, waits="sleep", wakes=179), thread(102, "cs", cpu=1, wakes=59.6)
+    for _ in range(3):
+        story.play(3, 45, *playing).play(0.5, 0, thread(), thread(102, "cs", cpu=100))
+    answer = story.play(3, 45, *playing).explain()
+    assert [gist(episode) for episode in answer["episodes"]] == [("lock_wait", "cpu_bound", 102)] * 3
+    assert lost(answer, by_design=True) == pytest.approx(0.55 * 12, abs=0.3)
+
+
+def test_a_load_that_beats_against_the_steps_has_no_episodes(gpuwhy):
+    loads = itertools.cycle([97, 63, 40, 17, 10, 34, 78, 98])
+    answer = Story(gpuwhy).play(40, lambda: next(loads), thread(cpu=55, waits="network", wakes=40)).explain()
+    assert answer["episodes"] == [] and lost(answer, cause="network_wait") > 0.9 * answer["idle_s"]
 
 
 def test_the_verdict_and_the_chain(story):

@@ -64,9 +64,11 @@ bool dip_is_large_enough(const struct dip *dip, const struct pace *pace, bool is
     double unknown_step_s = is_cut_off ? SHORTEST_HANG_S : LONGEST_STEP_S;
     switch (dip->shortfall) {
     case SHORTFALL_LOAD:
-        /* Where every step leaves the GPU idle, only a long wait is an episode. */
-        return deficit_s >= least_deficit_s && (sums_level(&pace->recent) >= WELL_USED ||
-                                                dip->sums.of[SUM_SECONDS] >= SHORTEST_STOP_S);
+        /* Where steps leave the GPU idle now and then, only a long wait is an episode. */
+        return deficit_s >= least_deficit_s &&
+               (sums_level(&pace->recent) >= WELL_USED ||
+                dip->sums.of[SUM_SECONDS] >= SHORTEST_STOP_S ||
+                (pace->has_other_readings && pace_rules_out_chance(pace, &dip->sums)));
     case SHORTFALL_PROGRESS:
         return deficit_s >= overdue_after_s(dip, pace, unknown_step_s);
     case SHORTFALL_WAKES:
@@ -104,6 +106,10 @@ bool dip_is_real(const struct dip *dip, const struct pace *pace, const struct po
     if (dip->shortfall == SHORTFALL_PROGRESS)
         return is_of_machine || sums_load(&dip->sums) < WELL_USED ||
                deficit_s >= stalled_deficit * seconds;
+    /* A load that covers a part of each tick beats against the steps, and seems to come and go. */
+    if (dip->shortfall == SHORTFALL_LOAD && !is_of_machine && trial->feeder_keeps_rhythm &&
+        dip->longest_stop_s < SHORTEST_HANG_S)
+        return false;
     return dip->shortfall != SHORTFALL_LOAD || is_of_machine || sums_rate(&pace->recent) > 0 ||
            pace_rules_out_chance(pace, &dip->sums) ||
            trial->feeder_change.number * MAX(seconds, trial->evidence_s) >=
@@ -150,10 +156,13 @@ double dip_forgive(struct dip *dip, const struct pace *pace)
     double last_s = ledger_total_s(&dip->of_episode), all_s = last_s + ledger_total_s(&dip->ledger);
     if (dip->shortfall < SHORTFALL_PROGRESS || dip->episodes.count == 0)
         return 0;
-    /* A trace tells of a kernel when it ends. One that outlasted a stop was not running meanwhile. */
-    bool was_one_kernel = dip->sums.of[SUM_TRACED_S + TRACED_WORK] >= stalled_deficit * dip->sums.of[SUM_SECONDS];
+    /* A trace tells of a kernel when it ends. One that outlasted a stop was not running meanwhile.
+     */
+    bool was_one_kernel =
+        dip->sums.of[SUM_TRACED_S + TRACED_WORK] >= stalled_deficit * dip->sums.of[SUM_SECONDS];
     /* A silence at full load that has ended well was work too, for all that is known. */
-    if ((was_one_kernel || dip->shortfall == SHORTFALL_WAKES) && dip->episodes.items[0].root_cause != CAUSE_STOPPED) {
+    if ((was_one_kernel || dip->shortfall == SHORTFALL_WAKES) &&
+        dip->episodes.items[0].root_cause != CAUSE_STOPPED) {
         dip->episodes.count = dip->of_episode.count = dip->ledger.count = 0;
         return all_s;
     }

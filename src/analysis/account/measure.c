@@ -9,8 +9,8 @@ static const int longest_unread_ticks = 2;
 /* Another program's work delays ours only on a card that has no time to spare. */
 static const struct ramp saturated = {0.8, 0.95};
 
-/* ROCm reads 100% for as long as a queue is open. An engine's counts may be a few seconds old. */
-static const double stale_counts_s = 3;
+/* ROCm reads 100% for as long as a queue is open. An engine's counts are read once a second. */
+static const double stale_counts_s = 1.5, resting_load = 0.1;
 
 /* A record that covers this many times its tick has come late. */
 static const double overfull = 1.5;
@@ -52,7 +52,10 @@ static bool measure_requests(struct meter *meter, struct slice *slice, const str
     meter->has_had_requests |= is_present(requests) && !has_none;
     meter->requestless_s = has_none ? meter->requestless_s + sums[SUM_SECONDS] : 0;
     sums[SUM_REQUESTLESS_S] = has_none ? sums[SUM_SECONDS] : 0;
-    return has_none && (meter->requestless_s >= stale_counts_s || !meter->has_had_requests);
+    meter->rests_without_requests |=
+        has_none && meter->has_had_requests && gpu->load.number < resting_load;
+    return has_none && !meter->rests_without_requests &&
+           (meter->requestless_s >= stale_counts_s || !meter->has_had_requests);
 }
 
 static void measure_load(struct meter *meter, double *sums, const struct gpu_sample *gpu,

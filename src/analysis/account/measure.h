@@ -54,6 +54,7 @@ struct meter {
     struct value last_load;
     int unread_ticks;
     bool has_had_requests;
+    bool rests_without_requests; /* so that its load can be believed */
     double requestless_s;
 };
 

@@ -79,7 +79,9 @@ static bool has_low_load(const struct pace *pace, const struct slice *slice)
     if (slice->sums.of[SUM_LOADED_S] <= 0 || level >= low_level * usual ||
         (usual - level < load_noise && level > vanished * usual))
         return false;
+    /* An engine's tokens may be counted a second after the GPU has stopped. */
     return slice->progress == PROGRESS_NONE || rate <= 0 ||
+           (slice->progress == PROGRESS_TOKENS && level <= vanished * usual) ||
            sums_rate(&slice->sums) <= full_rate * rate;
 }
 

@@ -179,6 +179,7 @@ static void prepare_scene(struct clerk *clerk, double vain_s)
     attribution_begin(scene);
     clerk->posting.feeder = scene->feeder ? scene->feeder->sums->who.tid : 0;
     clerk->posting.evidence_s = scene->window->seconds;
+    clerk->posting.feeder_keeps_rhythm = attribution_feeder_keeps_rhythm(scene);
     clerk->posting.feeder_change = attribution_feeder_change(scene);
 }
 

@@ -23,6 +23,7 @@ struct posting {
     finding_list of_threads; /* the part of them that attribute() gave */
     int feeder;
     struct value feeder_change; /* over `evidence_s` */
+    bool feeder_keeps_rhythm;
     double evidence_s;
 };
 

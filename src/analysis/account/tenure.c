@@ -236,7 +236,8 @@ void tenure_book_dip(struct tenure *tenure, struct desk desk, enum phase phase)
         return;
     }
     /* Where the pace is not yet known, a short wait may be what every step has. */
-    bool is_usual = tenure->has_begun && !dip->shortfall && dip->sums.of[SUM_SECONDS] < SHORTEST_HANG_S;
+    bool is_usual =
+        tenure->has_begun && !dip->shortfall && dip->sums.of[SUM_SECONDS] < SHORTEST_HANG_S;
     account->phase_s[phase] += phase == PHASE_RUNNING ? 0 : dip->sums.of[SUM_SECONDS];
     ARRAY_EACH (loss, &dip->ledger) {
         /* A server that waits for its first request has started. */
@@ -245,8 +246,9 @@ void tenure_book_dip(struct tenure *tenure, struct desk desk, enum phase phase)
             is_by_design && phase != PHASE_RUNNING ? loss->finding.lost_s : 0;
         loss->finding.phase = is_by_design ? PHASE_RUNNING : phase;
         if (is_by_design || is_usual || phase != PHASE_RUNNING)
-            *loss = (struct loss){loss->finding, loss->largest_part_s, loss->gpus,
-                                  .steady_s = loss->finding.phase == PHASE_RUNNING ? loss->finding.lost_s : 0};
+            *loss = (struct loss){
+                loss->finding, loss->largest_part_s, loss->gpus,
+                .steady_s = loss->finding.phase == PHASE_RUNNING ? loss->finding.lost_s : 0};
         ledger_add_loss(&account->ledger, loss);
     }
     if (phase == PHASE_RUNNING && !is_usual)

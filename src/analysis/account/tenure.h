@@ -32,6 +32,7 @@ struct tenure {
 
     struct dip dip;
     bool has_counted_stall;
+    bool follows_dip; /* the next tick, in which the threads may still be stalled */
     struct stops stops;
 };
 

@@ -61,6 +61,7 @@ static void close_dip(struct tenure *tenure, struct desk desk)
     stops_take_dip(&tenure->stops, &tenure->dip, stopped_s(tenure));
     tenure_book_dip(tenure, desk, PHASE_RUNNING);
     desk.account->latest = (struct latest){0};
+    tenure->follows_dip = tenure->usual.seconds + tenure->steady.window.seconds > 0;
 }
 
 static void begin_work(struct tenure *tenure, struct desk desk)
@@ -103,7 +104,8 @@ static bool may_be_dying(const struct tenure *tenure, const struct slice *slice,
                          enum shortfall shortfall)
 {
     const struct dip *dip = &tenure->dip;
-    return dip->is_open && dip->shortfall >= (dip->is_confirmed ? SHORTFALL_WAKES : SHORTFALL_PROGRESS) &&
+    return dip->is_open &&
+           dip->shortfall >= (dip->is_confirmed ? SHORTFALL_WAKES : SHORTFALL_PROGRESS) &&
            shortfall != dip->shortfall && slice->sums.of[SUM_MADE] <= 0 &&
            dip->stirred_s < (shortfall ? TEARDOWN_S : DEATH_THROES_S) +
                                 stray_share * dip->sums.of[SUM_SECONDS] &&
@@ -215,7 +217,9 @@ static void add_to_steady_time(struct tenure *tenure, struct desk desk, const st
     pace_learn(&tenure->pace, sums);
     stops_take_work(&tenure->stops, sums->of[SUM_SECONDS]);
     sums_add(&tenure->steady.sums, sums);
-    window_add(is_edge ? &tenure->edges : &tenure->steady.window, entry->sample, entry->gpu);
+    if (is_edge || !tenure->follows_dip)
+        window_add(is_edge ? &tenure->edges : &tenure->steady.window, entry->sample, entry->gpu);
+    tenure->follows_dip = false;
     if (tenure->steady.sums.of[SUM_SECONDS] >= PERIOD_S && !is_edge)
         tenure_book_steady_time(tenure, desk);
 }

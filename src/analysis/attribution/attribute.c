@@ -1,10 +1,15 @@
 #include "analysis/attribution/attribute.h"
 
+#include <math.h>
+
 #include "analysis/attribution/card_causes.h"
 #include "analysis/attribution/chain.h"
 #include "analysis/attribution/feeder.h"
 #include "analysis/attribution/host_causes.h"
 #include "analysis/attribution/scope_choice.h"
+
+/* A second. Fewer are too few to count in a short dip. */
+static const double loop_wakes = 8;
 
 void attribution_begin(struct scene *scene)
 {
@@ -126,6 +131,13 @@ struct value attribution_feeder_change(const struct scene *scene)
         return absent(ABSENT_UNSUPPORTED);
     return measured(
         MAX(feeder->change, feeder->now.share[WAIT_QUEUED] - feeder->before.share[WAIT_QUEUED]));
+}
+
+bool attribution_feeder_keeps_rhythm(const struct scene *scene)
+{
+    const struct scene_thread *feeder = scene->feeder;
+    return feeder && feeder->before.wakes.number >= loop_wakes && feeder->change < CLEAR_CHANGE &&
+           fabs(feeder->now.wakes.number / feeder->before.wakes.number - 1) < scene->lost / 4;
 }
 
 void attribution_end(struct scene *scene)

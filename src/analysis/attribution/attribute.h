@@ -16,4 +16,7 @@ struct finding attribute_to_launcher(const struct scene *scene, const struct fin
 /* From 0 to 1. It is absent if there is no feeder, or nothing to compare it with. */
 struct value attribution_feeder_change(const struct scene *scene);
 
+/* Whether it goes round its loop as in the reference, so that work cannot have slowed much. */
+bool attribution_feeder_keeps_rhythm(const struct scene *scene);
+
 void attribution_end(struct scene *scene);

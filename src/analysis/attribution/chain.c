@@ -80,9 +80,13 @@ static bool extend(const struct scene *scene, finding_list *findings, size_t pla
         finding.basis = BASIS_INFERRED;
     }
     struct waited_for next = waited_for_choose(scene, &finding);
-    /* Whatever a reader waits for instead, the news is that it does not read. */
-    if (!next.thread || (waiting->kind == WAIT_PIPE_WRITE && scene->stop_ns &&
-                         !profile_is_active(&next.thread->now)))
+    if (!next.thread)
+        return false;
+    struct link largest = excess_largest_link(&next.excess, next.thread);
+    /* Of a reader that only bides its time, the news is that it does not read. */
+    if (waiting->kind == WAIT_PIPE_WRITE && scene->stop_ns &&
+        (largest.cause == CAUSE_SLEEPING || largest.cause == CAUSE_LOCK_WAIT ||
+         largest.kind == WAIT_CHILD))
         return false;
     if (waiting->kind == WAIT_POLL || waiting->kind == WAIT_POLL_NETWORK)
         waiting->cause = CAUSE_PEER_WAIT;
@@ -90,7 +94,6 @@ static bool extend(const struct scene *scene, finding_list *findings, size_t pla
 
     double weights[CAUSE_COUNT];
     double all = weigh(&next.excess, next.thread, minor_part, excess_total(&next.excess), weights);
-    struct link largest = excess_largest_link(&next.excess, next.thread);
     double left_s = finding.lost_s;
     for (enum cause cause = 0; cause < CAUSE_COUNT && may_split; cause++) {
         if (cause == largest.cause || weights[cause] <= 0)

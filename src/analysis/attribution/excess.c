@@ -14,6 +14,10 @@ static const double heavy_faults = 500, light_faults = 20;
 /* A thread blocks on the disk if it is seen to, or if it wakes once for each small request. */
 static const double seen_on_disk = 0.1, request_wakes = 200;
 
+/* Divided by the root of their number, this is at least two and a half deviations of a share of
+ * looks. */
+static const double look_noise = 1.25;
+
 /* How unlike a wait for the GPU each is; one that is not here cannot be that. */
 static double doubt_as_gpu_wait(enum wait_kind kind)
 {
@@ -24,8 +28,22 @@ static double doubt_as_gpu_wait(enum wait_kind kind)
     return doubts[kind];
 }
 
+/*
+ * Looks divide a thread's blocked time only roughly. What they leave of its wait for the GPU, up to
+ * their noise, belongs to its other waits if it has any.
+ */
+static void hand_on_noise(double left[WAIT_KIND_COUNT], enum wait_kind from, double noise)
+{
+    double others = 0;
+    for (enum wait_kind kind = WAIT_QUEUED + 1; kind < WAIT_KIND_COUNT; kind++)
+        others += kind == from ? 0 : left[kind];
+    double moved = MIN(MIN(left[from], noise), others);
+    for (enum wait_kind kind = WAIT_QUEUED + 1; kind < WAIT_KIND_COUNT && moved > 0; kind++)
+        left[kind] += kind == from ? -moved : moved * left[kind] / others;
+}
+
 /* With no reference, the GPU's busy time is taken from the share that is most like it. */
-static void discount_gpu_time(double left[WAIT_KIND_COUNT], double busy)
+static void discount_gpu_time(double left[WAIT_KIND_COUNT], double busy, double looks)
 {
     while (busy > negligible) {
         /* A spinning wait goes on while the thread is preempted. */
@@ -50,6 +68,8 @@ static void discount_gpu_time(double left[WAIT_KIND_COUNT], double busy)
         double taken = MIN(left[best], busy);
         left[best] -= taken;
         busy -= taken;
+        if (best != WAIT_RUNNING)
+            hand_on_noise(left, best, look_noise / sqrt(MAX(looks, 1)));
     }
 }
 
@@ -101,7 +121,7 @@ struct excess excess_of(const struct scene *scene, const struct scene_thread *th
     for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
         excess.share[kind] = MAX(thread->now.share[kind] - work * thread->before.share[kind], 0);
     if (thread == scene->feeder && thread->before.seconds <= 0)
-        discount_gpu_time(excess.share, scene->busy);
+        discount_gpu_time(excess.share, scene->busy, thread->now.looks);
     credit_disk(scene, thread, excess.share);
     return excess;
 }

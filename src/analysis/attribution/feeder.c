@@ -47,7 +47,8 @@ static bool is_blind(const struct scene *scene)
 static bool is_launcher(const struct scene *scene, const struct scene_thread *thread)
 {
     const struct thread_profile *now = &thread->now;
-    double resting = now->share[WAIT_SLEEP] + now->share[WAIT_DEADLINE] + now->share[WAIT_CHILD];
+    double resting = now->share[WAIT_SLEEP] + now->share[WAIT_DEADLINE] + now->share[WAIT_CHILD] +
+                     now->share[WAIT_OTHER];
     if (thread->change >= CLEAR_CHANGE || resting < launcher_rest ||
         now->share[WAIT_RUNNING] >= launcher_cpu || now->wakes.number > launcher_wakes ||
         holders_have(scene->holders, thread->sums->who.pid))

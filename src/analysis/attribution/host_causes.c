@@ -36,7 +36,7 @@ static const double cap_below = 0.975, cap_above = 1.01, slowest_cap = 23, faste
                     slowest_vsync = 50;
 
 /* A thread may wake several times in a step, but no frame is without one. */
-static const double frames_of_wakes = 0.9;
+static const double frames_of_wakes = 0.9, whole_multiple = 0.05;
 
 /* A load, in percent, or a rate of progress below this is no running game. */
 static const double least_activity = 2;
@@ -265,6 +265,20 @@ static bool is_frame_rate(double rate)
     return false;
 }
 
+/* A feeder may wake several times in a frame. A thread that it hands each frame to wakes once. */
+static double loop_rate(const struct scene *scene)
+{
+    const struct scene_thread *feeder = scene->feeder;
+    ARRAY_EACH (other, &scene->threads) {
+        double rate = other->now.usual_wakes, times = ratio(feeder->now.usual_wakes, rate);
+        if (other != feeder && other->sums->who.pid == feeder->sums->who.pid &&
+            is_frame_rate(rate) && round(times) > 1 &&
+            fabs(times / round(times) - 1) < whole_multiple)
+            return rate;
+    }
+    return scene_step_rate(scene);
+}
+
 /* A cap is a sleep like any other, but for the rate that it keeps. */
 static bool paced(const struct scene *scene, struct finding *finding)
 {
@@ -275,7 +289,7 @@ static bool paced(const struct scene *scene, struct finding *finding)
         return false;
     const struct link *first = finding->chain;
     enum cause root = finding->root_cause;
-    double rate = is_frame_rate(counted) ? counted : scene_step_rate(scene);
+    double rate = is_frame_rate(counted) ? counted : loop_rate(scene);
     /* Vsync is waited for in the driver, or through a compositor or a thread of the driver's. */
     bool is_open_wait =
         (root == CAUSE_UNKNOWN || root == CAUSE_PEER_WAIT || root == CAUSE_LOCK_WAIT) &&
@@ -303,7 +317,8 @@ static bool new_workers(const struct scene *scene, struct finding *finding)
     int64_t since_ns = (scene->stop_ns ? scene->stop_ns : scene->window->start_ns) - new_worker_ns;
     if (!worker || !scene->reference || worker->who.pid == finding->chain[0].who.pid ||
         worker->start_ns < since_ns || finding->cause != CAUSE_PEER_WAIT ||
-        finding->chain[0].kind == WAIT_CHILD)
+        finding->chain[0].kind == WAIT_CHILD ||
+        (!is_on_cpu(finding->root_cause) && finding->root_cause != CAUSE_DISK_IO))
         return false;
     finding->detail = DETAIL_NEW_WORKERS;
     return true;

@@ -69,7 +69,7 @@ double scene_presence(const struct scene *scene, double seconds)
 double scene_step_rate(const struct scene *scene)
 {
     const struct thread_profile *now = &scene->feeder->now;
-    return now->wakes.number / (profile_runnable(now) >= spinning_share * scene->busy ? 1 : 2);
+    return now->usual_wakes / (profile_runnable(now) >= spinning_share * scene->busy ? 1 : 2);
 }
 
 bool name_has_any(const char *name, const char *const *parts)

@@ -46,6 +46,8 @@ struct thread_profile profile_of(const struct thread_sums *thread)
     profile.write_calls = usage[USAGE_WRITE_CALLS] / seconds;
     if (usage[USAGE_WAKES_KNOWN_S] > 0)
         profile.wakes = measured(usage[USAGE_WAKES] / usage[USAGE_WAKES_KNOWN_S]);
+    profile.usual_wakes =
+        3 * thread->rhythm.lead_s > seconds ? thread->rhythm.rate : profile.wakes.number;
 
     double *share = profile.share;
     share[WAIT_RUNNING] = MIN(usage[USAGE_RUN_S] / seconds, 1);

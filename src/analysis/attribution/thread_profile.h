@@ -9,6 +9,7 @@ struct thread_profile {
     double share[WAIT_KIND_COUNT]; /* they add up to 1, or to 0 for a thread that was not seen */
     double system_share;
     struct value wakes; /* these are all a second */
+    double usual_wakes; /* without the odd tick */
     double read_bytes, written_bytes, major_faults, write_calls;
 };
 

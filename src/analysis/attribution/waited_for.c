@@ -150,7 +150,8 @@ static struct excess excess_without_rest(const struct waiter *waiter,
     }
     if (excess_total(&active) >= least_activity)
         return active;
-    return is_answerable(waiter, &other->sums->who, tie) ? all : (struct excess){0};
+    bool shows_any = excess_total(&all) >= least_activity;
+    return shows_any && is_answerable(waiter, &other->sums->who, tie) ? all : (struct excess){0};
 }
 
 /* A process that never writes or sleeps can be handing nothing over. */

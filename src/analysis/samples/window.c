@@ -1,5 +1,8 @@
 #include "analysis/samples/window.h"
 
+#include <math.h>
+
+#include "analysis/ramp.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -8,6 +11,9 @@ enum {
     GROUP_LIMIT = SAMPLE_THREAD_LIMIT,
     PROCESS_LIMIT = 64,
 };
+
+/* Two counts of one rhythm differ by less, even over a tenth of a second. */
+static const double same_rhythm = 0.18;
 
 static uint64_t key_of(const struct task *who, bool is_group)
 {
@@ -48,6 +54,16 @@ static void add_peer(struct thread_sums *thread, struct peer peer)
     *least = peer;
 }
 
+static void vote(struct rhythm *rhythm, struct rhythm more)
+{
+    bool agrees = fabs(more.rate - rhythm->rate) <= same_rhythm * rhythm->rate;
+    if (agrees && more.lead_s > 0)
+        rhythm->rate += (more.rate - rhythm->rate) * more.lead_s / (rhythm->lead_s + more.lead_s);
+    else if (more.lead_s > rhythm->lead_s)
+        rhythm->rate = more.rate;
+    rhythm->lead_s = fabs(rhythm->lead_s + (agrees ? more.lead_s : -more.lead_s));
+}
+
 static void merge_thread(struct window *window, const struct thread_sums *from, bool as_group)
 {
     struct thread_sums *thread = find_or_add(window, &from->who, as_group);
@@ -67,6 +83,7 @@ static void merge_thread(struct window *window, const struct thread_sums *from, 
     thread->role = from->role;
     thread->allowed_cpus = from->allowed_cpus ? from->allowed_cpus : thread->allowed_cpus;
     thread->looks += from->looks;
+    vote(&thread->rhythm, from->rhythm);
     thread->cores |= from->cores;
     thread->last_seen_ns = MAX(thread->last_seen_ns, from->last_seen_ns);
 }
@@ -108,6 +125,8 @@ static void add_sample(struct window *window, const struct thread_sample *sample
     thread->last_seen_ns = now_ns;
     thread->cores |= sample->cores;
     thread->looks += sample->look_count;
+    double known_s = sample->usage[USAGE_WAKES_KNOWN_S];
+    vote(&thread->rhythm, (struct rhythm){ratio(sample->usage[USAGE_WAKES], known_s), known_s});
     for (int i = 0; i < USAGE_COUNT; i++)
         thread->usage[i] += sample->usage[i];
     for (int i = 0; i < sample->look_count; i++)

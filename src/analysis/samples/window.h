@@ -14,6 +14,11 @@ struct peer {
     double seconds;
 };
 
+/* The rate of wakes that most of the time had, found by a running vote. */
+struct rhythm {
+    double rate, lead_s;
+};
+
 /* A thread; or several of one name and parent that came and went, such as an epoch's workers. */
 struct thread_sums {
     struct task who; /* of several, the busiest */
@@ -24,6 +29,7 @@ struct thread_sums {
     double usage[USAGE_COUNT];
     double seen_s[WAIT_KIND_COUNT];
     double looks;
+    struct rhythm rhythm;
     uint64_t cores;
     int64_t last_seen_ns;
     struct peer peers[THREAD_PEER_LIMIT];
