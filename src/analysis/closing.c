@@ -8,6 +8,9 @@
  */
 static const double bystander_share = 0.25;
 
+/* Creating a context keeps a GPU busy for less. */
+static const double least_work_s = 0.5;
+
 static void void_bystanders(struct accounts *accounts)
 {
     double most_s = 0;
@@ -126,7 +129,8 @@ void accounts_close(struct accounts *accounts, struct explanation *explanation)
         void_bystanders(accounts);
     ARRAY_EACH (account, &accounts->gpus) {
         adopt_unjudged(account, NULL);
-        any_worked |= account->has_worked || waits_for_requests(account);
+        any_worked |= account->has_worked || account->working_s >= least_work_s ||
+                      waits_for_requests(account);
         any_listed |= account->was_listed;
         any_in_play |= gpu_account_is_in_play(account);
     }

@@ -7,6 +7,9 @@ static const double some_load = 0.05, lasting_load = 0.02, least_load = 0.015;
 /* So much busy time is work within the lookahead, and twice as much however it is spread. */
 static const double some_work_s = 0.5;
 
+/* Setting up makes a burst or two of load within the lookahead, and a loop more. */
+static const int some_bursts = 3;
+
 /* A driver's average is still rising while it is below this share of the next. */
 static const double rising = 0.85;
 
@@ -25,11 +28,15 @@ bool work_begins(const struct entry *entries, size_t count, double early_busy_s)
         early_busy_s < entries->gpu->window_s / 2)
         return false;
     bool lasts = count > 1;
+    int bursts = 1;
     for (const struct entry *entry = entries; entry < entries + count; entry++) {
         busy_s += entry->slice.sums.of[SUM_BUSY_S];
+        bursts += entry > entries && sums_load(&entry->slice.sums) >= some_load &&
+                  sums_load(&entry[-1].slice.sums) < lasting_load;
         lasts &= sums_load(&entry->slice.sums) >= lasting_load;
     }
-    if (load >= some_load && (busy_s >= some_work_s || early_busy_s >= 2 * some_work_s))
+    if (load >= some_load &&
+        (busy_s >= some_work_s || bursts >= some_bursts || early_busy_s >= 2 * some_work_s))
         return true;
     return lasts || (load >= least_load && has_progress(slice));
 }
