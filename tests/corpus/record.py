@@ -40,12 +40,13 @@ VRAM_MIB = 16384
 LONGEST_S = 60
 
 # Clocks are in MHz, power in mW, and PCIe traffic (0 sent, 1 received) in kB/s. clock_reasons has
-# NVML's bits. `encoder` and `decoder`, in percent, may be set too.
+# NVML's bits, and `encoder` and `decoder` are in percent.
 CARD = dict(
     name="Pretend card", device_id=0x2704, architecture=8, utilization="0 0", temperature=55, power=280000,
     power_limit=320000, default_power_limit=320000, sm_clock=2730, graphics_clock=2730, memory_clock=11200,
     highest_clock_0=3105, highest_clock_1=3105, clock_reasons=0, pstate=0, compute="", graphics="",
     pcie_generation=4, best_pcie_generation=4, pcie_width=16, best_pcie_width=16, pcie_replays=0,
+    encoder=0, decoder=0,
     pcie_traffic_0=20000, pcie_traffic_1=200000, memory=f"{VRAM_MIB * MIB} 0 {VRAM_MIB * MIB} 0")
 
 

@@ -188,6 +188,17 @@ static bool has_new_cause(const struct dip *dip, const struct posting *posting)
            dip->episodes.count < EPISODE_LIMIT;
 }
 
+/* The first piece of a stop has the end of the work in it, and the last may have a death. */
+static const struct finding *stiller(const struct finding *finding, const struct finding *other)
+{
+    return findings_are_alike(finding, other) && other->use == USE_IDLE &&
+                   other->evidence_count > 0 &&
+                   finding_figure(other, GAUGE_GPU_UTIL).number <
+                       finding_figure(finding, GAUGE_GPU_UTIL).number
+               ? other
+               : finding;
+}
+
 static void extend_episode(struct dip *dip, const struct posting *posting)
 {
     if (dip->of_episode.count && has_new_cause(dip, posting))
@@ -205,7 +216,10 @@ static void extend_episode(struct dip *dip, const struct posting *posting)
         dip->episodes.count--;
         return;
     }
-    *episode = largest->finding;
+    const struct finding *example = stiller(&largest->finding, episode);
+    ARRAY_EACH (finding, &posting->losses)
+        example = stiller(example, finding);
+    memmove(episode, example, sizeof *episode);
     episode->start_ns = start_ns;
     episode->end_ns = dip->end_ns;
     episode->seconds = seconds;

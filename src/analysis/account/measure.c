@@ -140,6 +140,10 @@ struct slice measure(struct meter *meter, const struct sample *sample, const str
     if (has_load)
         measure_load(meter, slice.sums.of, gpu, is_vain ? 0 : meter->last_load.number);
     measure_progress(&slice, gpu);
+    meter->uncounted_s += sample->seconds;
+    slice.rate = slice.sums.of[SUM_MADE] / meter->uncounted_s;
+    meter->uncounted_s = slice.rate > 0 ? 0 : meter->uncounted_s;
+    slice.has_other_program = gpu->has_other_program;
     measure_feeder(&slice, sample, gpu, feeder);
     return slice;
 }

@@ -36,7 +36,9 @@ struct slice {
     struct sums sums;
     bool is_held, is_measured;
     enum progress_kind progress;
+    double rate; /* of progress, over the time since it was last counted */
     bool has_stirred, holds_requests;
+    bool has_other_program;
     bool is_feeder_blocked;
     bool is_overfull; /* it brings the record of earlier ticks too */
 };
@@ -55,7 +57,7 @@ struct meter {
     int unread_ticks;
     bool has_had_requests;
     bool rests_without_requests; /* so that its load can be believed */
-    double requestless_s;
+    double requestless_s, uncounted_s;
 };
 
 /* `gpu` may be NULL, for a tick without its row. `feeder` is the id of that thread, or 0. */

@@ -97,7 +97,9 @@ static bool lacks_progress(const struct pace *pace, const struct slice *slice)
     /* Fewer scopes on a busy GPU are another phase of the program. */
     if (rate <= 0 || slice->progress <= (has_load ? PROGRESS_SCOPES : PROGRESS_NONE))
         return false;
-    /* Steps and tokens come faster or slower with the work, while frames should not. */
+    /* Steps and tokens come faster or slower with the work, so alone on a GPU that is no news. */
+    if (slice->has_other_program && slice->rate < low_rate * rate)
+        return true;
     bool is_paced =
         !has_load || slice->progress >= PROGRESS_FRAMES || slice->progress == PROGRESS_KERNELS;
     return sums[SUM_MADE] <= 0 || (is_paced && sums_rate(&slice->sums) < low_rate * rate);

@@ -31,6 +31,9 @@ static const int64_t death_before_stop_ns = 10 * NS_PER_S, death_near_stop_ns = 
 /* A worker that was started this shortly before a loss was still starting up. */
 static const int64_t new_worker_ns = NS_PER_S;
 
+/* A second. A thread that only checks its sockets on a timer wakes less often. */
+static const double serving_wakes = 8;
+
 /* A cap keeps its rate within these bounds, and lies in this range of frames a second. */
 static const double cap_below = 0.975, cap_above = 1.01, slowest_cap = 23, fastest_cap = 500,
                     slowest_vsync = 50;
@@ -103,15 +106,39 @@ static bool peer_died(const struct scene *scene, struct finding *finding)
     return true;
 }
 
-/* A server's main thread, or the thread through which ZeroMQ listens for a notebook. */
+/*
+ * A trainer may have a thread that listens too. A server's was busy while the GPU worked, or had a
+ * thread of its own name for each request.
+ */
+static bool served_the_work(const struct scene *scene, const struct thread_sums *listener)
+{
+    const struct scene_thread *now = scene_find_thread(scene, listener->who.tid);
+    if (!now || !scene->reference)
+        return false;
+    if (now->before.wakes.number >= serving_wakes &&
+        now->now.wakes.number < now->before.wakes.number / 4)
+        return true;
+    if (strcmp(listener->who.name, scene->feeder->sums->who.name) == 0)
+        return false;
+    double handlers_s = 0;
+    ARRAY_EACH (thread, &scene->reference->threads)
+        if (thread->who.pid == listener->who.pid && thread->who.tid != listener->who.tid &&
+            strcmp(thread->who.name, listener->who.name) == 0 &&
+            !scene_find_thread(scene, thread->who.tid))
+            handlers_s += thread->usage[USAGE_SECONDS];
+    return handlers_s >= scene->reference->seconds / 4;
+}
+
+/* Such a thread, a main thread, or the one through which ZeroMQ listens for a notebook. */
 static bool has_listener(const struct scene *scene, const struct task *feeder)
 {
     ARRAY_EACH (thread, &scene->window->threads) {
         const struct task *who = &thread->who;
         bool is_kin = who->pid == feeder->pid || who->pid == feeder->ppid ||
                       (who->ppid == feeder->ppid && program_member(scene->program, who->ppid));
-        if (is_kin && (who->tid == who->pid || text_starts_with(who->name, "ZMQbg/IO")) &&
-            2 * thread->seen_s[WAIT_LISTEN] > scene->window->seconds)
+        if (is_kin && 2 * thread->seen_s[WAIT_LISTEN] > scene->window->seconds &&
+            (who->tid == who->pid || text_starts_with(who->name, "ZMQbg/IO") ||
+             served_the_work(scene, thread)))
             return true;
     }
     return false;

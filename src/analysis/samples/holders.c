@@ -97,6 +97,7 @@ static struct tenancy list_holders(const struct sample *sample, struct gpu_sampl
         tenancy.has_any = true;
         tenancy.has_foreign |= !process->who.name[0];
         if (process->role == PROCESS_OTHER_ON_GPU) {
+            gpu->has_other_program |= !process->only_draws;
             gpu->others_load += CLAMP(process->load.number / 100, 0, 1);
             continue;
         }

@@ -160,7 +160,7 @@ struct gpu_sample {
     double window_s;   /* the longest over which the driver may have averaged it */
     double others_load; /* the part of `load` that is other programs' */
     enum holding holding;
-    bool has_compute_holder;
+    bool has_compute_holder, has_other_program;
     struct holders holders; /* none where it is presumed */
     struct progress progress;
     struct trace_growth trace;

@@ -8,7 +8,7 @@ import parts
 
 CASES = {
     "blocking_checkpoints": {"status": ["losing_time"], "root_causes": ["disk_io"]},
-    "checkpoint_thread_holds_gil": {"status": ["losing_time"], "root_causes": ["gil_wait"]},
+    "checkpoint_thread_holds_gil": {"status": ["losing_time"], "root_causes": ["cpu_bound"]},
     "checkpoint_on_full_disk": {"status": ["failed"]},
     "remote_metrics_each_step": {"status": ["losing_time"], "root_causes": ["network_wait"], "outside": True},
     "checkpoint_process": {"status": ["healthy"]},

@@ -29,7 +29,6 @@ def neighbour_takes_the_cpus():
     """The trainer prepares a batch while the card runs the last, until another job crowds it off the CPUs.
     https://github.com/xingyizhou/CenterNet/issues/604"""
     gpu = card.attach(blocking=True)
-    card.culprit()
     for _ in parts.during(12):
         gpu.launch(0.06)
         card.compute(0.04)
@@ -55,7 +54,6 @@ def with_cache_locked(seconds):
 def shared_cache_lock():
     """Each batch needs the lock of a file cache, which another job holds half of the time.
     https://github.com/rwth-i6/returnn/issues/1548"""
-    card.culprit()
     parts.train(card.attach(), 11, lambda: with_cache_locked(0))
 
 
