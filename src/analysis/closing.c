@@ -100,7 +100,7 @@ static void sum_by_the_clock(struct explanation *explanation)
         steady_s += loss->steady_s;
         steadiest = !steadiest || loss->steady_s > steadiest->steady_s ? loss : steadiest;
     }
-    if (steady_s > 0 &&
+    if (steadiest && steady_s > 0 &&
         steady_s >= LOSING_SHARE * (steady_s + explanation->uses_in_play[USE_WORKING])) {
         explanation->steady = steadiest->finding;
         explanation->steady.lost_s = steadiest->steady_s / gpus;

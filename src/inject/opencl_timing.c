@@ -224,9 +224,10 @@ cl_int time_transfer(cl_int result, struct command *command, const char *kind, s
                    bytes);
     snprintf(gap_name, sizeof gap_name, "(%s)", kind);
     bool stays_there = strcmp(kind, "device_to_device") == 0 || strcmp(kind, "fill") == 0;
-    follow(command, (struct flight){.frames = {gpuwhy_profile_frame_get(probes.transfers, kind),
-                                               gpuwhy_profile_frame_get(probes.gaps, gap_name)},
-                                    .kind = stays_there ? SPAN_WORK : SPAN_TRANSFER});
+    follow(command,
+           (struct flight){.frames = {gpuwhy_profile_frame_get(probes.transfers, kind),
+                                      gpuwhy_profile_frame_get(probes.gaps, gap_name), false},
+                           .kind = stays_there ? SPAN_WORK : SPAN_TRANSFER});
     return result;
 }
 

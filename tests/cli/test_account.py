@@ -61,8 +61,8 @@ def test_renumbering_the_gpus_changes_nothing(gpuwhy, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_gpu_has_the_same_account_alone_as_beside_others(gpuwhy, seed):
     story = play_ranks(Story(gpuwhy), seed, [0, 1, 2])
-    whole = story.explain()
-    assert [story.explain("-g", index)["account"]["gpus"][0] for index in range(3)] == whole["account"]["gpus"]
+    together = story.explain()["account"]["gpus"]
+    assert [story.explain("-g", index)["account"]["gpus"][0] for index in range(3)] == together
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -91,7 +91,8 @@ def test_two_causes_that_take_turns_get_their_own_shares(story, seed):
     for _ in range(12):
         waits, seconds = plot.choice(list(planted)), plot.choice([1, 2, 7])
         planted[waits] += seconds
-        story.play(plot.choice([3, 6]), 98, SPINNING, procs=HOLDS).play(seconds, 0, thread(waits=waits), procs=HOLDS)
+        story.play(plot.choice([3, 6]), 98, SPINNING, procs=HOLDS)
+        story.play(seconds, 0, thread(waits=waits), procs=HOLDS)
     answer = story.play(3, 98, SPINNING, procs=HOLDS).explain()
     for waits, seconds in planted.items():
         assert lost(answer, cause=WAITS[waits]) == pytest.approx(seconds, abs=0.02 * answer["duration_s"])
@@ -109,7 +110,8 @@ def test_two_causes_in_every_step_get_their_own_shares(story, disk, network):
 def test_one_stop_with_two_causes_has_a_row_for_each(story):
     story.play(5, 98, SPINNING).play(31, 0, thread(waits="disk")).play(29, 0, thread(waits="network"))
     answer = story.play(5, 98, SPINNING).explain()
-    assert [lost(answer, cause=cause) for cause in ("disk_io", "network_wait")] == pytest.approx([31, 29], abs=2)
+    seconds = [lost(answer, cause=cause) for cause in ("disk_io", "network_wait")]
+    assert seconds == pytest.approx([31, 29], abs=2)
 
 
 def test_like_episodes_are_one_line_with_what_it_could_gain(story):
@@ -122,8 +124,8 @@ def test_like_episodes_are_one_line_with_what_it_could_gain(story):
 
 ENDINGS = {
     "still waiting": (6, None, "hung"), "killed": (6, (137, 9), "hung"), "timed out": (6, (1, None), "hung"),
-    "a clean exit after a long wait": (20, (0, None), "losing_time"), "a short shut-down": (2, (0, None), "healthy"),
-    "a crash": (1, (1, None), "failed")}
+    "a clean exit after a long wait": (20, (0, None), "losing_time"),
+    "a short shut-down": (2, (0, None), "healthy"), "a crash": (1, (1, None), "failed")}
 
 
 @pytest.mark.parametrize("name", ENDINGS)
@@ -164,8 +166,8 @@ def test_a_rank_that_spins_in_a_collective_until_it_is_killed_is_stuck(story):
 
 
 def test_a_long_silence_at_full_load_that_ends_well_was_work(story):
-    story.play(6, 96, SPINNING).play(60, lambda: 100, SILENT).play(6, 96, SPINNING).play(60, lambda: 100, SILENT)
-    answer = story.exit().explain()
+    story.play(6, 96, SPINNING).play(60, lambda: 100, SILENT).play(6, 96, SPINNING)
+    answer = story.play(60, lambda: 100, SILENT).exit().explain()
     assert (answer["status"], uses(answer)["stuck"]) == ("healthy", 0)
 
 
@@ -186,7 +188,8 @@ def serve(story, seconds, load, requests, tokens_s, feeder):
 
 
 @pytest.mark.parametrize("load, requests, status, use", [
-    (100, 3, "hung", "stuck"), (0, 3, "hung", "idle"), (0, 0, "healthy", "idle"), (100, 0, "healthy", "idle")])
+    (100, 3, "hung", "stuck"), (0, 3, "hung", "idle"),
+    (0, 0, "healthy", "idle"), (100, 0, "healthy", "idle")])
 def test_an_engine_is_judged_by_its_requests_and_tokens(gpuwhy, load, requests, status, use):
     story = serve(serve(Story(gpuwhy), 8, 97, 3, 200, SPINNING), 12, load, requests, 0, SPINNING)
     answer = story.explain()
@@ -202,7 +205,8 @@ def test_a_server_that_listens_is_idle_by_design(story):
 
 
 def test_a_program_that_never_used_its_gpu_is_told_so(story):
-    answer = story.start().play(10, lambda: 0, SILENT, progress=5, gpu={"vram_used_pct": 0.0}).exit().explain()
+    story.start().play(10, lambda: 0, SILENT, progress=5, gpu={"vram_used_pct": 0.0})
+    answer = story.exit().explain()
     assert answer["status"] == "unknown" and "never used its GPU" in answer["verdict"]
 
 
@@ -217,7 +221,8 @@ CLOCKS = {
 def test_a_clock_is_held_against_the_cards_limits_from_the_first_tick(story, name):
     mhz, reasons, sensors, words = CLOCKS[name]
     story.sense(max_sm_clock=3000, **sensors)
-    answer = story.play(10, lambda: 99, SPINNING, gpu={"sm_clock_mhz": mhz, "throttle_bits": reasons}).explain()
+    story.play(10, lambda: 99, SPINNING, gpu={"sm_clock_mhz": mhz, "throttle_bits": reasons})
+    answer = story.explain()
     assert uses(answer)["slowed"] == pytest.approx(9.9 * (1 - mhz / 2700) if words else 0, abs=0.05)
     assert answer["status"] == ("losing_time" if words else "healthy") and (words or "") in answer["verdict"]
 
@@ -244,7 +249,8 @@ def test_a_program_that_finds_no_room_is_told_who_has_it(story):
 
 def test_a_dead_worker_is_named_with_its_signal(story):
     story.start(201, "worker").play(5, 97, SPINNING, child(201, cpu=20, waits="pipe:100", wakes=20))
-    story.event("process_exit", pid=201, ppid=MAIN, name="worker", role="descendant", exit_status=137, signal=9)
+    story.event("process_exit", pid=201, ppid=MAIN, name="worker", role="descendant",
+                exit_status=137, signal=9)
     loss = largest_loss(story.play(6, 0, thread(), thread(102, "idle")).explain())
     assert (loss["root_cause"], loss["culprit"]["pid"], loss["evidence"]["signal"]) == ("peer_died", 201, 9)
 

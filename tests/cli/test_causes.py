@@ -179,7 +179,7 @@ MACHINE = {
     "shared": (99, SPINNING, dict(procs={MAIN: ("app", 900), 7: ("miner", 90)}, progress=20), "gpu_shared",
                7),
     "vram": (20, SPINNING, dict(gpu={"vram_used_pct": 99.0, "gtt_used_mib": 900},
-                                 procs={MAIN: ("app", 900), 7: ("hog", 4000)}), "vram_full", 7),
+                                procs={MAIN: ("app", 900), 7: ("hog", 4000)}), "vram_full", 7),
     "lost": (0, thread(), dict(gpu={"gpu_status": "lost", "gpu_util_pct": None, "vram_total_mib": None}),
              "gpu_lost", None),
     "xid": (0, thread(), dict(events=[("gpu_xid", dict(gpu_index=0, xid=109))]), "gpu_lost", None),

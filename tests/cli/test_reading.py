@@ -221,7 +221,8 @@ def test_long_work_has_a_progress_bar_only_on_a_terminal(gpuwhy, env, story):
 
 @pytest.mark.parametrize("name, expected", [
     ("healthy", []), ("gil", [("gil_wait", "cpu_bound", "python3")]),
-    ("prefetch", [("lock_wait", "disk_io", "worker")]), ("hogs", [("cpu_starved", "cpu_starved", "planted")])])
+    ("prefetch", [("lock_wait", "disk_io", "worker")]),
+    ("hogs", [("cpu_starved", "cpu_starved", "planted")])])
 def test_recordings_of_real_programs_in_format_1(gpuwhy, name, expected):
     """These are from the accuracy benchmark, and stay as they are for good. None saw its program start."""
     answer = explained(gpuwhy, ROOT / "tests/recordings" / name)

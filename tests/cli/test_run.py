@@ -39,7 +39,8 @@ def test_the_example_with_curl(launch):
 def test_the_account_is_served_in_english_while_the_command_runs(launch, env):
     env["LANG"] = "pt_BR"
     run = launch("cat")
-    answer = wait_for(lambda: (document := json.loads(run.request("/explain").body))["duration_s"] and document)
+    wait_for(lambda: json.loads(run.request("/explain").body)["duration_s"])
+    answer = json.loads(run.request("/explain").body)
     assert (answer["status"], answer["incomplete"]) == ("unknown", "growing") and "judge" in answer["verdict"]
     run.finish()
 

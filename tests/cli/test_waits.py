@@ -120,9 +120,9 @@ def test_each_wait_is_told_with_who_is_at_the_other_end(gpuwhy):
 
 @can_trace
 def test_how_a_child_died_is_recorded_while_it_is_a_zombie(gpuwhy):
-    program = start(gpuwhy, sys.executable, "-uc", "import os, time; print(os.fork() or ''); time.sleep(1000)",
-                    stdout=subprocess.PIPE, text=True)
-    child = int(program.stdout.readline().strip() or program.stdout.readline())
+    script = "import subprocess, time; print(subprocess.Popen(['sleep', '99']).pid); time.sleep(1000)"
+    program = start(gpuwhy, sys.executable, "-uc", script, stdout=subprocess.PIPE)
+    child = int(program.stdout.readline())
     run = gpuwhy.start("sys", "-i", 100, "-f", f"pid:{program.pid}")
     wait_for(lambda: words_of(run, pid=child))
     os.kill(child, signal.SIGKILL)

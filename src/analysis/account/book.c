@@ -154,7 +154,7 @@ static void take_first(struct book *book, struct context context, size_t count)
         else
             end_outage(book);
     }
-    if (count > 0) {
+    if (count > 0 && entry->gpu) {
         take_held(book, context, count);
     } else if (entry->slice.is_measured) {
         take_unheld(book, context, sample->seconds);

@@ -131,7 +131,7 @@ static void post_to_threads(struct clerk *clerk, enum use use, double lost_s)
         return;
     for (size_t i = 0; repeated && i < repeated->count; i++)
         repeated_s += repeated->items[i].lost_s;
-    for (size_t i = 0; repeated_s > 0 && i < repeated->count; i++) {
+    for (size_t i = 0; repeated && repeated_s > 0 && i < repeated->count; i++) {
         struct finding again = like;
         finding_take_cause(&again, &repeated->items[i]);
         again.lost_s *= repeated->items[i].lost_s / repeated_s;

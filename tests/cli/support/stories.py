@@ -193,7 +193,8 @@ class Story(Recording):
         """The folder of a rolling recording with the same rows, whose parts end at those times."""
         header = json.loads(self.lines["events"][0])
         for start_ns, end_ns in zip([header["time_ns"] - 1, *cuts_ns], [*cuts_ns, self.now_ns]):
-            part = Story(self.gpuwhy, time.strftime("rolling/rolling-%Y%m%d-%H%M%S", time.gmtime(start_ns / 1e9)))
+            name = time.strftime("rolling/rolling-%Y%m%d-%H%M%S", time.gmtime(start_ns / 1e9))
+            part = Story(self.gpuwhy, name)
             part.prefix.parent.mkdir(exist_ok=True)
             for table in self.lines.keys() & OWN_COLUMNS.keys():
                 column = self.header_of(table).split(",").index("time_ns")
