@@ -92,18 +92,18 @@ def explaining(folder: Path, samples: int) -> None:
     write_recording(folder, "tenth", ticks // 10)
     os.sync()
     found = json.loads(subprocess.check_output([GPUWHY, "explain", "--json", f"{folder}/day"]))["episodes"]
+    planted = GPUS * (ticks // STALL_EVERY)
     right = sum(episode["root_cause"] == "cpu_bound" and episode["culprit"]["tid"] == 1001 for episode
                 in found)
-    report("stalls found and explained", f"{right} of {len(found)}", str(ticks // STALL_EVERY), right
-           == len(found) == ticks // STALL_EVERY)
+    report("stalls found and explained", f"{right} of {len(found)}", str(planted), right == len(found) == planted)
 
     mawk_s, _ = cost_of(*(["mawk", "-F,", "{ sum += $4 } END { print sum }", str(path)] for path in paths))
     day_s, memory = cost_of([GPUWHY, "explain", f"{folder}/day"])
     tenth_s, _ = cost_of([GPUWHY, "explain", f"{folder}/tenth"])
     size = sum(path.stat().st_size for path in paths)
     report(f"explain / mawk, on {size / 1e9:.1f} GB", f"{day_s:.2f} / {mawk_s:.2f} s = {day_s / mawk_s:.2f}",
-           "at most 2", day_s <= 2 * mawk_s)
-    report("memory", f"{memory:.0f} MiB", "under 256", memory < 256)
+           "under 1", day_s < mawk_s)
+    report("memory", f"{memory:.0f} MiB", "under 64", memory < 64)
     report("the day / a tenth of it", f"{day_s:.2f} / {tenth_s:.3f} s = {day_s / tenth_s:.1f}", "at most 10",
            day_s <= 10 * tenth_s)
     report_s, memory = cost_of([GPUWHY, "report", f"{folder}/day", "-o", f"{folder}/day.html"])

@@ -240,6 +240,12 @@ def test_a_video_engine_is_work(story):
     assert uses(story.play(10, lambda: 0, SPINNING, procs=HOLDS).explain())["working"] == pytest.approx(9.6)
 
 
+def test_mig_instances_are_work_in_proportion_to_their_size(story):
+    story.sense(label="1", mig_busy=100, mig_memory=(1, 30)).sense(label="2", mig_busy=0, mig_memory=(1, 10))
+    story.play(10, 0, SPINNING, procs=HOLDS, gpu={"gpu_util_pct": None})
+    assert uses(story.explain())["working"] == pytest.approx(7.5)
+
+
 def test_a_program_that_finds_no_room_is_told_who_has_it(story):
     crowded = dict(gpu={"vram_used_pct": 97.0}, procs={MAIN: ("app", 400), 7: ("hog", 7500)})
     answer = story.start().play(3, lambda: 0, SILENT, **crowded).exit(1).explain()

@@ -323,6 +323,11 @@ def test_few_records_arrive_though_the_gpu_is_never_idle(launch, program, env):
     assert frames(run.finish(), "kernels") == {"k": (5, 5)}
 
 
+def test_a_collective_counts_only_while_no_other_kernel_hides_it(traced):
+    signals = traced("kernel 1000 3000 gemm", "kernel 2000 7000 ncclDevKernel_AllReduce_Sum_f32_RING_LL")
+    assert division(signals) == {"work": 2000, "collective": 4000}
+
+
 def test_a_poll_is_no_wait_and_a_graph_may_begin_on_the_host(traced):
     signals = traced("kernel 1000 2000 1 k", "poll 1500 2001", "host_graph 3000 4000 1")
     assert division(signals, 1) == {"work": 2000, "launch_gap": 1000} and not frames(signals, "sync")

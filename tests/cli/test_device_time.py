@@ -120,6 +120,11 @@ def test_kernels_that_fill_the_time_do_not_hide_a_slow_clock(story):
     assert story.divide(5, 95, **WELL_FED).explain()["episodes"][0]["root_cause"] == "gpu_throttled"
 
 
+def test_collectives_are_communicating_whatever_the_load(story):
+    answer = story.divide(20, 100, work=60, collective=40).explain()
+    assert lost(answer, use="communicating", cause="communication_bound") == pytest.approx(8, abs=0.3)
+
+
 def test_a_well_fed_device_has_no_finding(story):
     answer = story.divide(20, 95, **WELL_FED).explain()
     assert (answer["steady"], answer["episodes"]) == (None, [])

@@ -42,6 +42,12 @@ def test_grammar(gpuwhy, filters, pids):
     assert ("matched the filter" in run.err) == (not pids)
 
 
+def test_a_pid_covers_its_descendants(gpuwhy, procfs):
+    procfs.task(10, files={"children": "4000"})
+    procfs.task(4000, ppid=10)
+    assert set(gpuwhy.stepped("-f", "pid:10").tick(3).stop().column("procs", "pid")) == {"4000"}
+
+
 def test_no_match_lists_what_was_there_even_when_quiet(gpuwhy):
     run = gpuwhy.record("proc", "-q", "-f", "blender")
     assert '"blender"' in run.err and "Xorg                     pid 1598" in run.err

@@ -187,6 +187,18 @@ def test_cgroup_throttling(gpuwhy, procfs, sysfs, write, membership, own, limite
     assert "quota held the target back" in run.stop().out
 
 
+def test_the_quota_of_a_childs_own_cgroup_is_seen(gpuwhy, procfs, sysfs):
+    step = sysfs.root / "fs/cgroup/step"
+    procfs.task(10, files={"cgroup": "0::/shell\n", "children": "11"})
+    cgroup_v2(step, 50_000, 0, 0)
+    run = follow(gpuwhy)
+    for tick in range(1, 5):
+        procfs.task(11, ppid=10, user=10 * tick, files={"cgroup": "0::/step\n"})
+        cgroup_v2(step, 50_000, tick, 250 * tick)
+        row = run.tick().rows("sys")[-1]
+    assert (row["proc_cpu_quota"], row["proc_throttled_ms"]) == ("0.50", "250.0")
+
+
 def test_without_a_cpu_controller_throttling_is_absent(gpuwhy, procfs, sysfs):
     procfs.task(10, files={"cgroup": "0::/app\n"})
     put(sysfs.root / "fs/cgroup/app/cpu.stat", "usage_usec 9\n")

@@ -109,11 +109,11 @@ static void measure_feeder(struct slice *slice, const struct sample *sample,
     bool is_any_running = false;
     ARRAY_EACH (thread, &sample->threads) {
         const struct task *who = &thread->who;
-        bool is_holder = gpu->holders.count == 0 || holders_have(&gpu->holders, who->pid);
         bool may_feed =
             feeder ? who->tid == feeder || who->tid == who->pid || thread->role == THREAD_BACKWARD
                    : thread->role != THREAD_HELPER;
-        if (!is_holder || !may_feed || thread->usage[USAGE_WAKES_KNOWN_S] <= 0)
+        if (!may_feed || thread->usage[USAGE_WAKES_KNOWN_S] <= 0 ||
+            (gpu->holders.count > 0 && !holders_have(&gpu->holders, who->pid)))
             continue;
         sums[SUM_WATCHED_S] = sums[SUM_SECONDS];
         sums[SUM_WAKES] += thread->usage[USAGE_WAKES] + thread->usage[USAGE_WRITE_CALLS];

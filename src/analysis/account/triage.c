@@ -17,6 +17,9 @@ static const double first_piece_s = 2;
 /* A timer may stir a hung program in this share of its ticks. */
 static const double stray_share = 0.1;
 
+/* In a long run, steady time is posted less often, which costs less and has more looks to go by. */
+static const double period_of_run = 0.02;
+
 /* A lower pace is the program's own after so little of the higher, or after so long at the lower.
  */
 static const double shortest_pace_s = 3, longest_slowdown_s = 600;
@@ -211,6 +214,7 @@ static void add_to_steady_time(struct tenure *tenure, struct desk desk, const st
                                bool is_edge)
 {
     const struct sums *sums = &entry->slice.sums;
+    double period_s = CLAMP(period_of_run * tenure->seconds, PERIOD_S, 3 * PERIOD_S);
     /* The dip that was expected did not come. */
     if (!is_edge && tenure->edges.seconds > 0)
         tenure_dismiss_dip(tenure);
@@ -220,7 +224,7 @@ static void add_to_steady_time(struct tenure *tenure, struct desk desk, const st
     if (is_edge || !tenure->follows_dip)
         window_add(is_edge ? &tenure->edges : &tenure->steady.window, entry->sample, entry->gpu);
     tenure->follows_dip = false;
-    if (tenure->steady.sums.of[SUM_SECONDS] >= PERIOD_S && !is_edge)
+    if (tenure->steady.sums.of[SUM_SECONDS] >= period_s && !is_edge)
         tenure_book_steady_time(tenure, desk);
 }
 

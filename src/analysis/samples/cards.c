@@ -25,19 +25,29 @@ static bool is_video_engine(const char *label)
 
 static bool is_used(const struct sensor_row *row)
 {
-    static const enum quantity_id used[] = {
-        SENSOR_MAX_SM_CLOCK,    SENSOR_POWER_LIMIT, SENSOR_DEFAULT_POWER_LIMIT,
-        SENSOR_PCIE_GENERATION, SENSOR_PCIE_SPEED,  SENSOR_PCIE_WIDTH,
-        SENSOR_PCIE_TX,         SENSOR_PCIE_RX};
-    const struct quantity *quantity = quantity_named(row->quantity);
-    for (size_t i = 0; i < COUNT_OF(used); i++)
-        if (quantity == &quantities[used[i]])
-            return !row->label[0];
-    return quantity == &quantities[SENSOR_MIG_BUSY] || quantity == &quantities[SENSOR_MIG_MEMORY] ||
-           (quantity == &quantities[SENSOR_ACTIVITY] && is_video_engine(row->label)) ||
-           (quantity == &quantities[SENSOR_DPM_CURRENT] && strcmp(row->label, "sclk") == 0) ||
-           (quantity == &quantities[SENSOR_THROTTLE] &&
-            strcmp(row->label, "applications_clocks") == 0);
+    static const struct {
+        enum quantity_id id;
+        const char *label; /* NULL for any */
+    } used[] = {{SENSOR_MAX_SM_CLOCK, ""},
+                {SENSOR_POWER_LIMIT, ""},
+                {SENSOR_DEFAULT_POWER_LIMIT, ""},
+                {SENSOR_PCIE_GENERATION, ""},
+                {SENSOR_PCIE_SPEED, ""},
+                {SENSOR_PCIE_WIDTH, ""},
+                {SENSOR_PCIE_TX, ""},
+                {SENSOR_PCIE_RX, ""},
+                {SENSOR_MIG_BUSY, NULL},
+                {SENSOR_MIG_MEMORY, NULL},
+                {SENSOR_ACTIVITY, NULL},
+                {SENSOR_DPM_CURRENT, "sclk"},
+                {SENSOR_THROTTLE, "applications_clocks"}};
+    for (size_t i = 0; i < COUNT_OF(used); i++) {
+        const char *name = quantities[used[i].id].name;
+        if (*name == *row->quantity && strcmp(name, row->quantity) == 0)
+            return used[i].label ? strcmp(row->label, used[i].label) == 0
+                                 : used[i].id != SENSOR_ACTIVITY || is_video_engine(row->label);
+    }
+    return false;
 }
 
 static struct value generation_of(struct value gt_s)

@@ -51,6 +51,7 @@ enum thread_role {
 struct thread_sample {
     struct task who;
     float usage[USAGE_COUNT];
+    float wake_rate;
     uint64_t cores;        /* a bit for the one it ran on, modulo 64 */
     uint16_t allowed_cpus; /* by its affinity, or 0 */
     uint8_t role;          /* enum thread_role */

@@ -1,5 +1,6 @@
 #include "analysis/samples/thread_samples.h"
 
+#include "analysis/ramp.h"
 #include "base/text.h"
 #include "model/task_files.h"
 
@@ -79,6 +80,7 @@ static void set_wakes(struct thread_sample *thread, struct value wakes)
         return;
     thread->usage[USAGE_WAKES] = within(wakes.number, 1e12);
     thread->usage[USAGE_WAKES_KNOWN_S] = thread->usage[USAGE_SECONDS];
+    thread->wake_rate = (float)ratio(thread->usage[USAGE_WAKES], thread->usage[USAGE_SECONDS]);
 }
 
 static void take_waits(struct thread_sampler *sampler, struct sample *sample,

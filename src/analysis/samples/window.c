@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/ramp.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -54,7 +53,7 @@ static void add_peer(struct thread_sums *thread, struct peer peer)
     *least = peer;
 }
 
-static void vote(struct rhythm *rhythm, struct rhythm more)
+static inline void vote(struct rhythm *rhythm, struct rhythm more)
 {
     bool agrees = fabs(more.rate - rhythm->rate) <= same_rhythm * rhythm->rate;
     if (agrees && more.lead_s > 0)
@@ -114,24 +113,33 @@ void window_fold(struct window *window)
         fold(window, window->seconds / 2);
 }
 
-static void add_sample(struct window *window, const struct thread_sample *sample, int64_t now_ns)
+/* `likely` is where it would be if the threads come in the same order as before. */
+static struct thread_sums *sums_of(struct window *window, const struct task *who, size_t likely)
 {
-    struct thread_sums *thread = find_or_add(window, &sample->who, false);
-    if (!thread)
-        return;
+    struct thread_sums *thread =
+        likely < window->threads.count ? &window->threads.items[likely] : NULL;
+    return thread && thread->who.tid == who->tid && !thread->is_group
+               ? thread
+               : find_or_add(window, who, false);
+}
+
+static void add_sample(struct thread_sums *thread, const struct thread_sample *sample,
+                       int64_t now_ns)
+{
     thread->who = sample->who;
     thread->role = sample->role;
     thread->allowed_cpus = sample->allowed_cpus ? sample->allowed_cpus : thread->allowed_cpus;
     thread->last_seen_ns = now_ns;
     thread->cores |= sample->cores;
     thread->looks += sample->look_count;
-    double known_s = sample->usage[USAGE_WAKES_KNOWN_S];
-    vote(&thread->rhythm, (struct rhythm){ratio(sample->usage[USAGE_WAKES], known_s), known_s});
+    if (sample->usage[USAGE_WAKES] > 0)
+        vote(&thread->rhythm,
+             (struct rhythm){sample->wake_rate, sample->usage[USAGE_WAKES_KNOWN_S]});
     for (int i = 0; i < USAGE_COUNT; i++)
         thread->usage[i] += sample->usage[i];
+    double look_s = (double)sample->usage[USAGE_SECONDS] / MAX(sample->look_count, 1);
     for (int i = 0; i < sample->look_count; i++)
-        thread->seen_s[sample->looks[i]] +=
-            (double)sample->usage[USAGE_SECONDS] / sample->look_count;
+        thread->seen_s[sample->looks[i]] += look_s;
     for (int i = 0; i < sample->peer_count; i++)
         add_peer(thread, (struct peer){sample->peers[i], sample->peer_kinds[i],
                                        sample->usage[USAGE_SECONDS]});
@@ -211,8 +219,14 @@ void window_add(struct window *window, const struct sample *sample, const struct
         faults.xid = 0;
     faults_merge(&window->faults, &faults);
     gauge_sums_add(&window->gauges, sample, gpu);
-    ARRAY_EACH (thread, &sample->threads)
-        add_sample(window, thread, sample->end_ns);
+    size_t likely = 0;
+    ARRAY_EACH (thread, &sample->threads) {
+        struct thread_sums *sums = sums_of(window, &thread->who, likely);
+        if (!sums)
+            continue;
+        add_sample(sums, thread, sample->end_ns);
+        likely = (size_t)(sums - window->threads.items) + 1;
+    }
     scope_times_merge(&window->scopes, &sample->scopes);
     ARRAY_EACH (process, &sample->processes)
         if (process->role == PROCESS_RIVAL_ON_CPU || process->gpu == gpu->index)

@@ -142,7 +142,7 @@ static bool find_header(struct csv_reader *reader, struct error *error)
 }
 
 /* Nearly every number is digits with perhaps a point, and is read here in one pass. */
-static bool take_plain_number(char **cursor, char separator, struct value *value)
+static inline bool take_plain_number(char **cursor, char separator, struct value *value)
 {
     static const double scales[] = {1, 1e-1, 1e-2};
     char *at = *cursor;
@@ -164,8 +164,6 @@ static bool take_plain_number(char **cursor, char separator, struct value *value
 static bool take_number(struct parse *parse, char **cursor, struct value *value)
 {
     struct csv_reader *reader = parse->reader;
-    if (take_plain_number(cursor, reader->separator, value))
-        return true;
     const char *cell = csv_take_cell(cursor, reader->separator);
     enum cell_result result = csv_parse_number(cell, reader->separator, value);
     if (result == CELL_DAMAGED)
@@ -177,30 +175,40 @@ static bool take_number(struct parse *parse, char **cursor, struct value *value)
                      reader->lines.path, reader->lines.line_number, cell);
 }
 
+/* All rows of a tick have the same time, so it need not be scanned again. */
+static const char *take_time_cell(char **cursor, char separator, const char *last, size_t length)
+{
+    if (length == 0 || strncmp(*cursor, last, length) != 0 || (*cursor)[length] != separator)
+        return csv_take_cell(cursor, separator);
+    *cursor += length + 1;
+    return last;
+}
+
 static bool take_field(struct parse *parse, const struct metric *metric, char **cursor)
 {
-    void *field = (char *)&parse->reader->row + metric->offset;
-    if (metric->type == CELL_VALUE)
-        return take_number(parse, cursor, field);
-    if (metric->type == CELL_ID) {
-        struct value id;
-        if (!take_number(parse, cursor, &id))
+    struct csv_reader *reader = parse->reader;
+    void *field = (char *)&reader->row + metric->offset;
+    char separator = reader->separator;
+    if (metric->type == CELL_VALUE || metric->type == CELL_ID) {
+        struct value id, *value = metric->type == CELL_ID ? &id : field;
+        if (!take_plain_number(cursor, separator, value) && !take_number(parse, cursor, value))
             return false;
-        if (id.number < 0 || id.number > INT_MAX)
+        if (value == &id && (id.number < 0 || id.number > INT_MAX))
             parse->damage = N_("a number is not one");
-        else
+        else if (value == &id)
             *(int *)field = (int)id.number;
-        return true;
-    }
-    const char *cell = csv_take_cell(cursor, parse->reader->separator);
-    if (metric->type == CELL_TIMESTAMP)
-        parse->timestamp = cell;
-    else if (metric->type == CELL_TIME_NS)
-        parse->time_ns = cell;
-    else if (metric->type == CELL_STRING)
-        text_copy(field, metric->size, cell);
-    else
+    } else if (metric->type == CELL_TIMESTAMP) {
+        parse->timestamp =
+            take_time_cell(cursor, separator, reader->last_timestamp, reader->timestamp_length);
+    } else if (metric->type == CELL_TIME_NS) {
+        parse->time_ns =
+            take_time_cell(cursor, separator, reader->last_time_ns, reader->time_ns_length);
+    } else if (metric->type == CELL_STRING) {
+        text_copy(field, metric->size, csv_take_cell(cursor, separator));
+    } else {
+        const char *cell = csv_take_cell(cursor, separator);
         *(const char **)field = *cell ? cell : NULL;
+    }
     return true;
 }
 
@@ -225,13 +233,19 @@ static bool take_cells(struct parse *parse, char *line)
     return true;
 }
 
+static bool is_same_cell(const char *cell, const char *last)
+{
+    return cell == last || strcmp(cell, last) == 0;
+}
+
 static enum line_result take_time(struct parse *parse)
 {
     struct csv_reader *reader = parse->reader;
     parse->epoch_ns = reader->clock.epoch_ns;
-    if ((*reader->last_timestamp || *reader->last_time_ns) &&
-        strcmp(parse->time_ns, reader->last_time_ns) == 0 &&
-        strcmp(parse->timestamp, reader->last_timestamp) == 0)
+    bool has_same_timestamp = is_same_cell(parse->timestamp, reader->last_timestamp);
+    bool has_same_time_ns = is_same_cell(parse->time_ns, reader->last_time_ns);
+    if ((*reader->last_timestamp || *reader->last_time_ns) && has_same_timestamp &&
+        has_same_time_ns)
         return LINE_ROW;
     bool is_cut =
         reader->lines.is_unfinished && strlen(parse->time_ns) < strlen(reader->last_time_ns);
@@ -249,8 +263,12 @@ static enum line_result take_time(struct parse *parse)
         parse->damage = N_("its timestamp is not a date and a time with seconds");
         return LINE_DAMAGED;
     }
-    TEXT_COPY(reader->last_timestamp, parse->timestamp);
-    TEXT_COPY(reader->last_time_ns, parse->time_ns);
+    if (!has_same_timestamp)
+        TEXT_COPY(reader->last_timestamp, parse->timestamp);
+    if (!has_same_time_ns)
+        TEXT_COPY(reader->last_time_ns, parse->time_ns);
+    reader->timestamp_length = strlen(reader->last_timestamp);
+    reader->time_ns_length = strlen(reader->last_time_ns);
     return LINE_ROW;
 }
 
@@ -264,7 +282,7 @@ static enum line_result parse_line(struct parse *parse, char *line)
         return take_header(reader, line + text_mark_length(line), parse->error) ? LINE_NOTHING
                                                                                 : LINE_FAILED;
 
-    memset(&reader->row, 0, sizeof reader->row);
+    memset(&reader->row, 0, reader->row_size);
     parse->timestamp = parse->time_ns = "";
     parse->damage = NULL;
     if (!take_cells(parse, line))
@@ -299,6 +317,7 @@ static void restore_clock(struct csv_reader *reader, const struct row_clock *clo
 {
     reader->clock = *clock;
     reader->last_timestamp[0] = reader->last_time_ns[0] = '\0';
+    reader->timestamp_length = reader->time_ns_length = 0;
 }
 
 /* Looks at the row after, and comes back. If it is no stray, the row is there as it was. */
@@ -361,6 +380,10 @@ bool csv_reader_open(struct csv_reader *reader, const char *path, const struct t
                      struct time_hint hint, struct error *error)
 {
     *reader = (struct csv_reader){.table = table, .clock = {.hint = hint}};
+    for (const struct metric *metric = table->metrics; metric < table->metrics + table->count;
+         metric++)
+        reader->row_size = CLAMP(metric->offset + MAX(metric->size, sizeof(struct value)),
+                                 reader->row_size, sizeof reader->row);
     return line_reader_open(&reader->lines, path, CSV_LINE_LIMIT, error) &&
            find_header(reader, error) && csv_reader_advance(reader, error);
 }

@@ -42,8 +42,10 @@ struct csv_reader {
     char separator;
     ARRAY(const struct metric *) columns; /* NULL for one that is not ours */
     size_t cells_needed;
+    size_t row_size; /* as far as its cells reach */
     struct row_clock clock;
     char last_timestamp[48], last_time_ns[32];
+    size_t timestamp_length, time_ns_length;
     int64_t first_ns;
     uint64_t row_count;
 
