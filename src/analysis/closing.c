@@ -18,7 +18,8 @@ static void void_bystanders(struct accounts *accounts)
         most_s = account->has_worked ? MAX(most_s, account->working_s) : most_s;
     ARRAY_EACH (account, &accounts->gpus)
         if (!account->was_listed && account->working_s < bystander_share * most_s &&
-            account->last_episode.root_cause != CAUSE_GPU_LOST)
+            account->last_episode.root_cause != CAUSE_GPU_LOST &&
+            !(account->has_worked && account->hang.seconds > 0))
             gpu_account_void(account);
 }
 
@@ -47,8 +48,10 @@ static const struct finding *take_warnings(const struct accounts *accounts,
         const struct finding *full = account_full_vram(account, explanation->end_ns);
         bool was_kept_out = explanation->never_used_gpu && full && full->detail == DETAIL_CROWDED;
         bool is_booked[CAUSE_COUNT] = {0};
+        is_booked[account->hang.root_cause] = true;
         ARRAY_EACH (loss, &account->ledger)
             is_booked[loss->finding.root_cause] |=
+                loss->finding.detail == DETAIL_XID ||
                 loss->finding.lost_s >= LOSING_SHARE * account->working_s;
         for (const struct finding *warning = account->warnings;
              warning < account->warnings + WARNING_COUNT; warning++) {

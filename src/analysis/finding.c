@@ -46,6 +46,15 @@ void finding_blame_machine(struct finding *finding, enum cause cause, enum basis
     finding->chain_length = 0;
 }
 
+void finding_blame_death(struct finding *finding, const struct member *dead)
+{
+    finding->culprit = dead->who;
+    if (dead->ending.signal)
+        finding_cite_number(finding, FIGURE_SIGNAL, dead->ending.signal);
+    else if (ending_is_bad(dead->ending))
+        finding_cite_number(finding, FIGURE_EXIT_STATUS, dead->ending.status.number);
+}
+
 void finding_take_cause(struct finding *finding, const struct finding *other)
 {
     struct finding own = *finding;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/cause.h"
+#include "analysis/samples/program.h"
 #include "analysis/samples/window.h"
 
 /* How an episode showed itself. */
@@ -124,6 +125,9 @@ struct value finding_figure(const struct finding *finding, int figure);
 
 /* The cause is the card's or the machine's, and no thread is to blame. */
 void finding_blame_machine(struct finding *finding, enum cause cause, enum basis basis);
+
+/* That process is the culprit, and how it ended is cited. */
+void finding_blame_death(struct finding *finding, const struct member *dead);
 
 /* Its time stays, and all that explains it is the other's. */
 void finding_take_cause(struct finding *finding, const struct finding *other);

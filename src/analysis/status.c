@@ -6,6 +6,12 @@ static const double shortest_run_s = 1.5;
 /* A card that is held down for this much of its time is not healthy, whatever that costs. */
 static const double lasting_warning = 0.1;
 
+/* A card that has given no load for longer may be doing anything by now. */
+static const double longest_unread_s = 3;
+
+/* A program that held a GPU this long after a wait had got past that. */
+static const int64_t outlived_ns = 10 * NS_PER_S;
+
 struct ruling {
     enum status status;
     enum doubt doubt;
@@ -34,7 +40,7 @@ static struct ruling rule_on(const struct gpu_account *account, struct ending en
         return (struct ruling){STATUS_LOSING_TIME, DOUBT_NONE};
     if (account->warnings[WARNING_HELD_DOWN].seconds >= lasting_warning * running_s)
         return in_doubt(DOUBT_HELD_DOWN);
-    if (account->unmeasured_s > running_s)
+    if (account->unmeasured_s > running_s || account->unread_s >= longest_unread_s)
         return in_doubt(DOUBT_NOTHING_MEASURED);
     if (!account->shows_progress && !ending_is_clean(ending) && by_design_s < account->working_s)
         return in_doubt(DOUBT_ONLY_FULL_LOAD);
@@ -59,13 +65,20 @@ static void choose_hang(struct explanation *explanation, const struct finding *h
 
 void status_judge(struct explanation *explanation, const struct gpu_account *accounts, size_t count)
 {
-    struct ruling worst = {STATUS_HEALTHY, DOUBT_NONE};
+    struct ruling worst = in_doubt(DOUBT_TOO_SHORT);
+    int64_t held_until_ns = 0;
+    for (size_t i = 0; i < count; i++)
+        held_until_ns = MAX(held_until_ns, accounts[i].held_until_ns);
     for (size_t i = 0; i < count; i++) {
         if (!gpu_account_is_in_play(&accounts[i]))
             continue;
+        /* A GPU that was hardly used says nothing against the others. */
         struct ruling ruling = rule_on(&accounts[i], explanation->ending);
-        worst = ruling.status > worst.status ? ruling : worst;
-        choose_hang(explanation, &accounts[i].hang);
+        if (ruling.doubt != DOUBT_TOO_SHORT &&
+            (worst.doubt == DOUBT_TOO_SHORT || ruling.status > worst.status))
+            worst = ruling;
+        if (accounts[i].hang.end_ns + outlived_ns >= held_until_ns)
+            choose_hang(explanation, &accounts[i].hang);
     }
     if (explanation->gpus_in_play == 0)
         worst = in_doubt(explanation->has_gpu ? DOUBT_NO_GPU_USED : DOUBT_NOTHING_MEASURED);

@@ -6,6 +6,9 @@
 /* A smaller loss gets a line only for an episode that people notice, of the second length. */
 static const double least_share = 0.02, noticeable_s = 0.95;
 
+/* Beside a loss that is so much larger, no episode is news. */
+static const double least_of_largest = 0.002;
+
 /* A smaller gain rounds to none. */
 static const double least_speedup = 1.015;
 
@@ -60,7 +63,7 @@ static void append_status(struct buffer *out, const struct explanation *explanat
     static const char *const doubts[] = {
         [DOUBT_TOO_SHORT] = N_("Too short to judge."),
         [DOUBT_NOTHING_MEASURED] =
-            N_("Nothing to judge by: for most of the time there is no GPU load and no "
+            N_("Nothing to judge by: for much of the time there is no GPU load and no "
                "progress. Record a GPU, or name a probe with --progress."),
         [DOUBT_NO_GPU_USED] = N_("No process used a GPU."),
         [DOUBT_ONLY_FULL_LOAD] = N_("Not known to be healthy: a hung GPU reads fully busy too, and "
@@ -125,7 +128,8 @@ size_t verdict_losses(const struct explanation *explanation, const struct loss *
 {
     size_t count = 0;
     ARRAY_EACH (loss, &explanation->losses)
-        if (count < LOSSES_TOLD && is_worth_telling(explanation, loss))
+        if (count < LOSSES_TOLD && is_worth_telling(explanation, loss) &&
+            (count == 0 || loss->finding.lost_s >= least_of_largest * told[0]->finding.lost_s))
             told[count++] = loss;
     return count;
 }
@@ -161,7 +165,10 @@ const struct finding *verdict_culprit(const struct explanation *explanation)
         return &explanation->hang;
     if (outage_of(explanation))
         return outage_of(explanation);
-    return loss ? &loss->finding : explanation->warnings.count ? explanation->warnings.items : NULL;
+    if (explanation->warnings.count > 0 &&
+        (!loss || explanation_share(explanation, loss->finding.lost_s) < LOSING_SHARE))
+        return explanation->warnings.items;
+    return loss ? &loss->finding : NULL;
 }
 
 static void append_rhythm(struct buffer *out, const struct loss *loss)

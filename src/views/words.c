@@ -35,6 +35,7 @@ static const char *const conditions[CAUSE_COUNT] = {
     [CAUSE_CPU_STARVED] = N_("a CPU quota held the program back"),
     [CAUSE_MEMORY_PRESSURE] = N_("the machine was short of memory"),
     [CAUSE_GPU_THROTTLED] = N_("the GPU's clock was held down"),
+    [CAUSE_PEER_DIED] = N_("a process that held the GPU died"),
     [CAUSE_NO_REQUESTS] = N_("there were no requests"),
     [CAUSE_PCIE_DEGRADED] = N_("the PCIe link was slower than it can be"),
     [CAUSE_COMMUNICATION_BOUND] = N_("only collectives ran"),
@@ -179,9 +180,12 @@ void words_finding(struct buffer *out, const struct finding *finding)
                              : _("the GPU read busy with no progress: "));
     if (finding->detail == DETAIL_SHORT_GAPS)
         buffer_text(out, _("gaps too short to see"));
+    else if (!last && !conditions[finding->cause])
+        buffer_format(out, _("various threads %s"), translate(phrases[finding->cause].doing));
+    else if (finding->detail == DETAIL_XID)
+        buffer_text(out, _("the driver reported a fault"));
     else if (!last || (finding->cause == CAUSE_UNKNOWN && finding->chain[0].share <= 0))
-        buffer_text(out, translate(conditions[finding->cause] ? conditions[finding->cause]
-                                                              : cause_name(finding->cause)));
+        buffer_text(out, translate(conditions[finding->cause]));
     else
         append_threads(out, finding);
     append_target(out, &finding->target);
@@ -189,7 +193,7 @@ void words_finding(struct buffer *out, const struct finding *finding)
         buffer_text(out, translate(details[finding->detail]));
     append_figures(out, finding);
     if (finding->culprit.pid && (!last || finding->culprit.tid != last->who.tid)) {
-        buffer_text(out, _(", because of "));
+        buffer_text(out, finding->root_cause == CAUSE_PEER_DIED ? ": " : _(", because of "));
         words_task(out, &finding->culprit);
     }
     if (finding->scope[0])

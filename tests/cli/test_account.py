@@ -171,6 +171,96 @@ def test_a_long_silence_at_full_load_that_ends_well_was_work(story):
     assert (answer["status"], uses(answer)["stuck"]) == ("healthy", 0)
 
 
+def test_a_stop_after_a_long_silence_is_still_a_loss(gpuwhy):
+    story = Story(gpuwhy).play(30, 96, SPINNING).play(600, lambda: 100, SILENT)
+    story.play(60, 0, thread(waits="disk"))
+    assert lost(story.play(30, 96, SPINNING).exit().explain(), cause="disk_io") == pytest.approx(60, abs=2)
+
+
+def test_a_load_that_never_leaves_99_is_as_full_as_100(story):
+    assert story.play(30, 94, SPINNING).play(20, lambda: 99, SILENT).explain()["status"] == "hung"
+
+
+def test_steps_that_stop_for_good_under_a_polling_thread_are_not_healthy(gpuwhy):
+    story = Story(gpuwhy).play(60, 95, SPINNING, progress=5).play(60, lambda: 100, SPINNING)
+    assert story.explain()["status"] == "healthy"
+    assert story.play(600, lambda: 100, SPINNING).explain()["status"] == "unknown"
+
+
+@pytest.mark.parametrize("step_s", [9, 31, 120])
+@pytest.mark.parametrize("is_counted", [False, True])
+def test_slow_steps_at_full_load_are_work(gpuwhy, step_s, is_counted):
+    story = Story(gpuwhy)
+    for _ in range(12):
+        story.play(step_s - 1, lambda: 100, thread(waits="gpu")).play(1, 97, SPINNING, progress=is_counted)
+    answer = story.explain()
+    assert answer["status"] in ["healthy"] + ["unknown"] * (not is_counted) and uses(answer)["stuck"] == 0
+
+
+@pytest.mark.parametrize("load", [0, 100])
+def test_a_gap_does_not_end_a_hang(gpuwhy, load):
+    story = Story(gpuwhy).play(20, 95, SPINNING).play(100, lambda: load, thread(waits="network"))
+    story.now_ns += 3 * 10**9
+    answer = story.play(60, lambda: load, thread(waits="network")).explain()
+    assert answer["status"] == "hung" and lost(answer, cause="network_wait") == pytest.approx(160, abs=2)
+
+
+def test_a_hung_rank_is_no_bystander_where_no_process_is_listed(gpuwhy):
+    story = Story(gpuwhy).play(20, [95, 95], SPINNING).play(100, [100, 0], thread(waits="disk", wakes=3))
+    assert story.explain()["hang"]["gpu_index"] == 1
+
+
+@pytest.mark.parametrize("mib, status", [(300, "healthy"), (6000, "losing_time")])
+def test_a_card_that_a_working_program_only_holds_is_not_hung(story, mib, status):
+    story.start().play(4, [0, 0], thread(waits="network"))
+    for _ in range(120):
+        story.play(story.interval_ms / 1000, [0, 95], thread(cpu=2, waits="gpu", wakes=20),
+                   procs={MAIN: ("app", 2000, 1)})
+        story.row("procs", gpu_index=0, pid=MAIN, type="C", process_name="app", used_vram_mib=mib)
+    assert story.explain()["status"] == status
+
+
+def work_as_child(story, pid, seconds, loads, index=0):
+    return story.start(pid, "rank").play(seconds, loads, thread(), child(pid, cpu=97, wakes=20),
+                                         procs={pid: ("rank", 2000, index)})
+
+
+def test_a_wait_that_a_later_process_outlived_is_no_hang(gpuwhy):
+    story = work_as_child(Story(gpuwhy), 201, 20, [95, 0])
+    story.play(4, [0, 0], thread(), child(201, waits="network"), procs={201: ("rank", 2000)})
+    story.event("process_exit", pid=201, ppid=MAIN, role="descendant")
+    assert work_as_child(story, 202, 60, [0, 95], 1).explain()["status"] != "hung"
+
+
+@pytest.mark.parametrize("is_restarted, status", [(False, "hung"), (True, "losing_time")])
+def test_the_death_of_the_process_on_the_gpu_is_told(story, is_restarted, status):
+    work_as_child(story, 201, 10, 96)
+    story.event("process_exit", pid=201, ppid=MAIN, name="rank", role="descendant", exit_status=137, signal=9)
+    story.play(20, 0, thread())
+    answer = (work_as_child(story, 202, 10, 96) if is_restarted else story).explain()
+    assert answer["status"] == status
+    assert "died, of signal 9: worker (pid 201)" in " ".join(story.run("explain").out.split())
+
+
+def test_an_xid_is_told_even_if_it_cost_no_time(story):
+    answer = story.play(5, 96, SPINNING).event("gpu_xid", gpu_index=0, xid=48).play(5, 96, SPINNING).explain()
+    assert "Xid error 48" in answer["warnings"][0]["text"]
+
+
+def test_a_card_that_no_longer_gives_a_load_is_not_healthy(story):
+    story.play(20, 96, SPINNING).play(5, 0, thread(waits="disk"), gpu={"gpu_util_pct": None})
+    assert story.explain()["status"] == "unknown"
+
+
+def test_thousands_of_culprits_are_one_line(gpuwhy):
+    story = Story(gpuwhy)
+    for pid in range(1000, 1400):
+        procs = {pid: ("rank", 2000)}
+        work_as_child(story, pid, 3, 96).play(2, 0, thread(), child(pid, waits="disk"), procs=procs)
+        story.play(2, 96, thread(), child(pid, cpu=97, wakes=20), procs=procs)
+    assert "various threads waiting for the disk" in story.explain()["verdict"]
+
+
 @pytest.mark.parametrize("feeder, ending, status", [
     (SILENT, None, "unknown"), (SILENT, 0, "healthy"), (SPINNING, None, "healthy")])
 def test_a_full_load_alone_is_no_evidence_of_work(story, feeder, ending, status):
@@ -227,6 +317,14 @@ def test_a_clock_is_held_against_the_cards_limits_from_the_first_tick(story, nam
     assert answer["status"] == ("losing_time" if words else "healthy") and (words or "") in answer["verdict"]
 
 
+def test_a_clock_with_levels_is_held_against_its_own_best(story):
+    story.sense(label="sclk", dpm_current=(500, 2600)).play(10, 97, SPINNING, gpu={"sm_clock_mhz": 500})
+    answer = story.explain()
+    assert (answer["status"], answer["warnings"][0]["cause"]) == ("unknown", "gpu_throttled")
+    story.play(5, 97, SPINNING, gpu={"sm_clock_mhz": 2500}).play(10, 97, SPINNING, gpu={"sm_clock_mhz": 500})
+    assert lost(story.explain(), cause="gpu_throttled") == pytest.approx(0.8 * 9.7, abs=0.2)
+
+
 @pytest.mark.parametrize("load, mb_s, cause, warnings", [
     (40, 6500, "pcie_degraded", 0), (97, 50, "unknown", 1), (0, 0, "no_requests", 0)])
 def test_a_slow_link_costs_time_only_if_it_is_full(story, load, mb_s, cause, warnings):
@@ -244,6 +342,9 @@ def test_mig_instances_are_work_in_proportion_to_their_size(story):
     story.sense(label="1", mig_busy=100, mig_memory=(1, 30)).sense(label="2", mig_busy=0, mig_memory=(1, 10))
     story.play(10, 0, SPINNING, procs=HOLDS, gpu={"gpu_util_pct": None})
     assert uses(story.explain())["working"] == pytest.approx(7.5)
+    story.instances[MAIN] = 1
+    story.play(10, 0, SPINNING, procs=HOLDS, gpu={"gpu_util_pct": None})
+    assert uses(story.explain())["working"] == pytest.approx(17.5)
 
 
 def test_a_program_that_finds_no_room_is_told_who_has_it(story):

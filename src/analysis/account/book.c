@@ -1,6 +1,7 @@
 #include "analysis/account/book.h"
 
 #include <math.h>
+#include <signal.h>
 
 #include "analysis/account/triage.h"
 #include "analysis/attribution/card_causes.h"
@@ -61,17 +62,39 @@ static void watch_vram(struct book *book, const struct entry *entry)
 
 static struct departure departure_of(const struct book *book, const struct program *program)
 {
-    struct departure departure = {book->vacant_s > 0 || program->has_ended, program->ending};
+    struct departure departure = {book->vacant_s > 0 || program->has_ended,
+                                  .ending = program->ending};
     for (int i = 0; i < book->tenure.holders.count && !is_present(program->ending.status); i++) {
         const struct member *member = program_member(program, book->tenure.holders.pids[i]);
         if (member && member->end_ns && !ending_is_bad(departure.ending))
             departure.ending = member->ending;
+        departure.lives_on |=
+            departure.has_left && member && !member->end_ns && !program->has_ended;
     }
     return departure;
 }
 
+/* A launcher may start another, or wait for ever. Some signals only tell a process to end. */
+static void note_deaths(struct book *book, const struct program *program)
+{
+    for (int i = 0; i < book->tenure.holders.count && program->is_named; i++) {
+        const struct member *member = program_member(program, book->tenure.holders.pids[i]);
+        if (!member || !member->end_ns || member->is_target || !ending_is_bad(member->ending) ||
+            member->ending.signal == SIGTERM || member->ending.signal == SIGINT)
+            continue;
+        struct finding death = {member->end_ns, member->end_ns, book->vacant_s, .use = USE_UNUSED};
+        finding_blame_machine(&death, CAUSE_PEER_DIED, BASIS_SAMPLED);
+        finding_blame_death(&death, member);
+        gpu_account_warn(&book->account, WARNING_DEATH, &death);
+        book->account.has_stopped |= book->account.has_worked;
+        book->is_orphaned = true;
+    }
+}
+
 static void end_tenure(struct book *book, struct context context, struct departure departure)
 {
+    if (book->has_tenant && book->vacant_s > 0)
+        note_deaths(book, context.program);
     if (book->has_tenant)
         triage_end(&book->tenure, desk_of(book, context), departure,
                    account_full_vram(&book->account, book->tenure.dip.end_ns));
@@ -111,6 +134,16 @@ static void take_outage(struct book *book, const struct sample *sample)
     outage->lost_s = outage->seconds += sample->seconds;
 }
 
+static void note_xid(struct book *book, const struct sample *sample)
+{
+    struct finding xid = {sample_start_ns(sample), sample->end_ns, sample->seconds,
+                          .use = USE_UNMEASURED};
+    finding_blame_machine(&xid, CAUSE_GPU_LOST, BASIS_SAMPLED);
+    xid.detail = DETAIL_XID;
+    finding_cite_number(&xid, FIGURE_XID, sample->faults.xid);
+    gpu_account_warn(&book->account, WARNING_XID, &xid);
+}
+
 static void take_held(struct book *book, struct context context, size_t count)
 {
     const struct gpu_sample *gpu = book->pending->gpu;
@@ -123,6 +156,8 @@ static void take_held(struct book *book, struct context context, size_t count)
         book->tenure.start_was_seen = context.program->start_was_seen || book->was_vacant;
     book->has_tenant = true;
     book->vacant_s = 0;
+    book->is_orphaned = false;
+    book->account.held_until_ns = book->pending->sample->end_ns;
     book->account.was_listed |= gpu->holding == HELD_AS_LISTED;
     gauge_sums_add(&book->account.gauges, book->pending->sample, gpu);
     triage_take(&book->tenure, desk_of(book, context), book->pending, count);
@@ -132,7 +167,7 @@ static void take_unheld(struct book *book, struct context context, double second
 {
     gpu_account_add_time(&book->account, USE_UNUSED, seconds);
     book->was_vacant = true;
-    book->vacant_s += seconds;
+    book->vacant_s += book->is_orphaned && context.program->has_ended ? 0 : seconds;
     if (book->has_tenant && (book->vacant_s >= longest_farewell_s || context.program->has_ended))
         end_tenure(book, context, departure_of(book, context.program));
 }
@@ -149,18 +184,22 @@ static void take_first(struct book *book, struct context context, size_t count)
     const struct sample *sample = entry->sample;
     if (entry->gpu && sample->seconds > 0) {
         watch_vram(book, entry);
+        if (book->account.index != STAND_IN && sample->faults.xid_gpus >> book->account.index & 1)
+            note_xid(book, sample);
         if (entry->gpu->is_lost)
             take_outage(book, sample);
         else
             end_outage(book);
     }
+    book->account.unread_s =
+        entry->slice.is_measured ? 0 : book->account.unread_s + sample->seconds;
     if (count > 0 && entry->gpu) {
         take_held(book, context, count);
     } else if (entry->slice.is_measured) {
         take_unheld(book, context, sample->seconds);
     } else {
         gpu_account_add_time(&book->account, USE_UNMEASURED, sample->seconds + sample->gap_s);
-        if (sample->gap_s > 0 || book->outage.seconds > 0)
+        if (book->outage.seconds > 0)
             triage_interrupt(&book->tenure, desk_of(book, context));
     }
     memmove(book->pending, book->pending + 1, --book->pending_count * sizeof *book->pending);
@@ -199,6 +238,11 @@ void book_close(struct book *book, struct context context)
     end_tenure(book, context, departure);
     if (had_tenant && !departure.has_left && book->outage.seconds >= SHORTEST_HANG_S)
         book->account.hang = book->outage;
+    if (book->is_orphaned && book->vacant_s >= 2 * longest_farewell_s) {
+        book->account.hang = book->account.warnings[WARNING_DEATH];
+        book->account.hang.seconds = book->vacant_s;
+        book->account.hang.end_ns += (int64_t)(book->vacant_s * NS_PER_S);
+    }
     end_outage(book);
     *book = (struct book){.account = book->account};
 }

@@ -16,6 +16,7 @@ struct book {
 
     struct tenure tenure;
     bool has_tenant, was_vacant;
+    bool is_orphaned;          /* its last tenant died, and the program went on */
     double vacant_s;           /* since the tenant was last there */
     struct finding outage;     /* with no seconds unless the card is lost */
     double noted_vram_pct;     /* 0 unless the VRAM is full */

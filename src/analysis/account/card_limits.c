@@ -85,12 +85,17 @@ struct card_losses card_losses_of(const struct gpu_sample *gpu, double *best_clo
     if (load >= loaded.none)
         *best_clock = MAX(*best_clock, mhz);
     double best = MAX(*best_clock, reachable_clock * gauges[GAUGE_MAX_CLOCK].number);
+    bool is_hot = gauges[GAUGE_HEAT_LIMITED].number > 0 || gauges[GAUGE_BRAKED].number > 0;
+    bool has_reason = is_hot || gauges[GAUGE_POWER_LIMITED].number > 0;
+    /* Such a clock is read at an instant, and falls to its lowest level between any two jobs. */
+    if (gpu->has_clock_levels && !has_reason) {
+        losses.is_held_down = mhz > 0 && mhz <= for_no_reason.all * best && load >= loaded.all;
+        best = *best_clock;
+    }
     if (mhz > 0 && mhz < best)
         losses.throttled = (1 - mhz / best) * weight_of_reason(gauges, mhz / best, load);
-    losses.is_held_down =
-        (gauges[GAUGE_HEAT_LIMITED].number > 0 || gauges[GAUGE_BRAKED].number > 0) &&
-        !is_present(gauges[GAUGE_MAX_CLOCK]) && losses.throttled < least_sized_loss &&
-        load >= link_wakes_at;
+    losses.is_held_down |= is_hot && !is_present(gauges[GAUGE_MAX_CLOCK]) && load >= link_wakes_at;
+    losses.is_held_down &= losses.throttled < least_sized_loss;
     measure_link(&losses, gpu);
     return losses;
 }

@@ -6,7 +6,7 @@
 struct card_losses {
     double throttled;            /* a share of the busy time */
     double link_idle, link_busy; /* shares of all the time, which a slow link takes from each */
-    bool is_held_down; /* by heat or a brake, with no higher clock to tell what that costs */
+    bool is_held_down;           /* with no higher clock to tell what that costs */
     bool has_slow_link;
 };
 

@@ -151,21 +151,43 @@ void dip_close_episode(struct dip *dip)
     dip->of_episode.count = 0;
 }
 
+/* Gives the time of the losses that it drops. */
+static double keep_only_idle_time(struct dip *dip)
+{
+    double dropped_s = 0;
+    size_t kept = 0;
+    dip_close_episode(dip);
+    ARRAY_EACH (loss, &dip->ledger) {
+        dropped_s += loss->finding.use == USE_IDLE ? 0 : loss->finding.lost_s;
+        if (loss->finding.use == USE_IDLE)
+            memmove(&dip->ledger.items[kept++], loss, sizeof *loss);
+    }
+    dip->ledger.count = kept;
+    kept = 0;
+    ARRAY_EACH (episode, &dip->episodes)
+        if (episode->use == USE_IDLE)
+            memmove(&dip->episodes.items[kept++], episode, sizeof *episode);
+    dip->episodes.count = kept;
+    return dropped_s;
+}
+
 double dip_forgive(struct dip *dip, const struct pace *pace)
 {
     double last_s = ledger_total_s(&dip->of_episode), all_s = last_s + ledger_total_s(&dip->ledger);
-    if (dip->shortfall < SHORTFALL_PROGRESS || dip->episodes.count == 0)
+    /* A kernel that outlasted a stop was not running meanwhile. */
+    if (dip->shortfall < SHORTFALL_PROGRESS || dip->episodes.count == 0 ||
+        dip->episodes.items[0].root_cause == CAUSE_STOPPED)
         return 0;
-    /* A trace tells of a kernel when it ends. One that outlasted a stop was not running meanwhile.
-     */
-    bool was_one_kernel =
-        dip->sums.of[SUM_TRACED_S + TRACED_WORK] >= stalled_deficit * dip->sums.of[SUM_SECONDS];
-    /* A silence at full load that has ended well was work too, for all that is known. */
-    if ((was_one_kernel || dip->shortfall == SHORTFALL_WAKES) &&
-        dip->episodes.items[0].root_cause != CAUSE_STOPPED) {
+    /* A trace tells of a kernel when it ends. */
+    if (dip->sums.of[SUM_TRACED_S + TRACED_WORK] >= stalled_deficit * dip->sums.of[SUM_SECONDS]) {
         dip->episodes.count = dip->of_episode.count = dip->ledger.count = 0;
         return all_s;
     }
+    /* A silence at full load that has ended well was work too, for all that is known. */
+    bool may_be_step =
+        pace->steps_seen < known_steps && !dip->has_requests && dip->sums.of[SUM_LOADED_S] > 0;
+    if (dip->shortfall == SHORTFALL_WAKES || may_be_step)
+        return keep_only_idle_time(dip);
     /* What the program did last was only its next step. */
     if (dip->episodes.count < 2 ||
         dip->episodes.items[dip->episodes.count - 1].seconds > 2 * pace_step_s(pace))

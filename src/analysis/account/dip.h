@@ -17,7 +17,8 @@ struct dip {
     int64_t stop_ns; /* since when work has stood still, or 0 */
     double stop_s, longest_stop_s;
     double stirred_s; /* for which it has been kept open although its shortfall has gone */
-    bool is_stirring; /* the same, in its last tick */
+    double lively_s;  /* the part of that with no shortfall at all */
+    bool is_stirring; /* it was kept open so in its last tick */
 
     struct period piece; /* that has yet to be posted */
     int64_t piece_start_ns;

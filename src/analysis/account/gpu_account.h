@@ -14,6 +14,8 @@ enum card_warning {
     WARNING_HELD_DOWN,
     WARNING_SLOW_LINK,
     WARNING_VRAM_FULL,
+    WARNING_XID,
+    WARNING_DEATH,
     WARNING_COUNT,
 };
 
@@ -40,6 +42,8 @@ struct gpu_account {
     struct finding last_episode;
     struct finding warnings[WARNING_COUNT]; /* with no seconds where there is none */
 
+    int64_t held_until_ns;
+    double unread_s; /* since it was last measured */
     bool was_listed, has_worked;
     bool never_began;    /* the work of its last program */
     bool shows_progress; /* there is more than a full load to say that it worked */

@@ -22,6 +22,7 @@ void stops_take_work(struct stops *stops, double seconds);
 /* How a program left its GPU. Zeroed if it has not. */
 struct departure {
     bool has_left;
+    bool lives_on; /* it let go of the GPU, and did not end */
     struct ending ending;
 };
 

@@ -12,6 +12,9 @@ static const struct ramp saturated = {0.8, 0.95};
 /* ROCm reads 100% for as long as a queue is open. An engine's counts are read once a second. */
 static const double stale_counts_s = 1.5, resting_load = 0.1;
 
+/* A kernel that never ends reads the first, or on some cards never leaves the second. */
+static const double full_load = 0.995, nearly_full_load = 0.985;
+
 /* A record that covers this many times its tick has come late. */
 static const double overfull = 1.5;
 
@@ -129,6 +132,8 @@ struct slice measure(struct meter *meter, const struct sample *sample, const str
     if (!gpu || sample->seconds <= 0)
         return slice;
     meter->unread_ticks = is_present(gpu->load) ? 0 : meter->unread_ticks + 1;
+    bool may_top_out = !gpu->reaches_full_load && gpu->load.number == meter->last_load.number;
+    bool is_flat_out = gpu->load.number >= (may_top_out ? nearly_full_load : full_load);
     meter->last_load = is_present(gpu->load) ? gpu->load : meter->last_load;
     bool has_load = is_present(meter->last_load);
     slice.is_held = gpu->holding != HELD_BY_NOBODY &&
@@ -139,6 +144,7 @@ struct slice measure(struct meter *meter, const struct sample *sample, const str
     bool is_vain = measure_requests(meter, &slice, gpu);
     if (has_load)
         measure_load(meter, slice.sums.of, gpu, is_vain ? 0 : meter->last_load.number);
+    slice.sums.of[SUM_FLAT_OUT_S] = is_flat_out && !is_vain ? sample->seconds : 0;
     measure_progress(&slice, gpu);
     meter->uncounted_s += sample->seconds;
     slice.rate = slice.sums.of[SUM_MADE] / meter->uncounted_s;

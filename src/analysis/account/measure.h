@@ -20,7 +20,8 @@ enum sum {
     SUM_LEVEL_SQUARES,
     SUM_TICKS, /* with a load */
     SUM_READINGS,
-    SUM_COUNTED_S, /* with a count of progress */
+    SUM_FLAT_OUT_S, /* with the load of a kernel that never ends */
+    SUM_COUNTED_S,  /* with a count of progress */
     SUM_MADE,
     SUM_WATCHED_S, /* with a count of the feeder's wakes */
     SUM_WAKES,
@@ -66,9 +67,6 @@ struct slice measure(struct meter *meter, const struct sample *sample, const str
 
 void sums_add(struct sums *sums, const struct sums *more);
 void sums_scale(struct sums *sums, double factor);
-
-/* A kernel that never ends reads this much. */
-#define FULL_LOAD 0.995
 
 /* A second. A thread that wakes less often may only be checking a timer. */
 #define LIVELY_WAKES 2

@@ -17,10 +17,13 @@ static const double low_rate = 0.6, full_rate = 0.85;
 static const double stopped_level = 0.25, vanished = 0.1;
 
 /* A program whose load was below this leaves gaps, which a kernel that never ends does not. */
-static const double load_with_gaps = 0.985;
+static const double load_with_gaps = 0.975;
 
 /* Wakes over a shorter time may be the last of a start-up. */
 static const double shortest_rhythm_s = 0.9;
+
+/* A phase without steps that lasts longer needs a precedent to be believed. */
+static const double usual_validation_s = 120;
 
 /* The logarithm of the odds against chance: one in 100,000, or a false dip in a day of ticks. */
 static const double least_surprise = 11.5;
@@ -47,6 +50,9 @@ void pace_observe(struct pace *pace, const struct slice *slice, const struct gpu
 {
     double made = slice->sums.of[SUM_MADE];
     pace->tick_s = slice->sums.of[SUM_SECONDS];
+    bool awaits_count = slice->progress > PROGRESS_SCOPES && slice->sums.of[SUM_FLAT_OUT_S] > 0;
+    pace->longest_quiet_s = MAX(pace->longest_quiet_s, made > 0 ? pace->quiet_s : 0);
+    pace->quiet_s = made > 0 ? 0 : pace->quiet_s + (awaits_count ? pace->tick_s : 0);
     if (made > 0) {
         pace->smallest_step = pace->steps_seen ? common_step(pace->smallest_step, made) : made;
         pace->steps_seen += pace->steps_seen < INT32_MAX;
@@ -109,7 +115,7 @@ static bool is_silent(const struct pace *pace, const struct slice *slice)
 {
     const double *sums = slice->sums.of;
     double usual = ratio(pace->recent.of[SUM_WAKES], pace->recent.of[SUM_WATCHED_S]);
-    if (sums_load(&slice->sums) < FULL_LOAD || sums[SUM_WATCHED_S] <= 0 || sums[SUM_MADE] > 0 ||
+    if (sums[SUM_FLAT_OUT_S] <= 0 || sums[SUM_WATCHED_S] <= 0 || sums[SUM_MADE] > 0 ||
         slice->has_stirred || sums[SUM_TRACED_S + TRACED_WORK] > 0)
         return false;
     if (usual >= LIVELY_WAKES && pace->recent.of[SUM_WATCHED_S] >= shortest_rhythm_s)
@@ -124,6 +130,12 @@ enum shortfall pace_judge(const struct pace *pace, const struct slice *slice)
            : lacks_progress(pace, slice) ? SHORTFALL_PROGRESS
            : is_silent(pace, slice)      ? SHORTFALL_WAKES
                                          : SHORTFALL_NONE;
+}
+
+bool pace_misses_counts(const struct pace *pace)
+{
+    return pace->steps_seen > 0 &&
+           pace->quiet_s > MAX(usual_validation_s, 2 * pace->longest_quiet_s);
 }
 
 bool pace_is_stopped(const struct pace *pace, const struct slice *slice, enum shortfall shortfall)

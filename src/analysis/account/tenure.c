@@ -9,6 +9,9 @@ static const double shortest_reference_s = 0.4;
 /* A card that is held down, or on a slow link, for less of a period was only changing gear. */
 static const double lasting_fault = 0.5;
 
+/* A load that is flat out for this much of a period has only risen to it. */
+static const double nearly_always = 0.75;
+
 /* A load below this may be a display's. */
 static const double least_working_load = 0.02;
 
@@ -79,7 +82,7 @@ static bool shows_progress(const struct period *period)
     double load = sums_load(&period->sums);
     if (sums[SUM_MADE] > 0 || sums[SUM_TRACED_S + TRACED_WORK] > 0)
         return true;
-    if (load < FULL_LOAD)
+    if (sums[SUM_FLAT_OUT_S] < nearly_always * sums[SUM_SECONDS])
         return load >= least_working_load;
     return sums[SUM_WATCHED_S] > 0 ? sums[SUM_WAKES] >= LIVELY_WAKES * sums[SUM_WATCHED_S]
                                    : window_mean(&period->window, GAUGE_MEM_UTIL).number > 0;

@@ -17,7 +17,7 @@ struct desk {
 /* Zeroed, with `start_was_seen` set. */
 struct tenure {
     bool start_was_seen, has_begun;
-    bool may_be_desktop; /* which rests for as long as it likes */
+    bool may_rest; /* as a desktop does, or a program that works on another GPU */
     double seconds;
     double blur_s;       /* by which its load lags behind its threads */
     double early_busy_s; /* before its work began */

@@ -14,9 +14,6 @@ static const double lag_of_window = 0.7;
  */
 static const double first_piece_s = 2;
 
-/* A timer may stir a hung program in this share of its ticks. */
-static const double stray_share = 0.1;
-
 /* In a long run, steady time is posted less often, which costs less and has more looks to go by. */
 static const double period_of_run = 0.02;
 
@@ -59,9 +56,12 @@ static void close_dip(struct tenure *tenure, struct desk desk)
 {
     if (!confirm_dip(tenure, desk, false))
         return;
+    bool was_a_step = dip_was_a_step(&tenure->dip, &tenure->pace);
     if (!ending_is_bad(desk.program->ending))
         desk.account->working_s += dip_forgive(&tenure->dip, &tenure->pace);
     stops_take_dip(&tenure->stops, &tenure->dip, stopped_s(tenure));
+    if (was_a_step)
+        pace_learn_pause(&tenure->pace, tenure->dip.sums.of[SUM_SECONDS]);
     tenure_book_dip(tenure, desk, PHASE_RUNNING);
     desk.account->latest = (struct latest){0};
     tenure->follows_dip = tenure->usual.seconds + tenure->steady.window.seconds > 0;
@@ -109,9 +109,8 @@ static bool may_be_dying(const struct tenure *tenure, const struct slice *slice,
     const struct dip *dip = &tenure->dip;
     return dip->is_open &&
            dip->shortfall >= (dip->is_confirmed ? SHORTFALL_WAKES : SHORTFALL_PROGRESS) &&
-           shortfall != dip->shortfall && slice->sums.of[SUM_MADE] <= 0 &&
-           dip->stirred_s < (shortfall ? TEARDOWN_S : DEATH_THROES_S) +
-                                stray_share * dip->sums.of[SUM_SECONDS] &&
+           (shortfall != dip->shortfall || dip->stirred_s > 0) && slice->sums.of[SUM_MADE] <= 0 &&
+           dip->stirred_s < TEARDOWN_S && (shortfall || dip->lively_s < DEATH_THROES_S) &&
            dip->sums.of[SUM_SECONDS] >= SHORTEST_HANG_S &&
            dip_is_large_enough(dip, &tenure->pace, true);
 }
@@ -124,6 +123,7 @@ static enum shortfall shortfall_of(struct tenure *tenure, const struct entry *en
     dip->is_stirring = may_be_dying(tenure, slice, shortfall);
     if (dip->is_stirring) {
         dip->stirred_s += slice->sums.of[SUM_SECONDS];
+        dip->lively_s += shortfall ? 0 : slice->sums.of[SUM_SECONDS];
         return dip->shortfall;
     }
     if (shortfall || !dip->is_open)
@@ -235,7 +235,8 @@ void triage_take(struct tenure *tenure, struct desk desk, const struct entry *en
     tenure->seconds += slice->sums.of[SUM_SECONDS];
     tenure->blur_s = MAX(slice->sums.of[SUM_SECONDS], gpu->window_s);
     tenure->holders = gpu->holders;
-    tenure->may_be_desktop = !desk.program->is_named && !gpu->has_compute_holder;
+    tenure->may_rest =
+        gpu->works_elsewhere || (!desk.program->is_named && !gpu->has_compute_holder);
     if (!tenure->has_begun && !work_begins(entries, count, tenure->early_busy_s)) {
         tenure->early_busy_s += slice->sums.of[SUM_BUSY_S];
         add_to_dip(tenure, desk, entries, SHORTFALL_NONE, false);
@@ -251,7 +252,8 @@ void triage_take(struct tenure *tenure, struct desk desk, const struct entry *en
     bool is_edge = soon(tenure, entries, count, lag_of_window * gpu->window_s, SHORTFALL_LOAD,
                         shortfall != SHORTFALL_LOAD);
     take_late_frames(tenure, desk, entries, tenure->dip.is_open || shortfall || is_edge);
-    if (tenure->dip.is_open && shortfall != tenure->dip.shortfall)
+    bool has_survived = tenure->dip.stirred_s > 0 && !tenure->dip.is_stirring;
+    if (tenure->dip.is_open && (shortfall != tenure->dip.shortfall || has_survived))
         close_dip(tenure, desk);
     if (shortfall)
         add_to_dip(tenure, desk, entries, shortfall, is_edge && shortfall == SHORTFALL_LOAD);
@@ -270,8 +272,10 @@ static enum phase last_phase(const struct tenure *tenure, struct departure depar
     const struct dip *dip = &tenure->dip;
     double seconds = dip->sums.of[SUM_SECONDS];
     if (!tenure->has_begun)
-        return tenure->start_was_seen && dip->episodes.count > 0 && !is_stall(dip) ? PHASE_START_UP
-                                                                                   : PHASE_RUNNING;
+        return tenure->start_was_seen &&
+                       (departure.lives_on || (dip->episodes.count > 0 && !is_stall(dip)))
+                   ? PHASE_START_UP
+                   : PHASE_RUNNING;
     bool is_short = seconds <= CLAMP(tail_share * tenure->seconds, short_tail_s, longest_tail_s);
     bool has_no_work = seconds - stopped_s(tenure) <= 2 * tenure->blur_s;
     return departure.has_left && !ending_is_bad(departure.ending) && is_short && has_no_work
@@ -289,9 +293,8 @@ void triage_end(struct tenure *tenure, struct desk desk, struct departure depart
         desk.account->working_s += dip_forgive(&tenure->dip, &tenure->pace);
     if (has_dip)
         stops_take_dip(&tenure->stops, &tenure->dip, stopped_s(tenure));
-    struct finding hang = tenure->may_be_desktop
-                              ? (struct finding){0}
-                              : stops_hang(&tenure->stops, departure, tenure->seconds);
+    struct finding hang = tenure->may_rest ? (struct finding){0}
+                                           : stops_hang(&tenure->stops, departure, tenure->seconds);
     if (hang.seconds > 0 || tenure->seconds >= SHORTEST_HANG_S)
         desk.account->hang = hang;
     if (has_dip && full_vram && hang.seconds <= 0 && ending_is_bad(departure.ending))
@@ -303,5 +306,6 @@ void triage_end(struct tenure *tenure, struct desk desk, struct departure depart
                         hang.seconds > 0 ? PHASE_RUNNING : last_phase(tenure, departure));
     tenure_book_steady_time(tenure, desk);
     desk.account->latest = is_long ? of_dip : desk.account->latest;
+    desk.account->shows_progress &= !pace_misses_counts(&tenure->pace);
     desk.account->never_began = !tenure->has_begun;
 }

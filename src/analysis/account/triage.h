@@ -10,7 +10,7 @@ double triage_lookahead_s(const struct tenure *tenure, const struct entry *entry
 void triage_take(struct tenure *tenure, struct desk desk, const struct entry *entries,
                  size_t count);
 
-/* For time that was not measured, through which no dip goes on. */
+/* For a card that is lost, through which no dip goes on. */
 void triage_interrupt(struct tenure *tenure, struct desk desk);
 
 /* Books all that is left. `full_vram` is a finding that may explain a bad ending, or NULL. */

@@ -99,10 +99,7 @@ static bool peer_died(const struct scene *scene, struct finding *finding)
     finding->target = (struct wait_target){0};
     finding->basis = ending_is_bad(first->ending) ? BASIS_SAMPLED : BASIS_INFERRED;
     finding_end_with(finding, CAUSE_PEER_DIED);
-    if (first->ending.signal)
-        finding_cite_number(finding, FIGURE_SIGNAL, first->ending.signal);
-    else if (ending_is_bad(first->ending))
-        finding_cite_number(finding, FIGURE_EXIT_STATUS, first->ending.status.number);
+    finding_blame_death(finding, first);
     return true;
 }
 

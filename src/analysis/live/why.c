@@ -43,7 +43,7 @@ struct why why_of(const struct engine *engine, int gpu)
     if (row->is_lost) {
         why.state = WHY_STALLED;
         why.finding = account.last_episode;
-    } else if (book->is_held) {
+    } else if (book->is_held && book->is_measured) {
         judge_held(&why, &account, sample->end_ns);
     } else if (book->is_measured && is_present(row->load)) {
         why.state = WHY_VACANT;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/scan.h"
 #include "base/text.h"
 
 /* Taken for a driver that does not publish its window, and the most that any is believed to have.
@@ -87,6 +88,17 @@ static void take_limit(struct value *gauges, const struct sensor_row *row)
     }
 }
 
+static uint64_t instance_bit(uint64_t id)
+{
+    return UINT64_C(1) << id % 64;
+}
+
+static bool is_own_instance(const struct cards *cards, const struct sensor_row *busy)
+{
+    uint64_t own = cards->instances[busy->gpu_index], id;
+    return !own || !parse_unsigned(busy->label, &id) || own & instance_bit(id);
+}
+
 /* An instance's share of the card goes by its memory, as MIG's profiles do. */
 static double size_of_instance(const struct cards *cards, const struct sensor_row *busy)
 {
@@ -105,11 +117,12 @@ static struct value take_sensors(const struct cards *cards, struct gpu_sample *g
             continue;
         if (is(row, SENSOR_ACTIVITY)) {
             video = higher(video, row->value);
-        } else if (is(row, SENSOR_MIG_BUSY)) {
+        } else if (is(row, SENSOR_MIG_BUSY) && is_own_instance(cards, row)) {
             instances_busy += row->value.number * size_of_instance(cards, row);
             instances_size += size_of_instance(cards, row);
         } else {
             take_limit(gpu->gauges, row);
+            gpu->has_clock_levels |= is(row, SENSOR_DPM_CURRENT);
         }
     }
     if (instances_size > 0)
@@ -169,18 +182,25 @@ static void take_row(struct cards *cards, struct gpu_sample *gpu, const struct g
     gpu->reading = values[GPU_UTIL].number;
     gpu->readings = is_sampled ? looks_per_tick(interval_ns) : 1;
     gpu->window_s = window_of(row);
+    gpu->reaches_full_load = row->device && strcmp(row->device->backend, "nvidia") == 0;
     gpu->gauges[GAUGE_GPU_UTIL] = util;
     take_columns(gpu->gauges, values);
     gpu->load = is_empty ? util : higher(util, take_sensors(cards, gpu));
     gpu->load.number = CLAMP(gpu->load.number / 100, 0, 1);
 }
 
-void cards_take(struct cards *cards, struct sample *sample, const struct run_info *info,
-                const struct tick *tick)
+void cards_take(struct cards *cards, struct sample *sample, const struct program *program,
+                const struct run_info *info, const struct tick *tick)
 {
     ARRAY_EACH (row, &tick->sensors)
         if (is_used(row))
             sensor_board_update(&cards->sensors, &(sensor_list){row, 1, 1});
+    memset(cards->instances, 0, sizeof cards->instances);
+    ARRAY_EACH (row, &tick->processes)
+        if (is_present(row->mig_instance) && row->gpu_index < GPU_LIMIT &&
+            (!program->is_named || program_member(program, row->pid)))
+            cards->instances[row->gpu_index] |=
+                instance_bit((uint64_t)fabs(row->mig_instance.number));
     uint64_t taken = 0;
     ARRAY_EACH (row, &tick->gpus) {
         struct gpu_sample *gpu = taken >> row->index & 1 ? NULL : ARRAY_PUSH(&sample->gpus);

@@ -156,6 +156,33 @@ static void find_holders(struct holdings *holdings, const struct sample *sample,
     card->holders = gpu->holders;
 }
 
+static bool works_on_another(const struct sample *sample, const struct gpu_sample *gpu, int pid)
+{
+    ARRAY_EACH (other, &sample->gpus)
+        if (other != gpu && other->load.number >= real_load && holders_have(&other->holders, pid))
+            return true;
+    return false;
+}
+
+/* CUDA programs often leave a context on the first card, whichever one they use. */
+static void find_stray_context(struct card_holding *card, const struct sample *sample,
+                               struct gpu_sample *gpu)
+{
+    double held_mib = 0;
+    card->has_served =
+        gpu->holders.count > 0 && (card->has_served || gpu->load.number >= real_load);
+    gpu->works_elsewhere = gpu->holders.count > 0 && gpu->load.number < real_load;
+    for (int i = 0; gpu->works_elsewhere && i < gpu->holders.count; i++)
+        gpu->works_elsewhere = works_on_another(sample, gpu, gpu->holders.pids[i]);
+    if (gpu->works_elsewhere || card->is_stray)
+        ARRAY_EACH (process, &sample->processes)
+            if (process->role == PROCESS_OWN_ON_GPU && process->gpu == gpu->index)
+                held_mib = MAX(held_mib, process->amount);
+    card->is_stray = (card->is_stray || gpu->works_elsewhere) && !card->has_served &&
+                     held_mib > 0 && held_mib < job_vram_mib;
+    gpu->holding = card->is_stray ? HELD_BY_NOBODY : gpu->holding;
+}
+
 void holdings_take(struct holdings *holdings, struct sample *sample, const struct program *program,
                    const struct run_info *info, const struct tick *tick)
 {
@@ -165,6 +192,8 @@ void holdings_take(struct holdings *holdings, struct sample *sample, const struc
     add_processes(holdings, sample, program);
     ARRAY_EACH (gpu, &sample->gpus)
         find_holders(holdings, sample, program, gpu, info->has_table[TABLE_PROCESSES]);
+    ARRAY_EACH (gpu, &sample->gpus)
+        find_stray_context(&holdings->cards[gpu->index], sample, gpu);
 }
 
 void holdings_free(struct holdings *holdings)

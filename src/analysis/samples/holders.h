@@ -10,6 +10,8 @@ struct card_holding {
     double unlisted_busy_s; /* for which it worked with no process in sight */
     double unloaded_s;      /* since it last had a real load */
     bool has_had_load;
+    bool has_served; /* its present holders have given it work */
+    bool is_stray;   /* they only have a context on it, and work on another */
 };
 
 /* Zeroed. */

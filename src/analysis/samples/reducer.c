@@ -128,7 +128,7 @@ void reducer_take(struct reducer *reducer, struct sample *sample, const struct r
     take_machine(sample, tick);
     thread_samples_take(&reducer->threads, sample, program, tick);
     take_scopes(reducer, sample, tick);
-    cards_take(&reducer->cards, sample, info, tick);
+    cards_take(&reducer->cards, sample, program, info, tick);
     holdings_take(&reducer->holdings, sample, program, info, tick);
     device_use_take(&reducer->device_use, sample, program, tick);
     progress_counts_take(&reducer->progress, sample, program, info, tick);

@@ -155,13 +155,16 @@ struct trace_growth {
 struct gpu_sample {
     int index;
     bool is_lost;
-    struct value load; /* from 0 to 1, on any of its engines or instances */
-    double reading;    /* the driver's own at the tick, where GAUGE_GPU_UTIL is a mean of several */
-    int readings;      /* in that mean */
-    double window_s;   /* the longest over which the driver may have averaged it */
+    bool has_clock_levels;  /* its highest clock is only the last of those, as on AMD */
+    bool reaches_full_load; /* it is known to read 100% for a kernel that never ends */
+    struct value load;      /* from 0 to 1, on any of its engines or instances */
+    double reading;  /* the driver's own at the tick, where GAUGE_GPU_UTIL is a mean of several */
+    int readings;    /* in that mean */
+    double window_s; /* the longest over which the driver may have averaged it */
     double others_load; /* the part of `load` that is other programs' */
     enum holding holding;
     bool has_compute_holder, has_other_program;
+    bool works_elsewhere;   /* each of its holders keeps another GPU busy */
     struct holders holders; /* none where it is presumed */
     struct progress progress;
     struct trace_growth trace;

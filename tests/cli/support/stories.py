@@ -28,7 +28,7 @@ MONITOR_COLUMNS = {
            "proc_dstate,proc_majflt_s",
     "threads": "timestamp,pid,tid,thread_name,state,cpu_pct,wchan,user_pct,sys_pct,last_cpu,affinity"}
 OWN_COLUMNS = {
-    "gpu": ",time_ns,gpu_status,gtt_used_mib,throttle_bits", "procs": ",time_ns,gpu_util_pct",
+    "gpu": ",time_ns,gpu_status,gtt_used_mib,throttle_bits", "procs": ",time_ns,gpu_util_pct,mig_instance",
     "disk": ",time_ns",
     "sys": ",time_ns,proc_cpu_quota,proc_throttled_ms",
     "threads": ",time_ns,ppid,runq_wait_ms,voluntary_switches,read_bytes,write_bytes,major_faults,"
@@ -61,7 +61,7 @@ class Story(Recording):
         self.lines = defaultdict(list)
         self.now_ns = START_NS + 123_456_789
         self.utc_offset_s = 0
-        self.active_ns = {}
+        self.active_ns, self.instances = {}, {}
         self.gpu_late_ms = 0
         self.scope_starts, self.scope_lines = {}, []
         self.begin_run()
@@ -157,7 +157,7 @@ class Story(Recording):
                     **dict(gpu)})
             for pid, (name, mib, *index) in dict(procs).items():
                 self.row("procs", gpu_index=sum(index), pid=pid, type="C", process_name=name,
-                         used_vram_mib=mib, gpu_util_pct=dict(loads).get(pid))
+                         used_vram_mib=mib, gpu_util_pct=dict(loads).get(pid), mig_instance=self.instances.get(pid))
             self.row("disk", device="sda", read_mb_s=1.5, write_mb_s=0.0, util_pct=3.0)
             calm = dict(cpu_util_pct=30.0, psi_cpu_pct=0.0, psi_mem_pct=0.0, psi_io_pct=0.0)
             self.row("sys", proc_threads=len(threads) or None, **{**calm, **dict(system)})
