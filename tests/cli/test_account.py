@@ -160,8 +160,9 @@ def test_a_gpu_that_was_stuck_before_stays_stuck(gpuwhy, load, use, seconds):
 
 def test_a_rank_that_spins_in_a_collective_until_it_is_killed_is_stuck(story):
     story.play(6, 96, SPINNING, procs=HOLDS).play(8, lambda: 100, SILENT, procs=HOLDS)
-    answer = story.play(0.5, lambda: 100, SPINNING, procs=HOLDS).exit(134, 6).explain()
-    assert answer["status"] == "hung" and uses(answer)["stuck"] == pytest.approx(8.5, abs=0.6)
+    story.play(0.5, lambda: 100, SPINNING, procs=HOLDS).play(1, lambda: 100, procs=HOLDS)
+    answer = story.exit(134, 6).explain()
+    assert answer["status"] == "hung" and uses(answer)["stuck"] == pytest.approx(9.5, abs=0.6)
     assert largest_loss(answer)["culprit"] is None
 
 

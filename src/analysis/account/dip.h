@@ -17,7 +17,7 @@ struct dip {
     int64_t stop_ns; /* since when work has stood still, or 0 */
     double stop_s, longest_stop_s;
     double stirred_s; /* for which it has been kept open although its shortfall has gone */
-    double lively_s;  /* the part of that with no shortfall at all */
+    double lively_s;  /* the part of that in which its threads moved */
     bool is_stirring; /* it was kept open so in its last tick */
 
     struct period piece; /* that has yet to be posted */

@@ -123,7 +123,7 @@ static enum shortfall shortfall_of(struct tenure *tenure, const struct entry *en
     dip->is_stirring = may_be_dying(tenure, slice, shortfall);
     if (dip->is_stirring) {
         dip->stirred_s += slice->sums.of[SUM_SECONDS];
-        dip->lively_s += shortfall ? 0 : slice->sums.of[SUM_SECONDS];
+        dip->lively_s += shortfall ? 0 : slice->sums.of[SUM_WATCHED_S];
         return dip->shortfall;
     }
     if (shortfall || !dip->is_open)
