@@ -25,7 +25,8 @@ enum basis {
 /* What sets the words and the advice apart, within one cause. */
 enum detail {
     DETAIL_NONE,
-    DETAIL_SHORT_GAPS, /* these five say why a cause is unknown */
+    DETAIL_SPARE_GPU, /* these six say why a cause is unknown */
+    DETAIL_SHORT_GAPS,
     DETAIL_NO_THREADS,
     DETAIL_WAITS_FOR_GPU,
     DETAIL_UNREADABLE_WAIT,

@@ -113,6 +113,27 @@ const struct quantity *quantity_named(const char *name)
     return NULL;
 }
 
+bool sensor_is_judged(const char *name)
+{
+    static const enum quantity_id judged[] = {SENSOR_MAX_SM_CLOCK,
+                                              SENSOR_DPM_CURRENT,
+                                              SENSOR_THROTTLE,
+                                              SENSOR_POWER_LIMIT,
+                                              SENSOR_DEFAULT_POWER_LIMIT,
+                                              SENSOR_PCIE_GENERATION,
+                                              SENSOR_PCIE_SPEED,
+                                              SENSOR_PCIE_WIDTH,
+                                              SENSOR_PCIE_TX,
+                                              SENSOR_PCIE_RX,
+                                              SENSOR_MIG_BUSY,
+                                              SENSOR_MIG_MEMORY,
+                                              SENSOR_ACTIVITY};
+    for (size_t i = 0; i < COUNT_OF(judged); i++)
+        if (*quantities[judged[i]].name == *name && strcmp(quantities[judged[i]].name, name) == 0)
+            return true;
+    return false;
+}
+
 static struct sensor_row *find(const sensor_list *list, int gpu_index, const char *quantity,
                                const char *label)
 {

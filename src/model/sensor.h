@@ -76,6 +76,9 @@ extern const struct quantity quantities[QUANTITY_COUNT];
 /* NULL for a name that this version does not know. */
 const struct quantity *quantity_named(const char *name);
 
+/* Whether the account of a GPU goes by it. */
+bool sensor_is_judged(const char *name);
+
 enum {
     SENSORS_PER_CARD_LIMIT = 256
 };

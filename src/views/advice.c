@@ -61,6 +61,8 @@ static const char *const by_cause[CAUSE_COUNT] = {
 };
 
 static const char *const by_detail[DETAIL_COUNT] = {
+    [DETAIL_SPARE_GPU] = N_("Spread the work over all of its GPUs, or hide the spare ones from it "
+                            "with CUDA_VISIBLE_DEVICES."),
     [DETAIL_SHORT_GAPS] = N_("The gaps are too short to see by sampling. gpuwhy run traces them "
                              "for CUDA and OpenCL programs."),
     [DETAIL_NO_THREADS] = N_("No thread of the program was recorded. Start it with gpuwhy run, or "

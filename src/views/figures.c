@@ -10,6 +10,7 @@ static const struct {
 } figures[FIGURE_COUNT] = {
     [GAUGE_GPU_UTIL] = {"gpu_util_pct", N_("GPU busy"), "%"},
     [GAUGE_MEM_UTIL] = {"mem_util_pct", N_("memory bus"), "%"},
+    [GAUGE_VIDEO] = {"video_engine_pct", N_("video engine busy"), "%"},
     [GAUGE_POWER] = {"power_w", N_("power"), " W"},
     [GAUGE_CLOCK] = {"sm_clock_mhz", N_("GPU clock"), " MHz"},
     [GAUGE_TEMP] = {"temp_c", N_("temperature"), " C"},

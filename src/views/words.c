@@ -180,6 +180,8 @@ void words_finding(struct buffer *out, const struct finding *finding)
                              : _("the GPU read busy with no progress: "));
     if (finding->detail == DETAIL_SHORT_GAPS)
         buffer_text(out, _("gaps too short to see"));
+    else if (finding->detail == DETAIL_SPARE_GPU)
+        buffer_text(out, _("held and given no work, while the program worked on another GPU"));
     else if (!last && !conditions[finding->cause])
         buffer_format(out, _("various threads %s"), translate(phrases[finding->cause].doing));
     else if (finding->detail == DETAIL_XID)

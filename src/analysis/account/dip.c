@@ -71,6 +71,8 @@ bool dip_is_large_enough(const struct dip *dip, const struct pace *pace, bool is
                 (pace->has_other_readings && pace_rules_out_chance(pace, &dip->sums)));
     case SHORTFALL_PROGRESS:
         return deficit_s >= overdue_after_s(dip, pace, unknown_step_s);
+    case SHORTFALL_RHYTHM:
+        return deficit_s >= SHORTEST_STOP_S;
     case SHORTFALL_WAKES:
         return deficit_s >= MAX(unknown_step_s, overdue_steps * pace->usual_quiet_s);
     default:
@@ -103,6 +105,8 @@ bool dip_is_real(const struct dip *dip, const struct pace *pace, const struct po
     ARRAY_EACH (finding, &trial->losses)
         is_of_machine |=
             cause_is_of_machine(finding->root_cause) && 2 * finding->lost_s >= deficit_s;
+    if (dip->shortfall == SHORTFALL_RHYTHM)
+        return is_of_machine;
     if (dip->shortfall == SHORTFALL_PROGRESS)
         return is_of_machine || sums_load(&dip->sums) < WELL_USED ||
                deficit_s >= stalled_deficit * seconds;
@@ -184,8 +188,8 @@ double dip_forgive(struct dip *dip, const struct pace *pace)
         return all_s;
     }
     /* A silence at full load that has ended well was work too, for all that is known. */
-    bool may_be_step =
-        pace->steps_seen < known_steps && !dip->has_requests && dip->sums.of[SUM_LOADED_S] > 0;
+    bool may_be_step = dip->shortfall == SHORTFALL_PROGRESS && pace->steps_seen < known_steps &&
+                       !dip->has_requests && dip->sums.of[SUM_LOADED_S] > 0;
     if (dip->shortfall == SHORTFALL_WAKES || may_be_step)
         return keep_only_idle_time(dip);
     /* What the program did last was only its next step. */

@@ -149,6 +149,8 @@ struct slice measure(struct meter *meter, const struct sample *sample, const str
     meter->uncounted_s += sample->seconds;
     slice.rate = slice.sums.of[SUM_MADE] / meter->uncounted_s;
     meter->uncounted_s = slice.rate > 0 ? 0 : meter->uncounted_s;
+    slice.sums.of[SUM_IN_COMPANY_S] =
+        gpu->has_other_program && gpu->others_load <= 0 ? sample->seconds : 0;
     slice.has_other_program = gpu->has_other_program;
     measure_feeder(&slice, sample, gpu, feeder);
     return slice;

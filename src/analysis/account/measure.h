@@ -25,7 +25,8 @@ enum sum {
     SUM_MADE,
     SUM_WATCHED_S, /* with a count of the feeder's wakes */
     SUM_WAKES,
-    SUM_CARRIED_S, /* the idle time of a dip that steady work would have had too */
+    SUM_IN_COMPANY_S, /* with another program whose load is not known */
+    SUM_CARRIED_S,    /* the idle time of a dip that steady work would have had too */
     SUM_COUNT,
 };
 

@@ -111,10 +111,24 @@ static bool lacks_progress(const struct pace *pace, const struct slice *slice)
     return sums[SUM_MADE] <= 0 || (is_paced && sums_rate(&slice->sums) < low_rate * rate);
 }
 
+static double wake_rate(const struct sums *sums)
+{
+    return ratio(sums->of[SUM_WAKES], sums->of[SUM_WATCHED_S]);
+}
+
+static bool is_crowded_out(const struct pace *pace, const struct slice *slice)
+{
+    const double *recent = pace->recent.of, *sums = slice->sums.of;
+    return !slice->progress && sums[SUM_IN_COMPANY_S] > 0 &&
+           2 * recent[SUM_IN_COMPANY_S] < recent[SUM_SECONDS] &&
+           sums_load(&slice->sums) >= load_with_gaps && wake_rate(&pace->recent) >= LOOP_WAKES &&
+           sums[SUM_WAKES] > 0 && wake_rate(&slice->sums) < low_rate * wake_rate(&pace->recent);
+}
+
 static bool is_silent(const struct pace *pace, const struct slice *slice)
 {
     const double *sums = slice->sums.of;
-    double usual = ratio(pace->recent.of[SUM_WAKES], pace->recent.of[SUM_WATCHED_S]);
+    double usual = wake_rate(&pace->recent);
     if (sums[SUM_FLAT_OUT_S] <= 0 || sums[SUM_WATCHED_S] <= 0 || sums[SUM_MADE] > 0 ||
         slice->has_stirred || sums[SUM_TRACED_S + TRACED_WORK] > 0)
         return false;
@@ -128,6 +142,7 @@ enum shortfall pace_judge(const struct pace *pace, const struct slice *slice)
 {
     return has_low_load(pace, slice)     ? SHORTFALL_LOAD
            : lacks_progress(pace, slice) ? SHORTFALL_PROGRESS
+           : is_crowded_out(pace, slice) ? SHORTFALL_RHYTHM
            : is_silent(pace, slice)      ? SHORTFALL_WAKES
                                          : SHORTFALL_NONE;
 }
@@ -142,6 +157,8 @@ bool pace_is_stopped(const struct pace *pace, const struct slice *slice, enum sh
 {
     if (shortfall == SHORTFALL_LOAD)
         return sums_load(&slice->sums) <= stopped_level * sums_load(&pace->recent);
+    if (shortfall == SHORTFALL_RHYTHM)
+        return false;
     return shortfall == SHORTFALL_WAKES ||
            sums_rate(&slice->sums) <= stopped_level * sums_rate(&pace->recent);
 }
@@ -153,6 +170,8 @@ double pace_deficit_s(const struct pace *pace, const struct sums *sums, enum sho
         needed_s = ratio(sums->of[SUM_LEVEL_S], sums_level(&pace->recent));
     else if (shortfall == SHORTFALL_PROGRESS)
         needed_s = ratio(sums->of[SUM_MADE], sums_rate(&pace->recent));
+    else if (shortfall == SHORTFALL_RHYTHM)
+        needed_s = ratio(sums->of[SUM_WAKES], wake_rate(&pace->recent));
     return MAX(sums->of[SUM_SECONDS] - needed_s, 0);
 }
 

@@ -7,7 +7,8 @@ enum shortfall {
     SHORTFALL_NONE,
     SHORTFALL_LOAD,
     SHORTFALL_PROGRESS,
-    SHORTFALL_WAKES, /* a full load, from threads that have stopped moving */
+    SHORTFALL_RHYTHM, /* with no count, a loop that has slowed on a GPU that another has filled */
+    SHORTFALL_WAKES,  /* a full load, from threads that have stopped moving */
 };
 
 /* Zeroed. */

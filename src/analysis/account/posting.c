@@ -212,7 +212,11 @@ struct posting post(const struct period *period, int gpu, struct scene scene,
     }
     clerk.posting.carried_s = take(&clerk, PART_IDLE, usual_idle_s);
     post_to_threads(&clerk, USE_IDLE, parts[PART_IDLE]);
-    post_to_threads(&clerk, terms.deficit_s >= stuck_deficit * seconds ? USE_STUCK : USE_SLOWED,
+    post_to_threads(&clerk,
+                    terms.shortfall != SHORTFALL_RHYTHM &&
+                            terms.deficit_s >= stuck_deficit * seconds
+                        ? USE_STUCK
+                        : USE_SLOWED,
                     vain_s);
     clerk.posting.working_s = parts[PART_WORKING];
     attribution_end(&clerk.scene);

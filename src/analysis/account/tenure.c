@@ -20,7 +20,8 @@ struct scene tenure_scene(const struct tenure *tenure, struct desk desk)
     return (struct scene){.program = desk.program,
                           .holders = &tenure->holders,
                           .named_feeder = desk.named_feeder,
-                          .last_feeder = tenure->feeder};
+                          .last_feeder = tenure->feeder,
+                          .is_spare = tenure->works_elsewhere && !tenure->has_begun};
 }
 
 static void warn_of_card(struct gpu_account *account, const struct sums *sums,

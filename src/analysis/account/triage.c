@@ -107,7 +107,7 @@ static bool may_be_dying(const struct tenure *tenure, const struct slice *slice,
                          enum shortfall shortfall)
 {
     const struct dip *dip = &tenure->dip;
-    return dip->is_open &&
+    return dip->is_open && dip->shortfall != SHORTFALL_RHYTHM &&
            dip->shortfall >= (dip->is_confirmed ? SHORTFALL_WAKES : SHORTFALL_PROGRESS) &&
            (shortfall != dip->shortfall || dip->stirred_s > 0) && slice->sums.of[SUM_MADE] <= 0 &&
            dip->stirred_s < TEARDOWN_S && (shortfall || dip->lively_s < DEATH_THROES_S) &&
@@ -235,6 +235,7 @@ void triage_take(struct tenure *tenure, struct desk desk, const struct entry *en
     tenure->seconds += slice->sums.of[SUM_SECONDS];
     tenure->blur_s = MAX(slice->sums.of[SUM_SECONDS], gpu->window_s);
     tenure->holders = gpu->holders;
+    tenure->works_elsewhere = gpu->works_elsewhere;
     tenure->may_rest =
         gpu->works_elsewhere || (!desk.program->is_named && !gpu->has_compute_holder);
     if (!tenure->has_begun && !work_begins(entries, count, tenure->early_busy_s)) {

@@ -8,9 +8,6 @@
 #include "analysis/attribution/host_causes.h"
 #include "analysis/attribution/scope_choice.h"
 
-/* A second. Fewer are too few to count in a short dip. */
-static const double loop_wakes = 8;
-
 void attribution_begin(struct scene *scene)
 {
     scene_gather_threads(scene);
@@ -86,6 +83,11 @@ void attribute(const struct scene *scene, const struct finding *like, finding_li
     struct finding whole = *like;
     size_t first = findings->count;
     scene_cite(scene, &whole, GAUGE_GPU_UTIL);
+    if (scene->is_spare) {
+        whole.detail = DETAIL_SPARE_GPU;
+        (void)ARRAY_ADD(findings, whole);
+        return;
+    }
     scene_cite(scene, &whole, GAUGE_SM_ACTIVE);
     scene_cite(scene, &whole, GAUGE_PROGRESS);
     scene_cite(scene, &whole, GAUGE_REQUESTS);
@@ -136,7 +138,7 @@ struct value attribution_feeder_change(const struct scene *scene)
 bool attribution_feeder_keeps_rhythm(const struct scene *scene)
 {
     const struct scene_thread *feeder = scene->feeder;
-    return feeder && feeder->before.wakes.number >= loop_wakes && feeder->change < CLEAR_CHANGE &&
+    return feeder && feeder->before.wakes.number >= LOOP_WAKES && feeder->change < CLEAR_CHANGE &&
            fabs(feeder->now.wakes.number / feeder->before.wakes.number - 1) < scene->lost / 4;
 }
 

@@ -31,9 +31,6 @@ static const int64_t death_before_stop_ns = 10 * NS_PER_S, death_near_stop_ns = 
 /* A worker that was started this shortly before a loss was still starting up. */
 static const int64_t new_worker_ns = NS_PER_S;
 
-/* A second. A thread that only checks its sockets on a timer wakes less often. */
-static const double serving_wakes = 8;
-
 /* A cap keeps its rate within these bounds, and lies in this range of frames a second. */
 static const double cap_below = 0.975, cap_above = 1.01, slowest_cap = 23, fastest_cap = 500,
                     slowest_vsync = 50;
@@ -112,7 +109,7 @@ static bool served_the_work(const struct scene *scene, const struct thread_sums 
     const struct scene_thread *now = scene_find_thread(scene, listener->who.tid);
     if (!now || !scene->reference)
         return false;
-    if (now->before.wakes.number >= serving_wakes &&
+    if (now->before.wakes.number >= LOOP_WAKES &&
         now->now.wakes.number < now->before.wakes.number / 4)
         return true;
     if (strcmp(listener->who.name, scene->feeder->sums->who.name) == 0)
@@ -334,6 +331,23 @@ static bool paced(const struct scene *scene, struct finding *finding)
     return true;
 }
 
+/* A player that draws what it decodes, and then waits, keeps to the film's own rate. */
+static bool plays_video(const struct scene *scene, struct finding *finding)
+{
+    bool draws = false;
+    ARRAY_EACH (known, &scene->window->processes)
+        draws |= known->process.role == PROCESS_OWN_ON_GPU && known->process.only_draws;
+    if (!draws || scene->reference || scene->stop_ns ||
+        scene_mean(scene, GAUGE_VIDEO) < least_activity ||
+        (finding->root_cause != CAUSE_SLEEPING && finding->root_cause != CAUSE_LOCK_WAIT))
+        return false;
+    scene_cite(scene, finding, GAUGE_VIDEO);
+    finding->chain_length = 1;
+    finding->basis = BASIS_INFERRED;
+    finding_end_with(finding, CAUSE_PACED);
+    return true;
+}
+
 static bool new_workers(const struct scene *scene, struct finding *finding)
 {
     const struct scene_thread *last = last_thread(scene, finding);
@@ -381,8 +395,8 @@ static bool unknown(const struct scene *scene, struct finding *finding)
 void host_causes_apply(const struct scene *scene, struct finding *finding)
 {
     static bool (*const rules[])(const struct scene *, struct finding *) = {
-        peer_died, no_requests, memory_pressure, cpu_quota, clock_fault,
-        paced,     new_workers, cpu_rival,       disk_io,   unknown,
+        peer_died,   no_requests, memory_pressure, cpu_quota, clock_fault, paced,
+        plays_video, new_workers, cpu_rival,       disk_io,   unknown,
     };
     for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](scene, finding); i++)
         continue;

@@ -26,29 +26,21 @@ static bool is_video_engine(const char *label)
 
 static bool is_used(const struct sensor_row *row)
 {
-    static const struct {
-        enum quantity_id id;
-        const char *label; /* NULL for any */
-    } used[] = {{SENSOR_MAX_SM_CLOCK, ""},
-                {SENSOR_POWER_LIMIT, ""},
-                {SENSOR_DEFAULT_POWER_LIMIT, ""},
-                {SENSOR_PCIE_GENERATION, ""},
-                {SENSOR_PCIE_SPEED, ""},
-                {SENSOR_PCIE_WIDTH, ""},
-                {SENSOR_PCIE_TX, ""},
-                {SENSOR_PCIE_RX, ""},
-                {SENSOR_MIG_BUSY, NULL},
-                {SENSOR_MIG_MEMORY, NULL},
-                {SENSOR_ACTIVITY, NULL},
-                {SENSOR_DPM_CURRENT, "sclk"},
-                {SENSOR_THROTTLE, "applications_clocks"}};
-    for (size_t i = 0; i < COUNT_OF(used); i++) {
-        const char *name = quantities[used[i].id].name;
-        if (*name == *row->quantity && strcmp(name, row->quantity) == 0)
-            return used[i].label ? strcmp(row->label, used[i].label) == 0
-                                 : used[i].id != SENSOR_ACTIVITY || is_video_engine(row->label);
+    if (!sensor_is_judged(row->quantity))
+        return false;
+    switch (quantity_named(row->quantity) - quantities) {
+    case SENSOR_MIG_BUSY:
+    case SENSOR_MIG_MEMORY:
+        return true;
+    case SENSOR_ACTIVITY:
+        return is_video_engine(row->label);
+    case SENSOR_DPM_CURRENT:
+        return strcmp(row->label, "sclk") == 0;
+    case SENSOR_THROTTLE:
+        return strcmp(row->label, "applications_clocks") == 0;
+    default:
+        return !row->label[0];
     }
-    return false;
 }
 
 static struct value generation_of(struct value gt_s)
@@ -125,6 +117,7 @@ static struct value take_sensors(const struct cards *cards, struct gpu_sample *g
             gpu->has_clock_levels |= is(row, SENSOR_DPM_CURRENT);
         }
     }
+    gpu->gauges[GAUGE_VIDEO] = video;
     if (instances_size > 0)
         return higher(video, measured(instances_busy / instances_size));
     return video.number > 0 ? video : absent(ABSENT_UNSUPPORTED);

@@ -41,6 +41,9 @@ enum usage {
     USAGE_COUNT,
 };
 
+/* Wakes a second from which a thread goes round a loop, and does not only check a timer. */
+#define LOOP_WAKES 8
+
 /* What a thread's name says of it. */
 enum thread_role {
     THREAD_ORDINARY,
@@ -76,6 +79,7 @@ enum traced_use {
 enum gauge {
     GAUGE_GPU_UTIL,
     GAUGE_MEM_UTIL,
+    GAUGE_VIDEO,
     GAUGE_POWER,
     GAUGE_CLOCK,
     GAUGE_TEMP,

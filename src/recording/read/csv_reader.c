@@ -27,6 +27,7 @@ enum line_result {
 
 /* One line on its way to being a row. */
 struct parse {
+    bool is_passed_over;
     struct csv_reader *reader;
     const char *timestamp, *time_ns;
     const char *damage;
@@ -208,6 +209,10 @@ static bool take_field(struct parse *parse, const struct metric *metric, char **
     } else {
         const char *cell = csv_take_cell(cursor, separator);
         *(const char **)field = *cell ? cell : NULL;
+        if (metric == reader->key && !reader->is_wanted(cell)) {
+            parse->is_passed_over = true;
+            *cursor = NULL;
+        }
     }
     return true;
 }
@@ -285,8 +290,12 @@ static enum line_result parse_line(struct parse *parse, char *line)
     memset(&reader->row, 0, reader->row_size);
     parse->timestamp = parse->time_ns = "";
     parse->damage = NULL;
+    parse->is_passed_over = false;
     if (!take_cells(parse, line))
         return LINE_FAILED;
+    reader->passed_count += parse->is_passed_over;
+    if (parse->is_passed_over)
+        return LINE_NOTHING;
     return parse->damage ? LINE_DAMAGED : take_time(parse);
 }
 
@@ -364,7 +373,8 @@ bool csv_reader_advance(struct csv_reader *reader, struct error *error)
             return false;
         if (result == LINE_NOTHING)
             return line_reader_check(lines, error) &&
-                   (lines->damage.count <= reader->row_count || refuse_as_damaged(lines, error));
+                   (lines->damage.count <= reader->row_count + reader->passed_count ||
+                    refuse_as_damaged(lines, error));
         int64_t step_ns = parse.epoch_ns - reader->time.ns;
         reader->has_row =
             (step_ns >= 0 && step_ns <= longest_plain_step_ns) || !is_stray(&parse, mark, &before);

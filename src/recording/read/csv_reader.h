@@ -49,6 +49,11 @@ struct csv_reader {
     int64_t first_ns;
     uint64_t row_count;
 
+    /* If these are set, a row is passed over unless that text cell is wanted. */
+    const struct metric *key;
+    bool (*is_wanted)(const char *cell);
+    uint64_t passed_count;
+
     bool has_row;
     struct file_time time;
     union any_row row; /* its strings last until the next is read */

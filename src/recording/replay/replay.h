@@ -11,7 +11,7 @@ struct replay_options {
     /* Parsing every series is slow, and finding stalls needs only those that count progress. */
     bool only_progress;
     const char *progress; /* or NULL */
-    bool is_for_viewing;  /* so it notes where it can seek to */
+    bool is_for_viewing;  /* so it has every sensor, and notes where it can seek to */
     int run;              /* of those that are appended: its number, LATEST_RUN or EVERY_RUN */
 };
 

@@ -61,6 +61,10 @@ static bool open_tables(struct replay *replay, const struct recording_files *fil
             return false;
         replay->info.has_table[table] |= files->paths[table][0] != '\0';
     }
+    if (!replay->options.is_for_viewing) {
+        replay->readers[TABLE_SENSORS].key = metric_find(&tables[TABLE_SENSORS], "sensor");
+        replay->readers[TABLE_SENSORS].is_wanted = sensor_is_judged;
+    }
     return true;
 }
 
