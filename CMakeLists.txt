@@ -116,6 +116,10 @@ if(NOT GPUWHY_REDUCED)
 endif()
 gpuwhy_layer(gpuwhy_recording FOLDERS recording recording/* USES gpuwhy_model ${JSON_C} ${ZLIB} m)
 gpuwhy_layer(gpuwhy_analysis FOLDERS analysis analysis/* USES gpuwhy_model m)
+# Their loops go over the hundred million cells of a day's recording.
+foreach(layer gpuwhy_model gpuwhy_recording gpuwhy_analysis)
+  target_compile_options(${layer} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
+endforeach()
 gpuwhy_layer(gpuwhy_views FOLDERS views views/* USES gpuwhy_analysis ${EVENT_CORE})
 
 # Without it, kernels go by their mangled names.

@@ -30,6 +30,17 @@ void *array_push(void *items_address, size_t *count, size_t *capacity, size_t it
     return memset(items + (*count)++ * item_size, 0, item_size);
 }
 
+bool array_append(void *items_address, size_t *count, size_t *capacity, size_t item_size,
+                  const void *item)
+{
+    char *items;
+    if (*count == *capacity && !array_reserve(items_address, capacity, *count + 1, item_size))
+        return false;
+    memcpy(&items, items_address, sizeof items);
+    memcpy(items + (*count)++ * item_size, item, item_size);
+    return true;
+}
+
 void array_sort(void *items, size_t count, size_t item_size,
                 int (*compare)(const void *, const void *))
 {

@@ -30,6 +30,11 @@
     (ARRAY_RESERVE(array, (array)->count + 1) && \
      ((array)->items[(array)->count] = (__VA_ARGS__), ++(array)->count))
 
+/* The same by address, which is quicker for large items that come by the million. */
+#define ARRAY_APPEND(array, item)                                                              \
+    array_append(&(array)->items, &(array)->count, &(array)->capacity, sizeof *(array)->items, \
+                 1 ? (item) : (array)->items)
+
 /* Into an empty array, which stays so when memory is short. */
 #define ARRAY_COPY(array, source)                                      \
     (void)((source)->count && ARRAY_RESERVE(array, (source)->count) && \
@@ -48,6 +53,8 @@
 
 bool array_reserve(void *items_address, size_t *capacity, size_t wanted, size_t item_size);
 void *array_push(void *items_address, size_t *count, size_t *capacity, size_t item_size);
+bool array_append(void *items_address, size_t *count, size_t *capacity, size_t item_size,
+                  const void *item);
 void array_sort(void *items, size_t count, size_t item_size,
                 int (*compare)(const void *, const void *));
 

@@ -1,5 +1,7 @@
 #include "analysis/attribution/scene.h"
 
+#include <ctype.h>
+
 #include "analysis/ramp.h"
 
 /* A feeder that is runnable for this much of the GPU's busy time spins while it waits. */
@@ -17,12 +19,17 @@ static void fold_backward(struct thread_profile *main, const struct thread_profi
 
 void scene_gather_threads(struct scene *scene)
 {
-    ARRAY_EACH (sums, &scene->window->threads)
-        if (sums->usage[USAGE_SECONDS] > 0 && sums->role != THREAD_HELPER)
-            (void)ARRAY_ADD(
-                &scene->threads,
-                (struct scene_thread){sums, profile_of(sums),
-                                      profile_of(window_find_thread(scene->reference, sums)), 0});
+    (void)ARRAY_RESERVE(&scene->threads, scene->window->threads.count);
+    ARRAY_EACH (sums, &scene->window->threads) {
+        bool is_judged = sums->usage[USAGE_SECONDS] > 0 && sums->role != THREAD_HELPER;
+        struct scene_thread *thread = is_judged ? ARRAY_PUSH(&scene->threads) : NULL;
+        if (!thread)
+            continue;
+        thread->sums = sums;
+        thread->now = profile_of(sums);
+        if (scene->reference)
+            thread->before = profile_of(window_find_thread(scene->reference, sums));
+    }
     ARRAY_EACH (thread, &scene->threads) {
         struct scene_thread *main =
             thread->sums->role == THREAD_BACKWARD
@@ -74,8 +81,11 @@ double scene_step_rate(const struct scene *scene)
 
 bool name_has_any(const char *name, const char *const *parts)
 {
+    char lower[TASK_NAME_SIZE] = "";
+    for (size_t i = 0; name[i] && i + 1 < sizeof lower; i++)
+        lower[i] = (char)tolower((unsigned char)name[i]);
     for (; *parts; parts++)
-        if (strcasestr(name, *parts))
+        if (strstr(lower, *parts))
             return true;
     return false;
 }

@@ -60,12 +60,12 @@ static struct thread_sample *add_thread(struct thread_sampler *sampler, struct s
                                         struct task who, const char *name, struct value cpu_pct,
                                         struct value runq_wait_ms)
 {
-    if (sample->threads.count == SAMPLE_THREAD_LIMIT ||
-        !ARRAY_RESERVE(&sample->threads, sample->threads.count + 1))
+    struct thread_sample *thread =
+        sample->threads.count < SAMPLE_THREAD_LIMIT ? ARRAY_PUSH(&sample->threads) : NULL;
+    if (!thread)
         return NULL;
-    idmap_put(&sampler->position_by_tid, (uint64_t)who.tid, sample->threads.count);
-    struct thread_sample *thread = &sample->threads.items[sample->threads.count++];
-    *thread = (struct thread_sample){.who = who};
+    idmap_put(&sampler->position_by_tid, (uint64_t)who.tid, sample->threads.count - 1);
+    thread->who = who;
     TEXT_COPY(thread->who.name, name);
     thread->role = role_of(sampler, &thread->who);
     thread->usage[USAGE_SECONDS] = (float)sample->seconds;

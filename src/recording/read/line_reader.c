@@ -156,8 +156,10 @@ char *line_reader_next(struct line_reader *reader)
         }
         while (length > 0 && line[length - 1] == '\r')
             length--;
+        /* Before the store, since a wide load waits for a narrow store that it overlaps. */
+        bool is_text = !memchr(line, '\0', length);
         line[length] = '\0';
-        if (strlen(line) != length)
+        if (!is_text)
             line_reader_skip(reader, N_("it is not text"));
         else if (length > 0)
             return line;

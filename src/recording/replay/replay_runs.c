@@ -74,6 +74,10 @@ static bool has_one_run(const struct replay *replay)
     /* monitor's files may have been appended to. */
     if (headers == 1)
         return replay->readers[table].time.ns > replay->event_lines.time.ns - NS_PER_S;
+    /* The system's table is the smallest, and will do if it has been there from the start. */
+    const struct csv_reader *system = &replay->readers[TABLE_SYSTEM];
+    if (system->has_row && system->time.ns <= replay->readers[table].time.ns)
+        table = TABLE_SYSTEM;
     struct recording_files *one_table = calloc(1, sizeof *one_table);
     place_list starts = {0};
     if (one_table) {
