@@ -95,7 +95,8 @@ def explaining(folder: Path, samples: int) -> None:
     planted = GPUS * (ticks // STALL_EVERY)
     right = sum(episode["root_cause"] == "cpu_bound" and episode["culprit"]["tid"] == 1001 for episode
                 in found)
-    report("stalls found and explained", f"{right} of {len(found)}", str(planted), right == len(found) == planted)
+    report("stalls found and explained", f"{right} of {len(found)}", str(planted),
+           right == len(found) == planted)
 
     mawk_s, _ = cost_of(*(["mawk", "-F,", "{ sum += $4 } END { print sum }", str(path)] for path in paths))
     day_s, memory = cost_of([GPUWHY, "explain", f"{folder}/day"])

@@ -157,7 +157,8 @@ class Story(Recording):
                     **dict(gpu)})
             for pid, (name, mib, *index) in dict(procs).items():
                 self.row("procs", gpu_index=sum(index), pid=pid, type="C", process_name=name,
-                         used_vram_mib=mib, gpu_util_pct=dict(loads).get(pid), mig_instance=self.instances.get(pid))
+                         used_vram_mib=mib, gpu_util_pct=dict(loads).get(pid),
+                         mig_instance=self.instances.get(pid))
             self.row("disk", device="sda", read_mb_s=1.5, write_mb_s=0.0, util_pct=3.0)
             calm = dict(cpu_util_pct=30.0, psi_cpu_pct=0.0, psi_mem_pct=0.0, psi_io_pct=0.0)
             self.row("sys", proc_threads=len(threads) or None, **{**calm, **dict(system)})
