@@ -85,7 +85,8 @@ void status_judge(struct explanation *explanation, const struct gpu_account *acc
     if (explanation->never_used_gpu && worst.status <= STATUS_UNKNOWN &&
         (explanation->start_was_seen || worst.doubt != DOUBT_TOO_SHORT))
         worst = in_doubt(DOUBT_NO_GPU_USED);
-    if (explanation->duration_s <= 0)
+    bool was_brief = explanation->has_progress && explanation->duration_s < shortest_run_s;
+    if (explanation->duration_s <= 0 || (was_brief && worst.doubt == DOUBT_NOTHING_MEASURED))
         worst = in_doubt(DOUBT_TOO_SHORT);
     explanation->doubt = worst.doubt;
     explanation->status = explanation->hang.seconds > 0        ? STATUS_HUNG

@@ -30,7 +30,7 @@ def lavapipe(env, display):
 
 @pytest.mark.slow
 def test_vkcubes_frames_are_counted_exactly(launch, gpuwhy, lavapipe, tmp_path):
-    run = launch(*CUBE, "--c", 300, options=["--timeline"])
+    run = launch(*CUBE, "--c", 300, options=["--timeline", "--summary"])
     signals = run.finish()
     times = signals.stats("vulkan_frame_nanoseconds")
     assert signals.totals("vulkan_presents") == [300] and times["count"] == 299
@@ -54,7 +54,8 @@ def test_the_layer_is_left_out_on_request(launch, env, lavapipe, options, variab
 @pytest.mark.slow
 def test_the_installed_layer_is_found(gpuwhy, lavapipe, tmp_path):
     subprocess.run(["cmake", "--install", BUILD, "--prefix", tmp_path / "p"], check=True, capture_output=True)
-    run = gpuwhy.exactly(tmp_path / "p/bin/gpuwhy", "run", "--listen-port", "off", "--", *CUBE, "--c", 20)
+    run = gpuwhy.exactly(tmp_path / "p/bin/gpuwhy", "run", "--summary", "--listen-port", "off", "--",
+                         *CUBE, "--c", 20)
     assert re.search(r"vulkan_presents +20\n", run.finish().err)
 
 
@@ -153,6 +154,14 @@ def test_the_report_has_the_frame_rate_and_a_chart_of_frames(gpuwhy, tmp_path):
     story.save().run("report", "-o", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "50 frames a second, with a 1% low of 40" in page and "frame time" in page
+
+
+@pytest.mark.parametrize("ms", [40, 2000])
+def test_a_late_frame_that_is_told_as_the_game_exits_is_no_shut_down(gpuwhy, ms):
+    story = Story(gpuwhy).start().play(4, 90, PLAYING).play(ms // 1000, 0, thread(waits="sleep"))
+    answer = late_frame(story.play(0.5, 0), ms, (MAIN, "app", "sleep")).exit().explain()
+    assert answer["status"] == "losing_time"
+    assert [episode["root_cause"] for episode in answer["episodes"]] == ["sleeping"]
 
 
 def test_a_stall_that_is_also_a_late_frame_counts_once(gpuwhy):

@@ -216,7 +216,7 @@ def test_the_dashboard(serve, browser, nvml, procfs):
     put(first / "utilization", "0 0")
     add_task(procfs, 700, state="T")
     server.run.tick(6)
-    shows("GPU 0: Stalled for 3.0 s: train (pid 700)")
+    shows("GPU 0: Hung for 3.0 s: train (pid 700)")
     assert page("plots[0].data[1].slice(-7)") == [100] + [0] * 6 and len(page("liveStage.episodes")) == 1
     press("#gpus button:nth-child(2)")
     shows(f"GPU 1 · {hostile}")

@@ -55,7 +55,9 @@ void pace_observe(struct pace *pace, const struct slice *slice, const struct gpu
     pace->quiet_s = made > 0 ? 0 : pace->quiet_s + (awaits_count ? pace->tick_s : 0);
     if (made > 0) {
         pace->smallest_step = pace->steps_seen ? common_step(pace->smallest_step, made) : made;
-        pace->steps_seen += pace->steps_seen < INT32_MAX;
+        /* A counter may go up by a batch at a time, but each frame is a step. */
+        double steps = slice->progress == PROGRESS_FRAMES ? made : 1;
+        pace->steps_seen = (int)MIN(pace->steps_seen + MAX(steps, 1), INT32_MAX);
     }
     /* The time for which a device worked comes in no steps. */
     if (slice->sums.of[SUM_TRACING_S] > 0 && slice->progress == PROGRESS_KERNELS)

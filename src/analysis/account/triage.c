@@ -142,7 +142,8 @@ static void take_late_frames(struct tenure *tenure, struct desk desk, const stru
     struct period *period = is_in_dip ? &tenure->dip.piece : &tenure->steady;
     ARRAY_EACH (frame, &entry->sample->late_frames) {
         bool is_booked = tenure->dip.is_confirmed && frame->start_ns < tenure->dip.piece_start_ns;
-        if (!holdings_cover(entry->sample, desk.program, entry->gpu, frame->pid))
+        if (!holders_have(&tenure->holders, frame->pid) &&
+            !holdings_cover(entry->sample, desk.program, entry->gpu, frame->pid))
             continue;
         desk.account->has_stopped = true;
         if (is_booked)
@@ -260,6 +261,18 @@ void triage_take(struct tenure *tenure, struct desk desk, const struct entry *en
         add_to_dip(tenure, desk, entries, shortfall, is_edge && shortfall == SHORTFALL_LOAD);
     else
         add_to_steady_time(tenure, desk, entries, is_edge);
+}
+
+void triage_take_farewell(struct tenure *tenure, struct desk desk, const struct entry *entry)
+{
+    uint64_t stalls = desk.account->counters.stalls;
+    if (!tenure->has_begun || entry->sample->late_frames.count == 0)
+        return;
+    bool is_in_dip = tenure->dip.is_open;
+    take_late_frames(tenure, desk, entry, is_in_dip);
+    /* The frame came in the end, so the wait for it was no shut-down. */
+    if (is_in_dip && (tenure->dip.is_confirmed || desk.account->counters.stalls > stalls))
+        close_dip(tenure, desk);
 }
 
 void triage_interrupt(struct tenure *tenure, struct desk desk)

@@ -10,6 +10,9 @@ double triage_lookahead_s(const struct tenure *tenure, const struct entry *entry
 void triage_take(struct tenure *tenure, struct desk desk, const struct entry *entries,
                  size_t count);
 
+/* For a tick in which its program has left the GPU, but may still have told of late frames. */
+void triage_take_farewell(struct tenure *tenure, struct desk desk, const struct entry *entry);
+
 /* For a card that is lost, through which no dip goes on. */
 void triage_interrupt(struct tenure *tenure, struct desk desk);
 

@@ -95,6 +95,12 @@ void targets_add_waits(struct targets *targets, struct tick *tick, int64_t deadl
     (void)targets, (void)tick, (void)deadline_ns;
 }
 
+const struct idmap *targets_by_pid(const struct targets *targets)
+{
+    (void)targets;
+    return NULL;
+}
+
 void targets_list(const struct targets *targets, followed_list *list)
 {
     (void)targets, (void)list;
