@@ -109,7 +109,7 @@ if(APPLE)
 endif()
 
 gpuwhy_layer(gpuwhy_sources FOLDERS sources sources/app sources/host sources/host/*
-             sources/kernel sources/kernel/*
+             sources/kernel sources/kernel/* sources/python sources/stacks
              USES gpuwhy_gpu gpuwhy_probe ${EVENT_EXTRA} ${EVENT_CORE})
 if(NOT GPUWHY_REDUCED)
   include(cmake/kernel.cmake)

@@ -5,11 +5,11 @@ endif()
 
 set(linux_only_sources
   "scribe/(reader|scribe|system_[a-z]*)"
-  "sources/(app|host|kernel)/.*"
+  "sources/(app|host|kernel|python|stacks)/.*"
   "sources/gpu/drm/(descriptor_sweep|render_node)"
   "recording/write/scope_log_file"
   "cli/(launch/.*|perf/.*|linux_only|record/freeze_files)"
-  "cli/commands/(freeze|run|stacks)")
+  "cli/commands/(freeze|now|run|stacks)")
 
 # reduce_sources(LIST PATTERN...) takes those out of the list, and adds what stands in for them:
 # the files in unsupported/ beside each pattern.

@@ -2,6 +2,7 @@
 
 #include "analysis/account/book.h"
 #include "analysis/account/freezes.h"
+#include "analysis/code_rows.h"
 #include "analysis/status.h"
 
 /* A card that is only presumed to be the program's is not, with less than this of the best's work.
@@ -157,4 +158,6 @@ void accounts_close(struct accounts *accounts, struct explanation *explanation)
     ARRAY_SORT(&explanation->episodes, compare_starts);
     sum_by_the_clock(explanation);
     status_judge(explanation, judged, count);
+    code_rows_split(explanation);
+    ledger_sort(&explanation->losses);
 }

@@ -46,6 +46,7 @@ struct engine *engine_new(struct explain_options options)
     if (!engine)
         return NULL;
     engine->options = options;
+    engine->reducer.sites = engine->facts.sites = sites_new();
     engine->reducer.progress.wanted = options.progress;
     engine->facts.lacks_named_thread = options.thread != NULL;
     open_book(engine, STAND_IN, 1);
@@ -79,6 +80,19 @@ static void note_clock_fault(struct explanation *facts, const struct tick_event 
         (void)ARRAY_ADD(&facts->clock_faults, fault);
 }
 
+static void note_obstacle(struct explanation *facts, const struct tick_event *event)
+{
+    const char *reason = event_get(event, "reason").text, *version = event_get(event, "version").text;
+    for (enum stack_obstacle obstacle = 1; reason && obstacle < OBSTACLE_COUNT; obstacle++) {
+        struct withheld_stacks *withheld = &facts->withheld[obstacle];
+        if (strcmp(reason, stack_obstacle_name(obstacle)) != 0 || withheld->count == INT32_MAX ||
+            withheld->count++ > 0)
+            continue;
+        withheld->who = task_of_process((int)event_get(event, "pid").number, event_get(event, "name").text);
+        TEXT_COPY(withheld->version, version ? version : "");
+    }
+}
+
 static void note_tick(struct explanation *facts, const struct run_info *info,
                       const struct tick *tick)
 {
@@ -86,6 +100,8 @@ static void note_tick(struct explanation *facts, const struct run_info *info,
     facts->runs += tick->starts_run || facts->runs == 0;
     facts->end_ns = tick_epoch_ns(tick);
     facts->interval_s = (double)info->interval_ns / NS_PER_S;
+    facts->stack_reads += (uint64_t)tick->stacks.taken;
+    facts->torn_stacks += (uint64_t)tick->stacks.torn;
     ARRAY_EACH (row, &tick->gpus)
         if (row->device && row->device->origins[GPU_UTIL] && !facts->window.source)
             facts->window = *row->device->origins[GPU_UTIL];
@@ -93,6 +109,8 @@ static void note_tick(struct explanation *facts, const struct run_info *info,
         if (event->type == EVENT_CLOCK_SKEW || event->type == EVENT_CLOCKSOURCE ||
             event->type == EVENT_CLOCK_STEP)
             note_clock_fault(facts, event);
+        else if (event->type == EVENT_NO_STACKS)
+            note_obstacle(facts, event);
         else if (event->freeze)
             freezes_keep(facts, event->freeze);
     }
@@ -152,6 +170,7 @@ struct explanation engine_explain(const struct engine *engine)
     memset(&explanation.clock_faults, 0, sizeof explanation.clock_faults);
     ARRAY_COPY(&explanation.clock_faults, &engine->facts.clock_faults);
     freezes_unshare(&explanation);
+    sites_share(explanation.sites);
     explanation.ending = program->ending;
     explanation.start_was_seen = program->start_was_seen;
     explanation.frames = engine->reducer.device_use.frames;
@@ -182,6 +201,12 @@ const struct sample *engine_sample(const struct engine *engine)
     static const struct sample none;
     return engine ? &engine->samples[(engine->tick_count + PENDING_LIMIT - 1) % PENDING_LIMIT]
                   : &none;
+}
+
+const struct site *engine_site(const struct engine *engine, int tid)
+{
+    const struct sighted_thread *sighted = engine ? program_sighted(&engine->reducer.program, tid) : NULL;
+    return sighted ? sites_get(engine->reducer.sites, sighted->site) : NULL;
 }
 
 const struct book *engine_book(const struct engine *engine, int index)

@@ -25,6 +25,9 @@ struct explanation engine_explain(const struct engine *engine);
 /* Of the last tick. */
 const struct sample *engine_sample(const struct engine *engine);
 
+/* Where that thread mostly was when it was last sampled, or NULL. It lasts until the next tick. */
+const struct site *engine_site(const struct engine *engine, int tid);
+
 /* NULL for a GPU that has had no row, and for STAND_IN once a GPU has worked. */
 const struct book *engine_book(const struct engine *engine, int index);
 

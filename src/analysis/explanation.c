@@ -24,7 +24,10 @@ double explanation_share(const struct explanation *explanation, double gpu_secon
 /* The GPUs of a row lose their time side by side, and the others may be waiting for them. */
 double explanation_speedup(const struct explanation *explanation, const struct loss *loss)
 {
-    double share = explanation_share(explanation, loss->finding.lost_s) *
+    double lost_s = MAX(loss->finding.lost_s, loss->reach_s);
+    /* The longer a run, the less its start counts, so that is no part of what could be faster. */
+    double share = (loss->finding.phase == PHASE_RUNNING ? ratio(lost_s, explanation->running_s)
+                                                         : explanation_share(explanation, lost_s)) *
                    explanation->gpus_in_play / MAX(__builtin_popcountll(loss->gpus), 1);
     return 1 / MAX(1 - share, 1.0 / HIGHEST_SPEEDUP);
 }
@@ -54,11 +57,12 @@ episode_picks explanation_longest(const struct explanation *explanation, size_t 
 
 void explanation_forget_targets(struct explanation *explanation)
 {
-    explanation->hang.target = explanation->steady.target = (struct wait_target){0};
+    finding_forget_targets(&explanation->hang);
+    finding_forget_targets(&explanation->steady);
     ARRAY_EACH (loss, &explanation->losses)
-        loss->finding.target = (struct wait_target){0};
+        finding_forget_targets(&loss->finding);
     ARRAY_EACH (episode, &explanation->episodes)
-        episode->target = (struct wait_target){0};
+        finding_forget_targets(episode);
 }
 
 void explanation_free(struct explanation *explanation)
@@ -71,4 +75,6 @@ void explanation_free(struct explanation *explanation)
     ARRAY_FREE(&explanation->gpus);
     ARRAY_FREE(&explanation->losses);
     ARRAY_FREE(&explanation->warnings);
+    sites_release(explanation->sites);
+    explanation->sites = NULL;
 }

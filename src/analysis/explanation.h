@@ -33,6 +33,13 @@ struct clock_fault {
     char from[32], to[32];
 };
 
+/* The first process that something kept us from, and how many there were. */
+struct withheld_stacks {
+    int count;
+    struct task who;
+    char version[24]; /* of its Python */
+};
+
 struct gpu_total {
     int index;       /* or STAND_IN */
     bool is_in_play; /* the program held it */
@@ -89,6 +96,10 @@ struct explanation {
     uint64_t freeze_count;
 
     ARRAY(struct clock_fault) clock_faults;
+
+    struct sites *sites; /* shared; its findings' code is there */
+    uint64_t stack_reads, torn_stacks;
+    struct withheld_stacks withheld[OBSTACLE_COUNT];
 };
 
 const char *status_name(enum status status);
@@ -106,7 +117,7 @@ double explanation_speedup(const struct explanation *explanation, const struct l
 typedef ARRAY(const struct finding *) episode_picks;
 episode_picks explanation_longest(const struct explanation *explanation, size_t count);
 
-/* For those who may not know which files and addresses the programs use. */
+/* For those who may not know which code, files and addresses the programs use. */
 void explanation_forget_targets(struct explanation *explanation);
 
 void explanation_free(struct explanation *explanation);

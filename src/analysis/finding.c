@@ -43,6 +43,7 @@ void finding_blame_machine(struct finding *finding, enum cause cause, enum basis
     finding->detail = DETAIL_NONE;
     finding->culprit = (struct task){0};
     finding->target = (struct wait_target){0};
+    finding->code = (struct code_profile){0};
     finding->chain_length = 0;
 }
 
@@ -80,6 +81,12 @@ void finding_end_with(struct finding *finding, enum cause cause)
     finding->cause = finding->chain[0].cause;
     finding->culprit = last->who;
     finding->detail = DETAIL_NONE;
+}
+
+void finding_forget_targets(struct finding *finding)
+{
+    finding->target = (struct wait_target){0};
+    finding->code = (struct code_profile){0};
 }
 
 bool names_are_alike(const char *a, const char *b)

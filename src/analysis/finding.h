@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/cause.h"
+#include "analysis/code/code_profile.h"
 #include "analysis/samples/program.h"
 #include "analysis/samples/window.h"
 
@@ -108,6 +109,7 @@ struct finding {
     struct task culprit;         /* with pid 0 if there is none */
     struct wait_target target;   /* of the last link; without a name if that is not known */
     char scope[SCOPE_NAME_SIZE]; /* in which it fell, or "" */
+    struct code_profile code;    /* of the last link */
     struct evidence evidence[EVIDENCE_LIMIT];
     int evidence_count;
     const struct freeze *freeze; /* the explanation's, or NULL */
@@ -135,6 +137,9 @@ void finding_take_cause(struct finding *finding, const struct finding *other);
 
 /* The chain stays, and its last link gets this cause. */
 void finding_end_with(struct finding *finding, enum cause cause);
+
+/* For those who may not know which code, files and addresses a program uses. */
+void finding_forget_targets(struct finding *finding);
 
 /* NULL without a chain. */
 static inline const struct link *finding_last_link(const struct finding *finding)

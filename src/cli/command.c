@@ -7,7 +7,7 @@
 #include "cli/help.h"
 #include "cli/system/console.h"
 
-const struct command *const commands[] = {&top_command,
+const struct command *const commands[] = {&now_command, &top_command,
                                           &record_command,
                                           &run_command,
                                           &serve_command,

@@ -50,7 +50,7 @@ struct command {
     bool (*run)(struct invocation *invocation, struct error *error);
 };
 
-extern const struct command top_command, record_command, run_command, serve_command,
+extern const struct command now_command, top_command, record_command, run_command, serve_command,
     explain_command, report_command, compare_command, export_command, freeze_command,
     stacks_command, jobs_command, doctor_command;
 

@@ -1,6 +1,10 @@
 #include "inject/device_time.h"
 
+#include <gpuwhy/detail/gaps.h>
 #include <stdbool.h>
+#include <unistd.h>
+
+#include "inject/shared_section.h"
 
 enum {
     PENDING_LIMIT = 1 << 16,
@@ -29,6 +33,7 @@ static struct device {
     uint64_t recorded_ns; /* up to here; 0 before its first span */
     uint64_t works_until_ns, communicates_until_ns, busy_until_ns;
     uint64_t blamed_wait_ns;
+    uint64_t busy_ns; /* in all */
     gpuwhy_probe_entry *busy;
     gpuwhy_profile_frame *uses[USE_COUNT];
 } devices[DEVICE_LIMIT];
@@ -37,6 +42,11 @@ static struct span pending[PENDING_LIMIT], spare[PENDING_LIMIT / 2];
 static size_t pending_count;
 static bool is_disordered;
 static uint64_t last_wait_ns, last_busy_ns; /* of any device */
+
+/* The recorder joins its samples of stacks to the long gaps of the busiest device. */
+static struct gpuwhy_impl_gaps *shared_gaps;
+static const struct device *shared_device;
+static pid_t sharer; /* a forked child has memory of its own for its probes */
 
 static uint64_t earlier(uint64_t a, uint64_t b)
 {
@@ -67,6 +77,31 @@ static void open_device(struct device *device, uint64_t start_ns)
     for (enum use use = 0; use < USE_COUNT; use++)
         device->uses[use] = gpuwhy_profile_frame_get(division, names[use]);
     device->recorded_ns = device->busy_until_ns = start_ns;
+    if (sharer != getpid())
+        shared_gaps = shared_section_add(device->busy, GPUWHY_IMPL_GAPS, sizeof *shared_gaps);
+    sharer = getpid();
+}
+
+static void share_gap(uint64_t start_ns, uint64_t end_ns)
+{
+    uint64_t count = shared_gaps->count;
+    GPUWHY_IMPL_PUT(shared_gaps->times_ns[count % GPUWHY_IMPL_GAPS_KEPT][0], start_ns);
+    GPUWHY_IMPL_PUT(shared_gaps->times_ns[count % GPUWHY_IMPL_GAPS_KEPT][1], end_ns);
+    GPUWHY_IMPL_RELEASE(shared_gaps->count, count + 1);
+}
+
+/* Before more spans are taken. Another device takes over only once it has done twice as much. */
+static void choose_shared_device(void)
+{
+    if (shared_gaps && sharer != getpid())
+        shared_gaps = NULL;
+    for (const struct device *device = devices; shared_gaps && device < devices + DEVICE_LIMIT; device++) {
+        if (device->busy_ns <= (shared_device ? 2 * shared_device->busy_ns : 0))
+            continue;
+        GPUWHY_IMPL_PUT(shared_gaps->since_ns,
+                        later(device->recorded_ns, shared_device ? shared_device->recorded_ns : 0));
+        shared_device = device;
+    }
 }
 
 static inline void record_busy(struct device *device, enum use use, uint64_t until_ns)
@@ -75,6 +110,7 @@ static inline void record_busy(struct device *device, enum use use, uint64_t unt
         return;
     gpuwhy_profile_add(device->uses[use], until_ns - device->recorded_ns);
     gpuwhy_add(device->busy, until_ns - device->recorded_ns);
+    device->busy_ns += until_ns - device->recorded_ns;
     device->recorded_ns = until_ns;
 }
 
@@ -96,6 +132,8 @@ static void record_gap(struct device *device, const struct span *next)
                                                                  : USE_HOST_GAP;
     gpuwhy_profile_add(device->uses[use], gap_ns);
     gpuwhy_profile_add(next->gaps, gap_ns);
+    if (use == USE_HOST_GAP && device == shared_device && shared_gaps)
+        share_gap(device->recorded_ns, next->start_ns);
     device->blamed_wait_ns = last_wait_ns;
     device->recorded_ns = next->start_ns;
 }
@@ -146,6 +184,7 @@ static void sort_pending(void)
 
 static void take_first(size_t count)
 {
+    choose_shared_device();
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(pending[earlier(i + 8, count - 1)].gaps);
         take(&pending[i]);
@@ -179,4 +218,6 @@ void device_time_settle(uint64_t complete_ns)
     for (struct device *device = devices; device < devices + DEVICE_LIMIT; device++)
         if (device->busy_until_ns <= until_ns)
             advance(device, until_ns);
+    if (shared_gaps && shared_device)
+        GPUWHY_IMPL_RELEASE(shared_gaps->until_ns, shared_device->recorded_ns);
 }

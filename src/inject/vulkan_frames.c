@@ -3,6 +3,7 @@
 #include <gpuwhy/detail/frames.h>
 
 #include "inject/kernel_events.h"
+#include "inject/shared_section.h"
 #include "inject/untagged.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of all below */
 static gpuwhy_probe_entry *frame_times, *presents;
+/* The recorder watches these, so that it can look at the threads while a frame is late. */
 static struct gpuwhy_impl_frames *shared_frames;
 static bool is_begun;
 static uint32_t pid;
@@ -18,25 +20,6 @@ static uint32_t pid;
 static struct window {
     uint64_t swapchain, presented_ns;
 } windows[WINDOW_LIMIT];
-
-/* The recorder watches these, so that it can look at the threads while a frame is late. */
-static struct gpuwhy_impl_frames *share_frames(void)
-{
-    if (!frame_times || !gpuwhy_impl_find_session())
-        return NULL;
-    struct gpuwhy_impl_header *shared = gpuwhy_impl_shared(gpuwhy_impl_registry_of(frame_times));
-    const uint32_t size = (sizeof *shared_frames + 63) / 64 * 64;
-    uint32_t offset = gpuwhy_impl_take(shared, GPUWHY_IMPL_VALUES, size, 16);
-    if (!offset)
-        return NULL;
-    /* The ring of scopes is listed under the same lock. */
-    struct gpuwhy_impl_scopes *scopes = gpuwhy_impl_lock_scopes();
-    shared->sections[shared->section_count] =
-        (struct gpuwhy_impl_section){GPUWHY_IMPL_FRAMES, 1, offset, size, size};
-    GPUWHY_IMPL_RELEASE(shared->section_count, shared->section_count + 1);
-    gpuwhy_impl_unlock_scopes(scopes);
-    return gpuwhy_impl_at(shared, offset);
-}
 
 /* A forked child has memory of its own for its probes. */
 static void forget_in_child(void)
@@ -54,7 +37,7 @@ static void begin(void)
     pid = gpuwhy_impl_process_id();
     frame_times = untagged("vulkan_frame_nanoseconds", GPUWHY_HISTOGRAM);
     presents = untagged("vulkan_presents", GPUWHY_COUNTER);
-    shared_frames = share_frames();
+    shared_frames = shared_section_add(frame_times, GPUWHY_IMPL_FRAMES, sizeof *shared_frames);
     is_begun = true;
 }
 

@@ -113,6 +113,7 @@ const char *event_type_name(enum event_type type)
         [EVENT_COMMAND_EXIT] = "command_exit",
         [EVENT_SCOPE_TIME] = "scope_time",
         [EVENT_WAIT_TARGET] = "wait_target",
+        [EVENT_NO_STACKS] = "no_stacks",
     };
     return names[type];
 }

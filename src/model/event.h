@@ -46,6 +46,7 @@ enum event_type {
     EVENT_COMMAND_EXIT,
     EVENT_SCOPE_TIME,
     EVENT_WAIT_TARGET,
+    EVENT_NO_STACKS,
     EVENT_TYPE_COUNT,
 };
 

@@ -36,6 +36,7 @@ struct run_info {
     char kernel[80];
     int cpu_count;
     bool has_table[TABLE_COUNT];
+    bool has_stacks; /* its ticks may have some */
     bool compute_only;
     const struct filter *filter;
     ARRAY(int) targets;       /* followed with their descendants */

@@ -25,6 +25,7 @@ struct mapping mapping_of(const char *line)
     if (strcspn(line, "\n") > 4) {
         mapping.is_code = line[3] == 'x';
         mapping.is_data = text_starts_with(line, " rw") && line[4] == 'p';
+        mapping.offset = line[5] == ' ' ? take_address(&(const char *){line + 6}) : 0;
     }
     /* Permissions, offset, device and inode. */
     mapping.path = scan_skip_words(&line, 4) ? line + strspn(line, " ") : "";

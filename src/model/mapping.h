@@ -7,6 +7,7 @@
 
 struct mapping {
     uint64_t start, end;
+    uint64_t offset; /* in its file */
     bool is_code;
     bool is_data; /* private and writable */
     bool is_file;

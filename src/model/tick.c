@@ -27,6 +27,8 @@ void tick_clear(struct tick *tick)
     tick->jobs.count = 0;
     event_list_clear(&tick->events);
     scope_events_clear(&tick->scopes);
+    tick->stacks.rows.count = 0;
+    tick->stacks.taken = tick->stacks.torn = 0;
 }
 
 void tick_free(struct tick *tick)
@@ -43,4 +45,5 @@ void tick_free(struct tick *tick)
     ARRAY_FREE(&tick->jobs);
     ARRAY_FREE(&tick->events);
     scope_events_free(&tick->scopes);
+    ARRAY_FREE(&tick->stacks.rows);
 }

@@ -9,6 +9,7 @@
 #include "model/rows.h"
 #include "model/scopes/scope_events.h"
 #include "model/sensor.h"
+#include "model/stacks/stack_rows.h"
 
 struct tick {
     int64_t monotonic_ns;
@@ -26,6 +27,7 @@ struct tick {
     ARRAY(struct job_row) jobs;
     event_list events;
     struct scope_events scopes;
+    struct tick_stacks stacks;
     const struct signals *signals; /* or NULL. What changed is there, with this tick's time. */
 };
 

@@ -28,6 +28,8 @@ const char *recording_path(const char *prefix, int file, char path[PATH_MAX])
         return path_format(path, "%s-events.ndjson", prefix);
     if (file == FILE_SIGNALS)
         return path_format(path, "%s-signals.ndjson", prefix);
+    if (file == FILE_STACKS)
+        return path_format(path, "%s-stacks.ndjson", prefix);
     if (file >= FILE_SCOPE_LOG)
         return path_format(path, "%s.%s.log", prefix, scribe_log_name(file - FILE_SCOPE_LOG));
     if (file == TABLE_GPU)

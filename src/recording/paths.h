@@ -19,6 +19,7 @@
 enum {
     FILE_EVENTS = TABLE_COUNT,
     FILE_SIGNALS,
+    FILE_STACKS,
     FILE_SCOPE_LOG, /* these three in the scribe's order */
     FILE_KERNEL_LOG,
     FILE_SYSTEM_LOG,

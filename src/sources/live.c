@@ -37,6 +37,7 @@ struct live {
     struct targets *targets;
     struct freeze_source *freezes;
     struct job_source *jobs;
+    struct stack_source *stacks;
     const char *procfs;
 
     bool follows_gpus;
@@ -54,15 +55,19 @@ struct live {
     char *context_keys[TAG_LIMIT];
 };
 
+/* Close looks serve to explain stalls, and without a GPU or a probe none can be found. */
+static bool can_stall(const struct live *live)
+{
+    return live->info.has_table[TABLE_GPU] || signals_have_probes(&live->signals);
+}
+
 /* Gives false if the run was told to stop meanwhile. */
 static bool wait_for_tick(struct live *live)
 {
     int64_t due_ns = schedule_next_due(&live->schedule);
     int64_t start_ns = clock_now();
-    /* Close looks serve to explain stalls, and without a GPU or a probe none can be found. */
-    bool can_stall = live->info.has_table[TABLE_GPU] || signals_have_probes(&live->signals);
     int looks =
-        live->targets ? targets_plan_looks(live->targets, live->info.interval_ns, can_stall) : 0;
+        live->targets ? targets_plan_looks(live->targets, live->info.interval_ns, can_stall(live)) : 0;
     int64_t part_ns = MAX(due_ns - start_ns, 0) / MAX(looks, 1);
     for (int look = 0; look < looks; look++) {
         /* At the tick itself, work that repeats with the interval would always look the same. */
@@ -218,6 +223,8 @@ static void sample(struct live *live)
     renew_devices(live);
     if (live->apps)
         sample_apps(live, deadline_ns);
+    if (live->stacks)
+        stack_source_sample(live->stacks, tick, live->apps, live->command_pid || can_stall(live));
     if (live->apps && live->jobs)
         job_source_trade(live->jobs, &live->signals, live->procfs);
     if (live->freezes)
@@ -252,6 +259,7 @@ static void live_close(struct feed *feed)
     struct live *live = (struct live *)feed;
     freeze_source_close(live->freezes);
     job_source_close(live->jobs);
+    stack_source_close(live->stacks);
     apps_close(live->apps);
     signals_free(&live->signals);
     for (size_t i = 0; i < COUNT_OF(live->context_keys); i++)
@@ -327,6 +335,8 @@ static bool open_system(struct live *live, const struct live_options *options, s
         return true;
     live->targets = targets_open(&options->roots, options->targets, &live->info);
     live->info.has_table[TABLE_THREADS] = live->info.has_table[TABLE_WAITS] = true;
+    live->stacks = stack_source_open(options->roots.procfs, options->stacks);
+    live->info.has_stacks = live->stacks != NULL;
     return live->targets || error_out_of_memory(error);
 }
 

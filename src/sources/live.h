@@ -12,6 +12,7 @@
 #include "sources/host/threads/targets.h"
 #include "sources/kernel/freeze/freeze_probe.h"
 #include "sources/kernel/jobs/job_source.h"
+#include "sources/stacks/stack_source.h"
 
 struct live_options {
     struct roots roots;
@@ -26,6 +27,7 @@ struct live_options {
     struct command_options command;
     struct freeze_options freezes; /* with a threshold of 0 for none */
     struct job_options jobs;
+    enum stack_effort stacks;
     bool follows_gpus; /* also each GPU's lead process, and the probes of all that are on one */
     bool is_all;       /* a source that is unavailable is a notice rather than an error */
     int stop_fd;       /* once this is readable, the feed gives one last tick and ends */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/translate.h"
+#include "views/code_words.h"
 
 static const char *const by_cause[CAUSE_COUNT] = {
     [CAUSE_UNKNOWN] = N_("Nothing that was recorded accounts for it. A shorter --interval shows "
@@ -109,6 +110,8 @@ static const char *const for_loader[CAUSE_COUNT] = {
 static bool ends_at_loader(const struct finding *finding)
 {
     const struct link *last = finding_last_link(finding);
+    if (site_routine(sites_get(finding->code.sites, finding->code.waiter)) == ROUTINE_DATA_LOADER)
+        return true;
     return finding->chain_length > 1 && last->who.ppid == finding->chain[0].who.pid &&
            last->who.pid != last->who.ppid && finding->chain[0].kind != WAIT_CHILD &&
            (text_starts_with(last->who.name, "pt_data") ||
@@ -123,6 +126,9 @@ const char *advice_for(const struct finding *finding)
     if (!advice && finding->root_cause == CAUSE_PEER_WAIT &&
         finding->chain[0].kind == WAIT_PIPE_WRITE)
         return _("Have whoever started the program read its output, or send that to a file.");
+    if ((!advice || finding->detail == DETAIL_WRITING || finding->detail == DETAIL_OVERSUBSCRIBED) &&
+        advice_for_code(finding))
+        return advice_for_code(finding);
     if (!advice && ends_at_loader(finding))
         advice = for_loader[finding->root_cause];
     return translate(advice ? advice : by_cause[finding->root_cause]);

@@ -1,7 +1,8 @@
 #include "views/notes.h"
 
 #include "base/translate.h"
-#include "views/words.h"
+#include "views/code_words.h"
+#include "views/verdict.h"
 
 static void note_freezes(struct buffer *out, const struct explanation *explanation)
 {
@@ -45,6 +46,25 @@ static void note_gpu(struct buffer *out, const struct explanation *explanation)
     buffer_char(out, '\0');
 }
 
+static void note_stacks(struct buffer *out, const struct explanation *explanation)
+{
+    bool is_inferred = false;
+    ARRAY_EACH (loss, &explanation->losses)
+        is_inferred |= loss->steady_s > 0 && loss_counts(loss) && loss->finding.code.count > 0 &&
+                       loss->finding.basis != BASIS_TRACED;
+    if (explanation->stack_reads > 0) {
+        buffer_format(out, _("Stacks were read %llu times; %llu of them were torn, and left out."),
+                      (unsigned long long)explanation->stack_reads,
+                      (unsigned long long)explanation->torn_stacks);
+        if (is_inferred)
+            buffer_text(out, _(" Without a trace of the device, which lines kept it waiting is "
+                               "inferred from their time and their order."));
+        buffer_char(out, '\0');
+    }
+    if (!stacks_are_missed(explanation, verdict_culprit(explanation)))
+        words_withheld_stacks(out, explanation);
+}
+
 void words_notes(struct buffer *out, const struct explanation *explanation)
 {
     if (explanation->runs > 1) {
@@ -53,6 +73,7 @@ void words_notes(struct buffer *out, const struct explanation *explanation)
         buffer_char(out, '\0');
     }
     note_freezes(out, explanation);
+    note_stacks(out, explanation);
     size_t length = out->length;
     words_frame_rate(out, explanation->frames);
     if (out->length > length) {

@@ -2,6 +2,7 @@
 
 #include "analysis/ramp.h"
 #include "base/translate.h"
+#include "views/code_words.h"
 
 /* A smaller loss gets a line only for an episode that people notice, of the second length. */
 static const double least_share = 0.02, noticeable_s = 0.95;
@@ -250,6 +251,8 @@ void words_warnings(struct buffer *out, const struct explanation *explanation)
         words_clock_fault(out, fault);
         buffer_char(out, '\0');
     }
+    if (stacks_are_missed(explanation, verdict_culprit(explanation)))
+        words_withheld_stacks(out, explanation);
 }
 
 void words_straggler(struct buffer *out, const struct explained *straggler)

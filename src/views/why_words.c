@@ -29,10 +29,7 @@ void why_finding(struct buffer *out, const struct finding *finding)
         words_task(out, first);
         buffer_text(out, ", ");
     }
-    /* Other users may read a dashboard. */
-    struct finding discreet = *finding;
-    discreet.target = (struct wait_target){0};
-    words_finding(out, &discreet);
+    words_finding(out, finding);
     if (finding->cause == CAUSE_UNKNOWN && finding->root_cause == CAUSE_UNKNOWN)
         return;
     buffer_format(out, " [%s", cause_name(finding->cause));

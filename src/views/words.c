@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/translate.h"
+#include "views/code_words.h"
 
 /* What the feeding thread was doing, and what the last link did meanwhile. */
 static const struct {
@@ -117,7 +118,12 @@ static void append_threads(struct buffer *out, const struct finding *finding)
 {
     const struct link *first = finding->chain, *last = finding_last_link(finding);
     const char *doing = phrases[first->cause].doing;
-    if (first->kind == WAIT_FUTEX && first->cause == CAUSE_LOCK_WAIT)
+    const struct site *waiter = sites_get(finding->code.sites, finding->code.waiter);
+    if (site_routine(waiter) == ROUTINE_DATA_LOADER)
+        doing = N_("waiting for its DataLoader");
+    else if (first->cause == CAUSE_CPU_BOUND && code_profile_site(&finding->code))
+        doing = N_("computing");
+    else if (first->kind == WAIT_FUTEX && first->cause == CAUSE_LOCK_WAIT)
         doing = N_("waiting on a lock or a queue");
     else if (first->kind == WAIT_PIPE_WRITE && first->cause == CAUSE_PEER_WAIT)
         doing = N_("blocked writing to a full pipe");
@@ -198,6 +204,7 @@ void words_finding(struct buffer *out, const struct finding *finding)
         buffer_text(out, finding->root_cause == CAUSE_PEER_DIED ? ": " : _(", because of "));
         words_task(out, &finding->culprit);
     }
+    words_code(out, finding);
     if (finding->scope[0])
         buffer_format(out, _(", in the scope \"%s\""), finding->scope);
 }

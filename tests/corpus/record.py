@@ -121,16 +121,19 @@ def free_port():
         return str(server.getsockname()[1])
 
 
-def perform(program, name, case, scratch, is_bare):
+def perform(program, name, case, scratch, is_bare, python="python3", **variables):
     port = free_port()
     (scratch / "sys").mkdir()
     (scratch / "sys/fs").symlink_to("/sys/fs")
+    (scratch / "site-packages").mkdir()
+    (scratch / "site-packages/card.py").symlink_to(HERE / "card.py")
     (scratch / program.name).write_text(program.read_text())
     env = dict(PATH=os.environ["PATH"], HOME=str(scratch), SCRATCH=str(scratch), PORT=port,
-               PYTHONPATH=str(HERE), PYTHONDONTWRITEBYTECODE="1", FAKE_NVML=str(scratch / "nvml"),
+               PYTHONPATH=str(scratch / "site-packages"), PYTHONDONTWRITEBYTECODE="1", **variables,
+               FAKE_NVML=str(scratch / "nvml"),
                LD_LIBRARY_PATH=str(BUILD / "tests/nvml_current"), GPUWHY_SYSFS=str(scratch / "sys"),
                GPUWHY_RESERVE="0", CUDA_THREADS=str(BUILD / "tests/libcuda_threads.so"))
-    command = ["python3", program.name]
+    command = [python, program.name]
     output = ["-q", "-o", "out/x.csv"]
     options = [*output, *(word.replace("PORT", port) for word in case.get("options", []))]
     with cards(scratch / "nvml", case) as loads, contextlib.ExitStack() as stack:

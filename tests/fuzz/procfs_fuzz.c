@@ -11,7 +11,7 @@
 #include "sources/host/threads/process.h"
 #include "sources/host/waits/wait_look.h"
 #include "sources/kernel/freeze/call_details.h"
-#include "sources/kernel/stacks/address_space.h"
+#include "sources/stacks/address_space.h"
 
 #define QUOTED(number) #number
 #define CALL(number, arguments) QUOTED(number) " " arguments " 0x0 0x0 0x7ffd 0x7f12\n"

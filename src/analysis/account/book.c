@@ -196,7 +196,7 @@ static void take_first(struct book *book, struct context context, size_t count)
     if (count > 0 && entry->gpu) {
         take_held(book, context, count);
     } else if (entry->slice.is_measured) {
-        if (book->has_tenant && book->vacant_s <= 0 && entry->gpu)
+        if (book->has_tenant && entry->gpu)
             triage_take_farewell(&book->tenure, desk_of(book, context), entry);
         take_unheld(book, context, sample->seconds);
     } else {

@@ -246,6 +246,7 @@ static void extend_episode(struct dip *dip, const struct posting *posting)
     ARRAY_EACH (finding, &posting->losses)
         example = stiller(example, finding);
     memmove(episode, example, sizeof *episode);
+    episode->code = largest->finding.code;
     episode->start_ns = start_ns;
     episode->end_ns = dip->end_ns;
     episode->seconds = seconds;

@@ -105,6 +105,9 @@ static void rebuild_chain(struct finding *finding, const struct freeze *freeze)
     finding->basis = BASIS_TRACED;
     if (agrees && (second.members || finding->chain_length == 1 || !was_released_by_thread(freeze)))
         return;
+    const struct link *former = finding_last_link(finding);
+    if (!former || former->who.tid != (second.members ? second : first).who.tid)
+        finding->code = (struct code_profile){0};
     finding->chain[0] = first;
     finding->chain[1] = second;
     finding->chain_length = 1 + second.members;
@@ -114,6 +117,41 @@ static void rebuild_chain(struct finding *finding, const struct freeze *freeze)
     finding->culprit = last->who;
     finding->detail = DETAIL_NONE;
     finding->target = (struct wait_target){0};
+}
+
+static const char *stack_of(const struct freeze *freeze, const struct link *link)
+{
+    const char *running = link->kind == WAIT_RUNNING ? freeze_hottest_stack(freeze, link->who.tid) : NULL;
+    return running                              ? running
+           : link->who.tid == freeze->who.tid    ? freeze->stack
+           : link->who.tid == freeze->holder.tid ? freeze->holder_stack
+                                                 : NULL;
+}
+
+/* Of a Python program, its frames are only the interpreter's. */
+static site_id site_of(struct sites *sites, const char *frames)
+{
+    struct stack_table table = {0};
+    const struct stack *stack = stack_table_add_text(&table, frames);
+    site_id site =
+        stack && stack_telling_frame(stack)->author > AUTHOR_SYSTEM ? sites_take(sites, stack, 0) : 0;
+    stack_table_free(&table);
+    return site;
+}
+
+/* Where no sample has said where the threads were, the freeze's own stacks do. */
+static void locate(struct sites *sites, struct finding *finding)
+{
+    const struct link *last = finding_last_link(finding);
+    struct code_profile *code = &finding->code;
+    if (!last)
+        return;
+    site_id site = code->count ? 0 : site_of(sites, stack_of(finding->freeze, last));
+    if (site)
+        code_profile_set(code, sites, &(struct code_share){site, 1, 1}, 1);
+    if (!code->waiter && last != finding->chain)
+        code->waiter = site_of(sites, stack_of(finding->freeze, finding->chain));
+    code->sites = sites;
 }
 
 /* A thread that is idle anyway proves nothing. */
@@ -138,9 +176,11 @@ static void prove(const struct explanation *explanation, struct finding *episode
     if (episode->freeze && !cause_is_of_machine(episode->root_cause) &&
         episode->root_cause != CAUSE_PEER_DIED)
         rebuild_chain(episode, episode->freeze);
+    if (episode->freeze)
+        locate(explanation->sites, episode);
 }
 
-static void add_freeze_episode(struct gpu_account *account, const struct freeze *freeze)
+static void add_freeze_episode(struct gpu_account *account, struct sites *sites, const struct freeze *freeze)
 {
     double seconds = (double)freeze->length_ns / NS_PER_S;
     struct finding episode = {freeze->start_ns, freeze->start_ns + freeze->length_ns,
@@ -148,6 +188,7 @@ static void add_freeze_episode(struct gpu_account *account, const struct freeze 
                               SYMPTOM_FREEZE,   account->index,
                               USE_IDLE,         .freeze = freeze};
     rebuild_chain(&episode, freeze);
+    locate(sites, &episode);
     account->unmeasured_s -= episode.lost_s;
     account->has_stopped |= seconds >= SHORTEST_STOP_S;
     ledger_add(&account->ledger, &episode, false);
@@ -187,5 +228,5 @@ void freezes_apply(const struct explanation *explanation, struct gpu_account *ac
     if (account->index == STAND_IN && !gpu_account_is_in_play(account) &&
         explanation->duration_s > 0)
         ARRAY_EACH (freeze, &explanation->freezes)
-            add_freeze_episode(account, *freeze);
+            add_freeze_episode(account, explanation->sites, *freeze);
 }

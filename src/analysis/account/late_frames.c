@@ -12,6 +12,7 @@ static void add_looks(struct window *window, const struct sample *sample,
     struct sample own = {.end_ns = frame->start_ns + frame->length_ns,
                          .seconds = seconds,
                          .threads = {threads, frame->thread_count, 0},
+                         .sites = {sample->sites.items, sample->sites.count, 0},
                          .processes = {sample->processes.items, sample->processes.count, 0}};
     for (size_t i = 0; i < frame->thread_count; i++) {
         struct thread_sample *thread = &threads[i];

@@ -32,10 +32,14 @@ static void merge_row(struct loss *row, const struct loss *more)
     int64_t start_ns = MIN(a->start_ns, b->start_ns), end_ns = MAX(a->end_ns, b->end_ns);
     double seconds = a->seconds + b->seconds, lost_s = a->lost_s + b->lost_s;
     struct wait_target target = a->target.name[0] ? a->target : b->target;
+    struct code_profile code = a->code;
+    code_profile_merge(&code, a->lost_s, &b->code, b->lost_s);
     if (more->largest_part_s > row->largest_part_s) {
+        code.waiter = b->code.waiter ? b->code.waiter : code.waiter;
         row->finding = *b;
         row->largest_part_s = more->largest_part_s;
     }
+    row->finding.code = code;
     if (!row->finding.target.name[0])
         row->finding.target = target;
     row->finding.start_ns = start_ns;

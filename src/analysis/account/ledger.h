@@ -12,6 +12,8 @@ struct loss {
     uint64_t episode_count;
     double episodes_s; /* their length */
     int64_t first_episode_ns, last_episode_ns;
+
+    double reach_s; /* the most that would be won without its code; 0 until that is known */
 };
 
 /* Zeroed is empty. */

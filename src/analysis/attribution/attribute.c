@@ -4,14 +4,21 @@
 
 #include "analysis/attribution/card_causes.h"
 #include "analysis/attribution/chain.h"
+#include "analysis/attribution/code_choice.h"
 #include "analysis/attribution/feeder.h"
 #include "analysis/attribution/host_causes.h"
+#include "analysis/attribution/overlap.h"
 #include "analysis/attribution/scope_choice.h"
+#include "analysis/attribution/sightings.h"
 
 void attribution_begin(struct scene *scene)
 {
     scene_gather_threads(scene);
     scene->feeder = feeder_choose(scene);
+    if (!scene->feeder || scene->window->sites.count == 0)
+        return;
+    scene->fed = sightings_of(scene, &scene->feeder->sums->who, false);
+    overlap_discount(scene);
 }
 
 static void cite(struct finding *finding, const struct scene_thread *thread, enum figure figure,
@@ -105,6 +112,7 @@ void attribute(const struct scene *scene, const struct finding *like, finding_li
         card_causes_apply(scene, finding);
         scope_choose(scene, finding);
         cite_last(scene, finding);
+        code_choose(scene, finding);
     }
     if (!scene->reference && findings->count > first)
         give_all_to_cap(findings, first, like->lost_s);
@@ -123,6 +131,8 @@ struct finding attribute_to_launcher(const struct scene *scene, const struct fin
     scene_cite(scene, &finding, GAUGE_GPU_UTIL);
     finding_cite_gauges(&finding, scene->window, scene->reference, GAUGE_TRACED, GAUGE_KERNEL_US);
     scope_choose(scene, &finding);
+    if (finding.lost_s > 0)
+        code_choose(scene, &finding);
     return finding;
 }
 
@@ -145,5 +155,7 @@ bool attribution_feeder_keeps_rhythm(const struct scene *scene)
 void attribution_end(struct scene *scene)
 {
     ARRAY_FREE(&scene->threads);
+    ARRAY_FREE(&scene->fed.list);
+    scene->fed = (struct sightings){0};
     scene->feeder = NULL;
 }

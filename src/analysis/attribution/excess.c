@@ -18,6 +18,9 @@ static const double seen_on_disk = 0.1, request_wakes = 200;
  * looks. */
 static const double look_noise = 1.25;
 
+/* Samples of stacks must cover this much of a thread's time, and of the loss, to divide it. */
+static const double well_sampled = 0.6;
+
 /* How unlike a wait for the GPU each is; one that is not here cannot be that. */
 static double doubt_as_gpu_wait(enum wait_kind kind)
 {
@@ -26,6 +29,11 @@ static double doubt_as_gpu_wait(enum wait_kind kind)
         [WAIT_FUTEX] = 0.1, [WAIT_POLL] = 0.15,    [WAIT_OTHER] = 0.15, [WAIT_POLL_NETWORK] = 0.2,
     };
     return doubts[kind];
+}
+
+bool excess_may_be_gpu_wait(enum wait_kind kind)
+{
+    return doubt_as_gpu_wait(kind) != 0;
 }
 
 /*
@@ -112,6 +120,24 @@ static double work_by_thread(const struct scene_thread *thread)
     return ratio(thread->now.share[most], thread->before.share[most]);
 }
 
+/* Stacks say better than shares what the feeder did while the GPU waited. False if they do not. */
+static bool take_from_stacks(const struct scene *scene, double left[WAIT_KIND_COUNT])
+{
+    const struct thread_profile *now = &scene->feeder->now;
+    double total = 0;
+    ARRAY_EACH (sighting, &scene->fed.list)
+        total += sighting->cost;
+    if (scene->fed.costs < COSTS_BY_NAME || scene->fed.seconds < well_sampled * now->seconds ||
+        total < well_sampled * scene->lost || total <= 0)
+        return false;
+    memset(left, 0, WAIT_KIND_COUNT * sizeof *left);
+    ARRAY_EACH (sighting, &scene->fed.list)
+        left[sighting->kind] += sighting->cost * scene->lost / total;
+    move(left, WAIT_RUNNING, WAIT_QUEUED,
+         left[WAIT_RUNNING] * ratio(now->share[WAIT_QUEUED], profile_runnable(now)));
+    return true;
+}
+
 struct excess excess_of(const struct scene *scene, const struct scene_thread *thread)
 {
     struct excess excess;
@@ -120,7 +146,8 @@ struct excess excess_of(const struct scene *scene, const struct scene_thread *th
         work = MAX(work, work_by_thread(thread));
     for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
         excess.share[kind] = MAX(thread->now.share[kind] - work * thread->before.share[kind], 0);
-    if (thread == scene->feeder && thread->before.seconds <= 0)
+    if (thread == scene->feeder && thread->before.seconds <= 0 &&
+        !take_from_stacks(scene, excess.share))
         discount_gpu_time(excess.share, scene->busy, thread->now.looks);
     credit_disk(scene, thread, excess.share);
     return excess;

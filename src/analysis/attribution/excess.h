@@ -13,6 +13,9 @@ struct excess {
 /* For the feeder, this is without its waits for the GPU. */
 struct excess excess_of(const struct scene *scene, const struct scene_thread *thread);
 
+/* Whether a thread that waits for a GPU can be seen to do that. */
+bool excess_may_be_gpu_wait(enum wait_kind kind);
+
 double excess_total(const struct excess *excess);
 
 /* With no share if the thread has no excess of that cause. */

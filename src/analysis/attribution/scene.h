@@ -11,6 +11,28 @@ struct scene_thread {
     double change; /* 0 without a reference */
 };
 
+/* What a thread, or a pool of them, did at one site. All three are shares of its sampled time. */
+struct sighting {
+    site_id site;
+    enum wait_kind kind;
+    double share;
+    double cost; /* the part of that in which the GPU waited for it */
+    double joined_s, gap_s;
+    bool is_gpu_wait;
+};
+
+struct sightings {
+    ARRAY(struct sighting) list;
+    double seconds; /* that were sampled */
+    enum {
+        COSTS_BY_TIME,   /* all its time is taken to cost alike */
+        COSTS_BY_CHANGE, /* against the reference */
+        COSTS_BY_FIT,    /* by the order of the loop, from a wait that has the GPU's share */
+        COSTS_BY_NAME,   /* the same, from a wait that is known to be for the GPU */
+        COSTS_BY_TRACE,
+    } costs;
+};
+
 struct scene {
     const struct program *program;
     const struct window *window;
@@ -30,6 +52,7 @@ struct scene {
     /* These are filled in by attribute(). */
     ARRAY(struct scene_thread) threads;
     const struct scene_thread *feeder; /* or NULL */
+    struct sightings fed;              /* the feeder's */
 };
 
 /* A GPU that is busy for this much of the time may be what a thread is waiting for. */

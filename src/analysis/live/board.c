@@ -300,6 +300,7 @@ static void free_gpus(struct board *board)
 static void forget_run(struct board *board)
 {
     free_gpus(board);
+    board->progress = (struct why){0};
     engine_free(board->engine);
     board->engine = engine_new(
         (struct explain_options){.gpus = board->wanted_gpus, .episode_limit = EPISODES_KEPT});
@@ -336,6 +337,10 @@ void board_add(struct board *board, const struct run_info *info, const struct ti
 static void judge(const struct board *board, struct why *why, int index, struct point *history)
 {
     *why = why_of(board->engine, index);
+    if (board->is_public) {
+        finding_forget_targets(&why->finding);
+        finding_forget_targets(&why->last_stall);
+    }
     mark_stall(board, history, why->state == WHY_STALLED ? &why->finding : &why->last_stall);
 }
 

@@ -57,6 +57,7 @@ struct board_disk {
 /* Zeroed is empty. */
 struct board {
     uint64_t wanted_gpus; /* a bit for each index, or 0 for all */
+    bool is_public;       /* other users may see it, as on a dashboard */
     int64_t shift_ns;     /* how much later the ticks' times are than the clock was */
 
     char host[80];

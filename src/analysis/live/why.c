@@ -51,6 +51,8 @@ struct why why_of(const struct engine *engine, int gpu)
     bool is_starting = account.never_began && account.last_episode.end_ns == sample->end_ns;
     if (!is_starting && sample->end_ns - account.last_episode.end_ns < remembered_ns)
         why.last_stall = account.last_episode;
+    code_profile_focus(&why.finding.code);
+    code_profile_focus(&why.last_stall.code);
     gpu_account_free(&account);
     return why;
 }

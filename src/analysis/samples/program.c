@@ -197,8 +197,31 @@ void program_take(struct program *program, const struct run_info *info, const st
     }
 }
 
+struct sighted_thread *program_sighted(const struct program *program, int tid)
+{
+    size_t position = idmap_get(&program->sighted_by_tid, (uint64_t)tid);
+    return position == IDMAP_NONE ? NULL : &program->sighted.items[position];
+}
+
+struct sighted_thread *program_sight(struct program *program, int tid)
+{
+    struct sighted_thread *known = program_sighted(program, tid);
+    if (known)
+        return known;
+    if (program->sighted.count == (size_t)16 * SAMPLE_THREAD_LIMIT) {
+        program->sighted.count = 0;
+        idmap_clear(&program->sighted_by_tid);
+    }
+    if (!ARRAY_PUSH(&program->sighted))
+        return NULL;
+    idmap_put(&program->sighted_by_tid, (uint64_t)tid, program->sighted.count - 1);
+    return &program->sighted.items[program->sighted.count - 1];
+}
+
 void program_free(struct program *program)
 {
+    ARRAY_FREE(&program->sighted);
+    idmap_free(&program->sighted_by_tid);
     ARRAY_FREE(&program->targets);
     ARRAY_FREE(&program->members);
     idmap_free(&program->member_by_pid);

@@ -24,6 +24,16 @@ struct told_target {
     struct wait_target target;
 };
 
+/* A thread whose stack has been sampled. */
+struct sighted_thread {
+    char name[TASK_NAME_SIZE]; /* Python's, where it has one */
+    int64_t seen_ns;
+    bool is_still; /* at that site, ever since */
+    site_id site;  /* that of its longest row in that tick */
+    enum wait_kind kind;
+    int ms;
+};
+
 /* Zeroed. */
 struct program {
     bool is_named; /* by `run` or a filter; else the account is of whatever uses the GPUs */
@@ -38,6 +48,9 @@ struct program {
     ARRAY(struct task) peers; /* that were waited for, but not followed */
     ARRAY(struct told_target) wait_targets;
     bool has_had_threads;
+    struct sites *sites; /* borrowed */
+    ARRAY(struct sighted_thread) sighted;
+    struct idmap sighted_by_tid;
 };
 
 void program_take(struct program *program, const struct run_info *info, const struct tick *tick);
@@ -51,6 +64,10 @@ const struct member *program_member(const struct program *program, int pid);
 /* What the thread was last told to wait on in that way, or NULL. */
 const struct wait_target *program_wait_target(const struct program *program, int tid,
                                               enum wait_kind kind);
+
+/* NULL for one that has not been. The second adds it, unless memory is short. */
+struct sighted_thread *program_sighted(const struct program *program, int tid);
+struct sighted_thread *program_sight(struct program *program, int tid);
 
 static inline bool ending_is_clean(struct ending ending)
 {

@@ -1,6 +1,7 @@
 #include "analysis/samples/reducer.h"
 
 #include "analysis/samples/job_waits.h"
+#include "analysis/samples/site_times.h"
 #include "base/clock.h"
 
 /* A tick that is this late, in intervals and in seconds, follows a gap. */
@@ -127,6 +128,9 @@ void reducer_take(struct reducer *reducer, struct sample *sample, const struct r
         take_event(sample, event);
     take_machine(sample, tick);
     thread_samples_take(&reducer->threads, sample, program, tick);
+    program->sites = reducer->sites;
+    if (reducer->sites)
+        site_times_take(sample, &reducer->threads, program, tick);
     take_scopes(reducer, sample, tick);
     cards_take(&reducer->cards, sample, program, info, tick);
     holdings_take(&reducer->holdings, sample, program, info, tick);

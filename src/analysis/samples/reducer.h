@@ -9,6 +9,7 @@
 
 /* What is carried from one tick to the next. Zeroed, with `progress.wanted` set or NULL. */
 struct reducer {
+    struct sites *sites; /* borrowed; or NULL to leave stacks out */
     struct program program;
     struct cards cards;
     struct holdings holdings;

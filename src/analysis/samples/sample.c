@@ -10,6 +10,14 @@ const struct gpu_sample *sample_gpu(const struct sample *sample, int index)
     return index == STAND_IN ? &sample->stand_in : NULL;
 }
 
+uint32_t task_kin(const struct task *who)
+{
+    char stem[TASK_NAME_SIZE];
+    text_copy_span(stem, sizeof stem, who->name, strcspn(who->name, "0123456789"));
+    uint64_t family = who->tid == who->pid ? 2 * (uint64_t)who->ppid + 1 : 2 * (uint64_t)who->pid;
+    return (uint32_t)(text_hash(TEXT_HASH_SEED + family, stem) >> 16);
+}
+
 struct task task_of_process(int pid, const char *name)
 {
     struct task task = {.pid = pid, .tid = pid};
@@ -38,6 +46,7 @@ void sample_clear(struct sample *sample)
         .gpus = {sample->gpus.items, 0, sample->gpus.capacity},
         .stand_in = {.index = STAND_IN, .readings = 1, .holding = HELD_PRESUMABLY},
         .threads = {sample->threads.items, 0, sample->threads.capacity},
+        .sites = {sample->sites.items, 0, sample->sites.capacity},
         .processes = {sample->processes.items, 0, sample->processes.capacity},
         .scopes = {sample->scopes.items, 0, sample->scopes.capacity},
         .late_frames = {sample->late_frames.items, 0, sample->late_frames.capacity},
@@ -49,6 +58,7 @@ void sample_free(struct sample *sample)
 {
     ARRAY_FREE(&sample->gpus);
     ARRAY_FREE(&sample->threads);
+    ARRAY_FREE(&sample->sites);
     ARRAY_FREE(&sample->processes);
     ARRAY_FREE(&sample->scopes);
     ARRAY_FREE(&sample->late_frames);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "analysis/code/sites.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/idmap.h"
@@ -62,6 +63,15 @@ struct thread_sample {
     uint8_t looks[LOOK_LIMIT];           /* enum wait_kind */
     uint8_t peer_kinds[WAIT_PEER_LIMIT]; /* the same */
     int peers[WAIT_PEER_LIMIT];
+};
+
+/* The time for which a thread was seen at one site, doing one thing. */
+struct site_time {
+    int tid;
+    uint32_t kin; /* the same for the workers of one pool */
+    site_id site;
+    enum wait_kind kind;
+    float seconds, joined_s, gap_s; /* the last two as a stack_row has them */
 };
 
 /* How a trace divides a device's time. */
@@ -218,6 +228,7 @@ struct sample {
     ARRAY(struct gpu_sample) gpus;
     struct gpu_sample stand_in; /* with all progress and traces */
     ARRAY(struct thread_sample) threads;
+    ARRAY(struct site_time) sites;
     ARRAY(struct process_sample) processes;
     scope_time_list scopes;
     ARRAY(struct late_frame) late_frames;
@@ -232,6 +243,7 @@ static inline int64_t sample_start_ns(const struct sample *sample)
 /* NULL if it has no row of that GPU. */
 const struct gpu_sample *sample_gpu(const struct sample *sample, int index);
 
+uint32_t task_kin(const struct task *who);
 struct task task_of_process(int pid, const char *name);
 void sample_add_process(struct sample *sample, struct process_sample process);
 void faults_merge(struct faults *faults, const struct faults *more);

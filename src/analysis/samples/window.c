@@ -9,6 +9,7 @@ enum {
     THREAD_LIMIT = 4 * SAMPLE_THREAD_LIMIT,
     GROUP_LIMIT = SAMPLE_THREAD_LIMIT,
     PROCESS_LIMIT = 64,
+    SITE_TIME_LIMIT = 8192,
 };
 
 /* Two counts of one rhythm differ by less, even over a tenth of a second. */
@@ -176,6 +177,20 @@ static void add_process(struct window *window, const struct process_sample *proc
     known->seconds += seconds;
 }
 
+static void add_site_time(struct window *window, const struct site_time *time)
+{
+    uint64_t key = (uint64_t)time->site << 32 | (uint64_t)time->tid << 6 | time->kind;
+    size_t position = idmap_get(&window->site_by_key, key);
+    if (position != IDMAP_NONE) {
+        struct site_time *known = &window->sites.items[position];
+        known->seconds += time->seconds;
+        known->joined_s += time->joined_s;
+        known->gap_s += time->gap_s;
+    } else if (window->sites.count < SITE_TIME_LIMIT && ARRAY_ADD(&window->sites, *time)) {
+        idmap_put(&window->site_by_key, key, window->sites.count - 1);
+    }
+}
+
 static void extend(struct window *window, int64_t start_ns, int64_t end_ns, double seconds)
 {
     window->start_ns = window->seconds > 0 ? MIN(window->start_ns, start_ns) : start_ns;
@@ -227,6 +242,8 @@ void window_add(struct window *window, const struct sample *sample, const struct
         add_sample(sums, thread, sample->end_ns);
         likely = (size_t)(sums - window->threads.items) + 1;
     }
+    ARRAY_EACH (time, &sample->sites)
+        add_site_time(window, time);
     scope_times_merge(&window->scopes, &sample->scopes);
     ARRAY_EACH (process, &sample->processes)
         if (process->role == PROCESS_RIVAL_ON_CPU || process->gpu == gpu->index)
@@ -244,6 +261,8 @@ void window_merge(struct window *window, const struct window *other)
         merge_thread(window, thread, thread->is_group);
     ARRAY_EACH (known, &other->processes)
         add_process(window, &known->process, 1, known->seconds);
+    ARRAY_EACH (time, &other->sites)
+        add_site_time(window, time);
     scope_times_merge(&window->scopes, &other->scopes);
 }
 
@@ -265,9 +284,12 @@ const struct thread_sums *window_find_thread(const struct window *window,
 void window_clear(struct window *window)
 {
     idmap_clear(&window->thread_by_key);
+    idmap_clear(&window->site_by_key);
     *window = (struct window){
         .threads = {window->threads.items, 0, window->threads.capacity},
         .thread_by_key = window->thread_by_key,
+        .sites = {window->sites.items, 0, window->sites.capacity},
+        .site_by_key = window->site_by_key,
         .processes = {window->processes.items, 0, window->processes.capacity},
         .scopes = {window->scopes.items, 0, window->scopes.capacity},
     };
@@ -278,5 +300,7 @@ void window_free(struct window *window)
     ARRAY_FREE(&window->threads);
     ARRAY_FREE(&window->processes);
     ARRAY_FREE(&window->scopes);
+    ARRAY_FREE(&window->sites);
+    idmap_free(&window->site_by_key);
     idmap_free(&window->thread_by_key);
 }

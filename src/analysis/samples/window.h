@@ -52,6 +52,8 @@ struct window {
     struct faults faults;
     ARRAY(struct thread_sums) threads;
     struct idmap thread_by_key;
+    ARRAY(struct site_time) sites;
+    struct idmap site_by_key;
     ARRAY(struct process_sums) processes;
     scope_time_list scopes;
 };

@@ -42,7 +42,7 @@ static bool watch(struct serve *serve, struct error *error)
         publish(serve, feed->info, tick);
         if (tick->starts_run &&
             !endpoint_start(&serve->endpoint,
-                            (struct site){feed->info, serve->board.engine, &serve->board},
+                            (struct website){feed->info, serve->board.engine, &serve->board},
                             serve->record.is_quiet, error))
             return false;
         /* A full disk must not cost the fleet its metrics. */
@@ -56,7 +56,7 @@ static bool watch(struct serve *serve, struct error *error)
 static bool serve_one_run(struct serve *serve, struct error *error)
 {
     serve->has_more_gpus = false;
-    serve->board = (struct board){0};
+    serve->board = (struct board){.is_public = true};
     serve->recorder = (struct recorder){.settings = &serve->record};
     if (!(serve->recorder.feed = live_open(&serve->record.live, error)))
         return false;
@@ -86,6 +86,7 @@ static void declare(struct option_list *options)
 {
     record_settings_init(&state.record);
     state.record.live.follows_gpus = true;
+    state.record.live.stacks = STACKS_FOR_SERVING;
     endpoint_options(options, &state.endpoint);
     record_options(options, &state.record);
     record_job_options(options, &state.record);

@@ -10,12 +10,13 @@
 #include "cli/system/result_file.h"
 #include "recording/read/json_reader.h"
 #include "recording/read/timestamps.h"
+#include "views/text/stack_times_text.h"
 #include "views/text/stacks_text.h"
 
 static const int64_t day_ns = 86400 * NS_PER_S;
 
 static struct settings {
-    bool wants_folded;
+    bool wants_folded, wants_lost;
     size_t top;
     const char *run;
 } settings = {.top = 15};
@@ -68,40 +69,31 @@ static bool parse_window(const char *from, const char *to, struct time_hint hint
     return window->from_ns < window->until_ns || error_usage(error, "%s is before %s", to, from);
 }
 
-/* The samples are perf's, so the rest of the recording is read only to say whether it is whole. */
-static bool find_files(const char *name, struct recording_files *files, struct error *error)
-{
-    struct choice choice;
-    struct study study = {0};
-    if (!study_choose(name, settings.run, &choice, error))
-        return false;
-    *files = choice.found.ranks.items[0];
-    ARRAY_FREE(&choice.found.ranks);
-    if (study_open_files(&study, files, EVERY_RUN, error))
-        study_run(&study, error);
-    study_close(&study);
-    return true;
-}
+struct request {
+    const char *from, *to, *thread; /* each may be NULL */
+    struct study study;
+    struct stack_times times;
+    struct buffer text;
+};
 
-static bool run_stacks(struct invocation *invocation, struct error *error)
+static bool show_perfs(struct request *request, struct error *error)
 {
-    const word_list *words = &invocation->words;
-    if (words->count < 3 || words->count > 4)
-        return error_usage(error,
-                           "stacks takes a recording, two times and perhaps a thread; see --help");
-    struct recording_files files;
-    struct stack_window window = {0};
+    const struct recording_files *files = &request->study.files;
+    const char *thread = request->thread;
+    struct stack_window window = {.until_ns = INT64_MAX / 2};
     int64_t start_ns;
-    const char *from = words->items[1], *to = words->items[2];
-    const char *thread = words->count > 3 ? words->items[3] : NULL;
-    if (!find_files(words->items[0], &files, error) ||
-        !perf_find_start(files.prefix, &start_ns, error) ||
-        !parse_window(from, to, zone_of(&files, start_ns), &window, error))
-        return false;
-    struct buffer text = {0};
-    bool is_shown = perf_read(files.prefix, thread, &window, 1, error);
-    if (is_shown && window.samples.total == 0)
-        is_shown =
+    /* The rest of the recording is read only to say whether it is whole. */
+    request->study.is_without_perf = true;
+    if (request->study.feed)
+        study_run(&request->study, error);
+    bool is_read = perf_find_start(files->prefix, &start_ns, error) &&
+                   (!request->from ||
+                    parse_window(request->from, request->to, zone_of(files, start_ns), &window, error)) &&
+                   perf_read(files->prefix, thread, &window, 1, error);
+    const char *from = request->from ? request->from : _("the start");
+    const char *to = request->to ? request->to : _("the end");
+    if (is_read && window.samples.total == 0)
+        is_read =
             thread
                 ? error_set(error,
                             "there are no samples of '%s' from %s to %s; only running threads are "
@@ -111,12 +103,83 @@ static bool run_stacks(struct invocation *invocation, struct error *error)
                             "there are no samples from %s to %s; only running threads are sampled",
                             from, to);
     if (settings.wants_folded)
-        stacks_folded(&text, &window.samples);
+        stacks_folded(&request->text, &window.samples);
     else
-        stacks_text(&text, &window.samples, settings.top);
-    is_shown = is_shown && result_print(&text, error);
-    buffer_free(&text);
+        stacks_text(&request->text, &window.samples, settings.top);
     stack_tally_free(&window.samples);
+    return is_read;
+}
+
+static bool add_tick(void *context, const struct run_info *info, const struct tick *tick,
+                     struct error *error)
+{
+    struct request *request = context;
+    struct stack_window window = {0};
+    (void)info;
+    if (request->from && !request->times.until_ns) {
+        if (!parse_window(request->from, request->to,
+                          zone_of(&request->study.files, tick_epoch_ns(tick)), &window, error))
+            return false;
+        request->times.from_ns = window.from_ns;
+        request->times.until_ns = window.until_ns;
+    }
+    stack_times_add(&request->times, tick);
+    return true;
+}
+
+static bool show_own(struct request *request, struct error *error)
+{
+    struct study *study = &request->study;
+    struct stack_times *times = &request->times;
+    study->visit = add_tick;
+    study->context = request;
+    times->thread = request->thread;
+    if (!study_run(study, error))
+        return false;
+    bool has_any = times->list.count > 0;
+    stack_times_finish(times, &study->explained.explanation);
+    if (!has_any)
+        return error_set(error, "%s has no stacks; gpuwhy explain says why, if anything kept them from us",
+                         study->files.prefix);
+    if (times->list.count == 0)
+        return error_set(error, "%s has no stacks of that thread at that time", study->files.prefix);
+    if (settings.wants_folded) {
+        stack_times_folded(&request->text, times, settings.wants_lost);
+        return true;
+    }
+    stack_times_table(&request->text, times, true, settings.top);
+    if (!settings.wants_lost)
+        stack_times_table(&request->text, times, false, settings.top);
+    return true;
+}
+
+static bool show(struct request *request, const char *name, struct error *error)
+{
+    struct choice choice;
+    if (!study_choose(name, settings.run, &choice, error))
+        return false;
+    const struct recording_files *files = choice.found.ranks.items;
+    /* Whoever gives times for a recording with perf's samples wants those, with the kernel's frames. */
+    bool is_perfs = perf_has_samples(files->prefix) && !settings.wants_lost &&
+                    (request->from || !*files->paths[FILE_STACKS]);
+    bool is_open = study_open_files(&request->study, files, is_perfs ? EVERY_RUN : choice.appended_run, error);
+    ARRAY_FREE(&choice.found.ranks);
+    return is_perfs ? show_perfs(request, error) : is_open && show_own(request, error);
+}
+
+static bool run_stacks(struct invocation *invocation, struct error *error)
+{
+    const word_list *words = &invocation->words;
+    bool has_times = words->count >= 3;
+    if (words->count > 4)
+        return error_usage(error, "stacks takes a recording, and perhaps two times and a thread; see --help");
+    struct request request = {has_times ? words->items[1] : NULL, has_times ? words->items[2] : NULL,
+                              .thread = words->count == 2 || words->count == 4 ? words->items[words->count - 1] : NULL};
+    bool is_shown = show(&request, words->count ? words->items[0] : NULL, error) &&
+                    result_print(&request.text, error);
+    buffer_free(&request.text);
+    stack_times_free(&request.times);
+    study_close(&request.study);
     return is_shown;
 }
 
@@ -125,6 +188,8 @@ static void declare(struct option_list *options)
     static const struct option_spec specs[] = {
         {0, "folded", NULL, N_("print each stack on a line, for flame graph tools"),
          .offset = offsetof(struct settings, wants_folded)},
+        {0, "lost", NULL, N_("weigh stacks by the GPU time that they lost"),
+         .offset = offsetof(struct settings, wants_lost)},
         {'t', "top", "N", N_("rows in each table (15)"), .offset = offsetof(struct settings, top),
          .apply = options_set_top},
     };
@@ -134,13 +199,16 @@ static void declare(struct option_list *options)
 
 const struct command stacks_command = {
     .name = "stacks",
-    .summary = N_("say where the threads ran in part of a recording"),
-    .synopsis = N_("RECORDING FROM TO [THREAD] [OPTION]..."),
+    .summary = N_("list the lines of a recording by their time and their cost"),
+    .synopsis = N_("[RECORDING [FROM TO] [THREAD]] [OPTION]..."),
     .description =
-        N_("Says where the threads ran between two times, in a recording made with --perf.\n"
-           "The times are as the CSVs show them, with or without the date. THREAD is part of\n"
-           "a name, or an id."),
-    .examples = "gpuwhy stacks game 14:10:24 14:10:26.500 AssetLoader",
+        N_("Lists the lines of code at which the threads were, by the GPU time that was lost\n"
+           "there and by wall time. The times are as the CSVs show them, with or without the\n"
+           "date; with them, a recording made with --perf gives perf's samples. THREAD is part\n"
+           "of a name, or an id."),
+    .examples = "gpuwhy stacks train\n"
+                "gpuwhy stacks train --folded --lost\n"
+                "gpuwhy stacks game 14:10:24 14:10:26.500 AssetLoader",
     .operands = RECORDINGS,
     .declare = declare,
     .run = run_stacks,

@@ -199,6 +199,7 @@ static bool watch(struct top *top, const struct invocation *invocation, struct e
 {
     struct live_options *live = &top->record.live;
     live->follows_gpus = true;
+    live->stacks = STACKS_FOR_WATCHING;
     if (!record_settings_resolve(&top->record, invocation, error) ||
         !record_resolve_jobs(&top->record, invocation, error))
         return false;

@@ -87,7 +87,7 @@ bool endpoint_resolve(struct endpoint *endpoint, struct error *error)
     return read_token(endpoint, error);
 }
 
-bool endpoint_start(struct endpoint *endpoint, struct site site, bool is_quiet, struct error *error)
+bool endpoint_start(struct endpoint *endpoint, struct website website, bool is_quiet, struct error *error)
 {
     if (endpoint->port_number < 0)
         return true;
@@ -96,7 +96,7 @@ bool endpoint_start(struct endpoint *endpoint, struct site site, bool is_quiet, 
     bool is_listening = http_listen(listener, host, endpoint->port_number, error);
 
     /* The ranks of one job then get ports that can be guessed. A fleet's port must not move. */
-    bool is_chosen = endpoint->port || site.board;
+    bool is_chosen = endpoint->port || website.board;
     int tries = 0;
     while (!is_listening && !is_chosen && error->number == EADDRINUSE &&
            tries++ < NEIGHBOURING_PORTS)
@@ -104,7 +104,7 @@ bool endpoint_start(struct endpoint *endpoint, struct site site, bool is_quiet, 
                                    tries < NEIGHBOURING_PORTS ? DEFAULT_PORT + tries : 0, error);
     if (is_listening)
         endpoint->server =
-            http_server_start(listener, endpoint->token[0] ? endpoint->token : NULL, site, error);
+            http_server_start(listener, endpoint->token[0] ? endpoint->token : NULL, website, error);
     if (!endpoint->server) {
         if (!endpoint->host && !is_chosen)
             console_notice(error);
@@ -113,7 +113,7 @@ bool endpoint_start(struct endpoint *endpoint, struct site site, bool is_quiet, 
 
     if (tries > 0)
         error_set(error, "port %d is taken; serving %s/signals", DEFAULT_PORT, listener->url);
-    else if (site.board)
+    else if (website.board)
         error_set(error, "serving %s/", listener->url);
     else
         error_set(error, "serving %s/signals", listener->url);

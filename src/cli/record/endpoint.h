@@ -25,7 +25,7 @@ void endpoint_options(struct option_list *options, struct endpoint *endpoint);
 bool endpoint_resolve(struct endpoint *endpoint, struct error *error);
 
 /* Says where it listens. Without a board, only an address that the user chose makes it fail. */
-bool endpoint_start(struct endpoint *endpoint, struct site site, bool is_quiet,
+bool endpoint_start(struct endpoint *endpoint, struct website website, bool is_quiet,
                     struct error *error);
 void endpoint_stop(struct endpoint *endpoint);
 

@@ -30,6 +30,7 @@ void record_settings_init(struct record_settings *settings)
     settings->live.interval_ns = 500 * NS_PER_MS;
     settings->live.gpu.filter = &settings->filter;
     settings->live.stop_fd = -1;
+    settings->live.stacks = STACKS_FOR_RECORDING;
 }
 
 void record_settings_free(struct record_settings *settings)
@@ -314,6 +315,8 @@ void record_options(struct option_list *options, struct record_settings *setting
          .apply = set_sys, .choices = "all off"},
         {0, "progress", N_("NAME"), N_("the probe that counts the program's progress"),
          .offset = offsetof(struct record_settings, live.progress)},
+        {0, "no-stacks", NULL, N_("do not read the targets' stacks"),
+         .offset = offsetof(struct record_settings, stacks_off)},
         {'t', "top", "N", N_("processes and threads in the summary (5; 0: none)"),
          .offset = offsetof(struct record_settings, top), .apply = options_set_top},
         {'q', "quiet", NULL, N_("write the files, and print only what went wrong"),
@@ -324,7 +327,7 @@ void record_options(struct option_list *options, struct record_settings *setting
 
 void record_watching_options(struct option_list *options, struct record_settings *settings)
 {
-    static const char *const names[] = {"interval", "gpu", "backend", "filter", "pid", "progress"};
+    static const char *const names[] = {"interval", "gpu", "backend", "filter", "pid", "progress", "no-stacks"};
     struct option_list all = {0};
     record_options(&all, settings);
     for (size_t i = 0; i < all.count; i++)
@@ -360,6 +363,7 @@ bool record_settings_resolve(struct record_settings *settings, const struct invo
         !settings->procs_off && (live->is_all || strcmp(mode, "proc") == 0);
     live->gpu.request.grbm &= environment_allows_grbm();
     live->gpu.log_refresh = environment_switches_on("GPUWHY_DEBUG") ? console_say : NULL;
+    live->stacks = settings->stacks_off ? STACKS_OFF : live->stacks;
     live->wants_disks = !settings->disk_off && (live->is_all || strcmp(mode, "disk") == 0);
     live->wants_system = !settings->sys_off && (live->is_all || strcmp(mode, "sys") == 0);
 

@@ -6,7 +6,9 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "base/translate.h"
+#include "cli/perf/perf.h"
 #include "cli/record/destination.h"
+#include "cli/replay/perf_ticks.h"
 #include "cli/system/console.h"
 #include "model/steady_time.h"
 
@@ -95,6 +97,7 @@ bool study_open_files(struct study *study, const struct recording_files *files, 
 {
     int number, count;
     study->files = *files;
+    study->appended_run = appended_run;
     study->explained.name = study->files.prefix;
     study->feed = replay_open(files,
                               (struct replay_options){.only_progress = !study->wants_all_series,
@@ -176,6 +179,31 @@ static bool check_options(const struct study *study, struct error *error)
                        study->options.explain.thread);
 }
 
+/* A recording that has only perf's stacks is read again, once it is known which of those matter. */
+static void explain_with_perf(struct study *study)
+{
+    struct explanation *explanation = &study->explained.explanation;
+    struct perf_ticks ticks = {0};
+    struct error ignored;
+    struct replay_options options = {true, study->options.explain.progress, .run = study->appended_run};
+    struct feed *feed = perf_ticks_read(&ticks, study->files.prefix, explanation)
+                            ? replay_open(&study->files, options, &ignored)
+                            : NULL;
+    struct engine *engine = feed ? engine_new(study->options.explain) : NULL;
+    for (const struct tick *tick; engine && (tick = feed->next(feed));)
+        engine_add(engine, feed->info, perf_ticks_add(&ticks, tick));
+    if (engine) {
+        struct origin window = explanation->window; /* its source is the first feed's */
+        explanation_free(explanation);
+        *explanation = engine_explain(engine);
+        explanation->window = window;
+    }
+    engine_free(engine);
+    if (feed)
+        feed->close(feed);
+    perf_ticks_free(&ticks);
+}
+
 bool study_run(struct study *study, struct error *error)
 {
     struct feed *feed = study->feed;
@@ -199,6 +227,9 @@ bool study_run(struct study *study, struct error *error)
     enum wholeness wholeness = RUN_WHOLE;
     if (!goes_on || !replay_finish(feed, &study->explained.skipped_lines, &wholeness, error))
         return false;
+    if (!feed->info->has_stacks && !study->is_for_viewing && !study->is_without_perf &&
+        perf_has_samples(study->files.prefix))
+        explain_with_perf(study);
     explanation_set_wholeness(&study->explained.explanation, wholeness);
     ARRAY_EACH (notice, &feed->info->notices)
         console_notice(notice);

@@ -30,15 +30,17 @@ bool study_choose(const char *name, const char *run, struct choice *choice, stru
 typedef bool tick_visitor(void *context, const struct run_info *info, const struct tick *tick,
                           struct error *error);
 
-/* Zeroed, with the first five set as wanted. */
+/* Zeroed, with the first six set as wanted. */
 struct study {
     struct study_options options;
     bool wants_all_series;
     bool is_for_viewing; /* its times are then those of steady_tick() */
+    bool is_without_perf; /* whose samples would otherwise give the losses their lines */
     tick_visitor *visit;
     void *context;
 
     struct recording_files files;
+    int appended_run;
     struct feed *feed;
     struct explained explained;
 };

@@ -17,3 +17,4 @@ const struct command run_command = {"run", "graphsignal-run", N_("(needs Linux)"
 const struct command freeze_command = {"freeze", "freeze-probe", N_("(needs Linux)"),
                                        .run = refuse};
 const struct command stacks_command = {"stacks", NULL, N_("(needs Linux)"), .run = refuse};
+const struct command now_command = {"now", NULL, N_("(needs Linux)"), .run = refuse};

@@ -172,6 +172,24 @@ static bool take_signals(struct replay *replay, struct file_time limit)
     return true;
 }
 
+static bool take_stacks(struct replay *replay, struct file_time limit)
+{
+    struct json_reader *lines = &replay->stack_lines;
+    while (lines->object && file_time_compare(lines->time, limit) <= 0) {
+        /* Earlier lines, as after a seek, are needed only for their numbers. */
+        replay->tick.stacks.rows.count = 0;
+        stack_reader_take(&replay->stacks, lines->object, &replay->tick.stacks);
+        if (lines->time.ns < replay->time.ns - replay->info.interval_ns)
+            replay->tick.stacks.rows.count = 0;
+        struct line_mark next = line_reader_mark(&lines->lines);
+        if (!json_reader_advance(lines, &replay->error))
+            return false;
+        if (stack_line_is_anew(lines->object))
+            replay->stacks_anew = next;
+    }
+    return true;
+}
+
 static bool take_logs(struct replay *replay, struct file_time time)
 {
     /* A run's last tick read its scopes a little after its own time. */
@@ -243,7 +261,7 @@ static bool read_tick(struct replay *replay, struct file_time time, int64_t slac
     for (enum table_id table = 0; table < TABLE_COUNT; table++)
         if (!take_rows(replay, table, near))
             return false;
-    return check_resolution(replay) && take_signals(replay, same) &&
+    return check_resolution(replay) && take_signals(replay, same) && take_stacks(replay, same) &&
            ((!replay->logs[0].object && !replay->logs[1].object) || take_logs(replay, time));
 }
 
@@ -315,6 +333,7 @@ static void replay_close(struct feed *feed)
     prefix_list_free(&replay->parts);
     ARRAY_FREE(&replay->changed.series);
     event_state_free(&replay->events);
+    stack_reader_free(&replay->stacks);
     signals_free(&replay->signals);
     tick_free(&replay->tick);
     text_pool_free(&replay->texts);

@@ -15,7 +15,9 @@ struct json_reader *replay_json_of(struct replay *replay, int file)
 {
     if (file >= FILE_SCOPE_LOG)
         return &replay->logs[file - FILE_SCOPE_LOG];
-    return file == FILE_EVENTS ? &replay->event_lines : &replay->signal_lines;
+    return file == FILE_EVENTS    ? &replay->event_lines
+           : file == FILE_SIGNALS ? &replay->signal_lines
+                                  : &replay->stack_lines;
 }
 
 /* Reads a table's first ticks, for its interval and for what its times tell of the zone. */
@@ -110,6 +112,15 @@ static bool open_signals(struct replay *replay, const char *path, struct error *
     return json_reader_advance(lines, error);
 }
 
+static bool open_stacks(struct replay *replay, const char *path, struct error *error)
+{
+    replay->stacks_anew = (struct line_mark){0};
+    replay->stacks.has_begun = false;
+    replay->info.has_stacks |= *path != '\0';
+    return !*path || (json_reader_open(&replay->stack_lines, path, error) &&
+                      json_reader_advance(&replay->stack_lines, error));
+}
+
 static bool open_logs(struct replay *replay, struct error *error)
 {
     replay->has_only_logs = true;
@@ -132,7 +143,8 @@ static bool open_files(struct replay *replay, struct error *error)
     const struct recording_files *files = &replay->files;
     return open_events(replay, files->paths[FILE_EVENTS], error) &&
            open_tables(replay, files, error) &&
-           open_signals(replay, files->paths[FILE_SIGNALS], error) && open_logs(replay, error);
+           open_signals(replay, files->paths[FILE_SIGNALS], error) &&
+           open_stacks(replay, files->paths[FILE_STACKS], error) && open_logs(replay, error);
 }
 
 static void gather_part(struct recording_files *files, const char *prefix)

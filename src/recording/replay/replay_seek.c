@@ -24,6 +24,8 @@ void replay_add_checkpoint(struct replay *replay)
         point.files[file].mark = line_reader_mark(&replay_json_of(replay, file)->lines);
         point.files[file].time = replay_json_of(replay, file)->time;
     }
+    point.files[FILE_STACKS].mark = replay->stacks_anew;
+    point.files[FILE_STACKS].time.ns = 0;
     (void)ARRAY_ADD(&replay->checkpoints, point);
 }
 
@@ -62,6 +64,7 @@ static bool return_to(struct replay *replay, const struct checkpoint *point, str
         if (!json_reader_advance(reader, error))
             return false;
     }
+    replay->stacks_anew = point->files[FILE_STACKS].mark;
     /* Events are few, and the headers and names among them are needed. */
     bool is_read = replay_take_events(replay, point->time);
     *error = replay->error;

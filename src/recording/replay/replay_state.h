@@ -5,6 +5,7 @@
 #include "recording/read/csv_reader.h"
 #include "recording/read/event_reader.h"
 #include "recording/read/json_reader.h"
+#include "recording/read/stack_reader.h"
 #include "recording/replay/replay.h"
 
 enum {
@@ -51,7 +52,9 @@ struct replay {
 
     ARRAY(struct checkpoint) checkpoints;
     struct csv_reader readers[TABLE_COUNT];
-    struct json_reader event_lines, signal_lines;
+    struct json_reader event_lines, signal_lines, stack_lines;
+    struct stack_reader stacks;
+    struct line_mark stacks_anew; /* the last line of those that needs no earlier one */
     struct json_reader logs[2]; /* of scopes, and of kernels */
     bool has_only_logs;
     struct event_state events;

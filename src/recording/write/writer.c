@@ -11,6 +11,7 @@
 #include "recording/write/event_lines.h"
 #include "recording/write/scope_logs.h"
 #include "recording/write/signal_lines.h"
+#include "recording/write/stack_lines.h"
 
 enum {
     /* Past this many changed names, they are announced again rather than remembered. */
@@ -34,6 +35,7 @@ struct writer {
     notice_list news;
     struct buffer notes; /* events that wait for room rather than being left out */
     struct signal_lines signal_lines;
+    struct stack_lines stack_lines;
     const struct signals *signals;
     bool is_cut[FILE_COUNT]; /* for the JSON files */
     struct csv_layout layouts[TABLE_COUNT];
@@ -57,6 +59,7 @@ static void destroy(struct writer *writer)
     idmap_free(&writer->announced_names);
     scope_logs_free(&writer->logs);
     signal_lines_free(&writer->signal_lines);
+    stack_lines_free(&writer->stack_lines);
     buffer_free(&writer->notes);
     ARRAY_FREE(&writer->news);
     free(writer);
@@ -210,10 +213,12 @@ static bool begin_run(struct writer *writer, const struct run_info *info, struct
     event_line_header(&writer->events, info);
     if (writer->is_cut[FILE_EVENTS])
         note_mended(writer, &writer->files[FILE_EVENTS]);
-    if (writer->is_cut[FILE_SIGNALS]) {
-        note_mended(writer, &writer->files[FILE_SIGNALS]);
+    for (int file = FILE_SIGNALS; file <= FILE_STACKS; file++) {
+        if (!writer->is_cut[file])
+            continue;
+        note_mended(writer, &writer->files[file]);
         buffer_char(&writer->rows, '\n');
-        if (!emit(writer, FILE_SIGNALS, &writer->rows, error))
+        if (!emit(writer, file, &writer->rows, error))
             return false;
     }
 
@@ -237,9 +242,11 @@ struct writer *writer_open(const char *prefix, const struct run_info *info,
     TEXT_COPY(writer->prefix, prefix);
     writer->room.limits = limits;
     signal_lines_begin(&writer->signal_lines, info->progress, room_budget(&writer->room));
+    stack_lines_begin(&writer->stack_lines, room_budget(&writer->room));
     if (!open_tables(writer, prefix, info, error) ||
         !open_json(writer, prefix, FILE_EVENTS, EVENTS_FILE_START, error) ||
         (info->signals && !open_json(writer, prefix, FILE_SIGNALS, SIGNALS_FILE_START, error)) ||
+        (info->has_stacks && !open_json(writer, prefix, FILE_STACKS, STACKS_FILE_START, error)) ||
         !begin_run(writer, info, error)) {
         destroy(writer);
         return NULL;
@@ -254,6 +261,7 @@ struct writer *writer_open_sink(line_sink *sink, void *context, const struct run
     if (writer) {
         *writer = (struct writer){.sink = sink, .sink_context = context};
         signal_lines_begin(&writer->signal_lines, info->progress, 0);
+        stack_lines_begin(&writer->stack_lines, 0);
     }
     for (int table = 0; table < TABLE_COUNT && writer; table++) {
         if (info->has_table[table] &&
@@ -296,6 +304,7 @@ bool writer_has_gaps(const struct writer *writer)
 void writer_forget_names(struct writer *writer)
 {
     idmap_clear(&writer->announced_names);
+    stack_lines_forget(&writer->stack_lines);
 }
 
 bool writer_appends(const struct writer *writer)
@@ -406,6 +415,15 @@ static void add_scopes(struct writer *writer, const struct tick *tick, struct er
     }
 }
 
+static void add_stacks(struct writer *writer, const struct tick *tick, struct error *error)
+{
+    if (least_worth(writer, 0) != WORTH_DETAIL)
+        return;
+    stack_lines_add(&writer->stack_lines, &writer->rows, tick);
+    if (!emit_if_room(writer, FILE_STACKS, WORTH_DETAIL, &writer->rows, error))
+        stack_lines_forget(&writer->stack_lines);
+}
+
 bool writer_add(struct writer *writer, const struct tick *tick, struct error *error)
 {
     const struct line_file *events = &writer->files[FILE_EVENTS];
@@ -426,6 +444,7 @@ bool writer_add(struct writer *writer, const struct tick *tick, struct error *er
         add_warnings(writer, tick->signals);
         add_tick_signals(writer, error);
     }
+    add_stacks(writer, tick, error);
     add_scopes(writer, tick, error);
     /* Notes that have waited are older than these. */
     if (writer->keeps > WORTH_SAMPLES)
@@ -455,9 +474,10 @@ bool writer_close(struct writer *writer, struct error *error)
         event_line_end(&writer->notes, writer->last_epoch_ns, writer->ticks, clock_own_cpu());
         closed = emit(writer, FILE_EVENTS, &writer->notes, error);
     }
-    /* Most programs have no probes, and then leave no file for them. */
-    if (line_file_is_unused(&writer->files[FILE_SIGNALS]))
-        line_file_abandon(&writer->files[FILE_SIGNALS]);
+    /* A program without probes or stacks leaves no file for them. */
+    for (int file = FILE_SIGNALS; file <= FILE_STACKS; file++)
+        if (line_file_is_unused(&writer->files[file]))
+            line_file_abandon(&writer->files[file]);
     for (int file = 0; file < FILE_SCOPE_LOG && closed && !writer->has_failed; file++)
         closed = line_file_close(&writer->files[file], error);
     destroy(writer);

@@ -26,7 +26,7 @@ struct writer *writer_open_sink(line_sink *sink, void *context, const struct run
 bool writer_add_lines(struct writer *writer, int file, int64_t epoch_ns, const char *lines,
                       size_t length, struct error *error);
 
-/* Has it give exact names again. */
+/* Has it give exact names, and spell out stacks, again. */
 void writer_forget_names(struct writer *writer);
 
 /* Whether one of its tables had rows or a header already. */

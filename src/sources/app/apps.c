@@ -166,3 +166,20 @@ void apps_sample(struct apps *apps, const followed_list *followed, struct tick *
     if (apps->engine)
         engine_scraper_sample(apps->engine, followed, signals);
 }
+
+const struct gpuwhy_impl_gaps *apps_gaps(struct apps *apps, int pid)
+{
+    size_t position = idmap_get(&apps->by_pid, (uint64_t)pid);
+    const struct gpuwhy_impl_gaps *latest = NULL;
+    if (position == IDMAP_NONE)
+        return NULL;
+    pthread_mutex_lock(&apps->lock);
+    ARRAY_EACH (directory, &apps->processes.items[position].directories) {
+        struct probe_span span = probe_region_span(&directory->region, GPUWHY_IMPL_GAPS);
+        const struct gpuwhy_impl_gaps *gaps = probe_span_at(span, span.start, sizeof *gaps);
+        if (gaps && (!latest || probe_load(&gaps->until_ns) > probe_load(&latest->until_ns)))
+            latest = gaps;
+    }
+    pthread_mutex_unlock(&apps->lock);
+    return latest;
+}

@@ -35,3 +35,8 @@ void apps_search(struct apps *apps, const followed_list *processes, int64_t now_
 
 void apps_sample(struct apps *apps, const followed_list *followed, struct tick *tick,
                  struct scope_harvest harvest);
+
+struct gpuwhy_impl_gaps;
+
+/* Those of a process whose device is traced, or NULL. They last until the next sample. */
+const struct gpuwhy_impl_gaps *apps_gaps(struct apps *apps, int pid);

@@ -11,6 +11,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "gpuwhy/detail/frames.h"
+#include "gpuwhy/detail/gaps.h"
 #include "scribe/event.h"
 
 struct probe_section {
@@ -25,7 +26,7 @@ struct probe_region {
     int pid;                                               /* as we see it */
     int inner_pid;                                         /* as the program sees it */
     bool is_mapped;                                        /* rather than a test's own bytes */
-    struct probe_section sections[GPUWHY_IMPL_FRAMES + 1]; /* by type */
+    struct probe_section sections[GPUWHY_IMPL_GAPS + 1]; /* by type */
 };
 
 typedef ARRAY(struct probe_region) region_list;

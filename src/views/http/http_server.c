@@ -35,7 +35,7 @@ struct connection {
 };
 
 struct http_server {
-    struct site site;
+    struct website website;
     const char *token;
     bool is_loopback;
     pthread_t thread;
@@ -97,8 +97,8 @@ static struct cached_page *current_page(struct http_server *server, const struct
                                         bool is_public)
 {
     struct cached_page **page = &server->pages[2 * (route - routes) + is_public];
-    pthread_mutex_lock(&server->site.info->signals->lock);
-    int64_t version = site_version(&server->site);
+    pthread_mutex_lock(&server->website.info->signals->lock);
+    int64_t version = website_version(&server->website);
     bool is_old = !*page || (*page)->version != version;
     bool is_replaced = is_old && (!*page || (*page)->holders > 1);
     if (is_replaced) {
@@ -109,9 +109,9 @@ static struct cached_page *current_page(struct http_server *server, const struct
         (*page)->holders = 1;
         (*page)->version = version;
         buffer_clear(&(*page)->text);
-        (is_public ? route->render_public : route->render)(&(*page)->text, &server->site);
+        (is_public ? route->render_public : route->render)(&(*page)->text, &server->website);
     }
-    pthread_mutex_unlock(&server->site.info->signals->lock);
+    pthread_mutex_unlock(&server->website.info->signals->lock);
     if (*page && (*page)->text.failed)
         let_go(page);
     if (is_replaced)
@@ -153,7 +153,7 @@ static const struct route *judge(const struct http_server *server,
     const struct route *route = NULL;
     for (size_t i = 0; i < ROUTE_COUNT; i++)
         if (strcmp(request->path, routes[i].path) == 0 &&
-            (server->site.board || !routes[i].is_for_browsers))
+            (server->website.board || !routes[i].is_for_browsers))
             route = &routes[i];
 
     if (server->is_loopback && request->host && !http_host_is_loopback(request->host))
@@ -186,7 +186,7 @@ static void answer(struct connection *connection, char *head)
     /* Where there is a token, whoever has come this far has it. */
     bool is_public = route && route->render_public != route->render && !server->token &&
                      !http_caller_is_trusted(bufferevent_getfd(connection->stream));
-    if (is_public && !server->site.board) {
+    if (is_public && !server->website.board) {
         route = NULL;
         brief = (struct short_answer){
             "403 Forbidden",
@@ -345,11 +345,11 @@ static bool prepare(struct http_server *server, int fd)
 }
 
 struct http_server *http_server_start(const struct http_listener *listener, const char *token,
-                                      struct site site, struct error *error)
+                                      struct website website, struct error *error)
 {
     struct http_server *server = malloc(sizeof *server);
     if (server) {
-        *server = (struct http_server){site, token, listener->is_loopback, .stop_pipe = {-1, -1}};
+        *server = (struct http_server){website, token, listener->is_loopback, .stop_pipe = {-1, -1}};
         if (prepare(server, listener->fd) && thread_start(&server->thread, serve, server->base))
             return server;
     }

@@ -1,9 +1,9 @@
-/* Serves a site and /health on a thread of its own. It only reads. */
+/* Serves a website and /health on a thread of its own. It only reads. */
 #pragma once
 
 #include "base/error.h"
 #include "views/http/http_listener.h"
-#include "views/http/site.h"
+#include "views/http/website.h"
 
 enum {
     HTTP_CONNECTION_LIMIT = 256, /* past it, the oldest connection is closed */
@@ -15,8 +15,8 @@ enum {
 
 struct http_server;
 
-/* Takes the socket over. `token` may be NULL; it and what the site points to must outlive the
+/* Takes the socket over. `token` may be NULL; it and what the website points to must outlive the
  * server. */
 struct http_server *http_server_start(const struct http_listener *listener, const char *token,
-                                      struct site site, struct error *error);
+                                      struct website website, struct error *error);
 void http_server_stop(struct http_server *server);

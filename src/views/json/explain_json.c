@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "views/code_words.h"
 #include "views/json/finding_json.h"
 #include "views/verdict.h"
 
@@ -159,6 +160,31 @@ static void append_kernels(struct buffer *out, const struct explained *explained
     tallies_free(&kernels);
 }
 
+static void append_stacks(struct buffer *out, const struct explanation *explanation)
+{
+    struct buffer words = {0};
+    json_begin_object(out, "stacks");
+    json_unsigned(out, "reads", explanation->stack_reads);
+    json_unsigned(out, "torn", explanation->torn_stacks);
+    json_begin_array(out, "withheld");
+    words_withheld_stacks(&words, explanation);
+    const char *summary = buffer_string(&words);
+    for (enum stack_obstacle obstacle = 1; obstacle < OBSTACLE_COUNT && !words.failed; obstacle++) {
+        if (explanation->withheld[obstacle].count == 0)
+            continue;
+        json_begin_object(out, NULL);
+        json_string(out, "reason", stack_obstacle_name(obstacle));
+        json_integer(out, "pid", explanation->withheld[obstacle].who.pid);
+        json_integer(out, "count", explanation->withheld[obstacle].count);
+        json_string(out, "summary", summary);
+        json_end_object(out);
+        summary += strlen(summary) + 1;
+    }
+    json_end_array(out);
+    json_end_object(out);
+    buffer_free(&words);
+}
+
 static void append_members(struct buffer *out, const struct explained *explained)
 {
     const struct explanation *explanation = &explained->explanation;
@@ -178,6 +204,7 @@ static void append_members(struct buffer *out, const struct explained *explained
     json_rounded(out, "sm_active_pct", value_or_nan(active));
     append_frames(out, explanation);
     append_kernels(out, explained);
+    append_stacks(out, explanation);
     json_real(out, "exit_status", value_or_nan(explanation->ending.status));
     json_unsigned(out, "freeze_count", explanation->freeze_count);
     json_integer(out, "runs", explanation->runs);

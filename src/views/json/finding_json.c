@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "views/advice.h"
+#include "views/code_words.h"
 #include "views/figures.h"
 #include "views/verdict.h"
 
@@ -70,6 +71,37 @@ static void append_target(struct buffer *out, const struct wait_target *target)
     json_end_object(out);
 }
 
+static void append_frame(struct buffer *out, const char *key, const struct stack *level)
+{
+    struct buffer function = {0};
+    if (!level) {
+        json_null(out, key);
+        return;
+    }
+    json_begin_object(out, key);
+    words_function(&function, &level->frame);
+    append_words(out, "function", &function);
+    json_string(out, "file", level->frame.file);
+    json_real(out, "line", level->frame.line ? (double)level->frame.line : NAN);
+    json_end_object(out);
+}
+
+static void append_code(struct buffer *out, const struct code_profile *code)
+{
+    const struct site *own = code_profile_own_site(code), *waiter = sites_get(code->sites, code->waiter);
+    append_frame(out, "code", own ? own->line : NULL);
+    append_frame(out, "waiter_code", waiter && waiter->line->author == AUTHOR_USER ? waiter->line : NULL);
+    json_string(out, "routine", routine_name(site_routine(code_profile_site(code))));
+}
+
+static void append_stack(struct buffer *out, const struct finding *finding)
+{
+    json_begin_array(out, "stack");
+    for (const struct stack *level = finding_stack(finding); level; level = level->caller)
+        append_frame(out, NULL, level);
+    json_end_array(out);
+}
+
 static void append_cause(struct buffer *out, const struct finding *finding)
 {
     static const char *const bases[] = {
@@ -86,6 +118,8 @@ static void append_cause(struct buffer *out, const struct finding *finding)
         json_null(out, "culprit");
     }
     append_target(out, &finding->target);
+    append_code(out, &finding->code);
+    append_stack(out, finding);
     json_string(out, "scope", text_or_null(finding->scope));
     json_string(out, "basis", bases[finding->basis]);
     json_real(out, "confidence", finding_confidence(finding));
@@ -132,9 +166,6 @@ void loss_json(struct buffer *out, const struct explained *explained, const stru
         json_integer(out, NULL, __builtin_ctzll(gpus));
     json_end_array(out);
     append_cause(out, finding);
-    json_null(out, "code");
-    json_begin_array(out, "stack");
-    json_end_array(out);
     json_unsigned(out, "episode_count", loss->episode_count);
     json_rounded(out, "speedup", explanation_speedup(&explained->explanation, loss));
     words_loss(&words, &explained->explanation, loss);

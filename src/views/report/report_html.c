@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/translate.h"
 #include "views/advice.h"
+#include "views/code_words.h"
 #include "views/figures.h"
 #include "views/notes.h"
 #include "views/report/report_charts.h"
@@ -74,6 +75,22 @@ static void append_losses(struct page *page, const struct explanation *explanati
     html_markup(page, "</table>\n");
 }
 
+static void append_stack(struct page *page, const struct stack *stack)
+{
+    struct buffer lines = {0};
+    if (!stack)
+        return;
+    words_stack(&lines, stack);
+    html_element(page, "dt", _("stack"));
+    html_markup(page, "<dd>");
+    for (const char *line = buffer_string(&lines); *line; line += strcspn(line, "\n") + 1) {
+        buffer_bytes(&page->words, line, strcspn(line, "\n"));
+        html_words(page, "div");
+    }
+    html_markup(page, "</dd>");
+    buffer_free(&lines);
+}
+
 static void append_finding(struct page *page, const struct explanation *explanation,
                            const struct finding *finding, const struct flames *flames, bool is_open)
 {
@@ -91,6 +108,7 @@ static void append_finding(struct page *page, const struct explanation *explanat
     if (finding->culprit.pid && !cause_is_by_design(finding->root_cause))
         words_task(&page->words, &finding->culprit);
     html_field(page, _("culprit"));
+    append_stack(page, finding_stack(finding));
     words_basis(&page->words, finding);
     html_field(page, _("basis"));
     buffer_text(&page->words, advice_for(finding));

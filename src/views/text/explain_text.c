@@ -4,6 +4,7 @@
 
 #include "base/translate.h"
 #include "views/advice.h"
+#include "views/code_words.h"
 #include "views/figures.h"
 #include "views/freeze_words.h"
 #include "views/notes.h"
@@ -121,6 +122,20 @@ static void append_causes(struct buffer *out, const struct finding *finding)
     buffer_char(out, '\n');
 }
 
+void explain_text_stack(struct buffer *out, const struct finding *finding)
+{
+    struct buffer lines = {0}, words = {0};
+    const char *label = _("stack");
+    words_stack(&lines, finding_stack(finding));
+    for (const char *line = buffer_string(&lines); *line; line += strcspn(line, "\n") + 1) {
+        buffer_bytes(&words, line, strcspn(line, "\n"));
+        put_field(out, label, &words);
+        label = "";
+    }
+    buffer_free(&lines);
+    buffer_free(&words);
+}
+
 static void append_loss(struct buffer *out, const struct explanation *explanation,
                         const struct loss *loss)
 {
@@ -139,6 +154,7 @@ static void append_loss(struct buffer *out, const struct explanation *explanatio
     if (finding->culprit.pid && !cause_is_by_design(finding->root_cause))
         words_task(&words, &finding->culprit);
     put_field(out, _("culprit"), &words);
+    explain_text_stack(out, finding);
     for (int i = 0; i < finding->evidence_count; i++) {
         buffer_format(&words, "%s%s ", i ? "; " : "", figure_label(finding->evidence[i].figure));
         words_evidence(&words, &finding->evidence[i]);

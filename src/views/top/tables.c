@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/translate.h"
+#include "views/code_words.h"
 #include "views/top/columns.h"
 #include "views/why_words.h"
 
@@ -85,12 +86,24 @@ enum process_column {
     CPU,
     RSS,
     NAME,
+    LINE,
     ENGINES,
     CONTAINER,
     PROCESS_COLUMNS
 };
 
-static void draw_process_row(struct area row, const struct column *column,
+static void draw_line(struct area *row, const struct column *column, enum style style,
+                      const struct board *board, int tid)
+{
+    const struct site *site = engine_site(board->engine, tid);
+    struct buffer text = {0};
+    if (site)
+        words_frame(&text, &site->line->frame);
+    column_text(row, column, style, buffer_string(&text));
+    buffer_free(&text);
+}
+
+static void draw_process_row(struct area row, const struct column *column, const struct board *board,
                              const struct process_row *process, bool is_selected)
 {
     enum style style = is_selected              ? STYLE_SELECTED
@@ -111,6 +124,7 @@ static void draw_process_row(struct area row, const struct column *column,
     column_number(&row, column++, style, process->rss_mib, " MiB");
     column_text(&row, column++, style == STYLE_PLAIN && process->name[0] ? STYLE_BOLD : style,
                 process->name[0] ? process->name : _("(unresolved)"));
+    draw_line(&row, column++, style, board, process->pid);
     column_text(&row, column++, style, process->engines);
     column_text(&row, column, style, process->container);
 }
@@ -120,8 +134,10 @@ void draw_process_table(struct area area, const struct top_state *state, const s
 {
     static const int sorted_columns[ORDER_COUNT] = {VRAM, LOAD, CPU, PID, NAME};
     bool has_gtt = false, has_engines = false, has_containers = false, has_users = false;
+    bool has_lines = false;
     int longest_name = 12;
     ARRAY_EACH (row, listing) {
+        has_lines |= engine_site(board->engine, (*row)->pid) != NULL;
         has_gtt |= is_present((*row)->gtt_mib);
         has_engines |= is_present((*row)->util_pct);
         has_containers |= (*row)->container[0] != '\0';
@@ -140,6 +156,7 @@ void draw_process_table(struct area area, const struct top_state *state, const s
         [RSS] = {"RSS", 10, 0, 1, false},
         [NAME] = {_("PROCESS"), MIN(longest_name, MAX(area.width / 4, 12)), MAX(longest_name, 20),
                   11, true},
+        [LINE] = {_("LINE"), 22 * has_lines, 48, 5, true},
         [ENGINES] = {_("ENGINES"), 12 * has_engines, 24, 0, true},
         [CONTAINER] = {_("CONTAINER"), 12 * has_containers, 0, 2, true},
     };
@@ -154,7 +171,7 @@ void draw_process_table(struct area area, const struct top_state *state, const s
     note_hidden_rows(head, (int)listing->count - area.height);
     for (int i = MAX(selected - area.height + 1, 0); i < (int)listing->count && area.height > 0;
          i++)
-        draw_process_row(area_take_top(&area, 1), columns, listing->items[i], i == selected);
+        draw_process_row(area_take_top(&area, 1), columns, board, listing->items[i], i == selected);
 }
 
 static int compare_threads(const void *left, const void *right)
@@ -167,7 +184,7 @@ static int compare_threads(const void *left, const void *right)
 }
 
 static void draw_thread_row(struct area row, const struct column *column,
-                            const struct board_thread *thread)
+                            const struct board *board, const struct board_thread *thread)
 {
     enum style state_style = thread->state == 'D'   ? STYLE_BAD
                              : thread->state == 'R' ? STYLE_GOOD
@@ -180,15 +197,19 @@ static void draw_thread_row(struct area row, const struct column *column,
     column_number(&row, column++, thread->queued_pct.number >= 20 ? STYLE_WARNING : STYLE_PLAIN,
                   thread->queued_pct, "%");
     column_text(&row, column++, STYLE_PLAIN, thread->waits);
+    draw_line(&row, column++, STYLE_PLAIN, board, thread->tid);
     column_text(&row, column, STYLE_DIM, thread->wchan);
 }
 
 void draw_thread_table(struct area area, struct top_state *state, const struct board *board)
 {
+    bool has_lines = false;
+    ARRAY_EACH (thread, &board->threads)
+        has_lines |= thread->pid == state->selected_pid && engine_site(board->engine, thread->tid);
     struct column columns[] = {
         {"TID", 7, 0, 6, false},       {"THREAD", 15, 0, 7, true}, {"S", 1, 0, 3, true},
         {"CPU", 4, 0, 5, false},       {"", 6, 20, 1, true},       {_("QUEUED"), 7, 0, 2, false},
-        {_("WAITS"), 14, 32, 4, true}, {"WCHAN", 14, 32, 0, true},
+        {_("WAITS"), 14, 32, 4, true}, {_("LINE"), 22 * has_lines, 48, 4, true}, {"WCHAN", 14, 32, 0, true},
     };
     ARRAY(const struct board_thread *) threads = {0};
     ARRAY_EACH (thread, &board->threads)
@@ -202,6 +223,6 @@ void draw_thread_table(struct area area, struct top_state *state, const struct b
                                                : _("No thread is in sight yet."));
     state->scroll = MAX(MIN(state->scroll, (int)threads.count - area.height), 0);
     for (size_t i = (size_t)state->scroll; i < threads.count && area.height > 0; i++)
-        draw_thread_row(area_take_top(&area, 1), columns, threads.items[i]);
+        draw_thread_row(area_take_top(&area, 1), columns, board, threads.items[i]);
     ARRAY_FREE(&threads);
 }

@@ -31,3 +31,7 @@ int64_t trace_start_of(const struct tick *first);
 /* Those that are still open when a run's lines end are unfinished too. */
 void trace_add_scopes(struct trace *trace, struct buffer *out, const struct tick *tick);
 void trace_add_open_scopes(struct trace *trace, struct buffer *out);
+
+/* trace_stacks.c. The second ends the frames of threads that were last seen before that moment. */
+void trace_add_stacks(struct trace *trace, struct buffer *out, const struct tick *tick);
+void trace_end_stacks(struct trace *trace, struct buffer *out, int64_t before_ns);

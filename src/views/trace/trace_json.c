@@ -258,6 +258,7 @@ void trace_add(struct trace *trace, struct buffer *out, const struct run_info *i
     drop_threads(trace, out, sample->end_ns);
     trace_add_scopes(trace, out, tick);
     trace_add_jobs(trace, out, tick);
+    trace_add_stacks(trace, out, tick);
 }
 
 static void append_finding(const struct trace *trace, struct buffer *out,
@@ -277,6 +278,7 @@ void trace_finish(struct trace *trace, struct buffer *out, const struct explaine
         begin_trace(trace, out, 0);
     trace_add_open_scopes(trace, out);
     drop_threads(trace, out, -1);
+    trace_end_stacks(trace, out, INT64_MAX);
     ARRAY_EACH (episode, &explanation->episodes)
         append_finding(trace, out, episode, FINDINGS_PID);
     if (explanation->steady.seconds > 0) {
@@ -301,6 +303,7 @@ void trace_free(struct trace *trace)
     sample_free(&trace->sample);
     reducer_free(&trace->reducer);
     ARRAY_FREE(&trace->threads);
+    ARRAY_FREE(&trace->stacks);
     idmap_free(&trace->thread_by_tid);
     idmap_free(&trace->last_values);
     idmap_free(&trace->named_tracks);

@@ -17,6 +17,14 @@ struct trace_job {
     int64_t from_ns, until_ns;
 };
 
+/* The frames of a thread that have begun, and not ended. */
+struct trace_stack {
+    int pid, tid;
+    int64_t until_ns;
+    size_t depth;
+    uint64_t hashes[STACK_DEPTH_LIMIT];
+};
+
 /* Zeroed. */
 struct trace {
     struct reducer reducer;
@@ -25,6 +33,7 @@ struct trace {
     bool has_begun, has_late_frames;
     ARRAY(struct trace_thread) threads;
     struct idmap thread_by_tid;
+    ARRAY(struct trace_stack) stacks;
     struct idmap last_values; /* a counter is written only when it changes */
     struct idmap named_tracks, ring_tracks;
     struct trace_job jobs[128]; /* the latest, which may have held up those to come */

@@ -169,7 +169,7 @@ static bool look_up(struct channels *channels, struct channel_index *index, stru
 
 static void find_peers(struct channels *channels, struct far_end end, struct thread_wait *wait)
 {
-    if (look_up(channels, &channels->family, end, wait) && wait->peer_count == 0)
+    if (!channels->wants_only_kinds && look_up(channels, &channels->family, end, wait) && wait->peer_count == 0)
         look_up(channels, &channels->strangers, end, wait);
 }
 

@@ -26,6 +26,7 @@ struct channel_index {
 /* Zeroed, with `procfs` set. */
 struct channels {
     const char *procfs;
+    bool wants_only_kinds; /* of waits, and so searches for no peer */
     ARRAY(int) followed;
     struct channel_index family, strangers;
     struct connections connections;

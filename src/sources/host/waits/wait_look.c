@@ -36,7 +36,7 @@ struct call {
     bool writes;
 };
 
-static bool read_task_file(const struct wait_lens *lens, const struct wait_subject *subject,
+bool wait_read_task_file(const struct wait_lens *lens, const struct wait_subject *subject,
                            int *fd_plus_one, const char *name, char *text, size_t size)
 {
     char path[PATH_MAX];
@@ -352,7 +352,7 @@ static bool is_running(const struct wait_lens *lens, const struct wait_subject *
 {
     char stat[256];
     int fd_plus_one = 0;
-    read_task_file(lens, subject, &fd_plus_one, "stat", stat, sizeof stat);
+    wait_read_task_file(lens, subject, &fd_plus_one, "stat", stat, sizeof stat);
     if (fd_plus_one)
         close(fd_plus_one - 1);
     return task_stat_state(stat) == 'R';
@@ -360,9 +360,8 @@ static bool is_running(const struct wait_lens *lens, const struct wait_subject *
 
 static bool is_still_in(const struct call *call)
 {
-    char line[256];
-    return read_task_file(call->lens, call->subject, &call->subject->syscall_fd_plus_one, "syscall",
-                          line, sizeof line) &&
+    char line[CALL_LINE_SIZE];
+    return wait_read_call(call->lens, call->subject, line) &&
            strcmp(line, call->line) == 0;
 }
 
@@ -437,7 +436,7 @@ static bool ask_wait_channel(struct wait_lens *lens, struct wait_subject *subjec
                              struct thread_wait *wait)
 {
     char wchan[WCHAN_SIZE];
-    if (!read_task_file(lens, subject, &subject->wchan_fd_plus_one, "wchan", wchan, sizeof wchan))
+    if (!wait_read_task_file(lens, subject, &subject->wchan_fd_plus_one, "wchan", wchan, sizeof wchan))
         return false;
     enum wait_kind kind = wait_kind_of_state(NULL, wchan);
     if (!has_call && wchan[0] == '0' && is_running(lens, subject))
@@ -449,23 +448,39 @@ static bool ask_wait_channel(struct wait_lens *lens, struct wait_subject *subjec
     return true;
 }
 
-bool wait_look(struct wait_lens *lens, struct wait_subject *subject, struct thread_wait *wait)
+bool wait_read_call(const struct wait_lens *lens, struct wait_subject *subject,
+                    char line[CALL_LINE_SIZE])
 {
-    char text[256];
-    struct call call = {.lens = lens, .subject = subject, .line = text, .fd = -1};
-    bool has_call =
-        !subject->is_call_denied &&
-        read_task_file(lens, subject, &subject->syscall_fd_plus_one, "syscall", text, sizeof text);
+    line[0] = '\0';
+    bool has_call = !subject->is_call_denied &&
+                    wait_read_task_file(lens, subject, &subject->syscall_fd_plus_one, "syscall",
+                                        line, CALL_LINE_SIZE);
     subject->is_call_denied |= !has_call && (errno == EPERM || errno == EACCES);
+    return has_call;
+}
+
+bool wait_describe(struct wait_lens *lens, struct wait_subject *subject, const char *line,
+                   struct thread_wait *wait)
+{
+    struct call call = {.lens = lens, .subject = subject, .line = line, .fd = -1};
+    bool has_call = *line;
     *wait = only(WAIT_RUNNING);
-    if (has_call && text[0] == 'r')
+    if (*line == 'r')
         return true;
     *wait = has_call ? describe_call(&call) : only(WAIT_OTHER);
     bool is_open = wait->kind == WAIT_OTHER || wait->kind == WAIT_DISK || wait->kind == WAIT_GPU ||
                    wait->kind == WAIT_POLL;
     bool has_channel = is_open && ask_wait_channel(lens, subject, has_call, wait);
-    examine_target(&call, wait->kind);
+    if (!lens->channels.wants_only_kinds)
+        examine_target(&call, wait->kind);
     return has_call || has_channel;
+}
+
+bool wait_look(struct wait_lens *lens, struct wait_subject *subject, struct thread_wait *wait)
+{
+    char line[CALL_LINE_SIZE];
+    wait_read_call(lens, subject, line);
+    return wait_describe(lens, subject, line, wait);
 }
 
 void wait_subject_close(struct wait_subject *subject)

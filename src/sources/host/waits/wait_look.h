@@ -32,5 +32,19 @@ struct wait_subject {
 /* False if the thread has gone, or will say nothing. */
 bool wait_look(struct wait_lens *lens, struct wait_subject *subject, struct thread_wait *wait);
 
+enum {
+    CALL_LINE_SIZE = 256
+};
+
+/* The two halves of that. The line is /proc's, or "" where that cannot be read. */
+bool wait_read_call(const struct wait_lens *lens, struct wait_subject *subject,
+                    char line[CALL_LINE_SIZE]);
+bool wait_describe(struct wait_lens *lens, struct wait_subject *subject, const char *line,
+                   struct thread_wait *wait);
+
+/* One of the thread's files in /proc, which is kept open in `fd_plus_one` if the lens does that. */
+bool wait_read_task_file(const struct wait_lens *lens, const struct wait_subject *subject,
+                         int *fd_plus_one, const char *name, char *text, size_t size);
+
 void wait_subject_close(struct wait_subject *subject);
 void wait_lens_close(struct wait_lens *lens);

@@ -1,7 +1,7 @@
 /* What a blocking call's arguments and result mean. */
 #pragma once
 
-#include "sources/kernel/stacks/registers.h"
+#include "sources/kernel/freeze/registers.h"
 
 typedef ARRAY(struct ready_descriptor) descriptor_list;
 

@@ -6,12 +6,18 @@
 #include "base/file.h"
 #include "base/scan.h"
 #include "base/text.h"
-#include "sources/kernel/stacks/unwind.h"
+#include "sources/stacks/unwind.h"
 
 enum {
     REPORTED_STACK_LIMIT = 256,
     SIBLING_LIMIT = 256,
 };
+
+static char *stack_of(struct address_space *space, const struct record *record)
+{
+    struct stack_copy copy = registers_stack(record);
+    return unwind_to_text(space, &copy);
+}
 
 static struct thread_id thread_of(const struct record *record)
 {
@@ -99,7 +105,7 @@ static void examine_holder(struct freeze_case *c, int tid)
     look = freeze_hooks_look(hooks, tid, address_space_end_of(space, look->stack_address), 0);
     /* The saved registers of a thread that runs are out of date. */
     if (look && look->flags & RECORD_IS_BLOCKED)
-        c->freeze.holder_stack = unwind(space, look);
+        c->freeze.holder_stack = stack_of(space, look);
 }
 
 void freeze_case_examine(struct freeze_case *c, const struct record *look)
@@ -128,7 +134,7 @@ void freeze_case_examine(struct freeze_case *c, const struct record *look)
         freeze->wait = wait.kind;
     if (freeze->kind == FREEZE_EPOLL)
         call_list_polled(freeze, c->tools->procfs, &c->polled);
-    freeze->stack = unwind(c->space, look);
+    freeze->stack = stack_of(c->space, look);
     c->peer = wait.peer_count == 1 ? wait.peers[0] : 0;
     /* It was woken before wakers were watched, and has not had a CPU since. */
     if (!(look->flags & RECORD_IS_BLOCKED) && !c->tools->hooks.shared->watches_all_calls)
@@ -181,7 +187,7 @@ static void take_waker(struct freeze_case *c, const struct record *record)
     if (freeze->waker_kind != WAKER_THREAD)
         return;
     TEXT_COPY(freeze->waker_call, registers_call(record).name);
-    freeze->waker_stack = record->pid ? unwind(space_of(c, record), record) : NULL;
+    freeze->waker_stack = record->pid ? stack_of(space_of(c, record), record) : NULL;
     /* The hook on calls has told of it already, if it was attached. */
     if (freeze->wake_count == 0 && freeze->waker.pid == freeze->who.pid)
         note_futex_call(freeze, record);
@@ -214,7 +220,7 @@ void freeze_case_take(struct freeze_case *c, const struct record *record)
         struct thread_id who = thread_of(record);
         /* Many busy cores can sample faster than one unwinds. */
         bool is_behind = clock_now() - (int64_t)record->time_ns > NS_PER_S;
-        char *stack = is_behind ? NULL : unwind(c->space, record);
+        char *stack = is_behind ? NULL : stack_of(c->space, record);
         stack_tally_add(&c->freeze.samples, &who, stack ? stack : STACK_GOES_ON, 1);
         free(stack);
     } else if (record->type == RECORD_WAKER) {

@@ -4,7 +4,7 @@
 #include "sources/host/waits/wait_look.h"
 #include "sources/kernel/freeze/call_details.h"
 #include "sources/kernel/freeze/freeze_hooks.h"
-#include "sources/kernel/stacks/address_space.h"
+#include "sources/stacks/address_space.h"
 
 /* What all cases use. */
 struct freeze_tools {

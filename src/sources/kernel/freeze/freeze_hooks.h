@@ -3,7 +3,7 @@
 
 #include "sources/kernel/freeze/sampler.h"
 #include "sources/kernel/loader.h"
-#include "sources/kernel/stacks/registers.h"
+#include "sources/kernel/freeze/registers.h"
 
 typedef void record_handler(void *context, const struct record *record);
 

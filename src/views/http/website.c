@@ -1,4 +1,4 @@
-#include "views/http/site.h"
+#include "views/http/website.h"
 
 #include "base/translate.h"
 #include "views/http/prometheus.h"
@@ -7,28 +7,28 @@
 #include "views/json/signals_json.h"
 #include "views/web_assets.h"
 
-static void render_signals(struct buffer *out, const struct site *site)
+static void render_signals(struct buffer *out, const struct website *website)
 {
-    signals_json(out, site->info->signals);
+    signals_json(out, website->info->signals);
 }
 
-static void render_public_signals(struct buffer *out, const struct site *site)
+static void render_public_signals(struct buffer *out, const struct website *website)
 {
-    signals_json_public(out, site->info->signals);
+    signals_json_public(out, website->info->signals);
 }
 
-static void render_metrics(struct buffer *out, const struct site *site)
+static void render_metrics(struct buffer *out, const struct website *website)
 {
-    prometheus_text(out, site->info->signals);
+    prometheus_text(out, website->info->signals);
 }
 
-static void append_explanation(struct buffer *out, const struct site *site, bool is_public)
+static void append_explanation(struct buffer *out, const struct website *website, bool is_public)
 {
     /* The names of kernels are as private as those of probes. */
-    struct run_info info = *site->info;
+    struct run_info info = *website->info;
     info.signals = is_public ? NULL : info.signals;
     struct explained explained = {
-        .name = "", .info = &info, .explanation = engine_explain(site->engine)};
+        .name = "", .info = &info, .explanation = engine_explain(website->engine)};
     explanation_set_wholeness(&explained.explanation, RUN_GROWING);
     if (is_public)
         explanation_forget_targets(&explained.explanation);
@@ -38,30 +38,30 @@ static void append_explanation(struct buffer *out, const struct site *site, bool
     explanation_free(&explained.explanation);
 }
 
-static void render_explanation(struct buffer *out, const struct site *site)
+static void render_explanation(struct buffer *out, const struct website *website)
 {
-    append_explanation(out, site, false);
+    append_explanation(out, website, false);
 }
 
-static void render_public_explanation(struct buffer *out, const struct site *site)
+static void render_public_explanation(struct buffer *out, const struct website *website)
 {
-    append_explanation(out, site, true);
+    append_explanation(out, website, true);
 }
 
-static void render_board(struct buffer *out, const struct site *site)
+static void render_board(struct buffer *out, const struct website *website)
 {
-    board_json_for_dashboard(out, site->board, false);
+    board_json_for_dashboard(out, website->board, false);
 }
 
-static void render_public_board(struct buffer *out, const struct site *site)
+static void render_public_board(struct buffer *out, const struct website *website)
 {
-    board_json_for_dashboard(out, site->board, true);
+    board_json_for_dashboard(out, website->board, true);
 }
 
 /* It holds no data, only our own words. */
-static void render_dashboard(struct buffer *out, const struct site *site)
+static void render_dashboard(struct buffer *out, const struct website *website)
 {
-    (void)site;
+    (void)website;
     buffer_format(out,
                   "<!doctype html>\n<html lang=\"%s\"><head><meta charset=\"utf-8\">\n"
                   "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
@@ -98,7 +98,7 @@ const struct route routes[ROUTE_COUNT] = {
     {"/board", "application/json", true, render_board, render_public_board},
 };
 
-int64_t site_version(const struct site *site)
+int64_t website_version(const struct website *website)
 {
-    return site->board ? site->board->tick_count : site->info->signals->now_ns;
+    return website->board ? website->board->tick_count : website->info->signals->now_ns;
 }

@@ -1,9 +1,8 @@
-#include "sources/kernel/stacks/address_space.h"
+#include "sources/stacks/address_space.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -11,6 +10,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "model/mapping.h"
+#include "sources/stacks/elf_file.h"
 
 enum {
     MAPS_LIMIT = 64 << 20,
@@ -35,37 +35,17 @@ static Elf *open_vdso(const struct address_space *space, struct code_file *file)
     return is_read ? elf_memory(file->image, size) : NULL;
 }
 
-/* Opening a device might do something. */
-static Elf *open_elf(const char *path)
-{
-    struct stat status;
-    int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode)
-                 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
-                 : -1;
-    Elf *elf = fd >= 0 ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
-    if (elf)
-        elf_cntl(elf, ELF_C_FDDONE);
-    if (fd >= 0)
-        close(fd);
-    return elf;
-}
-
 static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr start,
                     char **file_name, Elf **elf)
 {
     (void)module, (void)file_name;
-    char path[PATH_MAX];
     const struct address_space *space = *context;
     struct code_file *file = address_space_file(space, start);
     if (!file)
         return -1;
-    /* The first way also reaches a file that was deleted, but takes root. */
-    if (strcmp(name, vdso_name) == 0)
-        *elf = open_vdso(space, file);
-    else if (!(*elf = open_elf(path_format(path, "%s/%d/map_files/%llx-%llx", space->procfs,
-                                           space->tid, (unsigned long long)file->code_start,
-                                           (unsigned long long)file->code_end))))
-        *elf = open_elf(path_format(path, "%s/%d/root%s", space->procfs, space->tid, name));
+    *elf = strcmp(name, vdso_name) == 0
+               ? open_vdso(space, file)
+               : elf_file_of(space->procfs, space->tid, file->code_start, file->code_end, name);
     return -1;
 }
 
@@ -171,12 +151,35 @@ void address_space_refresh(struct address_space *space)
     open_files(space);
 }
 
+bool address_space_refresh_if_due(struct address_space *space)
+{
+    bool is_due = !space->read_ns || clock_now() - space->read_ns > NS_PER_S / 4;
+    if (is_due)
+        address_space_refresh(space);
+    return is_due;
+}
+
 struct code_file *address_space_file(const struct address_space *space, uint64_t address)
 {
     ARRAY_EACH (file, &space->files)
         if (file->start <= address && address < file->end)
             return file;
     return NULL;
+}
+
+struct code_address address_space_locate(const struct address_space *space, uint64_t address)
+{
+    struct code_address place = {address_space_file(space, address), address, ""};
+    struct code_file *file = place.file;
+    if (!file)
+        return place;
+    GElf_Addr bias = file->start;
+    bool is_elf = file->module && dwfl_module_getelf(file->module, &bias);
+    const char *name = is_elf ? symbols_find(&file->symbols, file->module, address) : NULL;
+    if (name)
+        text_copy_span(place.symbol, sizeof place.symbol, name, strcspn(name, "@"));
+    place.offset -= bias;
+    return place;
 }
 
 uint64_t address_space_end_of(struct address_space *space, uint64_t address)

@@ -10,7 +10,7 @@ enum {
 };
 
 /* The signals' lock covers the engine and the board too. */
-struct site {
+struct website {
     const struct run_info *info; /* with signals */
     const struct engine *engine;
     const struct board *board; /* NULL for no dashboard */
@@ -20,14 +20,14 @@ struct route {
     const char *path;
     const char *content_type;
     bool is_for_browsers; /* so it needs the board, and takes a token as a password */
-    void (*render)(struct buffer *out, const struct site *site);
+    void (*render)(struct buffer *out, const struct website *website);
 
-    /* For other users; the same where it has nothing private. Only a dashboard's site has others.
+    /* For other users; the same where it has nothing private. Only a dashboard's website has others.
      */
-    void (*render_public)(struct buffer *out, const struct site *site);
+    void (*render_public)(struct buffer *out, const struct website *website);
 };
 
 extern const struct route routes[ROUTE_COUNT];
 
 /* Changes when a page may have. With the lock held. */
-int64_t site_version(const struct site *site);
+int64_t website_version(const struct website *website);

@@ -1,4 +1,4 @@
-#include "sources/kernel/stacks/symbols.h"
+#include "sources/stacks/symbols.h"
 
 /* Of several names for one function, the plainest comes last. */
 static int compare_symbols(const void *left, const void *right)

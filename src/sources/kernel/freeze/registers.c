@@ -1,4 +1,4 @@
-#include "sources/kernel/stacks/registers.h"
+#include "sources/kernel/freeze/registers.h"
 
 #include <asm/unistd.h>
 #include <stdio.h>
@@ -91,15 +91,17 @@ struct system_call registers_call(const struct record *record)
     return call;
 }
 
-uint64_t registers_instruction(const struct record *record)
-{
-    return record->registers[native.instruction];
-}
-
-unsigned registers_for_dwarf(const struct record *record, uint64_t values[DWARF_REGISTER_LIMIT])
+struct stack_copy registers_stack(const struct record *record)
 {
     const struct layout *layout = layout_of(record);
+    struct stack_copy copy = {layout == &narrow,
+                              record->registers[native.instruction],
+                              .known_registers = (UINT64_C(1) << layout->dwarf_count) - 1,
+                              .address = record->stack_address,
+                              .bytes = record->stack,
+                              .size = (size_t)STACK_PAGES * STACK_PAGE,
+                              .pages = record->pages};
     for (unsigned i = 0; i < layout->dwarf_count; i++)
-        values[i] = record->registers[layout->dwarf[i]];
-    return layout->dwarf_count;
+        copy.registers[i] = record->registers[layout->dwarf[i]];
+    return copy;
 }

@@ -6,10 +6,7 @@
 
 #include "model/freezes/freeze.h"
 #include "sources/kernel/bpf/freeze_abi.h"
-
-enum {
-    DWARF_REGISTER_LIMIT = 33
-};
+#include "sources/stacks/unwind.h"
 
 struct system_call {
     int number; /* negative outside one */
@@ -26,7 +23,5 @@ bool registers_are_32_bit(const struct record *record);
 struct system_call registers_call(const struct record *record);
 void registers_name_call(int number, bool is_32_bit, char name[CALL_NAME_SIZE]);
 
-uint64_t registers_instruction(const struct record *record);
-
-/* Gives how many there are. */
-unsigned registers_for_dwarf(const struct record *record, uint64_t values[DWARF_REGISTER_LIMIT]);
+/* It borrows the record's stack. */
+struct stack_copy registers_stack(const struct record *record);

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "sources/kernel/stacks/symbols.h"
+#include "model/freezes/stacks.h"
+#include "sources/stacks/symbols.h"
 
 struct code_file {
     uint64_t start, end;
@@ -11,6 +12,7 @@ struct code_file {
     void *image; /* of the vDSO, which has no file */
     Dwfl_Module *module;
     struct symbols symbols;
+    enum { LINES_UNASKED, LINES_ABSENT, LINES_PRESENT } lines;
 };
 
 /* Zeroed, with the first three set. */
@@ -27,7 +29,18 @@ struct address_space {
 /* Once the process has gone, all stays as it was. */
 void address_space_refresh(struct address_space *space);
 
+/* For an address that is not known. Made-up code never is, so it is not tried often. */
+bool address_space_refresh_if_due(struct address_space *space);
+
 struct code_file *address_space_file(const struct address_space *space, uint64_t address);
+
+struct code_address {
+    struct code_file *file; /* or NULL */
+    uint64_t offset;        /* as its file has it */
+    char symbol[STACK_FRAME_LIMIT];
+};
+
+struct code_address address_space_locate(const struct address_space *space, uint64_t address);
 
 /* Where the mapping with that address ends, or 0. */
 uint64_t address_space_end_of(struct address_space *space, uint64_t address);

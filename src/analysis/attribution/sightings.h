@@ -1,0 +1,7 @@
+/* Where one thread was in a window, and which of that time a trace or the reference shows to cost. */
+#pragma once
+
+#include "analysis/attribution/scene.h"
+
+/* With `is_pool`, those of the workers that are like it too. The caller frees the list. */
+struct sightings sightings_of(const struct scene *scene, const struct task *who, bool is_pool);

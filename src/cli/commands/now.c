@@ -1,0 +1,153 @@
+/* gpuwhy now */
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/translate.h"
+#include "cli/record/launcher.h"
+#include "cli/record/recorder.h"
+#include "cli/system/console.h"
+#include "cli/system/result_file.h"
+#include "cli/system/stop_signals.h"
+#include "views/json/explain_json.h"
+#include "views/terminal.h"
+#include "views/text/explain_text.h"
+#include "views/text/stack_times_text.h"
+#include "views/verdict.h"
+
+enum {
+    LINES_LISTED = 5
+};
+
+static struct now {
+    struct record_settings record;
+    bool wants_json;
+    struct stack_times times;
+    bool sees_strangers; /* on a GPU, and of another PID namespace */
+} now;
+
+static bool watch(struct recorder *recorder, struct error *error)
+{
+    struct feed *feed = recorder->feed;
+    bool is_written = true;
+    recorder_keep_account(recorder);
+    for (const struct tick *tick; is_written && (tick = feed->next(feed));) {
+        is_written = recorder_add(recorder, tick, error);
+        stack_times_add(&now.times, tick);
+        ARRAY_EACH (row, &tick->processes)
+            now.sees_strangers |= !row->name[0];
+    }
+    return recorder_close_files(recorder, error) && is_written;
+}
+
+static void append_answer(struct buffer *text, const struct recorder *recorder,
+                          const struct explanation *explanation)
+{
+    const struct finding *culprit = verdict_culprit(explanation);
+    explain_text_verdict(text, explanation);
+    stack_times_finish(&now.times, explanation);
+    if (culprit && code_profile_site(&culprit->code))
+        explain_text_stack(text, culprit);
+    else
+        stack_times_table(text, &now.times, false, LINES_LISTED);
+    if (recorder->prefix[0]) {
+        buffer_format(text, "\n%s gpuwhy explain ", _("in full:"));
+        terminal_text(text, recorder->prefix);
+        buffer_char(text, '\n');
+    }
+}
+
+static bool answer(const struct recorder *recorder, struct error *error)
+{
+    struct explained explained = {recorder->prefix, recorder->feed->info,
+                                  .explanation = engine_explain(recorder->engine)};
+    struct buffer text = {0};
+    if (now.sees_strangers && filter_is_empty(&now.record.filter) && explained.explanation.stack_reads == 0) {
+        error_set(error, "the GPU's processes are outside this container; give the PID that the "
+                         "program has here, or start the container with --pid=host");
+        console_notice(error);
+    }
+    if (now.wants_json) {
+        translate_use_catalogue(NULL);
+        explain_json(&text, &explained, 1, NULL);
+    } else {
+        append_answer(&text, recorder, &explained.explanation);
+    }
+    bool is_shown = result_print(&text, error);
+    buffer_free(&text);
+    explanation_free(&explained.explanation);
+    return is_shown;
+}
+
+static bool look(struct error *error)
+{
+    struct recorder recorder = {.settings = &now.record};
+    now.record.live.stop_fd = stop_signals_catch(error);
+    if (now.record.live.stop_fd < 0 || !(recorder.feed = live_open(&now.record.live, error)))
+        return false;
+    recorder_show_notices(&recorder);
+    bool is_shown = (!now.record.output || recorder_open_files(&recorder, false, error)) &&
+                    watch(&recorder, error) && answer(&recorder, error);
+    recorder_free(&recorder);
+    stack_times_free(&now.times);
+    recorder.feed->close(recorder.feed);
+    return is_shown;
+}
+
+static bool take_process(const struct invocation *invocation, struct error *error)
+{
+    struct filter *filter = &now.record.filter;
+    char folder[PATH_MAX];
+    int pid;
+    if (invocation->words.count > 1)
+        return error_usage(error, "now takes one process; --filter takes several");
+    if (invocation->words.count == 1 &&
+        !(options_set_pid(&pid, invocation->words.items[0], error) && filter_add_pid(filter, pid, error)))
+        return false;
+    ARRAY_EACH (named, &filter->pids)
+        if (!file_exists(path_format(folder, "%s/%d", invocation->roots.procfs, *named), "."))
+            return error_set(error, "there is no process %d", *named);
+    now.record.live.follows_gpus = filter->pids.count == 0;
+    return true;
+}
+
+static bool run_now(struct invocation *invocation, struct error *error)
+{
+    now.record.live.command.rank = launcher_rank();
+    bool succeeded = take_process(invocation, error) &&
+                     record_settings_resolve(&now.record, invocation, error) && look(error);
+    record_settings_free(&now.record);
+    return succeeded;
+}
+
+static void declare(struct option_list *options)
+{
+    static const struct option_spec specs[] = {
+        {'d', "duration", N_("SEC"), N_("seconds to watch (3; 0: until Ctrl+C)"),
+         .offset = offsetof(struct now, record.live.duration_ns), .apply = record_set_duration},
+        {0, "json", NULL, N_("print one JSON document"), .offset = offsetof(struct now, wants_json)},
+        {'o', "output", N_("NAME"), N_("also keep a recording, in the folder NAME.gpuwhy"),
+         .offset = offsetof(struct now, record.output)},
+    };
+    record_settings_init(&now.record);
+    now.record.live.duration_ns = 3 * NS_PER_S;
+    now.record.live.interval_ns = 250 * NS_PER_MS;
+    now.record.live.stacks = STACKS_FOR_A_LOOK;
+    now.record.makes_folder = true;
+    OPTIONS_ADD(options, specs, &now);
+    record_watching_options(options, &now.record);
+}
+
+const struct command now_command = {
+    .name = "now",
+    .summary = N_("watch for three seconds, and say what holds the GPUs up"),
+    .synopsis = N_("[PID] [OPTION]..."),
+    .description =
+        N_("Watches whatever uses the GPUs, or that process and its descendants, and prints the\n"
+           "verdict with the line of code behind each loss. It samples every 250 ms, changes\n"
+           "nothing in the program, and leaves no file."),
+    .examples = "gpuwhy now\n"
+                "gpuwhy now 4242 -d 10 --json",
+    .operands = RECORDINGS,
+    .declare = declare,
+    .run = run_now,
+};

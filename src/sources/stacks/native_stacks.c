@@ -1,0 +1,160 @@
+#include "sources/stacks/native_stacks.h"
+
+#include <errno.h>
+#include <gelf.h>
+
+#include "base/text.h"
+#include "model/stacks/author.h"
+#include "sources/stacks/remote.h"
+#include "sources/stacks/frame_pointer.h"
+
+enum {
+    BENEATH_PYTHON_LIMIT = 40,
+    /* libdw unpacks all of a file's debugging information before it gives one line. */
+    DEBUG_INFO_LIMIT = 64 << 20,
+};
+
+static struct address_space *space_of(struct native_stacks *stacks, int pid, int tid)
+{
+    struct kept_space *chosen = stacks->spaces;
+    for (struct kept_space *kept = chosen; kept < stacks->spaces + SPACE_LIMIT; kept++)
+        if (chosen->space.pid != pid && (kept->space.pid == pid || kept->used < chosen->used))
+            chosen = kept;
+    if (chosen->space.pid != pid) {
+        address_space_close(&chosen->space);
+        chosen->space = (struct address_space){.procfs = stacks->procfs, .pid = pid};
+    }
+    chosen->used = ++stacks->uses;
+    chosen->space.tid = tid;
+    return &chosen->space;
+}
+
+static bool copy_running(struct native_stacks *stacks, struct native_thread thread,
+                         struct stack_copy *copy)
+{
+    struct kept_snapshot *chosen = stacks->snapshots;
+    for (struct kept_snapshot *kept = chosen; kept < stacks->snapshots + SNAPSHOT_LIMIT; kept++)
+        if (chosen->tid != thread.tid && (kept->tid == thread.tid || kept->used < chosen->used))
+            chosen = kept;
+    if (chosen->tid != thread.tid) {
+        perf_snapshot_close(&chosen->snapshot);
+        int failure = perf_snapshot_open(&chosen->snapshot, thread.tid);
+        stacks->is_perf_refused = failure && failure != ESRCH && failure != ENOMEM &&
+                                  failure != EMFILE && failure != EBUSY;
+        chosen->tid = failure ? 0 : thread.tid;
+    }
+    chosen->used = ++stacks->uses;
+    return chosen->tid && perf_snapshot_take(&chosen->snapshot, copy, stacks->bytes);
+}
+
+static bool copy_blocked(struct native_stacks *stacks, struct native_thread thread,
+                         struct stack_copy *copy)
+{
+    stack_copy_begin(copy, thread.stack_pointer, thread.instruction);
+    copy->bytes = stacks->bytes;
+    copy->size =
+        remote_read_some(thread.tid, thread.stack_pointer, stacks->bytes, sizeof stacks->bytes);
+    return copy->size > 0 && thread.instruction > 0;
+}
+
+static bool has_small_line_table(Dwfl_Module *module)
+{
+    Elf *elf = dwfl_module_getelf(module, &(GElf_Addr){0});
+    size_t names = 0;
+    GElf_Shdr header;
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (name && strcmp(name, ".debug_info") == 0)
+            return header.sh_size < DEBUG_INFO_LIMIT / (header.sh_flags & SHF_COMPRESSED ? 4 : 1);
+    }
+    return false;
+}
+
+static bool is_users(const char *function, const char *file)
+{
+    return author_of(&(struct code_frame){function, file, .line = 1, .is_native = true}) ==
+           AUTHOR_USER;
+}
+
+static struct code_frame frame_at(struct code_address place, uint64_t address, char *symbol)
+{
+    struct code_file *file = place.file;
+    text_copy(symbol, FUNCTION_NAME_SIZE, *place.symbol ? place.symbol : "?");
+    if (!file)
+        return code_frame_of(symbol, "", 0, true);
+    if (file->lines == LINES_UNASKED)
+        file->lines =
+            file->module && is_users("", file->path) && has_small_line_table(file->module)
+                ? LINES_PRESENT
+                : LINES_ABSENT;
+    int line = 0;
+    Dwfl_Line *row = file->lines == LINES_PRESENT ? dwfl_module_getsrc(file->module, address) : NULL;
+    const char *source = row ? dwfl_lineinfo(row, NULL, &line, NULL, NULL, NULL) : NULL;
+    /* A line of the system's headers has been inlined into the function. */
+    bool has_line = source && line > 0 && is_users(symbol, source);
+    return code_frame_of(symbol, has_line ? source : file->path, has_line ? line : 0, true);
+}
+
+static bool is_interpreter_loop(const char *symbol)
+{
+    return text_starts_with(symbol, "_PyEval_EvalFrame") || text_starts_with(symbol, "_TAIL_CALL_");
+}
+
+static void name_frames(struct native_stacks *stacks, const struct address_space *space,
+                        struct native_thread thread, const struct unwound *unwound)
+{
+    for (size_t i = 0; i < unwound->depth; i++) {
+        uint64_t address = unwound->addresses[i];
+        struct code_address place = address_space_locate(space, address);
+        bool is_interpreter = address >= thread.python_start && address < thread.python_end;
+        if (is_interpreter && is_interpreter_loop(place.symbol))
+            return;
+        if (!is_interpreter)
+            stacks->frames[stacks->depth] = frame_at(place, address, stacks->symbols[stacks->depth]);
+        stacks->depth += !is_interpreter;
+    }
+    if (unwound->is_cut && !thread.python_end)
+        stacks->frames[stacks->depth++] = code_frame_of(STACK_GOES_ON, "", 0, true);
+}
+
+bool native_stacks_read(struct native_stacks *stacks, struct native_thread thread)
+{
+    struct stack_copy copy;
+    struct unwound unwound;
+    size_t depth_limit = thread.python_end ? BENEATH_PYTHON_LIMIT : STACK_DEPTH_LIMIT;
+    stacks->depth = 0;
+    if (thread.stack_pointer ? !copy_blocked(stacks, thread, &copy)
+                             : stacks->is_perf_refused || !copy_running(stacks, thread, &copy))
+        return false;
+    struct address_space *space = space_of(stacks, thread.pid, thread.tid);
+    if (!unwind(space, &copy, depth_limit, &unwound))
+        return false;
+    /* A library that was loaded lately may be anywhere on the stack. */
+    if (!address_space_file(space, unwound.addresses[unwound.depth - 1]) &&
+        address_space_refresh_if_due(space) && !unwind(space, &copy, depth_limit, &unwound))
+        return false;
+    if (thread.stack_pointer)
+        frame_pointer_recover(space, &copy, depth_limit, &unwound);
+    name_frames(stacks, space, thread, &unwound);
+    return true;
+}
+
+void native_stacks_forget(struct native_stacks *stacks, int pid)
+{
+    for (struct kept_space *kept = stacks->spaces; kept < stacks->spaces + SPACE_LIMIT; kept++) {
+        if (kept->space.pid != pid)
+            continue;
+        address_space_close(&kept->space);
+        kept->used = 0;
+    }
+}
+
+void native_stacks_close(struct native_stacks *stacks)
+{
+    for (size_t i = 0; i < SPACE_LIMIT; i++)
+        address_space_close(&stacks->spaces[i].space);
+    for (size_t i = 0; i < SNAPSHOT_LIMIT; i++)
+        perf_snapshot_close(&stacks->snapshots[i].snapshot);
+}

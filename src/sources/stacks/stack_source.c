@@ -1,0 +1,253 @@
+#include "sources/stacks/stack_source.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "sources/host/kept_file.h"
+#include "sources/stacks/gap_join.h"
+#include "sources/stacks/stack_sampler.h"
+
+enum {
+    THREAD_LIMIT = 256,
+    UNJOINED_LIMIT = 1 << 15,
+};
+
+static const struct sampling_effort efforts[] = {
+    [STACKS_FOR_SERVING] = {50 * NS_PER_MS, 0.003, 0},
+    [STACKS_FOR_WATCHING] = {50 * NS_PER_MS, 0.003, 0.001},
+    [STACKS_FOR_RECORDING] = {10 * NS_PER_MS, 0.007, 0.002},
+    [STACKS_FOR_A_LOOK] = {5 * NS_PER_MS, 0.1, 0.1},
+};
+
+/* A traced library tells of all that is older. */
+static const int64_t longest_join_ns = 12 * NS_PER_S;
+
+/* Most threads of a process sleep for good, so those get a row only this often. */
+static const int64_t still_row_ns = 5 * NS_PER_S;
+
+/* A row, before its times are rounded. */
+struct tally {
+    int tid;
+    const struct stack *stack;
+    enum wait_kind kind;
+    int64_t ns, joined_ns, gap_ns;
+};
+
+struct known_thread {
+    int pid, tid;
+    char name[THREAD_NAME_SIZE];
+    bool has_python_name, has_moved;
+    struct tally held; /* of one that is still */
+};
+
+typedef ARRAY(struct known_thread) known_list;
+
+struct stack_source {
+    struct stack_sampler *sampler;
+    bool may_be_native;
+    known_list threads, former_threads; /* the tick's rows have the names of the second */
+    struct idmap thread_by_tid, former_by_tid;
+    ARRAY(struct sampled_thread) wanted;
+    ARRAY(struct stack_sample) unjoined;
+    ARRAY(struct tally) tallies;
+};
+
+struct stack_source *stack_source_open(const char *procfs, enum stack_effort effort)
+{
+    /* Memory is read by process id, which only the kernel's own /proc shares with us. */
+    struct stack_source *source = effort && procfs_is_ours(procfs) ? calloc(1, sizeof *source) : NULL;
+    if (source && !(source->sampler = stack_sampler_open(procfs, efforts[effort]))) {
+        free(source);
+        return NULL;
+    }
+    if (source)
+        source->may_be_native = efforts[effort].native_share > 0;
+    return source;
+}
+
+void stack_source_close(struct stack_source *source)
+{
+    if (!source)
+        return;
+    stack_sampler_close(source->sampler);
+    ARRAY_FREE(&source->threads);
+    ARRAY_FREE(&source->former_threads);
+    idmap_free(&source->thread_by_tid);
+    idmap_free(&source->former_by_tid);
+    ARRAY_FREE(&source->wanted);
+    ARRAY_FREE(&source->unjoined);
+    ARRAY_FREE(&source->tallies);
+    free(source);
+}
+
+static struct known_thread *thread_of(const struct stack_source *source, int tid)
+{
+    size_t position = idmap_get(&source->thread_by_tid, (uint64_t)tid);
+    return position == IDMAP_NONE ? NULL : &source->threads.items[position];
+}
+
+static void take_samples(struct stack_source *source, const struct stack_harvest *harvest,
+                         struct apps *apps)
+{
+    ARRAY_EACH (sample, &harvest->samples) {
+        struct known_thread *thread = thread_of(source, sample->tid);
+        if (!thread)
+            continue;
+        bool is_main = sample->tid == sample->pid;
+        struct tally tally = {sample->tid, sample->stack, sample->kind, .ns = sample->weight_ns};
+        if (sample->is_unmoved && !is_main && !thread->has_moved) {
+            tally.ns += thread->held.ns;
+            thread->held = tally;
+            continue;
+        }
+        thread->has_moved = true;
+        (void)ARRAY_ADD(&source->tallies, tally);
+        if (apps && source->unjoined.count < UNJOINED_LIMIT && apps_gaps(apps, sample->pid))
+            (void)ARRAY_ADD(&source->unjoined, *sample);
+    }
+    ARRAY_EACH (thread, &source->threads) {
+        if (thread->held.ns > 0 &&
+            (thread->has_moved || thread->held.ns >= still_row_ns || harvest->ends_stacks)) {
+            (void)ARRAY_ADD(&source->tallies, thread->held);
+            thread->held = (struct tally){0};
+        }
+        thread->has_moved = false;
+    }
+}
+
+static void join_samples(struct stack_source *source, struct apps *apps, int64_t now_ns)
+{
+    const struct gpuwhy_impl_gaps *gaps = NULL;
+    size_t kept = 0;
+    int pid = 0;
+    ARRAY_EACH (sample, &source->unjoined) {
+        gaps = sample->pid == pid ? gaps : apps_gaps(apps, sample->pid);
+        pid = sample->pid;
+        enum device_state state = gaps ? gap_join(gaps, sample->time_ns) : DEVICE_UNKNOWN;
+        if (state == DEVICE_UNTOLD && now_ns - sample->time_ns < longest_join_ns)
+            source->unjoined.items[kept++] = *sample;
+        else if (state >= DEVICE_BUSY)
+            (void)ARRAY_ADD(&source->tallies,
+                            (struct tally){sample->tid, sample->stack, sample->kind, 0,
+                                           sample->weight_ns,
+                                           state == DEVICE_WAITING ? sample->weight_ns : 0});
+    }
+    source->unjoined.count = kept;
+}
+
+static int compare_tallies(const void *left, const void *right)
+{
+    const struct tally *a = left, *b = right;
+    uint64_t a_hash = a->stack ? a->stack->hash : 0, b_hash = b->stack ? b->stack->hash : 0;
+    return a->tid != b->tid     ? COMPARE(a->tid, b->tid)
+           : a_hash != b_hash ? COMPARE(a_hash, b_hash)
+                              : COMPARE(a->kind, b->kind);
+}
+
+static int rounded_ms(int64_t ns)
+{
+    return (int)MIN((ns + NS_PER_MS / 2) / NS_PER_MS, INT32_MAX);
+}
+
+static void add_rows(struct stack_source *source, struct tick *tick)
+{
+    ARRAY_SORT(&source->tallies, compare_tallies);
+    for (size_t i = 0; i < source->tallies.count;) {
+        struct tally sum = source->tallies.items[i];
+        for (i++; i < source->tallies.count && !compare_tallies(&sum, &source->tallies.items[i]); i++) {
+            sum.ns += source->tallies.items[i].ns;
+            sum.joined_ns += source->tallies.items[i].joined_ns;
+            sum.gap_ns += source->tallies.items[i].gap_ns;
+        }
+        const struct known_thread *thread = thread_of(source, sum.tid);
+        if (thread && rounded_ms(MAX(sum.ns, sum.joined_ns)) > 0)
+            (void)ARRAY_ADD(&tick->stacks.rows,
+                            (struct stack_row){thread->pid, sum.tid, thread->name, sum.stack,
+                                               sum.kind, rounded_ms(sum.ns),
+                                               rounded_ms(sum.joined_ns), rounded_ms(sum.gap_ns)});
+    }
+    source->tallies.count = 0;
+}
+
+static void tell_obstacles(const struct stack_source *source, const struct stack_harvest *harvest,
+                           struct tick *tick)
+{
+    ARRAY_EACH (obstructed, &harvest->obstructed) {
+        const struct known_thread *main = thread_of(source, obstructed->pid);
+        struct tick_event *event = event_list_add(&tick->events, EVENT_NO_STACKS);
+        event_set_number(event, "pid", obstructed->pid);
+        event_set_text(event, "name", main ? main->name : "");
+        event_set_text(event, "reason", stack_obstacle_name(obstructed->obstacle));
+        if (*obstructed->version)
+            event_set_text(event, "version", obstructed->version);
+    }
+}
+
+static void want(struct stack_source *source, int pid, int tid, const char *name)
+{
+    if (source->threads.count == THREAD_LIMIT || thread_of(source, tid))
+        return;
+    size_t former = idmap_get(&source->former_by_tid, (uint64_t)tid);
+    struct known_thread thread = {.pid = pid, .tid = tid};
+    if (former != IDMAP_NONE)
+        thread = source->former_threads.items[former];
+    if (!thread.has_python_name)
+        TEXT_COPY(thread.name, name);
+    if (!ARRAY_ADD(&source->threads, thread))
+        return;
+    idmap_put(&source->thread_by_tid, (uint64_t)tid, source->threads.count - 1);
+    /* The main thread is named after the program, so that tells when it execs. */
+    (void)ARRAY_ADD(&source->wanted, (struct sampled_thread){
+                                         pid, tid, tid == pid ? text_hash(TEXT_HASH_SEED, name) : 0});
+}
+
+static int compare_wanted(const void *left, const void *right)
+{
+    return COMPARE(((const struct sampled_thread *)left)->tid,
+                   ((const struct sampled_thread *)right)->tid);
+}
+
+static void choose_threads(struct stack_source *source, const struct tick *tick)
+{
+    known_list spare = source->former_threads;
+    struct idmap spare_map = source->former_by_tid;
+    source->former_threads = source->threads;
+    source->former_by_tid = source->thread_by_tid;
+    source->threads = spare;
+    source->thread_by_tid = spare_map;
+    source->threads.count = source->wanted.count = 0;
+    idmap_clear(&source->thread_by_tid);
+    ARRAY_EACH (row, &tick->waits)
+        want(source, row->pid, row->tid, row->name);
+    ARRAY_EACH (row, &tick->threads)
+        want(source, row->pid, row->tid, row->name);
+    /* A process that has only just been found has no rows yet. */
+    ARRAY_EACH (event, &tick->events) {
+        int pid = (int)event_get(event, "pid").number;
+        if (event->type == EVENT_PROCESS_START && event_get(event, "name").text)
+            want(source, pid, pid, event_get(event, "name").text);
+    }
+    ARRAY_SORT(&source->wanted, compare_wanted);
+}
+
+void stack_source_sample(struct stack_source *source, struct tick *tick, struct apps *apps,
+                         bool wants_native)
+{
+    const struct stack_harvest *harvest = stack_sampler_harvest(source->sampler);
+    ARRAY_EACH (name, &harvest->names) {
+        struct known_thread *thread = thread_of(source, name->tid);
+        if (thread) {
+            TEXT_COPY(thread->name, name->name);
+            thread->has_python_name = true;
+        }
+    }
+    take_samples(source, harvest, apps);
+    join_samples(source, apps, tick->monotonic_ns);
+    source->unjoined.count = harvest->ends_stacks ? 0 : source->unjoined.count;
+    add_rows(source, tick);
+    tick->stacks.taken = harvest->taken;
+    tick->stacks.torn = harvest->torn;
+    tell_obstacles(source, harvest, tick);
+    choose_threads(source, tick);
+    stack_sampler_follow(source->sampler, source->wanted.items, source->wanted.count,
+                         wants_native && source->may_be_native);
+}
