@@ -33,8 +33,9 @@ as_owner = $(if $(and $(SUDO_UID),$(filter 0,$(shell id -u)),$(shell find . -pru
                sudo -u '$(HASH)$(SUDO_UID)')
 
 .PHONY: all run install uninstall deb tarball wheel gpu-kit check test test-all prepare test-sanitized test-slow \
-        test-threads test-packages test-needs slow-needs fetch-torch test-tools strict-build clang-build soak fuzz \
-        fuzz-briefly cross-macos cross-arm64 lint format docs translations bench check-gpu check-fresh clean
+        test-threads test-packages test-needs slow-needs fetch-torch fetch-pythons test-tools strict-build \
+        clang-build soak fuzz fuzz-briefly cross-macos cross-arm64 lint format docs translations bench \
+        check-gpu check-fresh clean
 
 all:
 	@tools/packages.sh build
@@ -99,10 +100,16 @@ test-needs: test-packages
 slow-needs: test-needs
 	@tools/packages.sh slow deb tarball
 	@tools/guest_kernels.sh $(BUILD)/kernels
-	@$(MAKE) fetch-torch
+	@$(MAKE) fetch-torch fetch-pythons
 
 fetch-torch:
 	@tools/conda_packages.sh $(BUILD)/torch pytorch-cpu=2.13 'libblas=*=*openblas'
+
+fetch-pythons:
+	@for version in 3.9 3.10 3.11 3.12 3.13 3.14; do \
+	    tools/conda_packages.sh $(BUILD)/pythons/$$version python=$$version || exit 1; done
+	@for version in 3.13 3.14; do \
+	    tools/conda_packages.sh $(BUILD)/pythons/$${version}t python-freethreading=$$version || exit 1; done
 
 test-tools: test-packages
 	@$(call build_in,$(BUILD),-DGPUWHY_TESTS=ON)

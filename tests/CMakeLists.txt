@@ -54,6 +54,9 @@ add_executable(job_planter ${planter_sources})
 unsanitized(job_planter)
 target_link_libraries(job_planter PRIVATE gpuwhy_probe)
 
+# Tests build it themselves, with several options. Here it is compiled so that lint sees it.
+add_library(native_loop OBJECT workloads/native_loop.c)
+
 add_executable(puppet workloads/puppet.c)
 unsanitized(puppet)
 

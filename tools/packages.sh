@@ -120,6 +120,7 @@ for group; do
         need xvfb has_command Xvfb
         need clpeak has_command clpeak
         need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
+        need python3-pyopencl has_module pyopencl
         need qemu-system-x86 has_command qemu-system-x86_64
         need busybox-static has_command busybox
         need xz-utils has_command xz

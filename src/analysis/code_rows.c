@@ -102,6 +102,13 @@ static bool go_together(const struct site *a, const struct site *b)
     return a == b || (a->routine && a->function == b->function);
 }
 
+static bool differ_only_in_caller(const struct sites *sites, const struct site *a, const struct site *b)
+{
+    const struct site *a_caller = sites_get(sites, a->caller), *b_caller = sites_get(sites, b->caller);
+    return a_caller && b_caller && a_caller->line != b_caller->line && a->routine == b->routine &&
+           a->routine != ROUTINE_COLLECTOR && frames_share_function(&a->line->frame, &b->line->frame);
+}
+
 static void relate_rows(loss_list *rows)
 {
     ARRAY(double) reaches = {0};
@@ -115,9 +122,7 @@ static void relate_rows(loss_list *rows)
             if (other->gpus == row->gpus && go_together(site, others) &&
                 (row == other || depends_on_code(&row->finding)))
                 reach_s += MAX(other->reach_s, other->finding.lost_s);
-            row->finding.code.needs_caller |=
-                others->caller != site->caller && site->routine != ROUTINE_COLLECTOR &&
-                frames_share_function(&site->line->frame, &others->line->frame);
+            row->finding.code.needs_caller |= differ_only_in_caller(row->finding.code.sites, site, others);
         }
         (void)ARRAY_ADD(&reaches, reach_s);
     }

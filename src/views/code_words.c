@@ -121,7 +121,7 @@ void words_code(struct buffer *out, const struct finding *finding)
     const struct site *caller = site && code->needs_caller ? sites_get(code->sites, site->caller) : NULL;
     enum routine routine = routine_of(finding);
     /* Where such a thread happens to be is no news. */
-    if (finding->root_cause == CAUSE_CPU_STARVED || cause_is_by_design(finding->root_cause))
+    if (finding->root_cause == CAUSE_CPU_STARVED || finding->detail == DETAIL_SHORT_GAPS || cause_is_by_design(finding->root_cause))
         return;
     if (site && site->line->author > AUTHOR_SYSTEM) {
         buffer_text(out, _(", in "));

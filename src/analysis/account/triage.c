@@ -141,7 +141,10 @@ static void take_late_frames(struct tenure *tenure, struct desk desk, const stru
 {
     struct period *period = is_in_dip ? &tenure->dip.piece : &tenure->steady;
     ARRAY_EACH (frame, &entry->sample->late_frames) {
-        bool is_booked = tenure->dip.is_confirmed && frame->start_ns < tenure->dip.piece_start_ns;
+        const struct dip *dip = &tenure->dip;
+        bool has_piece = dip->piece.sums.of[SUM_SECONDS] > 0;
+        bool is_booked =
+            dip->is_confirmed && frame->start_ns < (has_piece ? dip->piece_start_ns : dip->end_ns);
         if (!holders_have(&tenure->holders, frame->pid) &&
             !holdings_cover(entry->sample, desk.program, entry->gpu, frame->pid))
             continue;

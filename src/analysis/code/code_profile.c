@@ -137,22 +137,34 @@ static int depth_of(const struct entries *entries, size_t position)
     return depth;
 }
 
-/* The deepest first, since what its callers get may make them large enough. */
+/*
+ * The deepest go first, since what their callers get may make those large enough. One that finds no
+ * such caller stays where it was.
+ */
 static void roll_up(struct entries *entries, double least_share)
 {
-    for (;;) {
+    struct code_share copies[CODE_SHARE_LIMIT];
+    struct entries rolled = {entries->sites, copies, entries->count};
+    memcpy(copies, entries->shares, entries->count * sizeof *copies);
+    for (int deepest = 1; deepest > 0;) {
         size_t chosen = 0;
-        int deepest = 0;
-        for (size_t i = 0; i < entries->count; i++) {
-            int depth = depth_of(entries, i);
-            if (depth <= deepest || share_of_function(entries, function_of(entries, i)) >= least_share)
+        deepest = 0;
+        for (size_t i = 0; i < rolled.count; i++) {
+            int depth = depth_of(&rolled, i);
+            if (depth <= deepest || share_of_function(&rolled, function_of(&rolled, i)) >= least_share)
                 continue;
             chosen = i;
             deepest = depth;
         }
-        if (deepest == 0)
-            return;
-        move(entries, chosen, caller_of(entries, chosen));
+        if (deepest > 0)
+            copies[chosen].site = caller_of(&rolled, chosen);
+    }
+    size_t count = entries->count;
+    entries->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_large = share_of_function(&rolled, function_of(&rolled, i)) >= least_share;
+        entries->shares[entries->count++] = is_large ? copies[i] : entries->shares[i];
+        move(entries, entries->count - 1, entries->shares[entries->count - 1].site);
     }
 }
 

@@ -125,7 +125,7 @@ static void declare(struct option_list *options)
         {'d', "duration", N_("SEC"), N_("seconds to watch (3; 0: until Ctrl+C)"),
          .offset = offsetof(struct now, record.live.duration_ns), .apply = record_set_duration},
         {0, "json", NULL, N_("print one JSON document"), .offset = offsetof(struct now, wants_json)},
-        {'o', "output", N_("NAME"), N_("also keep a recording, in the folder NAME.gpuwhy"),
+        {'o', "output", N_("FILE"), N_("also keep a recording, in the folder FILE.gpuwhy"),
          .offset = offsetof(struct now, record.output)},
     };
     record_settings_init(&now.record);

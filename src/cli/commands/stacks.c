@@ -160,8 +160,9 @@ static bool show(struct request *request, const char *name, struct error *error)
         return false;
     const struct recording_files *files = choice.found.ranks.items;
     /* Whoever gives times for a recording with perf's samples wants those, with the kernel's frames. */
-    bool is_perfs = perf_has_samples(files->prefix) && !settings.wants_lost &&
-                    (request->from || !*files->paths[FILE_STACKS]);
+    bool lacks_own = !*files->paths[FILE_STACKS], has_perfs = perf_has_samples(files->prefix);
+    bool is_perfs =
+        !settings.wants_lost && (request->from ? has_perfs || lacks_own : has_perfs && lacks_own);
     bool is_open = study_open_files(&request->study, files, is_perfs ? EVERY_RUN : choice.appended_run, error);
     ARRAY_FREE(&choice.found.ranks);
     return is_perfs ? show_perfs(request, error) : is_open && show_own(request, error);

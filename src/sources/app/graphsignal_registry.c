@@ -1,5 +1,6 @@
 #include "sources/app/graphsignal_registry.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -89,6 +90,25 @@ static void search_range(struct graphsignal_registries *registries, int memory, 
     }
 }
 
+/* The kernel may have joined a file's zeroed data with a heap, so its own headers say where that ends. */
+static uint64_t end_of_image(int memory, uint64_t image)
+{
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[32];
+    uint64_t first = UINT64_MAX, end = 0;
+    if (!peek(memory, image, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+        header.e_phnum > COUNT_OF(segments) ||
+        !peek(memory, image + header.e_phoff, segments, header.e_phnum * sizeof *segments))
+        return 0;
+    for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        first = MIN(first, segment->p_vaddr - segment->p_offset);
+        end = MAX(end, segment->p_vaddr + segment->p_memsz);
+    }
+    return end > first ? image + (end - first) : 0;
+}
+
 void graphsignal_find(struct graphsignal_registries *registries, const char *process_folder)
 {
     char path[PATH_MAX];
@@ -98,13 +118,16 @@ void graphsignal_find(struct graphsignal_registries *registries, const char *pro
 
     /* Zeroed data starts in the last page of a file's writable mapping, and runs on into an
      * anonymous one. */
-    uint64_t data_end = 0;
+    uint64_t image = 0, data_end = 0, page = (uint64_t)sysconf(_SC_PAGESIZE);
     char line[PATH_MAX + 128];
     while (maps && fgets(line, sizeof line, maps)) {
         struct mapping mapping = mapping_of(line);
-        if (mapping.is_data && !mapping.is_file && mapping.start == data_end)
-            search_range(registries, memory, mapping.start - (uint64_t)sysconf(_SC_PAGESIZE),
-                         mapping.end);
+        if (mapping.is_data && !mapping.is_file && mapping.start == data_end &&
+            mapping.end - mapping.start + page >= REGISTRY_SIZE) {
+            uint64_t end = end_of_image(memory, image);
+            search_range(registries, memory, mapping.start - page, MIN(mapping.end, end));
+        }
+        image = mapping.is_file && mapping.offset == 0 && !mapping.is_data ? mapping.start : image;
         data_end = mapping.is_data && mapping.is_file ? mapping.end : 0;
     }
     if (maps)

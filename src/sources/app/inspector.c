@@ -14,11 +14,13 @@ enum {
     TEXT_SIZE = 65536,
 };
 
+static const int64_t cheap_search_ns = 250 * NS_PER_US, longest_rest_ns = 60 * NS_PER_S;
+
 struct subject {
     int pid;
     bool is_followed;
     bool has_run; /* since its last search; one that has not can hold nothing new */
-    int64_t first_ns, due_ns;
+    int64_t first_ns, due_ns, registries_due_ns;
     uint64_t inodes[8]; /* of the regions already found */
     size_t inode_count;
     struct graphsignal_registries registries;
@@ -114,21 +116,31 @@ static bool is_due(const struct subject *subject, int64_t now_ns)
     return subject->has_run && now_ns >= subject->due_ns;
 }
 
+/* A large program's map is dear to read, and a job may have dozens, so they share one allowance. */
+static void search_registries(const struct job *job, struct subject *subject, const char *folder)
+{
+    int64_t before_ns = clock_thread_cpu();
+    graphsignal_find(&subject->registries, folder);
+    int64_t cost_ns = MAX(clock_thread_cpu() - before_ns - cheap_search_ns, 0);
+    subject->registries_due_ns =
+        job->now_ns + MIN(cost_ns * REST_FACTOR * (int64_t)job->subjects.count, longest_rest_ns);
+}
+
 static void search_process(struct job *job, struct subject *subject, const char *folder)
 {
     char descriptors[PATH_MAX];
     int64_t start_ns = clock_now();
     file_list(path_format(descriptors, "%s/fd", folder), visit_descriptor,
               &(struct search){job, subject, folder});
-    if (job->root_pid) {
-        if (subject->pid != job->root_pid)
-            read_command_line(job, subject, folder);
-        graphsignal_find(&subject->registries, folder);
-    }
+    bool is_rested = job->now_ns >= subject->registries_due_ns;
+    if (job->root_pid && subject->pid != job->root_pid)
+        read_command_line(job, subject, folder);
+    if (job->root_pid && is_rested)
+        search_registries(job, subject, folder);
     /* Programs register early, so a young one is searched often, whatever that costs. */
     int64_t rest_ns = MAX((clock_now() - start_ns) * REST_FACTOR, NS_PER_S);
     subject->due_ns = job->now_ns + MIN(rest_ns, (job->now_ns - subject->first_ns) / 4);
-    subject->has_run = false;
+    subject->has_run = !is_rested;
 }
 
 static void read_registries(struct job *job, struct subject *subject, const char *folder)

@@ -19,6 +19,7 @@ struct code_file {
 struct address_space {
     const char *procfs;
     int pid, tid;                  /* read through that thread, since the first may have ended */
+    bool is_frugal; /* with symbols */
     struct buffer maps, code_maps; /* the second has the executable lines of the first */
     ARRAY(struct code_file) files;
     Dwfl *dwfl;    /* another one whenever the code has changed */

@@ -105,15 +105,20 @@ static bool is_interpreter_loop(const char *symbol)
 static void name_frames(struct native_stacks *stacks, const struct address_space *space,
                         struct native_thread thread, const struct unwound *unwound)
 {
+    const struct code_file *nameless_file = NULL;
     for (size_t i = 0; i < unwound->depth; i++) {
         uint64_t address = unwound->addresses[i];
         struct code_address place = address_space_locate(space, address);
         bool is_interpreter = address >= thread.python_start && address < thread.python_end;
         if (is_interpreter && is_interpreter_loop(place.symbol))
             return;
-        if (!is_interpreter)
-            stacks->frames[stacks->depth] = frame_at(place, address, stacks->symbols[stacks->depth]);
-        stacks->depth += !is_interpreter;
+        /* Of several frames in a row that have no name, one says as much. */
+        bool is_repeated = !*place.symbol && i > 0 && place.file == nameless_file;
+        nameless_file = *place.symbol ? NULL : place.file;
+        if (is_interpreter || (is_repeated && place.file))
+            continue;
+        stacks->frames[stacks->depth] = frame_at(place, address, stacks->symbols[stacks->depth]);
+        stacks->depth++;
     }
     if (unwound->is_cut && !thread.python_end)
         stacks->frames[stacks->depth++] = code_frame_of(STACK_GOES_ON, "", 0, true);
@@ -129,6 +134,7 @@ bool native_stacks_read(struct native_stacks *stacks, struct native_thread threa
                              : stacks->is_perf_refused || !copy_running(stacks, thread, &copy))
         return false;
     struct address_space *space = space_of(stacks, thread.pid, thread.tid);
+    space->is_frugal = thread.python_end != 0;
     if (!unwind(space, &copy, depth_limit, &unwound))
         return false;
     /* A library that was loaded lately may be anywhere on the stack. */

@@ -41,7 +41,8 @@ class Recording:
         self.prefix = prefix
 
     def path(self, table):
-        endings = {"gpu": ".csv", "events": "-events.ndjson", "signals": "-signals.ndjson"}
+        endings = {"gpu": ".csv", "events": "-events.ndjson", "signals": "-signals.ndjson",
+                   "stacks": "-stacks.ndjson"}
         return Path(str(self.prefix) + endings.get(table, f"-{table}.csv"))
 
     def rows(self, table, **wanted):

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import jsonschema
@@ -43,10 +43,14 @@ STATES = {
 
 
 def thread(tid=MAIN, name="app", cpu=0, waits="futex", pid=MAIN, ppid=1, queued=0, wakes=0, affinity=None,
-           **counters):
-    """`waits` are equally likely whenever it is neither running nor queued. Counters are a second."""
+           at=(), **counters):
+    """`waits` are equally likely whenever it is neither running nor queued. Counters are a second.
+
+    `at` has its stacks, each as a share of its time, a wait, frames such as "decode data.py 41" from the
+    innermost out with commas between, and for a traced device the share of that time in its gaps.
+    """
     return dict(tid=tid, name=name, cpu=cpu, waits=waits.split(), pid=pid, ppid=ppid, queued=queued,
-                wakes=wakes, affinity=affinity, counters=counters)
+                wakes=wakes, affinity=affinity, at=at, counters=counters)
 
 
 def child(pid, name="worker", **conduct):
@@ -67,7 +71,7 @@ class Story(Recording):
         self.begin_run()
 
     def begin_run(self):
-        self.progress = 0
+        self.progress, self.stack_numbers = 0, {}
         self.event("header", format_version=1, host="box", interval_ms=self.interval_ms, targets=[MAIN],
                    utc_offset_s=self.utc_offset_s, tables=list(OWN_COLUMNS))
         return self
@@ -141,6 +145,31 @@ class Story(Recording):
                      **common, affinity=t["affinity"],
                      **{name: int(rate * seconds) for name, rate in t["counters"].items()})
 
+    def number_stack(self, line, frames):
+        if frames and frames not in self.stack_numbers:
+            innermost, _, callers = frames.partition(", ")
+            caller = self.number_stack(line, callers)
+            number = self.stack_numbers[frames] = len(self.stack_numbers) + 1
+            function, file, at = innermost.rsplit(" ", 2)
+            line["frames"].append([number, function, file.replace("~", " "), int(at)])
+            line["stacks"].append([number, caller, number])
+        return self.stack_numbers.get(frames, 0)
+
+    def add_stacks(self, threads):
+        """Fifty samples a second of each thread."""
+        line = dict(time_ns=self.now_ns, anew=not self.stack_numbers, reads=0, threads=[], frames=[],
+                    stacks=[], samples=[])
+        for t in threads:
+            drawn = Counter(self.random.choices(t["at"], [place[0] for place in t["at"]],
+                                                k=self.interval_ms // 20))
+            line["reads"] += drawn.total()
+            line["threads"].append([t["tid"], t["pid"], t["name"]])
+            line["samples"].append([t["tid"], *(
+                [self.number_stack(line, frames), wait, 20 * count,
+                 *([20 * count, round(20 * count * gap[0])] if gap else [])]
+                for (_, wait, frames, *gap), count in drawn.items())])
+        self.lines["stacks"].append(json.dumps(line))
+
     def play(self, seconds, util, *threads, gpu=(), system=(), procs=(), loads=(), progress=None,
              events=()):
         """`util` is a percentage, a list with one for each GPU, a function that gives either, or None."""
@@ -164,6 +193,8 @@ class Story(Recording):
             self.row("sys", proc_threads=len(threads) or None, **{**calm, **dict(system)})
             for one in threads:
                 self.add_thread(one)
+            if any(one["at"] for one in threads):
+                self.add_stacks([one for one in threads if one["at"]])
             for kind, fields in events:
                 self.event(kind, **fields)
             before, self.progress = self.progress, self.progress + (progress or 0) * self.interval_ms / 1000

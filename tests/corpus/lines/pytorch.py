@@ -59,7 +59,7 @@ def collate(samples):
     if CASE != "collating" or IS_FIXED:
         return torch.stack(samples)
     batch = torch.zeros(len(samples), WIDTH)
-    for _ in range(12):
+    for _ in range(40):
         for row, sample in enumerate(samples):
             for column in range(WIDTH):
                 batch[row, column] = sample[column]  # planted: collating
