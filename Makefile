@@ -33,8 +33,8 @@ as_owner = $(if $(and $(SUDO_UID),$(filter 0,$(shell id -u)),$(shell find . -pru
                sudo -u '$(HASH)$(SUDO_UID)')
 
 .PHONY: all run install uninstall deb tarball wheel gpu-kit check test test-all prepare test-sanitized test-slow \
-        test-threads test-packages test-needs slow-needs fetch-torch fetch-pythons test-tools strict-build \
-        clang-build soak fuzz fuzz-briefly cross-macos cross-arm64 lint format docs translations bench \
+        test-threads test-packages test-needs slow-needs fetch-torch fetch-pythons fetch-py-spy test-tools \
+        strict-build clang-build soak fuzz fuzz-briefly cross-macos cross-arm64 lint format docs translations bench \
         check-gpu check-fresh clean
 
 all:
@@ -104,6 +104,9 @@ slow-needs: test-needs
 
 fetch-torch:
 	@tools/conda_packages.sh $(BUILD)/torch pytorch-cpu=2.13 'libblas=*=*openblas'
+
+fetch-py-spy:
+	@tools/conda_packages.sh $(BUILD)/py-spy py-spy=0.4
 
 fetch-pythons:
 	@for version in 3.9 3.10 3.11 3.12 3.13 3.14; do \

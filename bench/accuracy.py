@@ -10,7 +10,7 @@ from typing import Any, Dict, List, Tuple
 
 from accuracy_cases import TABLE, TORCH_TABLE, Case, cases_of
 from accuracy_stage import INTERVALS_MS, perform, prepare
-from harness import BUILD, GPUWHY, report
+from harness import GPUWHY, fetched, report
 
 SLACK_NS = 10**9
 
@@ -84,8 +84,7 @@ def accuracy(folder: Path, samples: int) -> None:
 
 def accuracy_torch(folder: Path, samples: int) -> None:
     print("A PyTorch loop with a slow DataLoader")
-    subprocess.run(["make", "-C", Path(__file__).parents[1], f"BUILD={BUILD}", "fetch-torch"], check=True)
-    run_cases(folder, cases_of(TORCH_TABLE), f"{BUILD}/torch/bin/python")
+    run_cases(folder, cases_of(TORCH_TABLE), fetched("torch"))
 
 
 BENCHMARKS = [accuracy, accuracy_torch]

@@ -21,6 +21,12 @@ def report(what: str, figure: str, target: str = "", is_met: Optional[bool] = No
         missed.append(what)
 
 
+def fetched(name: str) -> str:
+    """Has make install a package of conda-forge, and gives the path of its program."""
+    subprocess.run(["make", "-sC", Path(__file__).parents[1], f"BUILD={BUILD}", f"fetch-{name}"], check=True)
+    return f"{BUILD}/{name}/bin/{'python' if name == 'torch' else name}"
+
+
 def make_card(folder: Path) -> Path:
     """Gives a sysfs with one AMD card, whose load anyone may write."""
     card = folder / "sys/class/drm/card0/device"

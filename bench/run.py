@@ -11,6 +11,7 @@ import explaining
 import freezing
 import harness
 import injecting
+import lines
 import probes
 import python_scopes
 import recording
@@ -22,7 +23,7 @@ import watching
 
 def main() -> None:
     modules = [recording, clients, probes, scopes, python_scopes, injecting, freezing, timing_jobs,
-               explaining, serving, watching, accuracy]
+               explaining, serving, watching, accuracy, lines]
     benchmarks = {benchmark.__name__: benchmark for module in modules for benchmark in module.BENCHMARKS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks)

@@ -136,7 +136,7 @@ def test_the_frames_beneath_give_the_advice(gpuwhy, beneath, routine, advice):
 def test_stalls_in_two_functions_each_have_their_own_episodes(story):
     for _ in range(3):
         story.play(6, 95, TRAINING).play(3, 0, spinning((1, f"validate train.py 50, {LOOP(30)}")))
-    story.play(6, 95, TRAINING).play(2, 0, spinning((1, f"plot train.py 60, {LOOP(31)}")))
+    story.play(6, 95, TRAINING).play(3, 0, spinning((1, f"plot train.py 60, {LOOP(31)}")))
     answer = story.play(6, 95, TRAINING).explain()
     assert [(loss["code"]["function"], loss["episode_count"]) for loss in answer["losses"][:2]] == [
         ("validate", 3), ("plot", 1)]

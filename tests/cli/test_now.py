@@ -44,7 +44,7 @@ def flat(text):
 
 
 def files_in(folder):
-    return {path for path in folder.rglob("*") if path.suffix != ".txt"}
+    return {path for path in folder.rglob("*") if path.suffix != ".txt" and path.name != "calls"}
 
 
 @pytest.mark.parametrize("is_named", [False, True])

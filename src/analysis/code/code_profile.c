@@ -53,7 +53,17 @@ static void fold(struct entries *entries, size_t position)
         if (i != position && function_of(entries, i) == function_of(entries, position) &&
             (!sibling || entries->shares[i].share < sibling->share))
             sibling = &entries->shares[i];
-    move(entries, position, sibling ? sibling->site : caller_of(entries, position));
+    site_id target = sibling ? sibling->site : caller_of(entries, position);
+    size_t count = entries->count, next = count;
+    move(entries, position, target);
+    /* Alone at its caller it would be the smallest still, and move on. Another callee joins it. */
+    for (size_t i = 0; entries->count == count && i < count; i++)
+        if (caller_of(entries, i) == target &&
+            (next == count || entries->shares[i].share < entries->shares[next].share) &&
+            entries->shares[i].share < entries->shares[position].share + stale_share)
+            next = i;
+    if (next < count)
+        move(entries, next, target);
 }
 
 static bool has_site(const struct code_profile *profile, site_id site)

@@ -79,8 +79,10 @@ static bool take_thread(void *context, int tid, struct python_thread thread)
         if ((*subject)->inner_tid != tid)
             continue;
         /* A thread has a state in each interpreter that it has entered. The newest comes first. */
-        if (!(*subject)->python.state)
-            (*subject)->python = thread;
+        if ((*subject)->python.state)
+            return true;
+        (*subject)->python = thread;
+        (*subject)->is_blocked = false; /* so that the stack which it has is replaced */
         return true;
     }
     return false;
@@ -117,8 +119,11 @@ static void search(const char *procfs, struct stack_process *process, int64_t no
 bool stack_process_prepare(struct stack_lens *lens, struct stack_process *process, int64_t now_ns)
 {
     const char *procfs = lens->native.procfs;
-    if (process->runtime.presence != PYTHON_FOUND && now_ns >= process->search_ns)
+    if (process->runtime.presence != PYTHON_FOUND && now_ns >= process->search_ns) {
         search(procfs, process, now_ns);
+        if (process->runtime.presence == PYTHON_FOUND)
+            native_stacks_forget(&lens->native, process->pid);
+    }
     if (process->runtime.presence != PYTHON_FOUND)
         return lens->wants_native && !process->obstacle;
     if (!process->listed_ns || now_ns - process->listed_ns >= threads_last_ns)
