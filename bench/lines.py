@@ -1,5 +1,6 @@
 """How often the verdict names the function and the line that were planted in a program, beside py-spy."""
 
+import importlib
 import json
 import os
 import re
@@ -15,7 +16,7 @@ from harness import GPUWHY, fetched, report
 
 CORPUS = Path(__file__).resolve().parents[1] / "tests/corpus"
 sys.path.insert(0, str(CORPUS))
-import record  # noqa: E402
+record: Any = importlib.import_module("record")
 
 RUN_S = 20
 

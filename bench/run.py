@@ -17,13 +17,14 @@ import python_scopes
 import recording
 import scopes
 import serving
+import stacks
 import timing_jobs
 import watching
 
 
 def main() -> None:
     modules = [recording, clients, probes, scopes, python_scopes, injecting, freezing, timing_jobs,
-               explaining, serving, watching, accuracy, lines]
+               explaining, serving, watching, stacks, accuracy, lines]
     benchmarks = {benchmark.__name__: benchmark for module in modules for benchmark in module.BENCHMARKS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks)

@@ -156,11 +156,13 @@ struct gpuwhy_impl_histogram {
     int32_t rows[GPUWHY_IMPL_ROWS];    /* from here to a row of bins; 0 until a value falls in it */
 };
 
-/* Values below 64 have a bin each. Above, each power of two has 32, so a bin is at most 3.1% wide.
+/*
+ * Values below 64 have a bin each. Above, each power of two has 32, so a bin is at most 3.1% wide.
  */
 static inline unsigned gpuwhy_impl_bin(uint64_t value)
 {
-    /* A double's exponent and first five bits are the bin, and cost less than counting zeros does.
+    /*
+     * A double's exponent and first five bits are the bin, and cost less than counting zeros does.
      */
     if (__builtin_expect(value - GPUWHY_IMPL_ROW_BINS < UINT64_C(1) << 52, 1)) {
         double exact = (double)(int64_t)value;
@@ -225,7 +227,8 @@ struct gpuwhy_impl_seat {
     struct gpuwhy_impl_shard *shard;
 };
 
-/* The kernel zeroes this in a forked child, which then counts from nothing in a memfd of its own.
+/*
+ * The kernel zeroes this in a forked child, which then counts from nothing in a memfd of its own.
  */
 struct gpuwhy_impl_process {
     int lock;
@@ -236,7 +239,8 @@ struct gpuwhy_impl_process {
     gpuwhy_impl_u64 scopes[16]; /* scope.h's, in the rest of the last page */
 };
 
-/* Aligned to GPUWHY_IMPL_ZONE, so that any pointer into it finds it. The memfd is mapped after it.
+/*
+ * Aligned to GPUWHY_IMPL_ZONE, so that any pointer into it finds it. The memfd is mapped after it.
  */
 struct gpuwhy_impl_registry {
     size_t heap_used;
@@ -358,7 +362,8 @@ static const char *const gpuwhy_impl_launcher_tags[][6] __attribute__((unused)) 
     {"slurm.node_count", "SLURM_JOB_NUM_NODES"},
 };
 
-/* The launcher's variables are copied now, since a short-lived process is gone before it is read.
+/*
+ * The launcher's variables are copied now, since a short-lived process is gone before it is read.
  */
 static inline void gpuwhy_impl_write_context(struct gpuwhy_impl_header *shared)
 {
@@ -669,7 +674,8 @@ GPUWHY_IMPL_COLD struct gpuwhy_impl_series *
 gpuwhy_impl_intern(struct gpuwhy_impl_registry *registry, struct gpuwhy_impl_series wanted,
                    const char *key, uint32_t *count, uint32_t limit)
 {
-    /* Read first: if another thread has just taken the last place for this key, it is then found.
+    /*
+     * Read first: if another thread has just taken the last place for this key, it is then found.
      */
     int has_room = GPUWHY_IMPL_ACQUIRE(*count) < limit && wanted.length <= GPUWHY_PROBE_MAX_NAME;
     uint32_t *bucket = &registry->buckets[wanted.hash % GPUWHY_IMPL_BUCKETS];

@@ -5,7 +5,8 @@
 #include "analysis/code_rows.h"
 #include "analysis/status.h"
 
-/* A card that is only presumed to be the program's is not, with less than this of the best's work.
+/*
+ * A card that is only presumed to be the program's is not, with less than this of the best's work.
  */
 static const double bystander_share = 0.25;
 

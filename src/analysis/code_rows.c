@@ -71,13 +71,16 @@ static struct loss part_of(const struct loss *whole, struct code_profile code, d
 static void split(const struct explanation *explanation, struct loss whole, loss_list *rows)
 {
     struct code_profile parts[CODE_SHARE_LIMIT];
-    double least = MIN(least_of_loss, ratio(least_of_all, explanation_share(explanation, whole.finding.lost_s)));
-    int count = depends_on_code(&whole.finding) ? code_profile_split(&whole.finding.code, least, parts) : 0;
+    double least = MIN(least_of_loss,
+                       ratio(least_of_all, explanation_share(explanation, whole.finding.lost_s)));
+    int count =
+        depends_on_code(&whole.finding) ? code_profile_split(&whole.finding.code, least, parts) : 0;
     double located = 0;
     for (int i = 0; i < count; i++)
         located += code_profile_share(&parts[i]);
     bool is_all_located = located >= 1 - least_unlocated;
-    if (count == 0 || (count == 1 && is_all_located) || !ARRAY_RESERVE(rows, rows->count + (size_t)count + 1)) {
+    if (count == 0 || (count == 1 && is_all_located) ||
+        !ARRAY_RESERVE(rows, rows->count + (size_t)count + 1)) {
         if (count == 1)
             whole.finding.code = parts[0];
         else
@@ -87,8 +90,8 @@ static void split(const struct explanation *explanation, struct loss whole, loss
     }
     struct loss *first = &rows->items[rows->count];
     for (int i = 0; i < count; i++)
-        rows->items[rows->count++] =
-            part_of(&whole, parts[i], code_profile_share(&parts[i]) / (is_all_located ? located : 1));
+        rows->items[rows->count++] = part_of(
+            &whole, parts[i], code_profile_share(&parts[i]) / (is_all_located ? located : 1));
     if (!is_all_located)
         rows->items[rows->count++] = part_of(
             &whole, (struct code_profile){parts->sites, .waiter = parts->waiter}, 1 - located);
@@ -102,11 +105,14 @@ static bool go_together(const struct site *a, const struct site *b)
     return a == b || (a->routine && a->function == b->function);
 }
 
-static bool differ_only_in_caller(const struct sites *sites, const struct site *a, const struct site *b)
+static bool differ_only_in_caller(const struct sites *sites, const struct site *a,
+                                  const struct site *b)
 {
-    const struct site *a_caller = sites_get(sites, a->caller), *b_caller = sites_get(sites, b->caller);
+    const struct site *a_caller = sites_get(sites, a->caller),
+                      *b_caller = sites_get(sites, b->caller);
     return a_caller && b_caller && a_caller->line != b_caller->line && a->routine == b->routine &&
-           a->routine != ROUTINE_COLLECTOR && frames_share_function(&a->line->frame, &b->line->frame);
+           a->routine != ROUTINE_COLLECTOR &&
+           frames_share_function(&a->line->frame, &b->line->frame);
 }
 
 static void relate_rows(loss_list *rows)
@@ -122,7 +128,8 @@ static void relate_rows(loss_list *rows)
             if (other->gpus == row->gpus && go_together(site, others) &&
                 (row == other || depends_on_code(&row->finding)))
                 reach_s += MAX(other->reach_s, other->finding.lost_s);
-            row->finding.code.needs_caller |= differ_only_in_caller(row->finding.code.sites, site, others);
+            row->finding.code.needs_caller |=
+                differ_only_in_caller(row->finding.code.sites, site, others);
         }
         (void)ARRAY_ADD(&reaches, reach_s);
     }

@@ -82,13 +82,15 @@ static void note_clock_fault(struct explanation *facts, const struct tick_event 
 
 static void note_obstacle(struct explanation *facts, const struct tick_event *event)
 {
-    const char *reason = event_get(event, "reason").text, *version = event_get(event, "version").text;
+    const char *reason = event_get(event, "reason").text,
+               *version = event_get(event, "version").text;
     for (enum stack_obstacle obstacle = 1; reason && obstacle < OBSTACLE_COUNT; obstacle++) {
         struct withheld_stacks *withheld = &facts->withheld[obstacle];
         if (strcmp(reason, stack_obstacle_name(obstacle)) != 0 || withheld->count == INT32_MAX ||
             withheld->count++ > 0)
             continue;
-        withheld->who = task_of_process((int)event_get(event, "pid").number, event_get(event, "name").text);
+        withheld->who =
+            task_of_process((int)event_get(event, "pid").number, event_get(event, "name").text);
         TEXT_COPY(withheld->version, version ? version : "");
     }
 }
@@ -205,7 +207,8 @@ const struct sample *engine_sample(const struct engine *engine)
 
 const struct site *engine_site(const struct engine *engine, int tid)
 {
-    const struct sighted_thread *sighted = engine ? program_sighted(&engine->reducer.program, tid) : NULL;
+    const struct sighted_thread *sighted =
+        engine ? program_sighted(&engine->reducer.program, tid) : NULL;
     return sighted ? sites_get(engine->reducer.sites, sighted->site) : NULL;
 }
 

@@ -7,19 +7,13 @@
 #include "cli/help.h"
 #include "cli/system/console.h"
 
-const struct command *const commands[] = {&now_command, &top_command,
-                                          &record_command,
-                                          &run_command,
-                                          &serve_command,
-                                          &explain_command,
-                                          &report_command,
-                                          &compare_command,
-                                          &export_command,
-                                          &freeze_command,
-                                          &stacks_command,
-                                          &jobs_command,
-                                          &doctor_command,
-                                          NULL};
+const struct command *const commands[] = {&now_command,    &top_command,
+                                          &record_command, &run_command,
+                                          &serve_command,  &explain_command,
+                                          &report_command, &compare_command,
+                                          &export_command, &freeze_command,
+                                          &stacks_command, &jobs_command,
+                                          &doctor_command, NULL};
 
 struct option_list command_options(const struct command *command, struct common_settings *common)
 {

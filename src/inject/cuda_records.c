@@ -248,7 +248,8 @@ static void follow_clock(void)
         to_monotonic_ns = distance;
 }
 
-/* Among thousands of kernels, each step from a name to its total is a cache miss. So they overlap.
+/*
+ * Among thousands of kernels, each step from a name to its total is a cache miss. So they overlap.
  */
 static void take_kernels(const struct cupti_kernel *const *batch, size_t count, bool is_logged)
 {

@@ -95,7 +95,8 @@ static void choose_shared_device(void)
 {
     if (shared_gaps && sharer != getpid())
         shared_gaps = NULL;
-    for (const struct device *device = devices; shared_gaps && device < devices + DEVICE_LIMIT; device++) {
+    for (const struct device *device = devices; shared_gaps && device < devices + DEVICE_LIMIT;
+         device++) {
         if (device->busy_ns <= (shared_device ? 2 * shared_device->busy_ns : 0))
             continue;
         GPUWHY_IMPL_PUT(shared_gaps->since_ns,

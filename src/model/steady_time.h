@@ -1,4 +1,5 @@
-/* A recording's clock can go back, between runs or by a step. A timeline needs times that do not.
+/*
+ * A recording's clock can go back, between runs or by a step. A timeline needs times that do not.
  */
 #pragma once
 

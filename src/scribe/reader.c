@@ -231,7 +231,8 @@ static inline uint32_t scribe_copy_next(const struct scribe_reader *reader,
     return slots;
 }
 
-/* Goes on at the next record that is whole, and not about to be overwritten. Gives the slots seen.
+/*
+ * Goes on at the next record that is whole, and not about to be overwritten. Gives the slots seen.
  */
 static inline uint32_t scribe_catch_up(struct scribe_reader *reader, int64_t now_ns)
 {

@@ -164,7 +164,8 @@ static bool write_file(const char *folder, const char *name, const struct buffer
     return is_written;
 }
 
-/* A client is found by its descriptor, which in the copy is a link to a device that is not there.
+/*
+ * A client is found by its descriptor, which in the copy is a link to a device that is not there.
  */
 static bool link_descriptor(const char *folder, const char *procfs, const char *name,
                             struct error *error)

@@ -66,8 +66,9 @@ static bool wait_for_tick(struct live *live)
 {
     int64_t due_ns = schedule_next_due(&live->schedule);
     int64_t start_ns = clock_now();
-    int looks =
-        live->targets ? targets_plan_looks(live->targets, live->info.interval_ns, can_stall(live)) : 0;
+    int looks = live->targets
+                    ? targets_plan_looks(live->targets, live->info.interval_ns, can_stall(live))
+                    : 0;
     int64_t part_ns = MAX(due_ns - start_ns, 0) / MAX(looks, 1);
     for (int look = 0; look < looks; look++) {
         /* At the tick itself, work that repeats with the interval would always look the same. */

@@ -35,7 +35,8 @@ struct live_options {
 
 struct feed *live_open(const struct live_options *options, struct error *error);
 
-/* With `follows_gpus`: from the next tick on, every thread of this process has a row. 0 for none.
+/*
+ * With `follows_gpus`: from the next tick on, every thread of this process has a row. 0 for none.
  */
 void live_show_threads(struct feed *feed, int pid);
 

@@ -126,7 +126,8 @@ const char *advice_for(const struct finding *finding)
     if (!advice && finding->root_cause == CAUSE_PEER_WAIT &&
         finding->chain[0].kind == WAIT_PIPE_WRITE)
         return _("Have whoever started the program read its output, or send that to a file.");
-    if ((!advice || finding->detail == DETAIL_WRITING || finding->detail == DETAIL_OVERSUBSCRIBED) &&
+    if ((!advice || finding->detail == DETAIL_WRITING ||
+         finding->detail == DETAIL_OVERSUBSCRIBED) &&
         advice_for_code(finding))
         return advice_for_code(finding);
     if (!advice && ends_at_loader(finding))

@@ -25,7 +25,8 @@ const struct finding *verdict_culprit(const struct explanation *explanation);
 /* "24%", of the time of the GPUs in play. */
 void words_share(struct buffer *out, const struct explanation *explanation, double gpu_seconds);
 
-/* With its GPUs, its phase and its rhythm: "main thread sleeping, every 2.5 s, for 0.4 s, 4 times"
+/*
+ * With its GPUs, its phase and its rhythm: "main thread sleeping, every 2.5 s, for 0.4 s, 4 times"
  */
 void words_loss(struct buffer *out, const struct explanation *explanation, const struct loss *loss);
 

@@ -1,4 +1,5 @@
-/* The files of web/, built into the program. Those of uPlot are empty if it could not be fetched.
+/*
+ * The files of web/, built into the program. Those of uPlot are empty if it could not be fetched.
  */
 #pragma once
 

@@ -162,6 +162,14 @@ def test_proof_overrules_inference(gpuwhy):
                for event in json.loads(story.run("export", "-o", "-").out)["traceEvents"])
 
 
+def test_a_freezes_stacks_give_the_loss_its_function(gpuwhy):
+    holder = {"pid": MAIN, "tid": 103, "name": "quiet", "wait": "network",
+              "stack": ["recv (libc.so.6)", "upload (game)"]}
+    story = frozen(stalled(gpuwhy), 3, stack=["futex_wait (libc.so.6)", "draw (game)"], holder=holder)
+    loss = story.play(4, 90, *PLAYING).explain()["losses"][0]
+    assert (loss["code"]["function"], loss["waiter_code"]["function"]) == ("upload", "draw")
+
+
 def test_a_signal_is_not_what_was_waited_for(gpuwhy):
     story = frozen(stalled(gpuwhy), 3, syscall={"name": "futex", "result": -512}).play(4, 90, *PLAYING)
     assert gist(story.explain()["episodes"][0]) == ("lock_wait", "cpu_bound", 102)

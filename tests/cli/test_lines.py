@@ -96,6 +96,24 @@ def test_a_trace_outweighs_the_order_of_the_lines(story):
     assert largest_loss(answer)["basis"] == "traced"
 
 
+def test_a_wait_for_the_backward_thread_is_no_lock(story):
+    feeder = thread(cpu=40, waits="futex", wakes=20, at=[
+        (0.6, "futex", f"backward {TORCH}/autograd/__init__.py 9, {LOOP(15)}"),
+        (0.3, "run", f"clip train.py 5, {LOOP(16)}"), (0.1, "run", SYNC)])
+    backward = thread(102, "pt_autograd_0", cpu=60, waits="futex", wakes=20, at=[
+        (0.6, "run", f"synchronize {TORCH}/cuda/__init__.py 900"), (0.4, "futex", f"idle {TORCH}/queue.py 1")])
+    answer = story.play(30, 70, feeder, backward).explain()
+    assert (largest_loss(answer)["root_cause"], place_of(largest_loss(answer))) == ("cpu_bound", ("clip", 5))
+
+
+def test_a_loop_that_never_waits_is_charged_where_its_load_falls(story):
+    for _ in range(9):
+        story.play(1.5, 100, thread(cpu=100, at=[(1, "run", f"prepare train.py 3, {LOOP(11)}")]))
+        pause = thread(cpu=100, at=[(1, "run", f"reshuffle train.py 7, {LOOP(14)}")])
+        story.play(0.5, 100, pause).play(0.5, 0, pause)
+    assert place_of(largest_loss(story.explain())) == ("reshuffle", 7)
+
+
 def waiting_for_workers(story, *places):
     trainer = thread(cpu=60, waits="pipe:201+202", wakes=20, at=[(0.6, "run", SYNC), (0.4, "pipe", NEXT_BATCH)])
     workers = [child(pid, "pt_data_worker", cpu=100, wakes=10, at=[(share, "run", at) for share, at in places])

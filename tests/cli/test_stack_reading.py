@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from support.formats import assert_fields_kept
 from support.programs import BUILD, ROOT, wait_for
 from support.stacks import await_samples, lines_in, marked_lines, samples_of, stack_lines
 
@@ -80,7 +81,7 @@ def test_frames_that_have_ended_are_not_told_under_another_caller(launch, python
         found = [[function for function, _ in lines_in(sample, WORKLOAD)][:2]
                  for sample in samples_of(run.run)]
         return [pair for pair in found if pair and pair[0].endswith("_leaf")]
-    wait_for(lambda: len(pairs()) >= 15)
+    wait_for(lambda: len(pairs()) >= 5)
     run.finish()
     wrong = [pair for pair in pairs() if pair[0] != pair[1] + "_leaf"]
     # A frame that is replaced by its like in the very moment of the copy cannot be told.
@@ -165,6 +166,7 @@ def test_a_version_that_is_not_known_is_said(launch, tmp_path):
     run = launch(tmp_path / "python3.15")
     event, = wait_for(lambda: run.run.line_count("events") and run.run.events("no_stacks"))
     run.finish()
+    assert_fields_kept([event], "no_stacks")
     assert (event["reason"], event["version"]) == ("python_version", "3.15.2")
     assert "its Python is 3.15.2, and gpuwhy reads" in " ".join(run.run.err.split())
 

@@ -11,6 +11,7 @@ import pytest
 from support.freezes import FREEZER, Freezer
 from support.machine import put
 from support.programs import GPUWHY, wait_for
+from support.stories import explained
 
 needs_perf = pytest.mark.skipif(not shutil.which("perf") or os.geteuid() != 0, reason="needs perf, and root")
 
@@ -66,16 +67,28 @@ def test_a_window_has_only_its_own_samples(gpuwhy, env):
     assert "is no time" in stacks(gpuwhy, "noon", end, code=2).err
 
 
+def freeze_once(launch, env, way, *options):
+    env.update(COUNTS_FRAMES="1")
+    run = launch(FREEZER, options=["-P", *options])
+    run.signals(lambda signals: sum(signals.totals("frames")) > 250)
+    Freezer(run.run).freeze(way, 1200)
+    frames = sum(run.signals().totals("frames"))
+    run.signals(lambda signals: sum(signals.totals("frames")) > frames + 150)
+    run.finish()
+    return run
+
+
+@needs_perf
+def test_perfs_samples_give_a_loss_its_function(launch, gpuwhy, env):
+    answer = explained(gpuwhy, freeze_once(launch, env, "mutex", "--no-stacks").run.prefix)
+    assert "decode_textures" in [found["code"] and found["code"]["function"]
+                                 for found in answer["losses"] + answer["episodes"]]
+
+
 @needs_perf
 def test_each_episode_has_a_flame_graph_and_an_appended_run_loses_nothing(launch, gpuwhy, env):
-    env.update(COUNTS_FRAMES="1")
     for way in "mutex", "chatter":
-        run = launch(FREEZER, options=["-P"])
-        run.signals(lambda signals: sum(signals.totals("frames")) > 250)
-        Freezer(run.run).freeze(way, 1200)
-        frames = sum(run.signals().totals("frames"))
-        run.signals(lambda signals: sum(signals.totals("frames")) > frames + 150)
-        run.finish()
+        run = freeze_once(launch, env, way)
     page = gpuwhy.exactly(GPUWHY, "report", run.run.prefix, "--run", "all", "-o", "-").finish().out
     graphs = re.findall(r'<section class="flame">.*?</section>', page)
     assert all(graph.count("<div") == graph.count("</div>") for graph in graphs)

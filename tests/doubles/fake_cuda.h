@@ -9,6 +9,7 @@ struct FakeWork {
 /* While it holds, a kernel finishes only if somebody waits for it. */
 extern "C" void fake_hold(bool holds);
 
-/* Of "running" kernels; or of all "launches", "captured", "waits", "queries", "events", "contexts".
+/*
+ * Of "running" kernels; or of all "launches", "captured", "waits", "queries", "events", "contexts".
  */
 extern "C" int fake_count(const char *what);

@@ -38,7 +38,8 @@ static void put_string(const struct python_layout *layout, size_t at, const char
 {
     put_word(at + layout->object.type, BASE + STRING_TYPE);
     put_word(at + layout->string.length, strlen(text));
-    put_word(at + layout->string.state, 25U << (layout->is_free_threaded && layout->minor >= 14 ? 8 : 2));
+    put_word(at + layout->string.state,
+             25U << (layout->is_free_threaded && layout->minor >= 14 ? 8 : 2));
     memcpy(memory + at + layout->string.ascii_data, text, strlen(text) + 1);
 }
 
@@ -78,7 +79,8 @@ static void lay_out(const struct python_layout *layout)
 static struct python_layout layout_for(const uint8_t *data, size_t size)
 {
     struct python_layout layout = *python_layout_of(OLDEST_PYTHON + data[0] % 4, false);
-    uint64_t words[DEBUG_OFFSETS_WORDS] = {0, 0x030d00f0 + (data[0] & 8 ? 0x10000 : 0), data[0] & 16};
+    uint64_t words[DEBUG_OFFSETS_WORDS] = {0, 0x030d00f0 + (data[0] & 8 ? 0x10000 : 0),
+                                           data[0] & 16};
     memcpy(words, "xdebugpy", 8);
     for (size_t i = 3; i < COUNT_OF(words); i++)
         words[i] = i < size ? data[i] * (data[0] & 32 ? 1U : 8U) : 0;
@@ -104,7 +106,8 @@ static size_t read_stack(struct python_process *process, int64_t now_ns)
     char name[64] = "";
     thread = (struct python_thread){0};
     python_list_threads(process, take, &thread);
-    if (!thread.state || python_read_stack(process, &thread, true, now_ns, &stack) != PYTHON_STACK_READ)
+    if (!thread.state ||
+        python_read_stack(process, &thread, true, now_ns, &stack) != PYTHON_STACK_READ)
         return 0;
     python_thread_name(process, &stack, name, sizeof name);
     for (const struct stack *level = stack_table_add(&table, stack.frames, stack.depth); level;
@@ -119,8 +122,9 @@ static size_t read_stack(struct python_process *process, int64_t now_ns)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (!memory)
-        memory = mmap((void *)BASE, SIZE, PROT_READ | PROT_WRITE, /* NOLINT(performance-no-int-to-ptr) */
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+        memory =
+            mmap((void *)BASE, SIZE, PROT_READ | PROT_WRITE, /* NOLINT(performance-no-int-to-ptr) */
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     if (size == 0)
         return 0;
     struct python_process process = {.heap = {.pid = getpid(), .layout = layout_for(data, size)},
@@ -132,7 +136,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 1; i + 4 <= size; i += 4) {
         size_t at = THREAD + (size_t)(data[i] | data[i + 1] << 8) % (END - THREAD);
         if (data[i + 2] & 128)
-            put_word(at / 8 * 8, BASE + THREAD + 8 * (size_t)((data[i + 2] & 1) << 8 | data[i + 3]));
+            put_word(at / 8 * 8,
+                     BASE + THREAD + 8 * (size_t)((data[i + 2] & 1) << 8 | data[i + 3]));
         else
             memory[at] = data[i + 3];
     }

@@ -11,7 +11,8 @@ enum {
 
 struct gpuwhy_impl_gaps {
     gpuwhy_impl_u64 count;
-    gpuwhy_impl_u64 since_ns, until_ns; /* between which no gap is missing; the second is written last */
+    gpuwhy_impl_u64 since_ns,
+        until_ns; /* between which no gap is missing; the second is written last */
     gpuwhy_impl_u64 times_ns[GPUWHY_IMPL_GAPS_KEPT][2]; /* start and end, by number, in a ring */
 };
 

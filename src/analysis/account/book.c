@@ -9,7 +9,8 @@
 /* A process leaves its GPU a little before its launcher tells how it ended. */
 static const double longest_farewell_s = 5;
 
-/* Many programs take nearly all VRAM from the start. It is news if it filled up lately, or wholly.
+/*
+ * Many programs take nearly all VRAM from the start. It is news if it filled up lately, or wholly.
  */
 static const double newly_full_s = 10, brimful_pct = 98;
 

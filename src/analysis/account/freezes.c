@@ -11,7 +11,8 @@ enum {
 /* By so much more than a tick, a driver's average may show a stall late. */
 static const double load_lag_s = 0.5;
 
-/* Of a core. A thread that used this much during a freeze was computing, however it was last seen.
+/*
+ * Of a core. A thread that used this much during a freeze was computing, however it was last seen.
  */
 static const double computing_share = 0.5;
 
@@ -46,7 +47,8 @@ static struct link link_of(const struct thread_id *who, enum wait_kind kind, dou
     return link;
 }
 
-/* One that sends a signal ends the wait, but is not what it was for. Linux's EINTR and ERESTARTs.
+/*
+ * One that sends a signal ends the wait, but is not what it was for. Linux's EINTR and ERESTARTs.
  */
 static bool was_released_by_thread(const struct freeze *freeze)
 {
@@ -121,8 +123,9 @@ static void rebuild_chain(struct finding *finding, const struct freeze *freeze)
 
 static const char *stack_of(const struct freeze *freeze, const struct link *link)
 {
-    const char *running = link->kind == WAIT_RUNNING ? freeze_hottest_stack(freeze, link->who.tid) : NULL;
-    return running                              ? running
+    const char *running =
+        link->kind == WAIT_RUNNING ? freeze_hottest_stack(freeze, link->who.tid) : NULL;
+    return running                               ? running
            : link->who.tid == freeze->who.tid    ? freeze->stack
            : link->who.tid == freeze->holder.tid ? freeze->holder_stack
                                                  : NULL;
@@ -133,8 +136,9 @@ static site_id site_of(struct sites *sites, const char *frames)
 {
     struct stack_table table = {0};
     const struct stack *stack = stack_table_add_text(&table, frames);
-    site_id site =
-        stack && stack_telling_frame(stack)->author > AUTHOR_SYSTEM ? sites_take(sites, stack, 0) : 0;
+    site_id site = stack && stack_telling_frame(stack)->author > AUTHOR_SYSTEM
+                       ? sites_take(sites, stack, 0)
+                       : 0;
     stack_table_free(&table);
     return site;
 }
@@ -180,7 +184,8 @@ static void prove(const struct explanation *explanation, struct finding *episode
         locate(explanation->sites, episode);
 }
 
-static void add_freeze_episode(struct gpu_account *account, struct sites *sites, const struct freeze *freeze)
+static void add_freeze_episode(struct gpu_account *account, struct sites *sites,
+                               const struct freeze *freeze)
 {
     double seconds = (double)freeze->length_ns / NS_PER_S;
     struct finding episode = {freeze->start_ns, freeze->start_ns + freeze->length_ns,

@@ -10,14 +10,16 @@ static const double shortest_recovery_s = 0.25;
 /* A load lags behind the threads by about this share of the driver's window. */
 static const double lag_of_window = 0.7;
 
-/* The first piece of a stop is short, so that its cause is known soon, and a change of it is seen.
+/*
+ * The first piece of a stop is short, so that its cause is known soon, and a change of it is seen.
  */
 static const double first_piece_s = 2;
 
 /* In a long run, steady time is posted less often, which costs less and has more looks to go by. */
 static const double period_of_run = 0.02;
 
-/* A lower pace is the program's own after so little of the higher, or after so long at the lower.
+/*
+ * A lower pace is the program's own after so little of the higher, or after so long at the lower.
  */
 static const double shortest_pace_s = 3, longest_slowdown_s = 600;
 

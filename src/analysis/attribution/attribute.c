@@ -141,8 +141,9 @@ struct value attribution_feeder_change(const struct scene *scene)
     const struct scene_thread *feeder = scene->feeder;
     if (!feeder || feeder->before.seconds <= 0)
         return absent(ABSENT_UNSUPPORTED);
-    return measured(
-        MAX(feeder->change, feeder->now.share[WAIT_QUEUED] - feeder->before.share[WAIT_QUEUED]));
+    double queued = feeder->now.share[WAIT_QUEUED] - feeder->before.share[WAIT_QUEUED];
+    double moved = sightings_feeder_move(scene);
+    return measured(MAX(MAX(feeder->change, queued), moved));
 }
 
 bool attribution_feeder_keeps_rhythm(const struct scene *scene)

@@ -2,7 +2,8 @@
 
 #include "analysis/ramp.h"
 
-/* Many programs take nearly all VRAM from the start, so a rise, or a spill into GTT, is the sign.
+/*
+ * Many programs take nearly all VRAM from the start, so a rise, or a spill into GTT, is the sign.
  */
 static const double vram_rise_pct = 3, spilled_mib = 128, grown_mib = 64;
 
@@ -12,7 +13,8 @@ static const double crowding_share = 0.25, overcrowding_share = 0.75, crowded_pc
 /* Layers that run on the CPU leave the GPU idle for much of the time, and keep a pool busy. */
 static const double offloaded_loss = 0.3, pool_thread_runnable = 0.3;
 
-/* In points, by which another's load must rise; or without loads, the time for which it is there.
+/*
+ * In points, by which another's load must rise; or without loads, the time for which it is there.
  */
 static const double load_rise = 15, presence_rise = 35;
 

@@ -74,7 +74,8 @@ static struct code_profile profile_of_link(const struct scene *scene, const stru
     bool is_feeder = thread && thread == scene->feeder;
     struct sightings own =
         is_feeder ? (struct sightings){0}
-                  : sightings_of(scene, &link->who, link->members > 1 || (thread && thread->sums->is_group));
+                  : sightings_of(scene, &link->who,
+                                 link->members > 1 || (thread && thread->sums->is_group));
     const struct sightings *sightings = is_feeder ? &scene->fed : &own;
     enum net net = choose_net(scene, sightings, link);
     double total = total_in(net, sightings, link);
@@ -86,8 +87,9 @@ static struct code_profile profile_of_link(const struct scene *scene, const stru
     ARRAY_EACH (sighting, &sightings->list) {
         double share = ratio(weight_in(net, sighting, link), total);
         /* Work that overlaps the GPU's gains nothing by being faster. */
-        double own_s = (is_feeder && sightings->costs != COSTS_BY_TIME ? sighting->cost : sighting->share) *
-                       finding->seconds;
+        double own_s =
+            (is_feeder && sightings->costs != COSTS_BY_TIME ? sighting->cost : sighting->share) *
+            finding->seconds;
         struct code_share *known = NULL;
         ARRAY_EACH (other, &shares)
             known = other->site == sighting->site ? other : known;

@@ -5,7 +5,8 @@
 #include "analysis/attribution/excess.h"
 #include "analysis/ramp.h"
 
-/* By these a site's share and the GPU's load may differ, being measured apart: usually, and at most. */
+/* By these a site's share and the GPU's load may differ, being measured apart: usually, and at
+ * most. */
 static const double usual_misfit = 0.06, largest_misfit = 0.12;
 
 /* Less of the time is a sample or two, or what the noise of a load leaves over. */
@@ -59,7 +60,7 @@ static double mark_by_name(struct scene *scene)
     ARRAY_EACH (sighting, &scene->fed.list) {
         const struct site *site = site_at(scene, sighting);
         sighting->is_gpu_wait =
-            sighting->kind == WAIT_GPU ||
+            sighting->kind == WAIT_GPU || sighting->has_waiting_deputy ||
             (site && excess_may_be_gpu_wait(sighting->kind) &&
              (site_routine(site) == ROUTINE_GPU_WAIT ||
               (!site_routine(site) && is_called_a_wait(site) && !has_rival(scene, sighting))));
@@ -170,7 +171,8 @@ static void charge_after_waits(struct scene *scene, double wait_share)
         first_wait++;
     double low = 0, high = 1;
     while (high - low > 1e-4)
-        *(charge(fed, first_wait, (low + high) / 2, false) < scene->lost ? &low : &high) = (low + high) / 2;
+        *(charge(fed, first_wait, (low + high) / 2, false) < scene->lost ? &low : &high) =
+            (low + high) / 2;
     charge(fed, first_wait, high, true);
 }
 

@@ -19,6 +19,7 @@ struct sighting {
     double cost; /* the part of that in which the GPU waited for it */
     double joined_s, gap_s;
     bool is_gpu_wait;
+    bool has_waiting_deputy; /* the thread that it waits for waits for the GPU */
 };
 
 struct sightings {

@@ -5,11 +5,13 @@
 /* Of the window's time, beyond what the scope takes when all is well. */
 static const double smallest_rise = 0.2;
 
-/* By this share of its time, a thread runs more or less in the ticks of a scope that is its fault.
+/*
+ * By this share of its time, a thread runs more or less in the ticks of a scope that is its fault.
  */
 static const double marked_difference = 0.15;
 
-/* One that comes and goes in steady time, and in whose ticks the thread does what it is blamed for.
+/*
+ * One that comes and goes in steady time, and in whose ticks the thread does what it is blamed for.
  */
 static bool goes_with_loss(const struct scene *scene, const struct scope_time *scope,
                            const struct finding *finding)

@@ -1,5 +1,7 @@
 #include "analysis/attribution/sightings.h"
 
+#include <math.h>
+
 #include "analysis/ramp.h"
 
 /* A trace is believed if it has told of this share of the samples, and of this much time. */
@@ -7,6 +9,9 @@ static const double least_joined = 0.4, least_joined_s = 0.3;
 
 /* A site's share of few samples differs from its usual one by this factor, by chance alone. */
 static const double usual_noise = 1.25;
+
+/* A function whose share rises by this much has not done so by chance, even among a few samples. */
+static const double clear_move = 0.4;
 
 static struct sighting *find(const struct sightings *sightings, const struct site_time *time)
 {
@@ -53,6 +58,64 @@ static void weigh_by_trace(struct sightings *sightings)
     sightings->costs = COSTS_BY_TRACE;
 }
 
+/* While PyTorch's backward thread runs, the main thread's wait for it stands for what it does. */
+static void fold_backward(const struct scene *scene, struct sightings *sightings, int pid)
+{
+    double runnable = 0, gpu_wait_s = 0;
+    struct sighting *wait = NULL;
+    ARRAY_EACH (thread, &scene->threads) {
+        if (thread->sums->role != THREAD_BACKWARD || thread->sums->who.pid != pid)
+            continue;
+        runnable += profile_runnable(&thread->now);
+        ARRAY_EACH (time, &scene->window->sites) {
+            const struct site *site = time->tid == thread->sums->who.tid
+                                          ? sites_get(scene->program->sites, time->site)
+                                          : NULL;
+            gpu_wait_s += site && routine_between(site->example, NULL) == ROUTINE_GPU_WAIT
+                              ? time->seconds
+                              : 0;
+        }
+    }
+    ARRAY_EACH (sighting, &sightings->list)
+        if (sighting->kind == WAIT_FUTEX && sighting->share <= 2 * runnable &&
+            (!wait || sighting->share > wait->share))
+            wait = sighting;
+    if (!wait)
+        return;
+    wait->kind = WAIT_RUNNING;
+    wait->has_waiting_deputy = 2 * gpu_wait_s >= wait->share * sightings->seconds;
+}
+
+static uint64_t function_at(const struct scene *scene, site_id id)
+{
+    const struct site *site = sites_get(scene->program->sites, id);
+    return site ? site->function : 0;
+}
+
+static double share_of_function(const struct scene *scene, const struct window *window, int tid,
+                                uint64_t function)
+{
+    double own_s = 0, all_s = 0;
+    ARRAY_EACH (time, &window->sites) {
+        all_s += time->tid == tid ? time->seconds : 0;
+        own_s += time->tid == tid && function_at(scene, time->site) == function ? time->seconds : 0;
+    }
+    return all_s > 0 ? own_s / all_s : NAN;
+}
+
+double sightings_feeder_move(const struct scene *scene)
+{
+    const struct sighting *most = NULL;
+    ARRAY_EACH (sighting, &scene->fed.list)
+        most = !most || sighting->share > most->share ? sighting : most;
+    uint64_t function = most && scene->reference ? function_at(scene, most->site) : 0;
+    int tid = scene->feeder->sums->who.tid;
+    double rise = function ? share_of_function(scene, scene->window, tid, function) -
+                                 share_of_function(scene, scene->reference, tid, function)
+                           : 0;
+    return rise >= clear_move ? rise : 0;
+}
+
 struct sightings sightings_of(const struct scene *scene, const struct task *who, bool is_pool)
 {
     struct sightings sightings = {0};
@@ -63,9 +126,7 @@ struct sightings sightings_of(const struct scene *scene, const struct task *who,
         struct sighting *sighting = find(&sightings, time);
         if (!sighting && !(sighting = ARRAY_PUSH(&sightings.list)))
             continue;
-        *sighting = (struct sighting){time->site,
-                                      time->kind,
-                                      sighting->share + time->seconds,
+        *sighting = (struct sighting){time->site, time->kind, sighting->share + time->seconds,
                                       .joined_s = sighting->joined_s + time->joined_s,
                                       .gap_s = sighting->gap_s + time->gap_s};
         sightings.seconds += time->seconds;
@@ -76,5 +137,7 @@ struct sightings sightings_of(const struct scene *scene, const struct task *who,
         weigh_by_change(scene, &sightings, who, kin);
     else if (!scene->stop_ns && !scene->is_stuck)
         weigh_by_trace(&sightings);
+    if (who->tid == who->pid)
+        fold_backward(scene, &sightings, who->pid);
     return sightings;
 }

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-/* A second. One that wakes as often as the higher is caught runnable because the look woke with it.
+/*
+ * A second. One that wakes as often as the higher is caught runnable because the look woke with it.
  */
 static const double rare_wakes = 2, frequent_wakes = 500;
 

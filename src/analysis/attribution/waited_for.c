@@ -128,7 +128,8 @@ static bool is_rest(enum wait_kind kind)
            kind == WAIT_LISTEN || kind == WAIT_OTHER;
 }
 
-/* The thread that had the lock or was joined, or the main thread of the process at the other end.
+/*
+ * The thread that had the lock or was joined, or the main thread of the process at the other end.
  */
 static bool is_answerable(const struct waiter *waiter, const struct task *who, enum tie tie)
 {

@@ -37,7 +37,8 @@ static void move(struct entries *entries, size_t position, site_id site)
     if (other < entries->count)
         add_to(&shares[other], shares[position]);
     if (other < entries->count || !site)
-        memmove(&shares[position], &shares[position + 1], (--entries->count - position) * sizeof *shares);
+        memmove(&shares[position], &shares[position + 1],
+                (--entries->count - position) * sizeof *shares);
 }
 
 static site_id caller_of(const struct entries *entries, size_t position)
@@ -107,8 +108,8 @@ void code_profile_set(struct code_profile *profile, const struct sites *sites,
     keep(profile, (struct entries){sites, shares, count}, NULL);
 }
 
-void code_profile_merge(struct code_profile *profile, double lost_s, const struct code_profile *other,
-                        double other_s)
+void code_profile_merge(struct code_profile *profile, double lost_s,
+                        const struct code_profile *other, double other_s)
 {
     struct code_share shares[2 * CODE_SHARE_LIMIT];
     struct entries entries = {profile->sites ? profile->sites : other->sites, shares, 0};
@@ -161,7 +162,8 @@ static void roll_up(struct entries *entries, double least_share)
         deepest = 0;
         for (size_t i = 0; i < rolled.count; i++) {
             int depth = depth_of(&rolled, i);
-            if (depth <= deepest || share_of_function(&rolled, function_of(&rolled, i)) >= least_share)
+            if (depth <= deepest ||
+                share_of_function(&rolled, function_of(&rolled, i)) >= least_share)
                 continue;
             chosen = i;
             deepest = depth;
@@ -198,7 +200,8 @@ static int compare_parts(const void *left, const void *right)
 {
     const struct code_profile *a = left, *b = right;
     double a_share = code_profile_share(a), b_share = code_profile_share(b);
-    return a_share != b_share ? COMPARE(b_share, a_share) : COMPARE(a->shares->site, b->shares->site);
+    return a_share != b_share ? COMPARE(b_share, a_share)
+                              : COMPARE(a->shares->site, b->shares->site);
 }
 
 int code_profile_split(const struct code_profile *profile, double least_share,

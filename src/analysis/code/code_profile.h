@@ -17,8 +17,8 @@ struct code_share {
 /* Zeroed says nothing. What its shares leave of 1 was seen, but at no known line. */
 struct code_profile {
     const struct sites *sites;
-    site_id waiter;      /* where the first link of the chain waited for the last */
-    bool needs_caller;   /* to be told from another loss, in the same function */
+    site_id waiter;    /* where the first link of the chain waited for the last */
+    bool needs_caller; /* to be told from another loss, in the same function */
     int count;
     struct code_share shares[CODE_SHARE_LIMIT];
 };
@@ -28,8 +28,8 @@ void code_profile_set(struct code_profile *profile, const struct sites *sites,
                       struct code_share *shares, size_t count);
 
 /* Each counts by its lost time. */
-void code_profile_merge(struct code_profile *profile, double lost_s, const struct code_profile *other,
-                        double other_s);
+void code_profile_merge(struct code_profile *profile, double lost_s,
+                        const struct code_profile *other, double other_s);
 
 /*
  * Divides it into a profile for each function, largest first, and gives their number. Their shares

@@ -51,9 +51,9 @@ static const struct sign {
 const char *routine_name(enum routine routine)
 {
     static const char *const names[ROUTINE_COUNT] = {
-        NULL,       "garbage_collection", "compile", "import", "checkpoint", "collective",
-        "gpu_wait", "logging",            "http",    "decode", "collate",    "tokenizer",
-        "data_loader"};
+        NULL,         "garbage_collection", "compile",    "import", "checkpoint",
+        "collective", "gpu_wait",           "logging",    "http",   "decode",
+        "collate",    "tokenizer",          "data_loader"};
     return names[routine];
 }
 

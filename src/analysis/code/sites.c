@@ -95,7 +95,8 @@ static void tidy_table(struct sites *sites)
     struct stack_table table = {0};
     ARRAY_EACH (site, &sites->slots) {
         site->line = stack_table_copy(&table, site->line);
-        site->example = stack_table_is_full(&table) ? site->line : stack_table_copy(&table, site->example);
+        site->example =
+            stack_table_is_full(&table) ? site->line : stack_table_copy(&table, site->example);
     }
     stack_table_free(&sites->table);
     sites->table = table;
@@ -219,7 +220,8 @@ site_id sites_take(struct sites *sites, const struct stack *stack, double second
 static size_t list_path(const struct sites *sites, site_id id, const struct site **path)
 {
     size_t depth = 0;
-    for (const struct site *site; depth < STACK_DEPTH_LIMIT && (site = find(sites, id)); id = site->caller)
+    for (const struct site *site; depth < STACK_DEPTH_LIMIT && (site = find(sites, id));
+         id = site->caller)
         path[depth++] = site;
     return depth;
 }

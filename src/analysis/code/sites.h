@@ -11,7 +11,7 @@ typedef uint32_t site_id;
 
 struct site {
     site_id id, caller;
-    const struct stack *line; /* a frame alone. Without any of the user's, it is a package's. */
+    const struct stack *line;    /* a frame alone. Without any of the user's, it is a package's. */
     const struct stack *example; /* the commonest of its stacks */
     enum routine routine;
     bool is_in_loader;

@@ -5,7 +5,8 @@
 #include "base/scan.h"
 #include "base/text.h"
 
-/* Taken for a driver that does not publish its window, and the most that any is believed to have.
+/*
+ * Taken for a driver that does not publish its window, and the most that any is believed to have.
  */
 static const double usual_window_s = 0.5, longest_window_s = 2;
 

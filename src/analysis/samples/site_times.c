@@ -26,8 +26,9 @@ static void add_still_threads(struct sample *sample, const struct program *progr
         sighted->is_still &= !has_run(thread);
         if (sighted->is_still)
             (void)ARRAY_ADD(&sample->sites,
-                            (struct site_time){thread->who.tid, task_kin(&thread->who), sighted->site,
-                                               sighted->kind, .seconds = (float)sample->seconds});
+                            (struct site_time){thread->who.tid, task_kin(&thread->who),
+                                               sighted->site, sighted->kind,
+                                               .seconds = (float)sample->seconds});
     }
 }
 
@@ -42,8 +43,9 @@ void site_times_take(struct sample *sample, const struct thread_sampler *threads
         float seconds = MIN(seconds_of(row->ms), 2 * (float)sample->seconds);
         site_id site = sites_take(program->sites, row->stack, seconds);
         (void)ARRAY_ADD(&sample->sites,
-                        (struct site_time){row->tid, task_kin(&thread->who), site, row->kind, seconds,
-                                           seconds_of(row->joined_ms), seconds_of(row->gap_ms)});
+                        (struct site_time){row->tid, task_kin(&thread->who), site, row->kind,
+                                           seconds, seconds_of(row->joined_ms),
+                                           seconds_of(row->gap_ms)});
         struct sighted_thread *sighted = row->ms > 0 ? program_sight(program, row->tid) : NULL;
         if (!sighted)
             continue;

@@ -1,4 +1,5 @@
-/* Samples, summed for one GPU: the time that is to be explained, or its reference. It is bounded.
+/*
+ * Samples, summed for one GPU: the time that is to be explained, or its reference. It is bounded.
  */
 #pragma once
 

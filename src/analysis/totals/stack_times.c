@@ -35,7 +35,8 @@ static struct stack_time *time_of(struct stack_times *times, const struct stack_
 void stack_times_add(struct stack_times *times, const struct tick *tick)
 {
     int64_t middle_ns = tick_epoch_ns(tick) - tick->elapsed_ns / 2;
-    bool is_in_window = !times->until_ns || (middle_ns >= times->from_ns && middle_ns < times->until_ns);
+    bool is_in_window =
+        !times->until_ns || (middle_ns >= times->from_ns && middle_ns < times->until_ns);
     ARRAY_EACH (row, &tick->stacks.rows) {
         struct stack_time *time = time_of(times, row);
         if (!time)
@@ -70,12 +71,14 @@ static void blame_sites(struct blame *blame, const struct finding *finding)
             idmap_put(&blame->by_site, code->shares[i].site, blame->list.count - 1);
         struct blamed *blamed = blamed_at(blame, code->shares[i].site);
         if (blamed)
-            blamed->lost_s += finding->lost_s * ratio(code->shares[i].share, code_profile_share(code));
+            blamed->lost_s +=
+                finding->lost_s * ratio(code->shares[i].share, code_profile_share(code));
     }
 }
 
 /* A function with little of a loss has been counted to one of its callers. */
-static struct blamed *blamed_for(const struct blame *blame, struct sites *sites, const struct stack *stack)
+static struct blamed *blamed_for(const struct blame *blame, struct sites *sites,
+                                 const struct stack *stack)
 {
     const struct site *site = sites_get(sites, sites_take(sites, stack, 0));
     while (site && !blamed_at(blame, site->id))
@@ -103,7 +106,8 @@ void stack_times_finish(struct stack_times *times, const struct explanation *exp
     ARRAY_EACH (time, &times->list) {
         struct blamed *blamed = blamed_for(&blame, explanation->sites, time->stack);
         if (blamed)
-            *blamed = (struct blamed){blamed->lost_s, blamed->all_s + time->all_s, blamed->gap_s + time->gap_s};
+            *blamed = (struct blamed){blamed->lost_s, blamed->all_s + time->all_s,
+                                      blamed->gap_s + time->gap_s};
     }
     size_t kept = 0;
     ARRAY_EACH (time, &times->list) {

@@ -61,7 +61,8 @@ static bool answer(const struct recorder *recorder, struct error *error)
     struct explained explained = {recorder->prefix, recorder->feed->info,
                                   .explanation = engine_explain(recorder->engine)};
     struct buffer text = {0};
-    if (now.sees_strangers && filter_is_empty(&now.record.filter) && explained.explanation.stack_reads == 0) {
+    if (now.sees_strangers && filter_is_empty(&now.record.filter) &&
+        explained.explanation.stack_reads == 0) {
         error_set(error, "the GPU's processes are outside this container; give the PID that the "
                          "program has here, or start the container with --pid=host");
         console_notice(error);
@@ -101,7 +102,8 @@ static bool take_process(const struct invocation *invocation, struct error *erro
     if (invocation->words.count > 1)
         return error_usage(error, "now takes one process; --filter takes several");
     if (invocation->words.count == 1 &&
-        !(options_set_pid(&pid, invocation->words.items[0], error) && filter_add_pid(filter, pid, error)))
+        !(options_set_pid(&pid, invocation->words.items[0], error) &&
+          filter_add_pid(filter, pid, error)))
         return false;
     ARRAY_EACH (named, &filter->pids)
         if (!file_exists(path_format(folder, "%s/%d", invocation->roots.procfs, *named), "."))
@@ -124,7 +126,8 @@ static void declare(struct option_list *options)
     static const struct option_spec specs[] = {
         {'d', "duration", N_("SEC"), N_("seconds to watch (3; 0: until Ctrl+C)"),
          .offset = offsetof(struct now, record.live.duration_ns), .apply = record_set_duration},
-        {0, "json", NULL, N_("print one JSON document"), .offset = offsetof(struct now, wants_json)},
+        {0, "json", NULL, N_("print one JSON document"),
+         .offset = offsetof(struct now, wants_json)},
         {'o', "output", N_("FILE"), N_("also keep a recording, in the folder FILE.gpuwhy"),
          .offset = offsetof(struct now, record.output)},
     };

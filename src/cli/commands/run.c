@@ -131,7 +131,8 @@ static bool open_outputs(struct run *run, struct recorder *recorder, struct erro
     recorder_show_notices(recorder);
     if (run->endpoint.port_number >= 0)
         recorder_keep_account(recorder);
-    if (!endpoint_start(&run->endpoint, (struct website){recorder->feed->info, recorder->engine, NULL},
+    if (!endpoint_start(&run->endpoint,
+                        (struct website){recorder->feed->info, recorder->engine, NULL},
                         run->record.is_quiet, error))
         return false;
     if (recorder_open_files(recorder, false, error))

@@ -87,8 +87,8 @@ static bool show_perfs(struct request *request, struct error *error)
     if (request->study.feed)
         study_run(&request->study, error);
     bool is_read = perf_find_start(files->prefix, &start_ns, error) &&
-                   (!request->from ||
-                    parse_window(request->from, request->to, zone_of(files, start_ns), &window, error)) &&
+                   (!request->from || parse_window(request->from, request->to,
+                                                   zone_of(files, start_ns), &window, error)) &&
                    perf_read(files->prefix, thread, &window, 1, error);
     const char *from = request->from ? request->from : _("the start");
     const char *to = request->to ? request->to : _("the end");
@@ -139,10 +139,12 @@ static bool show_own(struct request *request, struct error *error)
     bool has_any = times->list.count > 0;
     stack_times_finish(times, &study->explained.explanation);
     if (!has_any)
-        return error_set(error, "%s has no stacks; gpuwhy explain says why, if anything kept them from us",
+        return error_set(error,
+                         "%s has no stacks; gpuwhy explain says why, if anything kept them from us",
                          study->files.prefix);
     if (times->list.count == 0)
-        return error_set(error, "%s has no stacks of that thread at that time", study->files.prefix);
+        return error_set(error, "%s has no stacks of that thread at that time",
+                         study->files.prefix);
     if (settings.wants_folded) {
         stack_times_folded(&request->text, times, settings.wants_lost);
         return true;
@@ -159,11 +161,13 @@ static bool show(struct request *request, const char *name, struct error *error)
     if (!study_choose(name, settings.run, &choice, error))
         return false;
     const struct recording_files *files = choice.found.ranks.items;
-    /* Whoever gives times for a recording with perf's samples wants those, with the kernel's frames. */
+    /* Whoever gives times for a recording with perf's samples wants those, with the kernel's
+     * frames. */
     bool lacks_own = !*files->paths[FILE_STACKS], has_perfs = perf_has_samples(files->prefix);
     bool is_perfs =
         !settings.wants_lost && (request->from ? has_perfs || lacks_own : has_perfs && lacks_own);
-    bool is_open = study_open_files(&request->study, files, is_perfs ? EVERY_RUN : choice.appended_run, error);
+    bool is_open =
+        study_open_files(&request->study, files, is_perfs ? EVERY_RUN : choice.appended_run, error);
     ARRAY_FREE(&choice.found.ranks);
     return is_perfs ? show_perfs(request, error) : is_open && show_own(request, error);
 }
@@ -173,9 +177,11 @@ static bool run_stacks(struct invocation *invocation, struct error *error)
     const word_list *words = &invocation->words;
     bool has_times = words->count >= 3;
     if (words->count > 4)
-        return error_usage(error, "stacks takes a recording, and perhaps two times and a thread; see --help");
-    struct request request = {has_times ? words->items[1] : NULL, has_times ? words->items[2] : NULL,
-                              .thread = words->count == 2 || words->count == 4 ? words->items[words->count - 1] : NULL};
+        return error_usage(
+            error, "stacks takes a recording, and perhaps two times and a thread; see --help");
+    struct request request = {
+        has_times ? words->items[1] : NULL, has_times ? words->items[2] : NULL,
+        .thread = words->count == 2 || words->count == 4 ? words->items[words->count - 1] : NULL};
     bool is_shown = show(&request, words->count ? words->items[0] : NULL, error) &&
                     result_print(&request.text, error);
     buffer_free(&request.text);

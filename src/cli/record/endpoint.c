@@ -87,7 +87,8 @@ bool endpoint_resolve(struct endpoint *endpoint, struct error *error)
     return read_token(endpoint, error);
 }
 
-bool endpoint_start(struct endpoint *endpoint, struct website website, bool is_quiet, struct error *error)
+bool endpoint_start(struct endpoint *endpoint, struct website website, bool is_quiet,
+                    struct error *error)
 {
     if (endpoint->port_number < 0)
         return true;
@@ -103,8 +104,8 @@ bool endpoint_start(struct endpoint *endpoint, struct website website, bool is_q
         is_listening = http_listen(listener, host,
                                    tries < NEIGHBOURING_PORTS ? DEFAULT_PORT + tries : 0, error);
     if (is_listening)
-        endpoint->server =
-            http_server_start(listener, endpoint->token[0] ? endpoint->token : NULL, website, error);
+        endpoint->server = http_server_start(listener, endpoint->token[0] ? endpoint->token : NULL,
+                                             website, error);
     if (!endpoint->server) {
         if (!endpoint->host && !is_chosen)
             console_notice(error);

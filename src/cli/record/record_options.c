@@ -327,7 +327,8 @@ void record_options(struct option_list *options, struct record_settings *setting
 
 void record_watching_options(struct option_list *options, struct record_settings *settings)
 {
-    static const char *const names[] = {"interval", "gpu", "backend", "filter", "pid", "progress", "no-stacks"};
+    static const char *const names[] = {"interval", "gpu",      "backend",  "filter",
+                                        "pid",      "progress", "no-stacks"};
     struct option_list all = {0};
     record_options(&all, settings);
     for (size_t i = 0; i < all.count; i++)

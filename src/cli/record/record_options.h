@@ -21,7 +21,7 @@ struct record_settings {
     size_t top;
     bool is_quiet, wants_perf, wants_freezes;
     bool makes_folder; /* of an output without .csv, as a command always does */
-    bool uses_root; /* under sudo, the command and the files are then the user's */
+    bool uses_root;    /* under sudo, the command and the files are then the user's */
     bool procs_off, disk_off, sys_off, stacks_off;
 };
 

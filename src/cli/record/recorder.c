@@ -19,7 +19,8 @@ bool recorder_open_files(struct recorder *recorder, bool as_monitor, struct erro
 {
     const struct record_settings *settings = recorder->settings;
     const struct run_info *info = recorder->feed->info;
-    struct destination destination = {settings->output, as_monitor, info->command_line || settings->makes_folder,
+    struct destination destination = {settings->output, as_monitor,
+                                      info->command_line || settings->makes_folder,
                                       settings->limits};
     if (settings->max_size) {
         char folder[PATH_MAX];

@@ -13,27 +13,31 @@ enum {
 /* Before an episode, for the usual stacks; and at most, of one episode and of the steady time. */
 static const double lead_s = 2, longest_episode_s = 5, longest_steady_s = 15;
 
-static void add_windows(struct perf_ticks *ticks, const struct explanation *explanation, int64_t from_ns,
-                        double seconds)
+static void add_windows(struct perf_ticks *ticks, const struct explanation *explanation,
+                        int64_t from_ns, double seconds)
 {
     int64_t step_ns = MAX((int64_t)(explanation->interval_s * NS_PER_S), NS_PER_MS);
     int64_t start_ns = from_ns - (from_ns - explanation->start_ns) % step_ns;
-    for (; start_ns < from_ns + (int64_t)(seconds * NS_PER_S) && ticks->windows.count < WINDOW_LIMIT;
+    for (;
+         start_ns < from_ns + (int64_t)(seconds * NS_PER_S) && ticks->windows.count < WINDOW_LIMIT;
          start_ns += step_ns) {
         bool is_new = true;
         ARRAY_EACH (window, &ticks->windows)
             is_new &= window->from_ns != start_ns;
         if (is_new)
-            (void)ARRAY_ADD(&ticks->windows, (struct stack_window){start_ns, .until_ns = start_ns + step_ns});
+            (void)ARRAY_ADD(&ticks->windows,
+                            (struct stack_window){start_ns, .until_ns = start_ns + step_ns});
     }
 }
 
 static int compare_starts(const void *left, const void *right)
 {
-    return COMPARE(((const struct stack_window *)left)->from_ns, ((const struct stack_window *)right)->from_ns);
+    return COMPARE(((const struct stack_window *)left)->from_ns,
+                   ((const struct stack_window *)right)->from_ns);
 }
 
-bool perf_ticks_read(struct perf_ticks *ticks, const char *prefix, const struct explanation *explanation)
+bool perf_ticks_read(struct perf_ticks *ticks, const char *prefix,
+                     const struct explanation *explanation)
 {
     const struct finding *steady = &explanation->steady;
     struct error error;
@@ -41,7 +45,7 @@ bool perf_ticks_read(struct perf_ticks *ticks, const char *prefix, const struct 
         add_windows(ticks, explanation, steady->start_ns, MIN(steady->seconds, longest_steady_s));
     episode_picks picks = explanation_longest(explanation, EPISODES_READ);
     ARRAY_EACH (episode, &picks)
-        if ((*episode)->root_cause == CAUSE_CPU_BOUND)
+        if ((*episode)->root_cause == CAUSE_CPU_BOUND || (*episode)->root_cause == CAUSE_CPU_STARVED)
             add_windows(ticks, explanation, (*episode)->start_ns - (int64_t)(lead_s * NS_PER_S),
                         lead_s + MIN((*episode)->seconds, longest_episode_s));
     ARRAY_FREE(&picks);
@@ -60,7 +64,9 @@ static int compare_threads(const void *left, const void *right)
     return COMPARE(((const struct stack_row *)left)->tid, ((const struct stack_row *)right)->tid);
 }
 
-/* perf sees only running threads. The rest of each one's time is given too, for the shares' sake. */
+/*
+ * perf sees only running threads. The rest of each one's time is given too, for the shares' sake.
+ */
 static void add_rest(struct tick_stacks *stacks, int all_ms)
 {
     ARRAY_SORT(&stacks->rows, compare_threads);
@@ -70,7 +76,8 @@ static void add_rest(struct tick_stacks *stacks, int all_ms)
         left_ms -= MIN(row.ms, left_ms);
         if (i + 1 < count && stacks->rows.items[i + 1].tid == row.tid)
             continue;
-        (void)ARRAY_ADD(&stacks->rows, (struct stack_row){row.pid, row.tid, "", NULL, WAIT_OTHER, .ms = left_ms});
+        (void)ARRAY_ADD(&stacks->rows,
+                        (struct stack_row){row.pid, row.tid, "", NULL, WAIT_OTHER, .ms = left_ms});
         left_ms = all_ms;
     }
     ARRAY_SORT(&stacks->rows, compare_threads);
@@ -87,7 +94,8 @@ const struct tick *perf_ticks_add(struct perf_ticks *ticks, const struct tick *t
         ARRAY_EACH (one, &window->samples.stacks)
             (void)ARRAY_ADD(&stacks.rows,
                             (struct stack_row){one->who.pid, one->who.tid, one->who.name,
-                                               stack_table_add_text(&ticks->table, one->frames), WAIT_RUNNING,
+                                               stack_table_add_text(&ticks->table, one->frames),
+                                               WAIT_RUNNING,
                                                .ms = SAMPLE_MS * (int)MIN(one->count, 1 << 20)});
     }
     add_rest(&stacks, (int)MIN(tick->elapsed_ns / NS_PER_MS, INT32_MAX));

@@ -12,7 +12,8 @@ struct perf_ticks {
 };
 
 /* Unwinding is slow, so it reads only around that explanation's losses. False if it has nothing. */
-bool perf_ticks_read(struct perf_ticks *ticks, const char *prefix, const struct explanation *explanation);
+bool perf_ticks_read(struct perf_ticks *ticks, const char *prefix,
+                     const struct explanation *explanation);
 
 /* The same tick with stacks. It lasts until the next call, and no longer than the one given. */
 const struct tick *perf_ticks_add(struct perf_ticks *ticks, const struct tick *tick);

@@ -185,7 +185,8 @@ static void explain_with_perf(struct study *study)
     struct explanation *explanation = &study->explained.explanation;
     struct perf_ticks ticks = {0};
     struct error ignored;
-    struct replay_options options = {true, study->options.explain.progress, .run = study->appended_run};
+    struct replay_options options = {true, study->options.explain.progress,
+                                     .run = study->appended_run};
     struct feed *feed = perf_ticks_read(&ticks, study->files.prefix, explanation)
                             ? replay_open(&study->files, options, &ignored)
                             : NULL;

@@ -34,7 +34,7 @@ typedef bool tick_visitor(void *context, const struct run_info *info, const stru
 struct study {
     struct study_options options;
     bool wants_all_series;
-    bool is_for_viewing; /* its times are then those of steady_tick() */
+    bool is_for_viewing;  /* its times are then those of steady_tick() */
     bool is_without_perf; /* whose samples would otherwise give the losses their lines */
     tick_visitor *visit;
     void *context;

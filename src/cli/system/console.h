@@ -7,7 +7,8 @@
 /* Gives closed standard descriptors /dev/null, so that no recording is opened in their place. */
 void console_open(const char *program_name);
 
-/* Closes every inherited descriptor but standard error, so that a pipe ends when a child closes it.
+/*
+ * Closes every inherited descriptor but standard error, so that a pipe ends when a child closes it.
  */
 void console_release_inherited(void);
 

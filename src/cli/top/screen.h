@@ -10,7 +10,8 @@ bool screen_is_possible(void);
 bool screen_open(bool *is_ascii);
 void screen_close(void);
 
-/* After Ctrl-Z, stops the program and gives true once it goes on. The next show resumes the screen.
+/*
+ * After Ctrl-Z, stops the program and gives true once it goes on. The next show resumes the screen.
  */
 bool screen_suspend_if_asked(void);
 

@@ -64,7 +64,8 @@ void job_tally_add_open(struct job_tally *tally, const struct job *job);
 /* Takes what the injected libraries have timed so far. */
 void job_tally_take_launches(struct job_tally *tally, const struct signals *signals);
 
-/* Before it is read: puts the busiest groups and the slowest jobs first. More may be added later.
+/*
+ * Before it is read: puts the busiest groups and the slowest jobs first. More may be added later.
  */
 void job_tally_sort(struct job_tally *tally);
 

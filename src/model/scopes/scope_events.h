@@ -1,4 +1,5 @@
-/* What programs' scopes and kernel launches did since the last tick, in each process's own order.
+/*
+ * What programs' scopes and kernel launches did since the last tick, in each process's own order.
  */
 #pragma once
 

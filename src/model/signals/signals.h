@@ -57,7 +57,8 @@ struct series *signals_series(struct signals *signals, const struct series_key *
 struct series *signals_find(const struct signals *signals, const struct series_key *key,
                             enum series_origin origin);
 
-/* The same for one that gpuwhy measures itself, which counts as updated whether it changed or not.
+/*
+ * The same for one that gpuwhy measures itself, which counts as updated whether it changed or not.
  */
 struct series *signals_machine_series(struct signals *signals, const struct series_key *key,
                                       const char *help);

@@ -45,7 +45,7 @@ static enum author author_of_python(const struct code_frame *frame)
                                         NULL};
     const char *file = frame->file;
     if (*file == '<')
-        return starts_with_any(file, typed) ? AUTHOR_USER
+        return starts_with_any(file, typed)    ? AUTHOR_USER
                : strcmp(file, "<string>") == 0 ? AUTHOR_PACKAGE
                                                : AUTHOR_SYSTEM;
     if (has_any(file, installed))
@@ -61,10 +61,9 @@ static enum author author_of_python(const struct code_frame *frame)
 
 static enum author author_of_native(const struct code_frame *frame)
 {
-    static const char *const runtimes[] = {"libc.so",   "libc-",    "ld-",      "libpthread",
-                                           "libm.so",   "libm-",    "libdl",    "librt",
-                                           "libstdc++", "libgcc_s", "libc++",   "libpython",
-                                           "python3",   NULL};
+    static const char *const runtimes[] = {
+        "libc.so", "libc-",     "ld-",      "libpthread", "libm.so",   "libm-",   "libdl",
+        "librt",   "libstdc++", "libgcc_s", "libc++",     "libpython", "python3", NULL};
     static const char *const system_folders[] = {"/usr/", "/lib", "/bin/", "/sbin/", "/nix/", NULL};
     static const char *const start_up[] = {"_start", "__libc_", NULL};
     const char *name = path_last_part(frame->file);

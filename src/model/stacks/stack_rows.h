@@ -27,8 +27,8 @@ struct tick_stacks {
 enum stack_obstacle {
     OBSTACLE_NONE,
     OBSTACLE_OTHER_USER,
-    OBSTACLE_YAMA,        /* ptrace_scope 1: only descendants */
-    OBSTACLE_YAMA_ADMIN,  /* 2 */
+    OBSTACLE_YAMA,         /* ptrace_scope 1: only descendants */
+    OBSTACLE_YAMA_ADMIN,   /* 2 */
     OBSTACLE_YAMA_FOREVER, /* 3 */
     OBSTACLE_CONTAINER,
     OBSTACLE_PROTECTED,

@@ -163,7 +163,7 @@ static void take_event(const struct json_object *line, enum event_type type, str
         "xid",         "util_pct",  "mig_instance", "message",     "tid",          "start_ns",
         "usual_ns",    "waits",     "incomplete",   "lost_events", "skipped_runs", "exit_status",
         "signal",      "anchor_ns", "age_ms",       "access",      "mount",        "file_system",
-        "reason", "version",
+        "reason",      "version",
     };
     struct tick_event *event = event_list_add(&tick->events, type);
     if (event && (type == EVENT_FREEZE || type == EVENT_FREEZE_ONGOING)) {

@@ -45,7 +45,8 @@ static const char *keep_text(struct stack_reader *reader, const struct json_obje
 
 static void take_thread(struct stack_reader *reader, const struct json_object *item)
 {
-    struct stack_row thread = {number_at(item, 1), number_at(item, 0), .name = keep_text(reader, item, 2)};
+    struct stack_row thread = {number_at(item, 1), number_at(item, 0),
+                               .name = keep_text(reader, item, 2)};
     if (thread.tid > 0 && thread.tid <= PID_LIMIT && reader->threads.count < NUMBER_LIMIT &&
         ARRAY_ADD(&reader->threads, thread))
         idmap_put(&reader->thread_by_tid, (uint64_t)thread.tid, reader->threads.count - 1);
@@ -90,7 +91,8 @@ static void take_samples(const struct stack_reader *reader, const struct json_ob
         row.ms = number_at(sample, 2);
         row.joined_ms = number_at(sample, 3);
         row.gap_ms = MIN(number_at(sample, 4), row.joined_ms);
-        if (stacks->rows.count == ROW_LIMIT || !find_stack(reader, number_at(sample, 0), &row.stack) ||
+        if (stacks->rows.count == ROW_LIMIT ||
+            !find_stack(reader, number_at(sample, 0), &row.stack) ||
             !wait_scan(&(const char *){text_at(sample, 1)}, &wait))
             continue;
         row.kind = wait.kind;

@@ -304,7 +304,8 @@ static const struct tick *replay_next(struct feed *feed)
                 continue;
             return NULL;
         }
-        /* A spreadsheet rounds the rows' times, and a header is written a little before its tick.
+        /*
+         * A spreadsheet rounds the rows' times, and a header is written a little before its tick.
          */
         int64_t slack_ns =
             prefer_header(replay, &time) ? replay->info.interval_ns / 2 : 2 * NS_PER_MS;

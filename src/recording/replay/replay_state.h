@@ -55,7 +55,7 @@ struct replay {
     struct json_reader event_lines, signal_lines, stack_lines;
     struct stack_reader stacks;
     struct line_mark stacks_anew; /* the last line of those that needs no earlier one */
-    struct json_reader logs[2]; /* of scopes, and of kernels */
+    struct json_reader logs[2];   /* of scopes, and of kernels */
     bool has_only_logs;
     struct event_state events;
     struct signals signals;

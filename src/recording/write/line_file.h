@@ -25,7 +25,8 @@ struct line_file {
     off_t size_at_open, size;
 };
 
-/* Opens or creates the file, and changes nothing in it. Unless shared, a second writer is refused.
+/*
+ * Opens or creates the file, and changes nothing in it. Unless shared, a second writer is refused.
  */
 bool line_file_open(struct line_file *file, const char *path, bool is_shared, struct error *error);
 

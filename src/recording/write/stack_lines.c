@@ -106,7 +106,8 @@ static void add_drawn(struct stack_lines *lines, const struct stack_row *rows, s
         row++;
     struct stack_row drawn = {.stack = row->stack, .kind = row->kind};
     *(is_joined ? &drawn.joined_ms : &drawn.ms) = (int)MIN(total, INT32_MAX);
-    drawn.gap_ms = is_joined ? (int)((int64_t)drawn.joined_ms * row->gap_ms / MAX(row->joined_ms, 1)) : 0;
+    drawn.gap_ms =
+        is_joined ? (int)((int64_t)drawn.joined_ms * row->gap_ms / MAX(row->joined_ms, 1)) : 0;
     add_sample(lines, &drawn);
 }
 
@@ -161,7 +162,8 @@ void stack_lines_add(struct stack_lines *lines, struct buffer *out, const struct
     if (stacks->torn)
         json_integer(out, "torn", stacks->torn);
     for (size_t first = 0, end = 0; first < stacks->rows.count; first = end) {
-        while (end < stacks->rows.count && stacks->rows.items[end].tid == stacks->rows.items[first].tid)
+        while (end < stacks->rows.count &&
+               stacks->rows.items[end].tid == stacks->rows.items[first].tid)
             end++;
         add_thread(lines, &stacks->rows.items[first], end - first);
     }

@@ -1,4 +1,6 @@
-/* The lines of X-stacks.ndjson. A frame or a stack is spelt out once, and then goes by its number. */
+/*
+ * The lines of X-stacks.ndjson. A frame or a stack is spelt out once, and then goes by its number.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -17,6 +19,8 @@ struct stack_lines {
 void stack_lines_begin(struct stack_lines *lines, uint64_t budget);
 void stack_lines_add(struct stack_lines *lines, struct buffer *out, const struct tick *tick);
 
-/* After a line that was not written, or may not be kept. The next needs none of the earlier ones. */
+/*
+ * After a line that was not written, or may not be kept. The next needs none of the earlier ones.
+ */
 void stack_lines_forget(struct stack_lines *lines);
 void stack_lines_free(struct stack_lines *lines);

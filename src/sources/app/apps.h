@@ -1,4 +1,5 @@
-/* What programs say about themselves: their probes and scopes, and an inference engine's metrics.
+/*
+ * What programs say about themselves: their probes and scopes, and an inference engine's metrics.
  */
 #pragma once
 

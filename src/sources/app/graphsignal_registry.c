@@ -90,14 +90,15 @@ static void search_range(struct graphsignal_registries *registries, int memory, 
     }
 }
 
-/* The kernel may have joined a file's zeroed data with a heap, so its own headers say where that ends. */
+/* The kernel may have joined a file's zeroed data with a heap, so its own headers say where that
+ * ends. */
 static uint64_t end_of_image(int memory, uint64_t image)
 {
     Elf64_Ehdr header;
     Elf64_Phdr segments[32];
     uint64_t first = UINT64_MAX, end = 0;
-    if (!peek(memory, image, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-        header.e_phnum > COUNT_OF(segments) ||
+    if (!peek(memory, image, &header, sizeof header) ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phnum > COUNT_OF(segments) ||
         !peek(memory, image + header.e_phoff, segments, header.e_phnum * sizeof *segments))
         return 0;
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {

@@ -19,7 +19,8 @@ const char *handoff_invitation(const struct handoff *handoff);
 /* Accepts on a thread: the kernel holds only so many descriptors in flight. */
 bool handoff_start(struct handoff *handoff, struct error *error);
 
-/* Adds all that has been sent so far. Gives true, and the latest reason, if some could not be used.
+/*
+ * Adds all that has been sent so far. Gives true, and the latest reason, if some could not be used.
  */
 bool handoff_take(struct handoff *handoff, region_list *regions, struct error *problem);
 

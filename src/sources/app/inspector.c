@@ -9,8 +9,8 @@
 #include "sources/app/graphsignal_registry.h"
 
 enum {
-    /* A search is not repeated until this many times its own duration has passed. */
-    REST_FACTOR = 500,
+    /* All searches together take one part in this many of a core. */
+    REST_FACTOR = 1000,
     TEXT_SIZE = 65536,
 };
 
@@ -25,6 +25,7 @@ struct subject {
     size_t inode_count;
     struct graphsignal_registries registries;
     char *command_line; /* read, and not yet taken */
+    uint64_t command_hash;
 };
 
 /* The worker's state. */
@@ -102,7 +103,12 @@ static void read_command_line(struct job *job, struct subject *subject, const ch
     ssize_t length = file_read(folder, "cmdline", job->text, 4096);
     while (length > 0 && job->text[length - 1] == '\0')
         length--;
-    if (length > 0) {
+    /* Redacting looks for files, so it is done only once for each line. */
+    uint64_t hash = TEXT_HASH_SEED;
+    for (const char *word = job->text; word < job->text + MAX(length, 0); word += strlen(word) + 1)
+        hash = text_hash(hash + 1, word);
+    if (length > 0 && hash != subject->command_hash) {
+        subject->command_hash = hash;
         redact_command_line(&line, job->text, (size_t)length,
                             (struct redaction){folder, job->keeps_arguments});
         free(subject->command_line);
@@ -116,30 +122,34 @@ static bool is_due(const struct subject *subject, int64_t now_ns)
     return subject->has_run && now_ns >= subject->due_ns;
 }
 
-/* A large program's map is dear to read, and a job may have dozens, so they share one allowance. */
+static int64_t rest_after(const struct job *job, int64_t cost_ns)
+{
+    return MIN(cost_ns * REST_FACTOR * (int64_t)job->subjects.count, longest_rest_ns);
+}
+
+/* A large program's map is dear to read, so it has an allowance of its own. */
 static void search_registries(const struct job *job, struct subject *subject, const char *folder)
 {
     int64_t before_ns = clock_thread_cpu();
     graphsignal_find(&subject->registries, folder);
     int64_t cost_ns = MAX(clock_thread_cpu() - before_ns - cheap_search_ns, 0);
-    subject->registries_due_ns =
-        job->now_ns + MIN(cost_ns * REST_FACTOR * (int64_t)job->subjects.count, longest_rest_ns);
+    subject->registries_due_ns = job->now_ns + rest_after(job, cost_ns);
 }
 
 static void search_process(struct job *job, struct subject *subject, const char *folder)
 {
     char descriptors[PATH_MAX];
-    int64_t start_ns = clock_now();
+    int64_t before_ns = clock_thread_cpu();
     file_list(path_format(descriptors, "%s/fd", folder), visit_descriptor,
               &(struct search){job, subject, folder});
     bool is_rested = job->now_ns >= subject->registries_due_ns;
     if (job->root_pid && subject->pid != job->root_pid)
         read_command_line(job, subject, folder);
+    int64_t rest_ns = MAX(rest_after(job, clock_thread_cpu() - before_ns), NS_PER_S);
     if (job->root_pid && is_rested)
         search_registries(job, subject, folder);
     /* Programs register early, so a young one is searched often, whatever that costs. */
-    int64_t rest_ns = MAX((clock_now() - start_ns) * REST_FACTOR, NS_PER_S);
-    subject->due_ns = job->now_ns + MIN(rest_ns, (job->now_ns - subject->first_ns) / 4);
+    subject->due_ns = job->now_ns + MIN(rest_ns, (job->now_ns - subject->first_ns) / 2);
     subject->has_run = !is_rested;
 }
 

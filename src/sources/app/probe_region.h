@@ -23,9 +23,9 @@ struct probe_region {
     const char *memory;
     size_t size;
     uint64_t inode;
-    int pid;                                               /* as we see it */
-    int inner_pid;                                         /* as the program sees it */
-    bool is_mapped;                                        /* rather than a test's own bytes */
+    int pid;                                             /* as we see it */
+    int inner_pid;                                       /* as the program sees it */
+    bool is_mapped;                                      /* rather than a test's own bytes */
     struct probe_section sections[GPUWHY_IMPL_GAPS + 1]; /* by type */
 };
 

@@ -27,7 +27,8 @@ struct discovery {
     ARRAY(struct worker *) workers; /* they keep drivers open until the cards have taken over */
 };
 
-/* With `only`, no other backend is tried. A driver that is silent at the deadline is not awaited.
+/*
+ * With `only`, no other backend is tried. A driver that is silent at the deadline is not awaited.
  */
 void discovery_run(struct discovery *discovery, const struct roots *roots,
                    const struct gpu_backend *only, int64_t deadline_ns);

@@ -1,4 +1,5 @@
-/* Faults of the machine's clock: a core whose time differs from another's, and a change of source.
+/*
+ * Faults of the machine's clock: a core whose time differs from another's, and a change of source.
  */
 #pragma once
 

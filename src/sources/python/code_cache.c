@@ -179,8 +179,10 @@ static struct instruction read_instruction(struct python_heap *heap, const struc
     if (unit.argument != 0 || instruction.is_return)
         return instruction;
     /* The load has caches after it. In 3.11 either of two instructions may make the call. */
-    instruction.built_in =
-        method_loaded(heap, code, position.offset, minor <= 10 ? 2 : minor == 11 ? 22 : 20);
+    instruction.built_in = method_loaded(heap, code, position.offset,
+                                         minor <= 10   ? 2
+                                         : minor == 11 ? 22
+                                                       : 20);
     if (minor == 11 && !instruction.built_in)
         instruction.built_in = method_loaded(heap, code, position.offset, 26);
     return instruction;

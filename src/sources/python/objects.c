@@ -30,7 +30,8 @@ bool python_string_find(struct python_heap *heap, uint64_t address, struct pytho
     if (!remote_read(heap->pid, address, header, (size_t)layout->string.state + 8) ||
         !python_is_type(heap, header[layout->object.type / 8], PYTHON_STRING))
         return false;
-    /* Past the bits that say whether it is interned: its width, and whether it is compact and ASCII. */
+    /* Past the bits that say whether it is interned: its width, and whether it is compact and
+     * ASCII. */
     uint64_t state = header[layout->string.state / 8] >>
                      (layout->is_free_threaded && layout->minor >= 14 ? 8 : 2);
     bool is_compact = state & 8, is_ascii = state & 16;
@@ -67,7 +68,9 @@ bool python_text(struct python_heap *heap, uint64_t address, char *text, size_t 
            python_string_read(heap, string, text, size);
 }
 
-/* Instances of a class share their keys, and each has an array of values; else the keys have them. */
+/*
+ * Instances of a class share their keys, and each has an array of values; else the keys have them.
+ */
 struct attributes {
     uint64_t keys, values;
 };
@@ -110,7 +113,8 @@ uint64_t python_attribute(struct python_heap *heap, uint64_t instance, const cha
         entry += has_hashes ? 8 : 0;
         if (python_text(heap, remote_word(heap->pid, entry), key, sizeof key) &&
             strcmp(key, name) == 0)
-            return remote_word(heap->pid, attributes.values ? attributes.values + 8 * i : entry + 8);
+            return remote_word(heap->pid,
+                               attributes.values ? attributes.values + 8 * i : entry + 8);
         entry += 16;
     }
     return 0;

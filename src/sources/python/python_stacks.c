@@ -56,8 +56,8 @@ static uint64_t reference_at(struct remote_copy *copy, uint64_t address)
 }
 
 /* With free threads, each but the first runs a copy of the bytecode. */
-static uint64_t bytecode_of(const struct python_heap *heap, struct remote_copy *copy, uint64_t frame,
-                            uint64_t code)
+static uint64_t bytecode_of(const struct python_heap *heap, struct remote_copy *copy,
+                            uint64_t frame, uint64_t code)
 {
     const struct python_layout *layout = &heap->layout;
     uint64_t index = layout->frame.bytecode_index
@@ -175,8 +175,8 @@ enum python_outcome python_read_stack(struct python_process *process, struct pyt
     return PYTHON_STACK_TORN;
 }
 
-bool python_thread_name(struct python_process *process, const struct python_stack *stack, char *name,
-                        size_t size)
+bool python_thread_name(struct python_process *process, const struct python_stack *stack,
+                        char *name, size_t size)
 {
     struct python_heap *heap = &process->heap;
     const struct code_frame *outermost = stack->depth ? &stack->frames[stack->depth - 1] : NULL;

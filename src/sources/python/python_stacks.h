@@ -2,8 +2,8 @@
 #pragma once
 
 #include "sources/python/code_cache.h"
-#include "sources/stacks/remote.h"
 #include "sources/python/runtime.h"
+#include "sources/stacks/remote.h"
 
 enum {
     PYTHON_DEPTH_LIMIT = 1100, /* above Python's own limit on recursion */
@@ -24,7 +24,9 @@ struct python_thread {
     struct page_list pages;
 };
 
-/* `tid` is a guess, as the process's own namespace has it. A thread may be offered under several. */
+/*
+ * `tid` is a guess, as the process's own namespace has it. A thread may be offered under several.
+ */
 typedef bool python_thread_taker(void *context, int tid, struct python_thread thread);
 
 /* Offers each thread under its likely ids, until one is taken. */
@@ -50,5 +52,5 @@ enum python_outcome python_read_stack(struct python_process *process, struct pyt
                                       bool is_running, int64_t now_ns, struct python_stack *stack);
 
 /* The name of the threading.Thread whose stack has just been read. False if it is none. */
-bool python_thread_name(struct python_process *process, const struct python_stack *stack, char *name,
-                        size_t size);
+bool python_thread_name(struct python_process *process, const struct python_stack *stack,
+                        char *name, size_t size);

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "model/mapping.h"
-#include "sources/stacks/remote.h"
 #include "sources/stacks/elf_file.h"
+#include "sources/stacks/remote.h"
 
 enum wanted {
     WANTED_RUNTIME,
@@ -136,7 +136,8 @@ struct python_runtime python_runtime_find(const char *procfs, int pid)
             continue;
         bool is_program = strcmp(code.path, program) == 0;
         const char *name = path_last_part(code.path);
-        if (!is_program && !text_starts_with(name, "libpython") && !text_starts_with(name, "python"))
+        if (!is_program && !text_starts_with(name, "libpython") &&
+            !text_starts_with(name, "python"))
             continue;
         /* That link also reaches a file that has been deleted. */
         Elf *elf = is_program ? elf_file_open(path)

@@ -1,4 +1,6 @@
-/* Finds CPython in a process: in its executable or in libpython, with or without debugging symbols. */
+/*
+ * Finds CPython in a process: in its executable or in libpython, with or without debugging symbols.
+ */
 #pragma once
 
 #include "sources/python/layout.h"
@@ -12,7 +14,7 @@ enum python_presence {
 struct python_runtime {
     enum python_presence presence;
     char version[24]; /* of one that is not known */
-    bool is_program; /* python itself, and not another program that has it built in */
+    bool is_program;  /* python itself, and not another program that has it built in */
     uint64_t address;
     uint64_t code_start, code_end; /* of the interpreter's own machine code */
     struct python_layout layout;

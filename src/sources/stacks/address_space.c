@@ -175,7 +175,8 @@ struct code_address address_space_locate(const struct address_space *space, uint
         return place;
     GElf_Addr bias = file->start;
     bool is_elf = file->module && dwfl_module_getelf(file->module, &bias);
-    const char *name = is_elf ? symbols_find(&file->symbols, file->module, address, space->is_frugal) : NULL;
+    const char *name =
+        is_elf ? symbols_find(&file->symbols, file->module, address, space->is_frugal) : NULL;
     if (name)
         text_copy_span(place.symbol, sizeof place.symbol, name, strcspn(name, "@"));
     place.offset -= bias;

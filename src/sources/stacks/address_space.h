@@ -12,14 +12,18 @@ struct code_file {
     void *image; /* of the vDSO, which has no file */
     Dwfl_Module *module;
     struct symbols symbols;
-    enum { LINES_UNASKED, LINES_ABSENT, LINES_PRESENT } lines;
+    enum {
+        LINES_UNASKED,
+        LINES_ABSENT,
+        LINES_PRESENT
+    } lines;
 };
 
 /* Zeroed, with the first three set. */
 struct address_space {
     const char *procfs;
     int pid, tid;                  /* read through that thread, since the first may have ended */
-    bool is_frugal; /* with symbols */
+    bool is_frugal;                /* with symbols */
     struct buffer maps, code_maps; /* the second has the executable lines of the first */
     ARRAY(struct code_file) files;
     Dwfl *dwfl;    /* another one whenever the code has changed */

@@ -5,7 +5,8 @@
 #include "sources/stacks/remote.h"
 
 enum {
-    RBP = 6, /* in DWARF for x86-64. On arm64 the return address is missing too, so nothing helps. */
+    RBP =
+        6, /* in DWARF for x86-64. On arm64 the return address is missing too, so nothing helps. */
     DIRECT_CALL = 0xe8,
     LARGEST_STACK = 64 << 20,
 };

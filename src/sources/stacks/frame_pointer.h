@@ -1,6 +1,6 @@
 /*
- * /proc gives a blocked thread's stack pointer and program counter, but not its frame pointer, which
- * code that was built with one needs for unwinding. So that is looked for on the stack.
+ * /proc gives a blocked thread's stack pointer and program counter, but not its frame pointer,
+ * which code that was built with one needs for unwinding. So that is looked for on the stack.
  */
 #pragma once
 

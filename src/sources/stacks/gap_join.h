@@ -1,4 +1,6 @@
-/* Whether a traced device was waiting for its host at some moment. Its program may write anything. */
+/*
+ * Whether a traced device was waiting for its host at some moment. Its program may write anything.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "model/stacks/author.h"
-#include "sources/stacks/remote.h"
 #include "sources/stacks/frame_pointer.h"
+#include "sources/stacks/remote.h"
 
 enum {
     BENEATH_PYTHON_LIMIT = 40,
@@ -85,12 +85,12 @@ static struct code_frame frame_at(struct code_address place, uint64_t address, c
     if (!file)
         return code_frame_of(symbol, "", 0, true);
     if (file->lines == LINES_UNASKED)
-        file->lines =
-            file->module && is_users("", file->path) && has_small_line_table(file->module)
-                ? LINES_PRESENT
-                : LINES_ABSENT;
+        file->lines = file->module && is_users("", file->path) && has_small_line_table(file->module)
+                          ? LINES_PRESENT
+                          : LINES_ABSENT;
     int line = 0;
-    Dwfl_Line *row = file->lines == LINES_PRESENT ? dwfl_module_getsrc(file->module, address) : NULL;
+    Dwfl_Line *row =
+        file->lines == LINES_PRESENT ? dwfl_module_getsrc(file->module, address) : NULL;
     const char *source = row ? dwfl_lineinfo(row, NULL, &line, NULL, NULL, NULL) : NULL;
     /* A line of the system's headers has been inlined into the function. */
     bool has_line = source && line > 0 && is_users(symbol, source);

@@ -5,8 +5,8 @@
 #include "sources/stacks/perf_snapshot.h"
 
 enum {
-    SPACE_LIMIT = 8,     /* processes whose files are kept open */
-    SNAPSHOT_LIMIT = 6,  /* threads whose rings are; a user may lock 516 KiB for those */
+    SPACE_LIMIT = 8,    /* processes whose files are kept open */
+    SNAPSHOT_LIMIT = 6, /* threads whose rings are; a user may lock 516 KiB for those */
     BLOCKED_STACK_BYTES = 64 << 10,
 };
 
@@ -35,7 +35,9 @@ struct native_stacks {
 struct native_thread {
     int pid, tid;
     uint64_t stack_pointer, instruction; /* of one that is blocked; else 0 */
-    /* In a Python process, the interpreter's code. Only the frames that it has called are wanted. */
+    /*
+     * In a Python process, the interpreter's code. Only the frames that it has called are wanted.
+     */
     uint64_t python_start, python_end;
 };
 

@@ -46,7 +46,8 @@ static void set_register(struct stack_copy *copy, size_t position, uint64_t valu
 
 void stack_copy_begin(struct stack_copy *copy, uint64_t stack_pointer, uint64_t instruction)
 {
-    *copy = (struct stack_copy){.instruction = instruction, .address = stack_pointer, .pages = ~0ULL};
+    *copy =
+        (struct stack_copy){.instruction = instruction, .address = stack_pointer, .pages = ~0ULL};
     set_register(copy, STACK_POINTER, stack_pointer);
     set_register(copy, PROGRAM_COUNTER, instruction);
 }

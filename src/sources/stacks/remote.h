@@ -42,7 +42,7 @@ struct remote_copy {
     int pid;
     size_t count, last;
     uint64_t addresses[REMOTE_PAGE_LIMIT];
-    uint8_t used[REMOTE_PAGE_LIMIT];  /* positions, in the order of their first use */
+    uint8_t used[REMOTE_PAGE_LIMIT]; /* positions, in the order of their first use */
     bool is_used[REMOTE_PAGE_LIMIT];
     size_t used_count;
     bool has_failed; /* a read, since it was taken */

@@ -212,7 +212,9 @@ static bool has_native_news(const struct native_stacks *native)
     return false;
 }
 
-/* The two are read one after the other, so they count together only if the line is still the same. */
+/*
+ * The two are read one after the other, so they count together only if the line is still the same.
+ */
 static void look_beneath(struct stack_lens *lens, struct stack_process *process,
                          struct stack_subject *subject, const char *line, struct stack_look *look)
 {
@@ -225,8 +227,8 @@ static void look_beneath(struct stack_lens *lens, struct stack_process *process,
         clock_now() + (int64_t)((double)(clock_thread_cpu() - before_ns) / lens->native_share);
     if (!has_news)
         return;
-    if (python_read_stack(&process->python, &subject->python, *line == 'r', look->time_ns, python) !=
-            PYTHON_STACK_READ ||
+    if (python_read_stack(&process->python, &subject->python, *line == 'r', look->time_ns,
+                          python) != PYTHON_STACK_READ ||
         python->depth == 0 || code_frame_hash(python->frames) != innermost) {
         look->outcome = LOOK_FAILED;
         return;
@@ -278,8 +280,8 @@ struct stack_look stack_look_at(struct stack_lens *lens, struct stack_process *p
     struct stack_look look = {.outcome = LOOK_FAILED};
     char line[CALL_LINE_SIZE];
     /* In a Python program the other threads are libraries' pools, which work for some line. */
-    bool may_be_native = lens->wants_native &&
-                         (process->runtime.presence != PYTHON_FOUND || process->embeds_python);
+    bool may_be_native =
+        lens->wants_native && (process->runtime.presence != PYTHON_FOUND || process->embeds_python);
     if (!subject->python.state && !may_be_native)
         return look;
     if (!has_run(lens, subject))

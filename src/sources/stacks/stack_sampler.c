@@ -206,7 +206,9 @@ static int64_t look_at(struct stack_sampler *sampler, struct stack_process *proc
         return thread->looked_ns + longest_pause_ns;
     struct stack_look look = stack_look_at(&sampler->lens, process, &thread->subject);
     int64_t weight_ns = thread->looked_ns ? now_ns - thread->looked_ns : pause_ns;
-    /* After a long pause, one glimpse of a thread that has just woken must not stand for all of it. */
+    /*
+     * After a long pause, one glimpse of a thread that has just woken must not stand for all of it.
+     */
     if (look.outcome != LOOK_UNMOVED)
         weight_ns = MIN(weight_ns, 4 * pause_ns);
     thread->looked_ns = now_ns;
@@ -255,7 +257,8 @@ static void ask_for_short_slices(void)
     syscall(SYS_sched_setattr, 0, &settings, 0);
 }
 
-/* Not clock_sleep_until(), since a test that steps the ticks' clock must not be asked by this thread. */
+/* Not clock_sleep_until(), since a test that steps the ticks' clock must not be asked by this
+ * thread. */
 static void pause_for(const struct stack_sampler *sampler, int64_t pause_ns)
 {
     struct pollfd woken = {sampler->wake_fd, POLLIN, 0};
@@ -277,7 +280,8 @@ static void keep_sampling(void *state)
         int64_t due_ns = look_at_all(sampler, pause_ns), before_ns = cpu_ns;
         cpu_ns = clock_thread_cpu();
         round_ns += ((double)MIN(cpu_ns - before_ns, dearest_round_ns) - round_ns) / 16;
-        pause_ns = CLAMP((int64_t)(round_ns / effort.share), effort.shortest_pause_ns, longest_pause_ns);
+        pause_ns =
+            CLAMP((int64_t)(round_ns / effort.share), effort.shortest_pause_ns, longest_pause_ns);
         /* At even steps, work that repeats with them would always look the same. */
         int64_t drawn_ns = random_moment(&random, pause_ns / 2, pause_ns);
         int64_t idle_ns = due_ns - clock_now();
@@ -343,8 +347,9 @@ void stack_sampler_follow(struct stack_sampler *sampler, const struct sampled_th
                           size_t count, bool wants_native)
 {
     pthread_mutex_lock(&sampler->lock);
-    bool is_same = count == sampler->wanted.count && wants_native == sampler->wants_native &&
-                   (count == 0 || memcmp(threads, sampler->wanted.items, count * sizeof *threads) == 0);
+    bool is_same =
+        count == sampler->wanted.count && wants_native == sampler->wants_native &&
+        (count == 0 || memcmp(threads, sampler->wanted.items, count * sizeof *threads) == 0);
     if (!is_same) {
         sampler->wanted.count = 0;
         for (size_t i = 0; i < count; i++)

@@ -5,7 +5,7 @@
 #include "model/stacks/stack_rows.h"
 
 struct sampling_effort {
-    int64_t shortest_pause_ns; /* between two looks at a thread, on average */
+    int64_t shortest_pause_ns;  /* between two looks at a thread, on average */
     double share, native_share; /* of a core; the second is for looking beneath Python's frames */
 };
 

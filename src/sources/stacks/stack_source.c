@@ -14,7 +14,7 @@ enum {
 static const struct sampling_effort efforts[] = {
     [STACKS_FOR_SERVING] = {50 * NS_PER_MS, 0.003, 0},
     [STACKS_FOR_WATCHING] = {50 * NS_PER_MS, 0.003, 0.001},
-    [STACKS_FOR_RECORDING] = {10 * NS_PER_MS, 0.007, 0.002},
+    [STACKS_FOR_RECORDING] = {10 * NS_PER_MS, 0.005, 0.001},
     [STACKS_FOR_A_LOOK] = {5 * NS_PER_MS, 0.1, 0.1},
 };
 
@@ -54,7 +54,8 @@ struct stack_source {
 struct stack_source *stack_source_open(const char *procfs, enum stack_effort effort)
 {
     /* Memory is read by process id, which only the kernel's own /proc shares with us. */
-    struct stack_source *source = effort && procfs_is_ours(procfs) ? calloc(1, sizeof *source) : NULL;
+    struct stack_source *source =
+        effort && procfs_is_ours(procfs) ? calloc(1, sizeof *source) : NULL;
     if (source && !(source->sampler = stack_sampler_open(procfs, efforts[effort]))) {
         free(source);
         return NULL;
@@ -138,7 +139,7 @@ static int compare_tallies(const void *left, const void *right)
 {
     const struct tally *a = left, *b = right;
     uint64_t a_hash = a->stack ? a->stack->hash : 0, b_hash = b->stack ? b->stack->hash : 0;
-    return a->tid != b->tid     ? COMPARE(a->tid, b->tid)
+    return a->tid != b->tid   ? COMPARE(a->tid, b->tid)
            : a_hash != b_hash ? COMPARE(a_hash, b_hash)
                               : COMPARE(a->kind, b->kind);
 }
@@ -153,7 +154,8 @@ static void add_rows(struct stack_source *source, struct tick *tick)
     ARRAY_SORT(&source->tallies, compare_tallies);
     for (size_t i = 0; i < source->tallies.count;) {
         struct tally sum = source->tallies.items[i];
-        for (i++; i < source->tallies.count && !compare_tallies(&sum, &source->tallies.items[i]); i++) {
+        for (i++; i < source->tallies.count && !compare_tallies(&sum, &source->tallies.items[i]);
+             i++) {
             sum.ns += source->tallies.items[i].ns;
             sum.joined_ns += source->tallies.items[i].joined_ns;
             sum.gap_ns += source->tallies.items[i].gap_ns;
@@ -196,8 +198,9 @@ static void want(struct stack_source *source, int pid, int tid, const char *name
         return;
     idmap_put(&source->thread_by_tid, (uint64_t)tid, source->threads.count - 1);
     /* The main thread is named after the program, so that tells when it execs. */
-    (void)ARRAY_ADD(&source->wanted, (struct sampled_thread){
-                                         pid, tid, tid == pid ? text_hash(TEXT_HASH_SEED, name) : 0});
+    (void)ARRAY_ADD(
+        &source->wanted,
+        (struct sampled_thread){pid, tid, tid == pid ? text_hash(TEXT_HASH_SEED, name) : 0});
 }
 
 static int compare_wanted(const void *left, const void *right)

@@ -30,7 +30,8 @@ static bool read_only_exports(struct symbols *symbols, Dwfl_Module *module)
     Elf *elf = dwfl_module_getelf(module, &bias);
     Elf_Data *data = NULL;
     bool is_huge = false;
-    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
+    for (Elf_Scn *section = NULL;
+         elf && (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
         is_huge |= header.sh_type == SHT_SYMTAB && header.sh_size > HUGE_TABLE_BYTES;
         if (header.sh_type == SHT_DYNSYM) {
             exports = header;
@@ -39,7 +40,8 @@ static bool read_only_exports(struct symbols *symbols, Dwfl_Module *module)
     }
     GElf_Sym entry;
     for (int i = 0; is_huge && data && gelf_getsym(data, i, &entry); i++)
-        add_function(symbols, &entry, entry.st_value + bias, elf_strptr(elf, exports.sh_link, entry.st_name));
+        add_function(symbols, &entry, entry.st_value + bias,
+                     elf_strptr(elf, exports.sh_link, entry.st_name));
     return is_huge;
 }
 
@@ -57,7 +59,8 @@ static void read_symbols(struct symbols *symbols, Dwfl_Module *module, bool is_f
     ARRAY_SORT(&symbols->sorted, compare_symbols);
 }
 
-const char *symbols_find(struct symbols *symbols, Dwfl_Module *module, uint64_t address, bool is_frugal)
+const char *symbols_find(struct symbols *symbols, Dwfl_Module *module, uint64_t address,
+                         bool is_frugal)
 {
     if (!symbols->is_read)
         read_symbols(symbols, module, is_frugal);

@@ -17,7 +17,8 @@ struct symbols {
 };
 
 /*
- * NULL if no function is known to be there. It lasts as long as the module. With `is_frugal`, a file
- * that has a huge table, as PyTorch's have, gives only what it exports.
+ * NULL if no function is known to be there. It lasts as long as the module. With `is_frugal`, a
+ * file that has a huge table, as PyTorch's have, gives only what it exports.
  */
-const char *symbols_find(struct symbols *symbols, Dwfl_Module *module, uint64_t address, bool is_frugal);
+const char *symbols_find(struct symbols *symbols, Dwfl_Module *module, uint64_t address,
+                         bool is_frugal);

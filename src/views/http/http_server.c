@@ -349,7 +349,8 @@ struct http_server *http_server_start(const struct http_listener *listener, cons
 {
     struct http_server *server = malloc(sizeof *server);
     if (server) {
-        *server = (struct http_server){website, token, listener->is_loopback, .stop_pipe = {-1, -1}};
+        *server =
+            (struct http_server){website, token, listener->is_loopback, .stop_pipe = {-1, -1}};
         if (prepare(server, listener->fd) && thread_start(&server->thread, serve, server->base))
             return server;
     }

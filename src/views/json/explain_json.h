@@ -5,7 +5,8 @@
 
 #include "views/words.h"
 
-/* Of several, the account is of all, and the rest the straggler's, or the first's if that is NULL.
+/*
+ * Of several, the account is of all, and the rest the straggler's, or the first's if that is NULL.
  */
 void explain_json(struct buffer *out, const struct explained *ranks, size_t count,
                   const struct explained *straggler);

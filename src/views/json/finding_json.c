@@ -88,9 +88,11 @@ static void append_frame(struct buffer *out, const char *key, const struct stack
 
 static void append_code(struct buffer *out, const struct code_profile *code)
 {
-    const struct site *own = code_profile_own_site(code), *waiter = sites_get(code->sites, code->waiter);
+    const struct site *own = code_profile_own_site(code),
+                      *waiter = sites_get(code->sites, code->waiter);
     append_frame(out, "code", own ? own->line : NULL);
-    append_frame(out, "waiter_code", waiter && waiter->line->author == AUTHOR_USER ? waiter->line : NULL);
+    append_frame(out, "waiter_code",
+                 waiter && waiter->line->author == AUTHOR_USER ? waiter->line : NULL);
     json_string(out, "routine", routine_name(site_routine(code_profile_site(code))));
 }
 

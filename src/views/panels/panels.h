@@ -1,4 +1,5 @@
-/* A board as labelled readouts, each with its source. The terminal and the browser both draw these.
+/*
+ * A board as labelled readouts, each with its source. The terminal and the browser both draw these.
  */
 #pragma once
 

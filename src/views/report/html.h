@@ -14,7 +14,8 @@ void html_text(struct page *page, const char *text);
 /* `tag` may have attributes. */
 void html_element(struct page *page, const char *tag, const char *text);
 
-/* These take the page's words: as an element, and unless they are empty, as a term's description.
+/*
+ * These take the page's words: as an element, and unless they are empty, as a term's description.
  */
 void html_words(struct page *page, const char *tag);
 void html_field(struct page *page, const char *label);

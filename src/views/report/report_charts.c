@@ -10,7 +10,8 @@ enum {
     LANES_SHOWN = 16
 };
 
-/* `column` names the metric that says where a chart's figures are from, or else `source` says it.
+/*
+ * `column` names the metric that says where a chart's figures are from, or else `source` says it.
  */
 static const struct {
     const char *title, *unit;

@@ -12,7 +12,8 @@ static const char no_stack[] = "[no stack]";
 static void count(struct stack_tally *groups, struct buffer *name, double seconds)
 {
     if (seconds >= 1e-6)
-        stack_tally_add(groups, &(struct thread_id){0}, buffer_string(name), (uint64_t)MIN(1e6 * seconds, 1e18));
+        stack_tally_add(groups, &(struct thread_id){0}, buffer_string(name),
+                        (uint64_t)MIN(1e6 * seconds, 1e18));
     buffer_clear(name);
 }
 
@@ -30,7 +31,8 @@ static void name_folded(struct buffer *name, const struct stack_time *time)
     const struct stack *levels[STACK_DEPTH_LIMIT];
     struct buffer frame = {0};
     text_append_clean(name, time->who.name, '_', ";");
-    for (size_t level = 0, depth = stack_unfold(time->stack, levels); level < MAX(depth, 1); level++) {
+    for (size_t level = 0, depth = stack_unfold(time->stack, levels); level < MAX(depth, 1);
+         level++) {
         buffer_clear(&frame);
         if (depth)
             words_frame(&frame, &levels[level]->frame);
@@ -56,7 +58,8 @@ static struct stack_tally group(const struct stack_times *times, bool by_loss,
     return groups;
 }
 
-void stack_times_table(struct buffer *out, const struct stack_times *times, bool by_loss, size_t top)
+void stack_times_table(struct buffer *out, const struct stack_times *times, bool by_loss,
+                       size_t top)
 {
     struct stack_tally groups = group(times, by_loss, name_line);
     if (groups.total > 0)
@@ -83,6 +86,7 @@ void stack_times_folded(struct buffer *out, const struct stack_times *times, boo
     struct stack_tally groups = group(times, by_loss, name_folded);
     ARRAY_EACH (one, &groups.stacks)
         if (one->count >= 500)
-            buffer_format(out, "%s %llu\n", one->frames, (unsigned long long)(one->count + 500) / 1000);
+            buffer_format(out, "%s %llu\n", one->frames,
+                          (unsigned long long)(one->count + 500) / 1000);
     stack_tally_free(&groups);
 }

@@ -54,7 +54,8 @@ struct area area_take_bottom(struct area *area, int rows);
 struct area area_take_left(struct area *area, int columns);
 struct area area_take_right(struct area *area, int columns);
 
-/* What is unprintable becomes "?", and in ASCII mode each character its nearest. Gives its width.
+/*
+ * What is unprintable becomes "?", and in ASCII mode each character its nearest. Gives its width.
  */
 int area_put(struct area area, int x, int y, uint32_t character, enum style style);
 void area_fill(struct area area, uint32_t character, enum style style);

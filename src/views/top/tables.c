@@ -103,8 +103,9 @@ static void draw_line(struct area *row, const struct column *column, enum style 
     buffer_free(&text);
 }
 
-static void draw_process_row(struct area row, const struct column *column, const struct board *board,
-                             const struct process_row *process, bool is_selected)
+static void draw_process_row(struct area row, const struct column *column,
+                             const struct board *board, const struct process_row *process,
+                             bool is_selected)
 {
     enum style style = is_selected              ? STYLE_SELECTED
                        : process->gpu_index < 0 ? STYLE_DIM
@@ -183,8 +184,8 @@ static int compare_threads(const void *left, const void *right)
     return order ? order : COMPARE(a->tid, b->tid);
 }
 
-static void draw_thread_row(struct area row, const struct column *column,
-                            const struct board *board, const struct board_thread *thread)
+static void draw_thread_row(struct area row, const struct column *column, const struct board *board,
+                            const struct board_thread *thread)
 {
     enum style state_style = thread->state == 'D'   ? STYLE_BAD
                              : thread->state == 'R' ? STYLE_GOOD
@@ -207,9 +208,11 @@ void draw_thread_table(struct area area, struct top_state *state, const struct b
     ARRAY_EACH (thread, &board->threads)
         has_lines |= thread->pid == state->selected_pid && engine_site(board->engine, thread->tid);
     struct column columns[] = {
-        {"TID", 7, 0, 6, false},       {"THREAD", 15, 0, 7, true}, {"S", 1, 0, 3, true},
-        {"CPU", 4, 0, 5, false},       {"", 6, 20, 1, true},       {_("QUEUED"), 7, 0, 2, false},
-        {_("WAITS"), 14, 32, 4, true}, {_("LINE"), 22 * has_lines, 48, 4, true}, {"WCHAN", 14, 32, 0, true},
+        {"TID", 7, 0, 6, false},       {"THREAD", 15, 0, 7, true},
+        {"S", 1, 0, 3, true},          {"CPU", 4, 0, 5, false},
+        {"", 6, 20, 1, true},          {_("QUEUED"), 7, 0, 2, false},
+        {_("WAITS"), 14, 32, 4, true}, {_("LINE"), 22 * has_lines, 48, 4, true},
+        {"WCHAN", 14, 32, 0, true},
     };
     ARRAY(const struct board_thread *) threads = {0};
     ARRAY_EACH (thread, &board->threads)

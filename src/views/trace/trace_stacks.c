@@ -29,12 +29,14 @@ static void end_frames(const struct trace *trace, struct buffer *out, struct tra
     }
 }
 
-static struct trace_stack *open_of(struct trace *trace, struct buffer *out, const struct stack_row *row)
+static struct trace_stack *open_of(struct trace *trace, struct buffer *out,
+                                   const struct stack_row *row)
 {
     ARRAY_EACH (open, &trace->stacks)
         if (open->tid == row->tid)
             return open;
-    struct trace_stack *open = trace->stacks.count < 2 * (size_t)SAMPLE_THREAD_LIMIT ? ARRAY_PUSH(&trace->stacks) : NULL;
+    struct trace_stack *open =
+        trace->stacks.count < 2 * (size_t)SAMPLE_THREAD_LIMIT ? ARRAY_PUSH(&trace->stacks) : NULL;
     if (!open)
         return NULL;
     open->pid = row->pid;
@@ -85,7 +87,10 @@ void trace_end_stacks(struct trace *trace, struct buffer *out, int64_t before_ns
 void trace_add_stacks(struct trace *trace, struct buffer *out, const struct tick *tick)
 {
     const struct stack_row *longest = NULL;
-    trace_end_stacks(trace, out, tick->starts_run ? INT64_MAX : trace->sample.end_ns - longest_silence_ns - tick->elapsed_ns);
+    trace_end_stacks(trace, out,
+                     tick->starts_run
+                         ? INT64_MAX
+                         : trace->sample.end_ns - longest_silence_ns - tick->elapsed_ns);
     ARRAY_EACH (row, &tick->stacks.rows) {
         longest = !longest || row->ms > longest->ms ? row : longest;
         if (row + 1 < tick->stacks.rows.items + tick->stacks.rows.count && row[1].tid == row->tid)

@@ -1,4 +1,5 @@
-/* Stands for each of Microsoft's C headers, which may not be copied. mingw-w64 has the functions.
+/*
+ * Stands for each of Microsoft's C headers, which may not be copied. mingw-w64 has the functions.
  */
 #pragma once
 

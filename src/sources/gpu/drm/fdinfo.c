@@ -31,7 +31,8 @@ static struct engine_counters *engine_named(struct fdinfo *info, const char *nam
     return engine;
 }
 
-/* The prefixes overlap, so the longer ones come first. Gives false for a key that is none of them.
+/*
+ * The prefixes overlap, so the longer ones come first. Gives false for a key that is none of them.
  */
 static bool take_engine(struct fdinfo *info, const char *key, uint64_t number)
 {

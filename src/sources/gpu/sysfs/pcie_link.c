@@ -38,7 +38,8 @@ static bool is_vendors_own(const struct card *card, const char *vendor_file)
 
 enum presence pcie_link_read(const struct card *card, struct gpu_reading *reading)
 {
-    /* Navi and Arc sit behind a switch on the card. The slot's link is that of its upstream port.
+    /*
+     * Navi and Arc sit behind a switch on the card. The slot's link is that of its upstream port.
      */
     const char *port =
         is_vendors_own(card, "../vendor") && is_vendors_own(card, "../../vendor") ? "../../" : "";

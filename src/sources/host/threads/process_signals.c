@@ -1,7 +1,6 @@
 #include "sources/host/threads/process_signals.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/text.h"
 
@@ -125,15 +124,14 @@ static void update_limits(const struct output *out, const struct system_row *row
 }
 
 void process_signals_update(struct signals *signals, struct process *process,
-                            const struct tick *tick)
+                            const struct tick *tick, int cpu_count)
 {
     struct output out = {.signals = signals};
     const struct task_stat *stat = &process->stat;
     snprintf(out.pid, sizeof out.pid, "%d", process->owner.pid);
     update_totals(&out, stat);
     if (process->is_measured && tick->elapsed_ns) {
-        double share = tick_percent(tick, (double)process->ran_ns).number /
-                       (double)sysconf(_SC_NPROCESSORS_ONLN);
+        double share = tick_percent(tick, (double)process->ran_ns).number / cpu_count;
         set_gauge(&out, "process_cpu_usage_percent", measured(share),
                   "CPU use over the last interval; 100 is every core");
     }

@@ -437,10 +437,11 @@ void targets_list(const struct targets *targets, followed_list *list)
 void targets_update_signals(struct targets *targets, struct signals *signals,
                             const struct tick *tick, int root_pid)
 {
+    int cpu_count = (int)sysconf(_SC_NPROCESSORS_ONLN);
     ARRAY_EACH (process, &targets->processes) {
         if (process->has_ended && !process->has_just_ended)
             continue;
         signals_process(signals, process->owner.pid, root_pid);
-        process_signals_update(signals, process, tick);
+        process_signals_update(signals, process, tick, cpu_count);
     }
 }

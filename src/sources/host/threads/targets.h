@@ -15,7 +15,8 @@ struct target_options {
 
 struct targets;
 
-/* Follows the run's targets, and adds a notice for an id that no process has. NULL without memory.
+/*
+ * Follows the run's targets, and adds a notice for an id that no process has. NULL without memory.
  */
 struct targets *targets_open(const struct roots *roots, struct target_options options,
                              struct run_info *info);

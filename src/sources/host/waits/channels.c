@@ -17,7 +17,7 @@
 #include "model/filter.h"
 
 enum {
-    REST_FACTOR = 500, /* a search is followed by this many times its cost without one */
+    REST_FACTOR = 1000, /* a search is followed by this many times its cost without one */
     SEARCH_LIMIT = 32768,
     MISSING_LIMIT = 4096,
 };
@@ -169,7 +169,8 @@ static bool look_up(struct channels *channels, struct channel_index *index, stru
 
 static void find_peers(struct channels *channels, struct far_end end, struct thread_wait *wait)
 {
-    if (!channels->wants_only_kinds && look_up(channels, &channels->family, end, wait) && wait->peer_count == 0)
+    if (!channels->wants_only_kinds && look_up(channels, &channels->family, end, wait) &&
+        wait->peer_count == 0)
         look_up(channels, &channels->strangers, end, wait);
 }
 

@@ -1,4 +1,5 @@
-/* What a TCP socket is for, and who is at its other end. It may block, so it belongs on a worker.
+/*
+ * What a TCP socket is for, and who is at its other end. It may block, so it belongs on a worker.
  */
 #pragma once
 

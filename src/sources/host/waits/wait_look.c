@@ -37,7 +37,7 @@ struct call {
 };
 
 bool wait_read_task_file(const struct wait_lens *lens, const struct wait_subject *subject,
-                           int *fd_plus_one, const char *name, char *text, size_t size)
+                         int *fd_plus_one, const char *name, char *text, size_t size)
 {
     char path[PATH_MAX];
     if (!*fd_plus_one)
@@ -361,8 +361,7 @@ static bool is_running(const struct wait_lens *lens, const struct wait_subject *
 static bool is_still_in(const struct call *call)
 {
     char line[CALL_LINE_SIZE];
-    return wait_read_call(call->lens, call->subject, line) &&
-           strcmp(line, call->line) == 0;
+    return wait_read_call(call->lens, call->subject, line) && strcmp(line, call->line) == 0;
 }
 
 static void name_path(const struct call *call, struct wait_target *target)
@@ -436,7 +435,8 @@ static bool ask_wait_channel(struct wait_lens *lens, struct wait_subject *subjec
                              struct thread_wait *wait)
 {
     char wchan[WCHAN_SIZE];
-    if (!wait_read_task_file(lens, subject, &subject->wchan_fd_plus_one, "wchan", wchan, sizeof wchan))
+    if (!wait_read_task_file(lens, subject, &subject->wchan_fd_plus_one, "wchan", wchan,
+                             sizeof wchan))
         return false;
     enum wait_kind kind = wait_kind_of_state(NULL, wchan);
     if (!has_call && wchan[0] == '0' && is_running(lens, subject))

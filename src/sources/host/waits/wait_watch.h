@@ -26,7 +26,8 @@ bool wait_watch_is_lively(const struct wait_watch *watch);
 /* Has the most important of the threads looked at, or all, without waiting for that. */
 void wait_watch_look(struct wait_watch *watch, bool is_for_all);
 
-/* Picks the threads to watch from here on, and adds their rows. Call after their counters are read.
+/*
+ * Picks the threads to watch from here on, and adds their rows. Call after their counters are read.
  */
 void wait_watch_sample(struct wait_watch *watch, const struct process *processes, size_t count,
                        struct tick *tick, int64_t deadline_ns);

@@ -1,9 +1,9 @@
 /* The kernel's side of the freeze probe: freeze.bpf.c, attached no more than it has to be. */
 #pragma once
 
+#include "sources/kernel/freeze/registers.h"
 #include "sources/kernel/freeze/sampler.h"
 #include "sources/kernel/loader.h"
-#include "sources/kernel/freeze/registers.h"
 
 typedef void record_handler(void *context, const struct record *record);
 

@@ -58,7 +58,8 @@ static uint64_t losses(const struct freeze_probe *probe)
     return probe->tools.hooks.shared->lost + loader_skipped_runs(&probe->tools.hooks.loader);
 }
 
-/* Attaching what was just detached takes tens of milliseconds, so hooks that keep coming back stay.
+/*
+ * Attaching what was just detached takes tens of milliseconds, so hooks that keep coming back stay.
  */
 static enum hook_level level_needed(struct freeze_probe *probe)
 {
