@@ -1,5 +1,6 @@
 """The stacks that are read from real programs: CPython of every version, and native code."""
 
+import collections
 import os
 import shutil
 import subprocess
@@ -77,15 +78,17 @@ def test_threads_and_workers_have_their_lines_and_names(launch, python):
 def test_frames_that_have_ended_are_not_told_under_another_caller(launch, python):
     run = launch(python, WORKLOAD, "churn")
 
-    def pairs():
-        found = [[function for function, _ in lines_in(sample, WORKLOAD)][:2]
-                 for sample in samples_of(run.run)]
-        return [pair for pair in found if pair and pair[0].endswith("_leaf")]
-    wait_for(lambda: len(pairs()) >= 5)
+    def leaf_ms():
+        """By whether the caller is the right one."""
+        found = collections.Counter()
+        for sample in samples_of(run.run):
+            leaf, caller, *_ = [function for function, _ in lines_in(sample, WORKLOAD)] + ["", ""]
+            found[leaf == caller + "_leaf"] += sample.ms * leaf.endswith("_leaf")
+        return found
+    wait_for(lambda: sum(leaf_ms().values()) >= 1000)
     run.finish()
-    wrong = [pair for pair in pairs() if pair[0] != pair[1] + "_leaf"]
     # A frame that is replaced by its like in the very moment of the copy cannot be told.
-    assert len(wrong) <= len(pairs()) / 5
+    assert leaf_ms()[False] <= leaf_ms()[True] / 10
 
 
 def test_code_at_a_reused_address_has_its_own_name(launch, python):

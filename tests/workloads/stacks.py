@@ -47,11 +47,11 @@ def family():
 
 
 def left_leaf():
-    pass
+    return [*range(9)]
 
 
 def right_leaf():
-    pass
+    return [*range(9)]
 
 
 def left():
