@@ -226,6 +226,11 @@ def work_as_child(story, pid, seconds, loads, index=0):
                                          procs={pid: ("rank", 2000, index)})
 
 
+@pytest.mark.parametrize("cpu, wakes, status", [(5, 60, "unknown"), (0, 0, "hung")])
+def test_without_a_load_or_progress_a_lively_loop_is_not_hung(gpuwhy, cpu, wakes, status):
+    assert Story(gpuwhy).play(10, None, thread(cpu=cpu, wakes=wakes, waits="pipe")).explain()["status"] == status
+
+
 def test_a_wait_that_a_later_process_outlived_is_no_hang(gpuwhy):
     story = work_as_child(Story(gpuwhy), 201, 20, [95, 0])
     story.play(4, [0, 0], thread(), child(201, waits="network"), procs={201: ("rank", 2000)})

@@ -14,6 +14,9 @@ static const double moving_cpu = 0.1, moving_mib_s = 0.5;
 /* In percent. A higher load is slow work, unless the feeder runs less than the second. */
 static const double residual_load = 3, still_feeder = 0.3;
 
+/* With no load and no progress to go by, a feeder that uses this much of a core is in its loop. */
+static const double lively_cpu = 0.01;
+
 static void retire(struct stops *stops, const struct finding *stop)
 {
     double *longest_s = &stops->longest_s[stop->root_cause];
@@ -41,7 +44,9 @@ void stops_take_dip(struct stops *stops, const struct dip *dip, double stopped_s
     ARRAY_EACH (episode, &dip->episodes) {
         struct finding stop = *episode, *last = &stops->last;
         stop.seconds = MIN(stop.seconds, stopped_s);
-        if (!is_a_wait(&stop))
+        bool may_be_at_work = !dip->shortfall && dip->sums.of[SUM_LOADED_S] <= 0 &&
+                              finding_figure(&stop, FIGURE_FEEDER_RUNNING).number >= lively_cpu;
+        if (!is_a_wait(&stop) || may_be_at_work)
             continue;
         if (last->seconds > 0 && stop.end_ns - last->end_ns > teardown_ns) {
             retire(stops, last);

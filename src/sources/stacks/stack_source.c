@@ -43,7 +43,7 @@ typedef ARRAY(struct known_thread) known_list;
 
 struct stack_source {
     struct stack_sampler *sampler;
-    bool may_be_native;
+    enum stack_effort effort;
     known_list threads, former_threads; /* the tick's rows have the names of the second */
     struct idmap thread_by_tid, former_by_tid;
     ARRAY(struct sampled_thread) wanted;
@@ -61,7 +61,7 @@ struct stack_source *stack_source_open(const char *procfs, enum stack_effort eff
         return NULL;
     }
     if (source)
-        source->may_be_native = efforts[effort].native_share > 0;
+        source->effort = effort;
     return source;
 }
 
@@ -252,5 +252,6 @@ void stack_source_sample(struct stack_source *source, struct tick *tick, struct 
     tell_obstacles(source, harvest, tick);
     choose_threads(source, tick);
     stack_sampler_follow(source->sampler, source->wanted.items, source->wanted.count,
-                         wants_native && source->may_be_native);
+                         source->effort == STACKS_FOR_A_LOOK ||
+ (wants_native && efforts[source->effort].native_share > 0));
 }
