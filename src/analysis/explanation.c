@@ -1,5 +1,7 @@
 #include "analysis/explanation.h"
 
+#include <math.h>
+
 #include "analysis/ramp.h"
 
 const char *status_name(enum status status)
@@ -22,9 +24,15 @@ double explanation_share(const struct explanation *explanation, double gpu_secon
 }
 
 /* The GPUs of a row lose their time side by side, and the others may be waiting for them. */
+static const double stack_sample_s = 0.01;
+
 double explanation_speedup(const struct explanation *explanation, const struct loss *loss)
 {
     double lost_s = MAX(loss->finding.lost_s, loss->reach_s);
+    /* It is a bound, and a line's time is a count of samples: so two deviations are added. */
+    if (code_profile_site(&loss->finding.code))
+        lost_s +=
+            2 * sqrt(stack_sample_s * lost_s * MAX(1 - ratio(lost_s, explanation->running_s), 0));
     /* The longer a run, the less its start counts, so that is no part of what could be faster. */
     double share = (loss->finding.phase == PHASE_RUNNING ? ratio(lost_s, explanation->running_s)
                                                          : explanation_share(explanation, lost_s)) *

@@ -213,9 +213,11 @@ const char *advice_for_code(const struct finding *finding)
 bool stacks_are_missed(const struct explanation *explanation, const struct finding *culprit)
 {
     bool lacks_line = culprit && culprit->chain_length > 0 && !code_profile_site(&culprit->code);
+    bool lacks_running = explanation->status == STATUS_UNKNOWN ||
+                         (lacks_line && culprit->root_cause == CAUSE_CPU_BOUND);
     for (enum stack_obstacle obstacle = 1; obstacle < OBSTACLE_COUNT; obstacle++)
         if (explanation->withheld[obstacle].count > 0 &&
-            (obstacle == OBSTACLE_NO_PERF ? lacks_line && culprit->root_cause == CAUSE_CPU_BOUND
+            (obstacle == OBSTACLE_NO_PERF ? lacks_running
                                           : lacks_line || explanation->stack_reads == 0))
             return true;
     return false;

@@ -110,14 +110,15 @@ def test_root_without_the_right_to_trace_is_told_of_the_container(gpuwhy, progra
 
 YAMA = """
 mkdir -p /etc && echo 'user:x:1000:1000::/tmp:/bin/sh' >/etc/passwd && chmod 1777 /tmp
-su user -c 'sleep 1000 | exec loop' &
+cp /bin/loop /tmp/loop
+su user -c 'sleep 1000 | exec /tmp/loop' &
 while ! pid=$(pidof loop); do sleep 0.1; done
 for scope in 0 1 2 3; do
     echo $scope >/proc/sys/kernel/yama/ptrace_scope
     echo "=== user $scope" && su user -c "gpuwhy now $pid -d 2"
     echo "=== root $scope" && gpuwhy now $pid -d 2
     [ $scope = 1 ] || continue
-    echo "=== run" && su user -c 'sleep 3 | gpuwhy run -q --listen-port off -o x -- loop && gpuwhy stacks x'
+    echo "=== run" && su user -c 'sleep 3 | gpuwhy run -q --listen-port off -o x -- /tmp/loop && gpuwhy stacks x'
 done
 """
 
@@ -129,6 +130,7 @@ def test_each_of_yamas_scopes_has_its_remedy(tmp_path):
         run_in_guest("6.12", tmp_path, [GPUWHY, tmp_path / "loop"], YAMA, icount_shift=None)).items()}
     for title in "user 0", "root 0", "root 1", "root 2", "run":
         assert "await_input (native_loop.c:" in said[title] and "Yama" not in said[title], title
+    assert "perf_event_paranoid=2" in said["user 0"] and "crunch (native_loop.c:" in said["root 0"]
     assert "Use sudo, start the program with gpuwhy run" in said["user 1"]
     assert "sudo sysctl kernel.yama.ptrace_scope=0" in said["user 1"] and "only root" in said["user 2"]
     assert "until the next boot" in said["user 3"] and "until the next boot" in said["root 3"]

@@ -131,11 +131,18 @@ void code_profile_merge(struct code_profile *profile, double lost_s,
     keep(profile, entries, lost_s < other_s ? profile : other);
 }
 
-static double share_of_function(const struct entries *entries, uint64_t function)
+/* Whatever its lines were doing beneath. */
+static double share_of_function(const struct entries *entries, size_t position)
 {
+    const struct site *site = sites_get(entries->sites, entries->shares[position].site);
     double share = 0;
-    for (size_t i = 0; i < entries->count; i++)
-        share += function_of(entries, i) == function ? entries->shares[i].share : 0;
+    for (size_t i = 0; site && i < entries->count; i++) {
+        const struct site *other = sites_get(entries->sites, entries->shares[i].site);
+        if (other && (other->function == site->function ||
+                      (other->caller == site->caller &&
+                       frames_share_function(&other->line->frame, &site->line->frame))))
+            share += entries->shares[i].share;
+    }
     return share;
 }
 
@@ -162,8 +169,7 @@ static void roll_up(struct entries *entries, double least_share)
         deepest = 0;
         for (size_t i = 0; i < rolled.count; i++) {
             int depth = depth_of(&rolled, i);
-            if (depth <= deepest ||
-                share_of_function(&rolled, function_of(&rolled, i)) >= least_share)
+            if (depth <= deepest || share_of_function(&rolled, i) >= least_share)
                 continue;
             chosen = i;
             deepest = depth;
@@ -174,7 +180,7 @@ static void roll_up(struct entries *entries, double least_share)
     size_t count = entries->count;
     entries->count = 0;
     for (size_t i = 0; i < count; i++) {
-        bool is_large = share_of_function(&rolled, function_of(&rolled, i)) >= least_share;
+        bool is_large = share_of_function(&rolled, i) >= least_share;
         entries->shares[entries->count++] = is_large ? copies[i] : entries->shares[i];
         move(entries, entries->count - 1, entries->shares[entries->count - 1].site);
     }

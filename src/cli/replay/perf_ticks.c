@@ -45,7 +45,8 @@ bool perf_ticks_read(struct perf_ticks *ticks, const char *prefix,
         add_windows(ticks, explanation, steady->start_ns, MIN(steady->seconds, longest_steady_s));
     episode_picks picks = explanation_longest(explanation, EPISODES_READ);
     ARRAY_EACH (episode, &picks)
-        if ((*episode)->root_cause == CAUSE_CPU_BOUND || (*episode)->root_cause == CAUSE_CPU_STARVED)
+        if ((*episode)->root_cause == CAUSE_CPU_BOUND ||
+            (*episode)->root_cause == CAUSE_CPU_STARVED)
             add_windows(ticks, explanation, (*episode)->start_ns - (int64_t)(lead_s * NS_PER_S),
                         lead_s + MIN((*episode)->seconds, longest_episode_s));
     ARRAY_FREE(&picks);

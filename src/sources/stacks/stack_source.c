@@ -14,7 +14,7 @@ enum {
 static const struct sampling_effort efforts[] = {
     [STACKS_FOR_SERVING] = {50 * NS_PER_MS, 0.003, 0},
     [STACKS_FOR_WATCHING] = {50 * NS_PER_MS, 0.003, 0.001},
-    [STACKS_FOR_RECORDING] = {10 * NS_PER_MS, 0.005, 0.001},
+    [STACKS_FOR_RECORDING] = {10 * NS_PER_MS, 0.004, 0.001},
     [STACKS_FOR_A_LOOK] = {5 * NS_PER_MS, 0.1, 0.1},
 };
 
@@ -253,5 +253,5 @@ void stack_source_sample(struct stack_source *source, struct tick *tick, struct 
     choose_threads(source, tick);
     stack_sampler_follow(source->sampler, source->wanted.items, source->wanted.count,
                          source->effort == STACKS_FOR_A_LOOK ||
- (wants_native && efforts[source->effort].native_share > 0));
+                             (wants_native && efforts[source->effort].native_share > 0));
 }
