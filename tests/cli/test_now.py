@@ -129,7 +129,7 @@ def test_each_of_yamas_scopes_has_its_remedy(tmp_path):
     said = {title: flat(text) for title, text in sections_of(
         run_in_guest("6.12", tmp_path, [GPUWHY, tmp_path / "loop"], YAMA, icount_shift=None)).items()}
     for title in "user 0", "root 0", "root 1", "root 2", "run":
-        assert "await_input (native_loop.c:" in said[title] and "Yama" not in said[title], title
+        assert "poll_input (native_loop.c:" in said[title] and "Yama" not in said[title], title
     assert "perf_event_paranoid=2" in said["user 0"] and "crunch (native_loop.c:" in said["root 0"]
     assert "Use sudo, start the program with gpuwhy run" in said["user 1"]
     assert "sudo sysctl kernel.yama.ptrace_scope=0" in said["user 1"] and "only root" in said["user 2"]

@@ -190,8 +190,9 @@ def test_native_threads_have_their_lines_whether_blocked_or_running(launch, tmp_
                    check=True)
     at, run = marked_lines(NATIVE), launch(tmp_path / "loop")
     blocked = await_samples(run.run, lambda sample: sample.wait == "pipe" and lines_in(sample, NATIVE))[0]
-    assert lines_in(blocked, NATIVE)[:2] == [("await_input", at["poll"]), ("take_turn", at["turn"])]
-    assert lines_in(blocked, NATIVE)[2][0] == "main"
+    assert lines_in(blocked, NATIVE)[:3] == [
+        ("poll_input", at["poll"]), ("await_input", at["await"]), ("take_turn", at["turn"])]
+    assert lines_in(blocked, NATIVE)[3][0] == "main"
     wait_for(lambda: run.run.events("no_stacks") or [
         sample for sample in samples_of(run.run) if sample.wait == "run"
         and lines_in(sample, NATIVE)[:1] == [("crunch", at["crunch"])] and len(lines_in(sample, NATIVE)) == 3])

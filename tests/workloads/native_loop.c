@@ -4,9 +4,14 @@
 
 static volatile uint64_t sum;
 
+__attribute__((always_inline)) static inline int poll_input(void)
+{
+    return poll(&(struct pollfd){0, POLLIN, 0}, 1, 30); /* at: poll */
+}
+
 __attribute__((noinline)) static int await_input(void)
 {
-    int count = poll(&(struct pollfd){0, POLLIN, 0}, 1, 30); /* at: poll */
+    int count = poll_input(); /* at: await */
     return count + (int)(sum & 0);
 }
 

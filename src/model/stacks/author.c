@@ -35,7 +35,8 @@ static bool is_standard_library(const char *path)
 }
 
 static const char *const installed[] = {
-    "site-packages/", "dist-packages/", ".egg/", "/torchinductor_", "/.triton/", NULL,
+    "site-packages/", "dist-packages/",  ".egg/", "/torchinductor_",
+    "/.triton/",      "include/gpuwhy/", NULL,
 };
 
 static enum author author_of_python(const struct code_frame *frame)

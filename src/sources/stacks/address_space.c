@@ -56,6 +56,7 @@ static void forget_files(struct address_space *space)
         free(file->path);
         free(file->image);
         ARRAY_FREE(&file->symbols.sorted);
+        source_lines_free(&file->lines);
     }
     ARRAY_FREE(&space->files);
     space->dwfl = NULL;

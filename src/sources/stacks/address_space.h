@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "model/freezes/stacks.h"
+#include "sources/stacks/source_lines.h"
 #include "sources/stacks/symbols.h"
 
 struct code_file {
@@ -12,11 +13,7 @@ struct code_file {
     void *image; /* of the vDSO, which has no file */
     Dwfl_Module *module;
     struct symbols symbols;
-    enum {
-        LINES_UNASKED,
-        LINES_ABSENT,
-        LINES_PRESENT
-    } lines;
+    struct source_lines lines;
 };
 
 /* Zeroed, with the first three set. */

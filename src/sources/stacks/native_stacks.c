@@ -1,7 +1,6 @@
 #include "sources/stacks/native_stacks.h"
 
 #include <errno.h>
-#include <gelf.h>
 
 #include "base/text.h"
 #include "model/stacks/author.h"
@@ -9,9 +8,7 @@
 #include "sources/stacks/remote.h"
 
 enum {
-    BENEATH_PYTHON_LIMIT = 40,
-    /* libdw unpacks all of a file's debugging information before it gives one line. */
-    DEBUG_INFO_LIMIT = 64 << 20,
+    BENEATH_PYTHON_LIMIT = 40
 };
 
 static struct address_space *space_of(struct native_stacks *stacks, int pid, int tid)
@@ -57,44 +54,34 @@ static bool copy_blocked(struct native_stacks *stacks, struct native_thread thre
     return copy->size > 0 && thread.instruction > 0;
 }
 
-static bool has_small_line_table(Dwfl_Module *module)
+static bool is_users(const char *file)
 {
-    Elf *elf = dwfl_module_getelf(module, &(GElf_Addr){0});
-    size_t names = 0;
-    GElf_Shdr header;
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && strcmp(name, ".debug_info") == 0)
-            return header.sh_size < DEBUG_INFO_LIMIT / (header.sh_flags & SHF_COMPRESSED ? 4 : 1);
-    }
-    return false;
+    return author_of(&(struct code_frame){"", file, .line = 1, .is_native = true}) == AUTHOR_USER;
 }
 
-static bool is_users(const char *function, const char *file)
+static void add_frame(struct native_stacks *stacks, const char *function, const char *file,
+                      int line)
 {
-    return author_of(&(struct code_frame){function, file, .line = 1, .is_native = true}) ==
-           AUTHOR_USER;
+    if (stacks->depth == STACK_DEPTH_LIMIT)
+        return;
+    char *symbol = stacks->symbols[stacks->depth];
+    text_copy(symbol, FUNCTION_NAME_SIZE, *function ? function : "?");
+    stacks->frames[stacks->depth++] = code_frame_of(symbol, file, line, true);
 }
 
-static struct code_frame frame_at(struct code_address place, uint64_t address, char *symbol)
+static void add_frames_at(struct native_stacks *stacks, struct code_address place, uint64_t address)
 {
     struct code_file *file = place.file;
-    text_copy(symbol, FUNCTION_NAME_SIZE, *place.symbol ? place.symbol : "?");
-    if (!file)
-        return code_frame_of(symbol, "", 0, true);
-    if (file->lines == LINES_UNASKED)
-        file->lines = file->module && is_users("", file->path) && has_small_line_table(file->module)
-                          ? LINES_PRESENT
-                          : LINES_ABSENT;
-    int line = 0;
-    Dwfl_Line *row =
-        file->lines == LINES_PRESENT ? dwfl_module_getsrc(file->module, address) : NULL;
-    const char *source = row ? dwfl_lineinfo(row, NULL, &line, NULL, NULL, NULL) : NULL;
-    /* A line of the system's headers has been inlined into the function. */
-    bool has_line = source && line > 0 && is_users(symbol, source);
-    return code_frame_of(symbol, has_line ? source : file->path, has_line ? line : 0, true);
+    const struct source_line *source = file && file->module && is_users(file->path)
+                                           ? source_lines_at(&file->lines, file->module, address)
+                                           : NULL;
+    for (; source && source->function; source++)
+        if (source->file && source->line > 0)
+            add_frame(stacks, source->function, source->file, source->line);
+    if (source && source->file && source->line > 0)
+        add_frame(stacks, place.symbol, source->file, source->line);
+    else
+        add_frame(stacks, place.symbol, file ? file->path : "", 0);
 }
 
 static bool is_interpreter_loop(const char *symbol)
@@ -117,8 +104,7 @@ static void name_frames(struct native_stacks *stacks, const struct address_space
         nameless_file = *place.symbol ? NULL : place.file;
         if (is_interpreter || (is_repeated && place.file))
             continue;
-        stacks->frames[stacks->depth] = frame_at(place, address, stacks->symbols[stacks->depth]);
-        stacks->depth++;
+        add_frames_at(stacks, place, address);
     }
     if (unwound->is_cut && !thread.python_end)
         stacks->frames[stacks->depth++] = code_frame_of(STACK_GOES_ON, "", 0, true);
