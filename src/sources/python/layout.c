@@ -7,20 +7,20 @@
 /* tests/vendor/python_layout.c holds these against each version's headers. */
 /* clang-format off */
 static const struct python_layout layouts[] = {
-    {9, .runtime = {32, 360}, .interpreter = {0, 8, 816}, .thread = {8, 24, 176},
-     .frame = {24, 32, 104, 360, .state = 116}, .code = {112, 104, 64, 120, 40, 48},
+    {9, .runtime = {32, 360}, .interpreter = {0, 8, .collecting = 816}, .thread = {8, 24, .id = 176},
+     .frame = {24, 32, 104, 360, .state = 116}, .code = {112, 104, 64, 120, 40, 48, 0},
      .object = {8, 16, 32, 24}, .string = {16, 32, 48, 72}, .type = {24, 288, 864},
      .dict = {32, 40, .keys_size = 8, .keys_count = 32, .keys_indices = 40}},
-    {10, .runtime = {32, 360}, .interpreter = {0, 8, 816}, .thread = {8, 24, 176},
-     .frame = {24, 32, 96, 352, .state = 108}, .code = {112, 104, 64, 120, 40, 48},
+    {10, .runtime = {32, 360}, .interpreter = {0, 8, .collecting = 816}, .thread = {8, 24, .id = 176},
+     .frame = {24, 32, 96, 352, .state = 108}, .code = {112, 104, 64, 120, 40, 48, 0},
      .object = {8, 16, 32, 24}, .string = {16, 32, 48, 72}, .type = {24, 288, 872},
      .dict = {32, 40, .keys_size = 8, .keys_count = 32, .keys_indices = 40}},
-    {11, .runtime = {40, 368}, .interpreter = {0, 16, 848}, .thread = {8, 56, 152, 160},
-     .cframe_frame = 8, .frame = {48, 32, 56, 72, .state = 69}, .code = {120, 112, 32, 136, 72, 184},
+    {11, .runtime = {40, 368}, .interpreter = {0, 16, .collecting = 848}, .thread = {8, 56, 152, 160},
+     .cframe_frame = 8, .frame = {48, 32, 56, 72, .state = 69}, .code = {120, 112, 32, 136, 72, 184, 0},
      .object = {8, 16, 32, 24}, .string = {16, 32, 48, 72}, .type = {24, 288, 872},
      .dict = {32, 40, 24, 0, 9, 10, 24, 32}},
-    {12, .runtime = {40}, .interpreter = {0, 72, 312, 384}, .thread = {8, 56, 136, 144},
-     .gil_holder = 8, .frame = {8, 0, 56, 72, .state = 70}, .code = {120, 112, 32, 136, 68, 192},
+    {12, .runtime = {40, 0}, .interpreter = {0, 72, 312, .gil = 384}, .thread = {8, 56, 136, 144},
+     .gil_holder = 8, .frame = {8, 0, 56, 72, .state = 70}, .code = {120, 112, 32, 136, 68, 192, 0},
      .object = {8, 16, 32, 24}, .string = {16, 32, 40, 56}, .type = {24, 288, 880},
      .dict = {32, 40, 24, 0, 9, 10, 24, 32}},
 

@@ -112,8 +112,9 @@ static void search(const char *procfs, struct stack_process *process, int64_t no
     process->runtime = python_runtime_find(procfs, process->pid);
     if (process->runtime.presence == PYTHON_UNKNOWN_VERSION)
         process->obstacle = OBSTACLE_PYTHON_VERSION;
-    process->python = (struct python_process){.heap = {process->pid, process->runtime.layout},
-                                              .runtime = process->runtime.address};
+    process->python =
+        (struct python_process){.heap = {process->pid, .layout = process->runtime.layout},
+                                .runtime = process->runtime.address};
 }
 
 bool stack_process_prepare(struct stack_lens *lens, struct stack_process *process, int64_t now_ns)
