@@ -5,6 +5,7 @@
 #include "views/basic_words.h"
 #include "views/code_words.h"
 #include "views/terminal.h"
+#include "views/text/stacks_text.h"
 
 static const char no_stack[] = "[no stack]";
 
@@ -66,18 +67,7 @@ void stack_times_table(struct buffer *out, const struct stack_times *times, bool
         buffer_format(out, "%s%s\n", out->length ? "\n" : "",
                       by_loss ? _("Lines, by the GPU time that they lost:")
                               : _("Lines, by the time that threads spent there:"));
-    for (size_t i = 0; i < MIN(groups.stacks.count, top); i++) {
-        const struct counted_stack *one = &groups.stacks.items[i];
-        buffer_format(out, "%8.2f s %5.1f%%  ", (double)one->count / 1e6,
-                      100.0 * (double)one->count / (double)groups.total);
-        terminal_text(out, one->frames);
-        buffer_char(out, '\n');
-    }
-    if (groups.stacks.count > top) {
-        buffer_format(out, "%19s", "");
-        buffer_format(out, _("and %zu more"), groups.stacks.count - top);
-        buffer_char(out, '\n');
-    }
+    stacks_text_rows(out, &groups, true, top);
     stack_tally_free(&groups);
 }
 

@@ -59,23 +59,32 @@ static struct stack_tally group(const struct stack_tally *samples, stack_namer *
     return groups;
 }
 
+void stacks_text_rows(struct buffer *out, const struct stack_tally *groups, bool counts_us,
+                      size_t top)
+{
+    for (size_t i = 0; i < MIN(groups->stacks.count, top); i++) {
+        const struct counted_stack *one = &groups->stacks.items[i];
+        if (counts_us)
+            buffer_format(out, "%8.2f s", (double)one->count / 1e6);
+        else
+            buffer_format(out, "%8llu", (unsigned long long)one->count);
+        buffer_format(out, " %5.1f%%  ", 100.0 * (double)one->count / (double)groups->total);
+        terminal_text(out, one->frames);
+        buffer_char(out, '\n');
+    }
+    if (groups->stacks.count > top) {
+        buffer_format(out, "%*s", counts_us ? 19 : 17, "");
+        buffer_format(out, _("and %zu more"), groups->stacks.count - top);
+        buffer_char(out, '\n');
+    }
+}
+
 static void append_groups(struct buffer *out, const char *title, const struct stack_tally *samples,
                           stack_namer *namer, size_t top)
 {
     struct stack_tally groups = group(samples, namer);
     buffer_format(out, "\n%s\n", title);
-    for (size_t i = 0; i < MIN(groups.stacks.count, top); i++) {
-        const struct counted_stack *one = &groups.stacks.items[i];
-        buffer_format(out, "%8llu %5.1f%%  ", (unsigned long long)one->count,
-                      100.0 * (double)one->count / (double)groups.total);
-        terminal_text(out, one->frames);
-        buffer_char(out, '\n');
-    }
-    if (groups.stacks.count > top) {
-        buffer_format(out, "%17s", "");
-        buffer_format(out, _("and %zu more"), groups.stacks.count - top);
-        buffer_char(out, '\n');
-    }
+    stacks_text_rows(out, &groups, false, top);
     stack_tally_free(&groups);
 }
 
