@@ -221,6 +221,12 @@ def test_damaged_stacks_cost_only_their_lines(gpuwhy, damage):
     assert loss["root_cause"] == "cpu_bound" and place_of(loss) in (None, ("validate", 50))
 
 
+def test_stacks_without_their_first_line_are_refused_with_the_cause(gpuwhy):
+    story = stalling(gpuwhy)
+    story.lines["stacks"] = story.lines["stacks"][1:]
+    assert "its first line is damaged or missing" in story.save().run("stacks", code=1).err
+
+
 def test_top_shows_the_line_of_a_replayed_process(gpuwhy, screen):
     screen("top", stalling(gpuwhy).prefix).press("Space", "End").shows("LINE", "train (train.py:20)")
 

@@ -1,4 +1,5 @@
 /* gpuwhy stacks */
+#include <sys/stat.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -138,6 +139,11 @@ static bool show_own(struct request *request, struct error *error)
         return false;
     bool has_any = times->list.count > 0;
     stack_times_finish(times, &study->explained.explanation);
+    const char *path = study->files.paths[FILE_STACKS];
+    struct stat status;
+    if (!has_any && stat(path, &status) == 0 && status.st_size > 0)
+        return error_set(
+            error, "%s has no stack that can be read: its first line is damaged or missing", path);
     if (!has_any)
         return error_set(error,
                          "%s has no stacks; gpuwhy explain says why, if anything kept them from us",
