@@ -24,7 +24,8 @@ down(34)
 
 
 def reads_in(prefix: Path) -> int:
-    return sum(json.loads(line).get("reads", 0) for line in open(f"{prefix}-stacks.ndjson") if line[-1] == "\n")
+    whole_lines = Path(f"{prefix}-stacks.ndjson").read_text().split("\n")[:-1]
+    return sum(json.loads(line).get("reads", 0) for line in whole_lines)
 
 
 def stack_sample(folder: Path, samples: int) -> None:
@@ -51,7 +52,8 @@ def stack_sample(folder: Path, samples: int) -> None:
 
 
 def own_cpu_ms(pid: int) -> float:
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e6
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e6
 
 
 def perform_job(scratch: Path, python: str, is_bare: bool, seconds: int) -> tuple[float, float]:

@@ -39,8 +39,9 @@ def train(index: int, rates: "multiprocessing.Queue[float]") -> None:
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "This DataLoader will create")
     torch.set_num_threads(1)
-    results: "multiprocessing.Queue[float]" = multiprocessing.get_context("fork").Queue()
-    trainers = [multiprocessing.get_context("fork").Process(target=train, args=(i, results)) for i in range(8)]
+    context = multiprocessing.get_context("fork")
+    results: "multiprocessing.Queue[float]" = context.Queue()
+    trainers = [context.Process(target=train, args=(i, results)) for i in range(8)]
     for trainer in trainers:
         trainer.start()
     Path("parent").write_text(str(os.getppid()))

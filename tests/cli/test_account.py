@@ -228,7 +228,8 @@ def work_as_child(story, pid, seconds, loads, index=0):
 
 @pytest.mark.parametrize("cpu, wakes, status", [(5, 60, "unknown"), (0, 0, "hung")])
 def test_without_a_load_or_progress_a_lively_loop_is_not_hung(gpuwhy, cpu, wakes, status):
-    assert Story(gpuwhy).play(10, None, thread(cpu=cpu, wakes=wakes, waits="pipe")).explain()["status"] == status
+    story = Story(gpuwhy).play(10, None, thread(cpu=cpu, wakes=wakes, waits="pipe"))
+    assert story.explain()["status"] == status
 
 
 def test_a_wait_that_a_later_process_outlived_is_no_hang(gpuwhy):

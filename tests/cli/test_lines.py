@@ -12,7 +12,8 @@ from support.stories import MAIN, Story, child, explained, largest_loss, thread
 TORCH = "/env/lib/python3.12/site-packages/torch"
 LOOP = "train train.py {}, <module> train.py 90".format
 SYNC = f"synchronize {TORCH}/cuda/__init__.py 900, {LOOP(20)}"
-NEXT_BATCH = f"poll /usr/lib/python3.12/selectors.py 9, __next__ {TORCH}/utils/data/dataloader.py 7, {LOOP(10)}"
+NEXT_BATCH = ("poll /usr/lib/python3.12/selectors.py 9, "
+              f"__next__ {TORCH}/utils/data/dataloader.py 7, {LOOP(10)}")
 FETCHED = f"__getitem__ data.py 20, fetch {TORCH}/utils/data/_utils/fetch.py 52"
 TRAINING = thread(cpu=100, wakes=30, at=[(1, "run", SYNC)])
 
@@ -53,7 +54,8 @@ def test_two_functions_share_a_loss_as_they_caused_it(story):
 
 
 def test_the_lines_of_one_function_are_one_loss(story):
-    lines = [(share, f"tokenize train.py {line}, {LOOP(12)}") for share, line in [(0.15, 7), (0.1, 8), (0.05, 9)]]
+    lines = [(share, f"tokenize train.py {line}, {LOOP(12)}")
+             for share, line in [(0.15, 7), (0.1, 8), (0.05, 9)]]
     loss = largest_loss(story.play(60, 70, spinning(*lines, (0.7, SYNC))).explain())
     assert place_of(loss) == ("tokenize", 7) and loss["share"] == pytest.approx(0.3, abs=0.03)
     assert "tokenize (train.py:7, 8)" in loss["summary"]
@@ -101,9 +103,11 @@ def test_a_wait_for_the_backward_thread_is_no_lock(story):
         (0.6, "futex", f"backward {TORCH}/autograd/__init__.py 9, {LOOP(15)}"),
         (0.3, "run", f"clip train.py 5, {LOOP(16)}"), (0.1, "run", SYNC)])
     backward = thread(102, "pt_autograd_0", cpu=60, waits="futex", wakes=20, at=[
-        (0.6, "run", f"synchronize {TORCH}/cuda/__init__.py 900"), (0.4, "futex", f"idle {TORCH}/queue.py 1")])
+        (0.6, "run", f"synchronize {TORCH}/cuda/__init__.py 900"),
+        (0.4, "futex", f"idle {TORCH}/queue.py 1")])
     answer = story.play(30, 70, feeder, backward).explain()
-    assert (largest_loss(answer)["root_cause"], place_of(largest_loss(answer))) == ("cpu_bound", ("clip", 5))
+    loss = largest_loss(answer)
+    assert (loss["root_cause"], place_of(loss)) == ("cpu_bound", ("clip", 5))
 
 
 def test_a_loop_that_never_waits_is_charged_where_its_load_falls(story):
@@ -115,19 +119,22 @@ def test_a_loop_that_never_waits_is_charged_where_its_load_falls(story):
 
 
 def waiting_for_workers(story, *places):
-    trainer = thread(cpu=60, waits="pipe:201+202", wakes=20, at=[(0.6, "run", SYNC), (0.4, "pipe", NEXT_BATCH)])
-    workers = [child(pid, "pt_data_worker", cpu=100, wakes=10, at=[(share, "run", at) for share, at in places])
-               for pid in (201, 202)]
+    trainer = thread(cpu=60, waits="pipe:201+202", wakes=20,
+                     at=[(0.6, "run", SYNC), (0.4, "pipe", NEXT_BATCH)])
+    running = [(share, "run", at) for share, at in places]
+    workers = [child(pid, "pt_data_worker", cpu=100, wakes=10, at=running) for pid in (201, 202)]
     return story.play(30, 60, trainer, *workers).explain()
 
 
 def test_a_trainer_that_waits_for_workers_is_charged_to_their_line(story):
-    answer = waiting_for_workers(story, (0.7, f"decode data.py 41, {FETCHED}"), (0.3, f"crop data.py 9, {FETCHED}"))
+    answer = waiting_for_workers(story, (0.7, f"decode data.py 41, {FETCHED}"),
+                                 (0.3, f"crop data.py 9, {FETCHED}"))
     loss = largest_loss(answer)
     assert (place_of(loss), loss["waiter_code"]["line"]) == (("decode", 41), 10)
     assert "waiting for its DataLoader" in loss["summary"] and "num_workers" in loss["advice"]
     # Without decoding the workers keep up, and then none of the wait is left.
-    assert loss["share"] == pytest.approx(0.28, abs=0.03) and loss["speedup"] == pytest.approx(1 / 0.6, abs=0.08)
+    assert loss["share"] == pytest.approx(0.28, abs=0.03)
+    assert loss["speedup"] == pytest.approx(1 / 0.6, abs=0.08)
 
 
 def test_workers_with_only_a_packages_code_leave_the_trainers_line(story):
@@ -170,8 +177,8 @@ def test_a_hang_has_its_line_although_a_still_thread_has_few_rows(gpuwhy):
 
 
 def stalling(gpuwhy, function="validate"):
-    story = Story(gpuwhy).play(8, 100, TRAINING).play(4, 0, spinning((1, f"{function} train.py 50, {LOOP(30)}")))
-    return story.play(8, 100, TRAINING).save()
+    stall = spinning((1, f"{function} train.py 50, {LOOP(30)}"))
+    return Story(gpuwhy).play(8, 100, TRAINING).play(4, 0, stall).play(8, 100, TRAINING).save()
 
 
 def folded(story, *words):

@@ -118,14 +118,16 @@ for scope in 0 1 2 3; do
     echo "=== user $scope" && su user -c "gpuwhy now $pid -d 2"
     echo "=== root $scope" && gpuwhy now $pid -d 2
     [ $scope = 1 ] || continue
-    echo "=== run" && su user -c 'sleep 3 | gpuwhy run -q --listen-port off -o x -- /tmp/loop && gpuwhy stacks x'
+    echo "=== run"
+    su user -c 'sleep 3 | gpuwhy run -q --listen-port off -o x -- /tmp/loop && gpuwhy stacks x'
 done
 """
 
 
 @pytest.mark.slow
 def test_each_of_yamas_scopes_has_its_remedy(tmp_path):
-    subprocess.run(["cc", "-g", "-O2", ROOT / "tests/workloads/native_loop.c", "-o", tmp_path / "loop"], check=True)
+    subprocess.run(["cc", "-g", "-O2", ROOT / "tests/workloads/native_loop.c", "-o", tmp_path / "loop"],
+                   check=True)
     said = {title: flat(text) for title, text in sections_of(
         run_in_guest("6.12", tmp_path, [GPUWHY, tmp_path / "loop"], YAMA, icount_shift=None)).items()}
     for title in "user 0", "root 0", "root 1", "root 2", "run":

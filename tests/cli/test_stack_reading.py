@@ -195,6 +195,7 @@ def test_native_threads_have_their_lines_whether_blocked_or_running(launch, tmp_
     assert lines_in(blocked, NATIVE)[3][0] == "main"
     wait_for(lambda: run.run.events("no_stacks") or [
         sample for sample in samples_of(run.run) if sample.wait == "run"
-        and lines_in(sample, NATIVE)[:1] == [("crunch", at["crunch"])] and len(lines_in(sample, NATIVE)) == 3])
+        and lines_in(sample, NATIVE)[:1] == [("crunch", at["crunch"])]
+        and len(lines_in(sample, NATIVE)) == 3])
     run.finish()
     assert os.geteuid() != 0 or run.run.events("no_stacks") == []
