@@ -89,7 +89,7 @@ def gains(folder: Path, samples: int) -> None:
     print("PyTorch programs, before and after the advice is followed")
     program, python = CORPUS / "lines/pytorch.py", fetched("torch")
     for name, case in record.cases_of(program).items():
-        step_s = []
+        step_s: List[float] = []
         for variables in {}, {"FIXED": "1"}:
             scratch = Path(os.environ.get("GPUWHY_KEEP", folder)) / f"{name}-{len(step_s)}"
             if not scratch.exists():

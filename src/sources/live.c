@@ -225,7 +225,8 @@ static void sample(struct live *live)
     if (live->apps)
         sample_apps(live, deadline_ns);
     if (live->stacks)
-        stack_source_sample(live->stacks, tick, live->apps, live->command_pid || can_stall(live));
+        stack_source_sample(live->stacks, tick, live->apps, live->command_pid || can_stall(live),
+                            live->is_stopped || schedule_is_over(&live->schedule));
     if (live->apps && live->jobs)
         job_source_trade(live->jobs, &live->signals, live->procfs);
     if (live->freezes)

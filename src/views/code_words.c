@@ -44,6 +44,7 @@ static const struct {
     [ROUTINE_TOKENIZER] = {N_("tokenising"),
                            N_("Tokenise ahead of time, or in batches in a DataLoader's workers.")},
     [ROUTINE_DATA_LOADER] = {N_("loading a batch"), NULL},
+    [ROUTINE_EVENT_LOOP] = {N_("in its event loop"), NULL},
 };
 
 static const char *const remedies[OBSTACLE_COUNT] = {

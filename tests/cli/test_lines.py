@@ -118,6 +118,14 @@ def test_a_loop_that_never_waits_is_charged_where_its_load_falls(story):
     assert place_of(largest_loss(story.explain())) == ("reshuffle", 7)
 
 
+def test_an_event_loop_that_waits_for_its_timer_waits_for_no_other_process(story):
+    idle = ("select /usr/lib/python3.12/selectors.py 9, "
+            "_run_once /usr/lib/python3.12/asyncio/base_events.py 9, <module> train.py 90")
+    feeder = thread(cpu=50, waits="sleep", wakes=20, at=[(0.5, "socket", idle), (0.5, "run", SYNC)])
+    loss = largest_loss(story.play(20, 50, feeder).explain())
+    assert (loss["root_cause"], loss["routine"]) == ("sleeping", "event_loop")
+
+
 def waiting_for_workers(story, *places):
     trainer = thread(cpu=60, waits="pipe:201+202", wakes=20,
                      at=[(0.6, "run", SYNC), (0.4, "pipe", NEXT_BATCH)])
@@ -194,7 +202,7 @@ def test_stacks_are_folded_by_wall_time_or_by_lost_time(gpuwhy):
     assert folded(story, "--lost")[stall] == pytest.approx(4000, abs=100)
     assert folded(story, "--lost").get(wait, 0) < 200
     assert folded(story, "08:00:09", "08:00:11") == {stall: 2000}
-    assert folded(story, MAIN) == folded(story)
+    assert folded(story, MAIN) == folded(story, "main") == folded(story)
     assert "no stacks of that thread" in story.run("stacks", "nobody", code=1).err
     assert re.search(r"lost:\n +[34]\.\d\d s +9\d\.\d%  validate \(train.py:50\)", story.run("stacks").out)
 

@@ -75,6 +75,18 @@ def test_a_process_that_is_none_is_refused(gpuwhy, words, code, message):
     assert message in now(gpuwhy, *words, code=code).err
 
 
+def test_a_process_that_has_ended_is_refused(gpuwhy):
+    with subprocess.Popen(["true"]) as zombie:
+        os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
+        assert "has ended" in now(gpuwhy, zombie.pid, code=1).err
+
+
+def test_a_thread_that_stands_still_keeps_its_time(gpuwhy, program):
+    now(gpuwhy, program.process.pid, "-o", "look")
+    rows = gpuwhy.exactly(GPUWHY, "stacks", gpuwhy.folder / "look", "plain", "--folded").finish().out
+    assert sum(int(row.split()[-1]) for row in rows.splitlines()) > 1500
+
+
 def test_a_container_that_cannot_see_the_gpus_processes_is_told_what_to_do(gpuwhy, nvml):
     nvml.card(compute=nvml.processes({4194303: 900}))
     assert "--pid=host" in now(gpuwhy, "-d", 0.5).err

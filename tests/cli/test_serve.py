@@ -189,7 +189,7 @@ def test_the_dashboard(serve, browser, nvml, procfs):
     first = nvml.card(**EXTRAS, utilization="100 9", compute=nvml.processes({700: 900, 701: 5}))
     nvml.card(name=hostile)
     server = serve()
-    server.run.tick(20)
+    server.run.tick(5)
     browser.get(f"http://127.0.0.1:{server.port}/")
 
     def page(expression):

@@ -106,7 +106,7 @@ def test_the_collector_and_a_built_in_that_may_wait_get_frames(launch, python):
     run = launch(python, WORKLOAD, "unframed")
     for function, file in ("tolist", "[built-in]"), ("collect", "[garbage collector]"):
         await_samples(run.run, lambda sample: any(frame[:2] == (function, file) for frame in sample.frames)
-                      and lines_in(sample, WORKLOAD)[0] == ("unframed", AT[function]))
+                      and lines_in(sample, WORKLOAD)[:1] == [("unframed", AT[function])])
     run.finish()
     assert all(lines_in(sample, WORKLOAD)[0][1] == AT["tolist"] for sample in samples_of(run.run)
                if any(frame.file == "[built-in]" for frame in sample.frames))

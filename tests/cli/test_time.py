@@ -94,13 +94,14 @@ def test_nohup_is_respected(gpuwhy):
 
 @pytest.mark.slow
 @pytest.mark.unsanitized("the sanitizers hold on to memory")
-def test_memory_is_small_and_flat(gpuwhy, puppet):
+@pytest.mark.parametrize("options, most_mib", [(["--no-stacks"], 8), ([], 10)])
+def test_memory_is_small_and_flat(gpuwhy, puppet, options, most_mib):
     def resident_kib():
         text = Path(f"/proc/{run.process.pid}/smaps_rollup").read_text()
         return int(text.split("Rss:")[1].split()[0])
 
     puppet.tell("sleepers", 2000)
-    run = gpuwhy.stepped("-f", puppet.pid).tick(600)  # by then the account has all its memory
+    run = gpuwhy.stepped("-f", puppet.pid, *options).tick(600)  # by then the account has all its memory
     early = resident_kib()
     run.tick(3000)
-    assert resident_kib() < min(early + 64, 8192)
+    assert resident_kib() < min(early + (64 if options else 512), most_mib * 1024)

@@ -116,6 +116,18 @@ double sightings_feeder_move(const struct scene *scene)
     return rise >= clear_move ? rise : 0;
 }
 
+/* A sample of a stack does not ask who is at a socket's other end, which may be the loop itself. */
+static void settle_event_loops(const struct scene *scene, struct sightings *sightings, int tid)
+{
+    const struct scene_thread *thread = scene_find_thread(scene, tid);
+    if (!thread || thread->now.share[WAIT_SOCKET] > 0)
+        return;
+    ARRAY_EACH (sighting, &sightings->list)
+        if (sighting->kind == WAIT_SOCKET &&
+            site_routine(sites_get(scene->program->sites, sighting->site)) == ROUTINE_EVENT_LOOP)
+            sighting->kind = thread->now.share[WAIT_SLEEP] > 0 ? WAIT_SLEEP : WAIT_FUTEX;
+}
+
 struct sightings sightings_of(const struct scene *scene, const struct task *who, bool is_pool)
 {
     struct sightings sightings = {0};
@@ -137,6 +149,7 @@ struct sightings sightings_of(const struct scene *scene, const struct task *who,
         weigh_by_change(scene, &sightings, who, kin);
     else if (!scene->stop_ns && !scene->is_stuck)
         weigh_by_trace(&sightings);
+    settle_event_loops(scene, &sightings, who->tid);
     if (who->tid == who->pid)
         fold_backward(scene, &sightings, who->pid);
     return sightings;

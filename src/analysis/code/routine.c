@@ -46,14 +46,15 @@ static const struct sign {
     {ROUTINE_TOKENIZER, "", "-packages/tiktoken/"},
     {ROUTINE_DATA_LOADER, "", "torch/utils/data/dataloader.py"},
     {ROUTINE_DATA_LOADER, "", "torch/utils/data/_utils/"},
+    {ROUTINE_EVENT_LOOP, "_run_once", "/asyncio/base_events.py"},
 };
 
 const char *routine_name(enum routine routine)
 {
     static const char *const names[ROUTINE_COUNT] = {
-        NULL,         "garbage_collection", "compile",    "import", "checkpoint",
-        "collective", "gpu_wait",           "logging",    "http",   "decode",
-        "collate",    "tokenizer",          "data_loader"};
+        NULL,         "garbage_collection", "compile",     "import",    "checkpoint",
+        "collective", "gpu_wait",           "logging",     "http",      "decode",
+        "collate",    "tokenizer",          "data_loader", "event_loop"};
     return names[routine];
 }
 

@@ -65,7 +65,9 @@ static struct blamed *blamed_at(const struct blame *blame, site_id site)
 
 static void blame_sites(struct blame *blame, const struct finding *finding)
 {
-    const struct code_profile *code = &finding->code;
+    struct code_profile waiter = {.count = 1, .shares = {{finding->code.waiter, 1, 1}}};
+    const struct code_profile *code =
+        finding->code.count || !finding->code.waiter ? &finding->code : &waiter;
     for (int i = 0; i < code->count; i++) {
         if (!blamed_at(blame, code->shares[i].site) && ARRAY_PUSH(&blame->list))
             idmap_put(&blame->by_site, code->shares[i].site, blame->list.count - 1);
@@ -90,7 +92,10 @@ static bool is_wanted(const struct stack_times *times, const struct task *who)
 {
     char id[16];
     snprintf(id, sizeof id, "%d", who->tid);
-    return !times->thread || strstr(who->name, times->thread) || strcmp(id, times->thread) == 0;
+    bool means_main =
+        times->thread && (!strcmp(times->thread, "main") || !strcmp(times->thread, "MainThread"));
+    return !times->thread || (means_main && who->tid == who->pid) ||
+           strstr(who->name, times->thread) || strcmp(id, times->thread) == 0;
 }
 
 void stack_times_finish(struct stack_times *times, const struct explanation *explanation)

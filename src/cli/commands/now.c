@@ -8,6 +8,8 @@
 #include "cli/system/console.h"
 #include "cli/system/result_file.h"
 #include "cli/system/stop_signals.h"
+#include "model/task_files.h"
+#include "views/code_words.h"
 #include "views/json/explain_json.h"
 #include "views/terminal.h"
 #include "views/text/explain_text.h"
@@ -45,9 +47,11 @@ static void append_answer(struct buffer *text, const struct recorder *recorder,
     const struct finding *culprit = verdict_culprit(explanation);
     explain_text_verdict(text, explanation);
     stack_times_finish(&now.times, explanation);
-    if (culprit && code_profile_site(&culprit->code))
+    bool has_stack = culprit && finding_stack(culprit);
+    if (has_stack)
         explain_text_stack(text, culprit);
-    else
+    /* Python's locks do not say who holds them, so the other threads' lines are the clue. */
+    if (!has_stack || explanation->status == STATUS_HUNG)
         stack_times_table(text, &now.times, false, LINES_LISTED);
     if (recorder->prefix[0]) {
         buffer_format(text, "\n%s gpuwhy explain ", _("in full:"));
@@ -101,13 +105,20 @@ static bool take_process(const struct invocation *invocation, struct error *erro
     int pid;
     if (invocation->words.count > 1)
         return error_usage(error, "now takes one process; --filter takes several");
-    if (invocation->words.count == 1 &&
-        !(options_set_pid(&pid, invocation->words.items[0], error) &&
-          filter_add_pid(filter, pid, error)))
+    if (invocation->words.count == 1 && !options_set_pid(&pid, invocation->words.items[0], error))
+        return error_usage(error, "'%s' is no process's number; for a name, use --filter",
+                           invocation->words.items[0]);
+    if (invocation->words.count == 1 && !filter_add_pid(filter, pid, error))
         return false;
-    ARRAY_EACH (named, &filter->pids)
-        if (!file_exists(path_format(folder, "%s/%d", invocation->roots.procfs, *named), "."))
+    ARRAY_EACH (named, &filter->pids) {
+        char text[1024];
+        struct task_stat stat;
+        path_format(folder, "%s/%d", invocation->roots.procfs, *named);
+        if (file_read(folder, "stat", text, sizeof text) <= 0 || !task_stat_parse(text, &stat))
             return error_set(error, "there is no process %d", *named);
+        if (stat.state == 'Z' && stat.thread_count <= 1)
+            return error_set(error, "process %d has ended", *named);
+    }
     now.record.live.follows_gpus = filter->pids.count == 0;
     return true;
 }
@@ -146,8 +157,8 @@ const struct command now_command = {
     .synopsis = N_("[PID] [OPTION]..."),
     .description =
         N_("Watches whatever uses the GPUs, or that process and its descendants, and prints the\n"
-           "verdict with the line of code behind each loss. It samples every 250 ms, changes\n"
-           "nothing in the program, and leaves no file."),
+           "verdict with the line of code behind each loss. It changes nothing in the program,\n"
+           "and leaves no file. Here, -i is 250 unless it is given."),
     .examples = "gpuwhy now\n"
                 "gpuwhy now 4242 -d 10 --json",
     .operands = RECORDINGS,

@@ -3,11 +3,13 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/scan.h"
 #include "base/text.h"
 #include "base/translate.h"
 #include "cli/command.h"
 #include "cli/perf/perf.h"
 #include "cli/replay/study.h"
+#include "cli/system/console.h"
 #include "cli/system/result_file.h"
 #include "recording/read/json_reader.h"
 #include "recording/read/timestamps.h"
@@ -151,13 +153,16 @@ static bool show_own(struct request *request, struct error *error)
     if (times->list.count == 0)
         return error_set(error, "%s has no stacks of that thread at that time",
                          study->files.prefix);
-    if (settings.wants_folded) {
+    if (settings.wants_folded)
         stack_times_folded(&request->text, times, settings.wants_lost);
-        return true;
-    }
-    stack_times_table(&request->text, times, true, settings.top);
-    if (!settings.wants_lost)
+    else
+        stack_times_table(&request->text, times, true, settings.top);
+    if (!settings.wants_folded && !settings.wants_lost)
         stack_times_table(&request->text, times, false, settings.top);
+    if (request->text.length == 0 && settings.wants_lost) {
+        error_set(error, "no GPU time was lost there");
+        console_notice(error);
+    }
     return true;
 }
 
@@ -182,7 +187,8 @@ static bool run_stacks(struct invocation *invocation, struct error *error)
 {
     const word_list *words = &invocation->words;
     bool has_times = words->count >= 3;
-    if (words->count > 4)
+    if (words->count > 4 ||
+        (words->count == 2 && is_digit(*words->items[1]) && strchr(words->items[1], ':')))
         return error_usage(
             error, "stacks takes a recording, and perhaps two times and a thread; see --help");
     struct request request = {

@@ -106,7 +106,7 @@ const struct stack *stack_table_copy(struct stack_table *table, const struct sta
 {
     const struct stack *levels[STACK_DEPTH_LIMIT];
     const struct stack *copy = stack ? find(table, stack->hash << 1) : NULL;
-    size_t depth = copy ? 0 : stack_unfold(stack, levels);
+    size_t depth = copy || !stack ? 0 : stack_unfold(stack, levels);
     for (size_t level = 0; level < depth; level++)
         if (!(copy = stack_table_push(table, copy, &levels[level]->frame)))
             break;

@@ -10,6 +10,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "model/mapping.h"
+#include "model/stacks/author.h"
 #include "sources/stacks/elf_file.h"
 
 enum {
@@ -168,6 +169,13 @@ struct code_file *address_space_file(const struct address_space *space, uint64_t
     return NULL;
 }
 
+static bool is_frugal(const struct address_space *space, const struct code_file *file)
+{
+    return space->frugality == FRUGAL_WITH_ALL ||
+           (space->frugality == FRUGAL_WITH_RUNTIMES &&
+            author_of(&(struct code_frame){"", file->path, .is_native = true}) == AUTHOR_SYSTEM);
+}
+
 struct code_address address_space_locate(const struct address_space *space, uint64_t address)
 {
     struct code_address place = {address_space_file(space, address), address, ""};
@@ -177,7 +185,7 @@ struct code_address address_space_locate(const struct address_space *space, uint
     GElf_Addr bias = file->start;
     bool is_elf = file->module && dwfl_module_getelf(file->module, &bias);
     const char *name =
-        is_elf ? symbols_find(&file->symbols, file->module, address, space->is_frugal) : NULL;
+        is_elf ? symbols_find(&file->symbols, file->module, address, is_frugal(space, file)) : NULL;
     if (name)
         text_copy_span(place.symbol, sizeof place.symbol, name, strcspn(name, "@"));
     place.offset -= bias;

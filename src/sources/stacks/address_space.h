@@ -19,8 +19,12 @@ struct code_file {
 /* Zeroed, with the first three set. */
 struct address_space {
     const char *procfs;
-    int pid, tid;                  /* read through that thread, since the first may have ended */
-    bool is_frugal;                /* with symbols */
+    int pid, tid; /* read through that thread, since the first may have ended */
+    enum {
+        FRUGAL_WITH_NONE,
+        FRUGAL_WITH_RUNTIMES,
+        FRUGAL_WITH_ALL
+    } frugality;                   /* with files' symbols */
     struct buffer maps, code_maps; /* the second has the executable lines of the first */
     ARRAY(struct code_file) files;
     Dwfl *dwfl;    /* another one whenever the code has changed */

@@ -120,7 +120,7 @@ bool native_stacks_read(struct native_stacks *stacks, struct native_thread threa
                              : stacks->is_perf_refused || !copy_running(stacks, thread, &copy))
         return false;
     struct address_space *space = space_of(stacks, thread.pid, thread.tid);
-    space->is_frugal = thread.python_end != 0;
+    space->frugality = thread.python_end ? FRUGAL_WITH_ALL : FRUGAL_WITH_RUNTIMES;
     if (!unwind(space, &copy, depth_limit, &unwound))
         return false;
     /* A library that was loaded lately may be anywhere on the stack. */

@@ -87,7 +87,7 @@ static struct known_thread *thread_of(const struct stack_source *source, int tid
 }
 
 static void take_samples(struct stack_source *source, const struct stack_harvest *harvest,
-                         struct apps *apps)
+                         struct apps *apps, bool is_last)
 {
     ARRAY_EACH (sample, &harvest->samples) {
         struct known_thread *thread = thread_of(source, sample->tid);
@@ -106,8 +106,8 @@ static void take_samples(struct stack_source *source, const struct stack_harvest
             (void)ARRAY_ADD(&source->unjoined, *sample);
     }
     ARRAY_EACH (thread, &source->threads) {
-        if (thread->held.ns > 0 &&
-            (thread->has_moved || thread->held.ns >= still_row_ns || harvest->ends_stacks)) {
+        if (thread->held.ns > 0 && (thread->has_moved || thread->held.ns >= still_row_ns ||
+                                    harvest->ends_stacks || is_last)) {
             (void)ARRAY_ADD(&source->tallies, thread->held);
             thread->held = (struct tally){0};
         }
@@ -233,7 +233,7 @@ static void choose_threads(struct stack_source *source, const struct tick *tick)
 }
 
 void stack_source_sample(struct stack_source *source, struct tick *tick, struct apps *apps,
-                         bool wants_native)
+                         bool wants_native, bool is_last)
 {
     const struct stack_harvest *harvest = stack_sampler_harvest(source->sampler);
     ARRAY_EACH (name, &harvest->names) {
@@ -243,7 +243,7 @@ void stack_source_sample(struct stack_source *source, struct tick *tick, struct 
             thread->has_python_name = true;
         }
     }
-    take_samples(source, harvest, apps);
+    take_samples(source, harvest, apps, is_last);
     join_samples(source, apps, tick->monotonic_ns);
     source->unjoined.count = harvest->ends_stacks ? 0 : source->unjoined.count;
     add_rows(source, tick);

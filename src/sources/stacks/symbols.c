@@ -22,27 +22,27 @@ static void add_function(struct symbols *symbols, const GElf_Sym *entry, uint64_
         (void)ARRAY_ADD(&symbols->sorted, ((struct symbol){address, entry->st_size, name}));
 }
 
-/* False unless its whole table is huge. */
+/* False if it has a whole table of its own that is not huge. */
 static bool read_only_exports(struct symbols *symbols, Dwfl_Module *module)
 {
     GElf_Addr bias;
     GElf_Shdr header, exports = {0};
     Elf *elf = dwfl_module_getelf(module, &bias);
     Elf_Data *data = NULL;
-    bool is_huge = false;
+    bool has_small_table = false;
     for (Elf_Scn *section = NULL;
          elf && (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
-        is_huge |= header.sh_type == SHT_SYMTAB && header.sh_size > HUGE_TABLE_BYTES;
+        has_small_table |= header.sh_type == SHT_SYMTAB && header.sh_size <= HUGE_TABLE_BYTES;
         if (header.sh_type == SHT_DYNSYM) {
             exports = header;
             data = elf_getdata(section, NULL);
         }
     }
     GElf_Sym entry;
-    for (int i = 0; is_huge && data && gelf_getsym(data, i, &entry); i++)
+    for (int i = 0; !has_small_table && data && gelf_getsym(data, i, &entry); i++)
         add_function(symbols, &entry, entry.st_value + bias,
                      elf_strptr(elf, exports.sh_link, entry.st_name));
-    return is_huge;
+    return !has_small_table;
 }
 
 static void read_symbols(struct symbols *symbols, Dwfl_Module *module, bool is_frugal)

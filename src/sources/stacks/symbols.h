@@ -18,7 +18,7 @@ struct symbols {
 
 /*
  * NULL if no function is known to be there. It lasts as long as the module. With `is_frugal`, a
- * file that has a huge table, as PyTorch's have, gives only what it exports.
+ * file that is stripped, or has a huge table as PyTorch's have, gives only what it exports.
  */
 const char *symbols_find(struct symbols *symbols, Dwfl_Module *module, uint64_t address,
                          bool is_frugal);

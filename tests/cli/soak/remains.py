@@ -8,7 +8,7 @@ from support.programs import GPUWHY, PATIENCE_S, Recording
 from support.runs import strict_json
 
 READERS = [["explain", "--json"], ["report", "-o", "-"], ["top", "--once"]]
-ENDING = r"(-(procs|disk|sys|threads|waits|sensors))?\.csv|-(events|signals)\.ndjson|\.scope\.log"
+ENDING = r"(-(procs|disk|sys|threads|waits|sensors))?\.csv|-(events|signals|stacks)\.ndjson|\.scope\.log"
 NAME = re.compile(rf"(x|rolling-\d{{8}}-\d{{6}}(?:-\d+)?)(?:{ENDING})")
 
 
