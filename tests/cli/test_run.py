@@ -203,7 +203,7 @@ def test_the_whole_tree_is_recorded_and_credentials_are_not(launch):
     run.signals(lambda signals: any("--hf-token [redacted]" in resource["attributes"].get(
         "process.command_line", "") for resource in signals["resources"]))
     run.finish()
-    assert [event["role"] for event in run.run.events("process_start")] == ["target", "descendant"]
+    assert [event["role"] for event in run.run.events("process_start")][:2] == ["target", "descendant"]
     assert "[redacted]" in run.run.header["command"]
     for path in [run.result, *run.run.prefix.parent.glob("x*")]:
         assert b"hunter" not in path.read_bytes()

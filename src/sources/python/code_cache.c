@@ -27,8 +27,9 @@ struct python_code {
     uint64_t address;
     struct python_string name, file;
     struct identity identity;
-    struct code_frame frame; /* it owns the names */
-    int64_t size;            /* of its bytecode */
+    struct code_frame frame;
+    char *names;  /* of that */
+    int64_t size; /* of its bytecode */
     int64_t found_ns, checked_ns;
 };
 
@@ -98,6 +99,7 @@ static bool read_code(struct python_heap *heap, struct python_code *code)
     memcpy(names, function, function_size);
     memcpy(names + function_size, file, file_size);
     code->frame = code_frame_of(names, names + function_size, 0, false);
+    code->names = names;
     code->size = (int64_t)size;
     return true;
 }
@@ -213,7 +215,7 @@ static size_t find_code(struct code_cache *cache, struct python_heap *heap,
     if (!read_code(heap, &code))
         return IDMAP_NONE;
     if (!ARRAY_ADD(&cache->codes, code)) {
-        free((void *)code.frame.function);
+        free(code.names);
         return IDMAP_NONE;
     }
     idmap_put(&cache->code_by_address, code.address, cache->codes.count - 1);
@@ -249,7 +251,7 @@ void code_cache_trim(struct code_cache *cache)
 void code_cache_free(struct code_cache *cache)
 {
     ARRAY_EACH (code, &cache->codes)
-        free((void *)code->frame.function);
+        free(code->names);
     ARRAY_FREE(&cache->codes);
     ARRAY_FREE(&cache->instructions);
     idmap_free(&cache->code_by_address);
