@@ -215,15 +215,16 @@ void words_gain(struct buffer *out, const struct explanation *explanation, const
 void words_verdict(struct buffer *out, const struct explanation *explanation)
 {
     const struct loss *loss = largest_fault(explanation);
+    const struct finding *outage = outage_of(explanation);
     words_headline(out, explanation);
-    if (explanation->status == STATUS_HUNG || (!loss && !outage_of(explanation)))
+    if (explanation->status == STATUS_HUNG || (!loss && !outage))
         return;
     buffer_char(out, ' ');
-    if (outage_of(explanation)) {
+    if (outage) {
         buffer_text(out, _("For "));
-        words_seconds(out, outage_of(explanation)->seconds);
+        words_seconds(out, outage->seconds);
         buffer_text(out, ", ");
-        append_finding(out, explanation, outage_of(explanation));
+        append_finding(out, explanation, outage);
     } else {
         words_share(out, explanation, loss->finding.lost_s);
         buffer_text(out, ": ");
