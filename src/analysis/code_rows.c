@@ -46,16 +46,11 @@ static void share_out_episodes(const struct explanation *explanation, const stru
     /* Past their limit, only the longest are listed. */
     struct loss *largest = rows;
     if (listed < whole->episode_count && largest->episode_count == listed) {
-        struct finding finding = largest->finding;
-        *largest = (struct loss){finding,
-                                 largest->largest_part_s,
-                                 whole->gpus,
-                                 whole->steady_s * ratio(finding.lost_s, whole->finding.lost_s),
-                                 whole->episode_count,
-                                 whole->episodes_s,
-                                 whole->first_episode_ns,
-                                 whole->last_episode_ns,
-                                 largest->reach_s};
+        largest->steady_s = whole->steady_s * ratio(largest->finding.lost_s, whole->finding.lost_s);
+        largest->episode_count = whole->episode_count;
+        largest->episodes_s = whole->episodes_s;
+        largest->first_episode_ns = whole->first_episode_ns;
+        largest->last_episode_ns = whole->last_episode_ns;
     }
 }
 

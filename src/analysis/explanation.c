@@ -23,9 +23,10 @@ double explanation_share(const struct explanation *explanation, double gpu_secon
     return ratio(gpu_seconds, uses_total_s(explanation->uses_in_play));
 }
 
-/* The GPUs of a row lose their time side by side, and the others may be waiting for them. */
+/* The usual time for which one sample of a stack stands. */
 static const double stack_sample_s = 0.01;
 
+/* The GPUs of a row lose their time side by side, and the others may be waiting for them. */
 double explanation_speedup(const struct explanation *explanation, const struct loss *loss)
 {
     double lost_s = MAX(loss->finding.lost_s, loss->reach_s);

@@ -20,6 +20,9 @@ static inline const char *text_or_null(const char *text)
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* The list ends with NULL. */
+bool text_has_any(const char *text, const char *const *parts);
+
 /* True if one letter was added, dropped or changed, or two neighbours were swapped. */
 bool text_is_slip_of(const char *typed, size_t length, const char *word);
 

@@ -35,8 +35,8 @@ struct chunk {
 };
 
 /* The probes of one context. That one of them is still there shows that the stream is too. */
-struct website {
-    struct website *next;
+struct site {
+    struct site *next;
     uintptr_t context;
     void *stream;
     struct chunk *chunks;
@@ -57,7 +57,7 @@ static pthread_mutex_t pause_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t pause_end;
 
 /* Only the thread touches these. */
-static struct website *sites;
+static struct site *sites;
 static long probe_count;
 
 static void count_failure(void)
@@ -87,19 +87,19 @@ static void forget(struct probe *probe)
 }
 
 /* The addresses are not given back, in case the runtime still takes them to be pinned. */
-static void free_site(struct website *website)
+static void free_site(struct site *site)
 {
-    for (struct chunk *chunk = website->chunks, *next; chunk; chunk = next) {
+    for (struct chunk *chunk = site->chunks, *next; chunk; chunk = next) {
         next = chunk->next;
         madvise(chunk, sizeof *chunk, MADV_DONTNEED);
     }
-    free(website);
+    free(site);
 }
 
 static void forget_what_is_gone(void)
 {
-    for (struct website **website_link = &sites, *website; (website = *website_link);) {
-        for (struct probe **link = &website->probes, *probe; (probe = *link);) {
+    for (struct site **site_link = &sites, *site; (site = *site_link);) {
+        for (struct probe **link = &site->probes, *probe; (probe = *link);) {
             if (is_there(probe)) {
                 link = &probe->next;
             } else {
@@ -108,38 +108,38 @@ static void forget_what_is_gone(void)
                 forget(probe);
             }
         }
-        if (website->probes) {
-            website_link = &website->next;
+        if (site->probes) {
+            site_link = &site->next;
         } else {
-            *website_link = website->next;
-            free_site(website);
+            *site_link = site->next;
+            free_site(site);
         }
     }
 }
 
-static struct website *website_of(uintptr_t context)
+static struct site *site_of(uintptr_t context)
 {
-    struct website *website = sites;
-    while (website && website->context != context)
-        website = website->next;
-    if (!website && (website = malloc(sizeof *website))) {
-        *website = (struct website){.next = sites, .context = context};
-        sites = website;
+    struct site *site = sites;
+    while (site && site->context != context)
+        site = site->next;
+    if (!site && (site = malloc(sizeof *site))) {
+        *site = (struct site){.next = sites, .context = context};
+        sites = site;
     }
-    return website;
+    return site;
 }
 
-/* In this order, so that a probe from after a reset cannot join the website from before it. */
+/* In this order, so that a probe from after a reset cannot join the site from before it. */
 static void update_sites(void)
 {
     struct probe *probe = __atomic_exchange_n(&arrivals, NULL, __ATOMIC_ACQUIRE);
     forget_what_is_gone();
     for (struct probe *next; probe; probe = next) {
         next = probe->next;
-        struct website *website = is_there(probe) ? website_of(probe->allocation.context) : NULL;
-        if (website) {
-            probe->next = website->probes;
-            website->probes = probe;
+        struct site *site = is_there(probe) ? site_of(probe->allocation.context) : NULL;
+        if (site) {
+            probe->next = site->probes;
+            site->probes = probe;
             probe_count++;
         } else {
             forget(probe);
@@ -149,9 +149,9 @@ static void update_sites(void)
 
 /* ---- Copying. The program may reset the device at any time, so each step looks first. ---- */
 
-static gpuwhy_instrument_data *take_room(struct website *website)
+static gpuwhy_instrument_data *take_room(struct site *site)
 {
-    if (!website->chunks || website->chunks->used == CHUNK_COPIES) {
+    if (!site->chunks || site->chunks->used == CHUNK_COPIES) {
         struct chunk *chunk =
             mmap(NULL, sizeof *chunk, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (chunk == MAP_FAILED)
@@ -159,27 +159,27 @@ static gpuwhy_instrument_data *take_room(struct website *website)
         /* Or copy-on-write could part us from the pages that the device writes. */
         madvise(chunk, sizeof *chunk, MADV_DONTFORK);
         runtime->pin(chunk, sizeof *chunk);
-        chunk->next = website->chunks;
-        website->chunks = chunk;
+        chunk->next = site->chunks;
+        site->chunks = chunk;
     }
-    return &website->chunks->copies[website->chunks->used++];
+    return &site->chunks->copies[site->chunks->used++];
 }
 
-static bool start_copy(struct website *website, struct probe *probe)
+static bool start_copy(struct site *site, struct probe *probe)
 {
-    if (!website->stream && is_there(probe))
-        website->stream = runtime->create_stream();
-    if (website->stream && !probe->copy && is_there(probe))
-        probe->copy = take_room(website);
+    if (!site->stream && is_there(probe))
+        site->stream = runtime->create_stream();
+    if (site->stream && !probe->copy && is_there(probe))
+        probe->copy = take_room(site);
     return probe->copy && is_there(probe) &&
-           runtime->start_copy(probe->copy, probe->block, sizeof *probe->copy, website->stream);
+           runtime->start_copy(probe->copy, probe->block, sizeof *probe->copy, site->stream);
 }
 
 /* By polling: a runtime's own wait may spin, and the copies may be queued behind a long kernel. */
-static bool await_copies(const struct website *website, const struct probe *witness)
+static bool await_copies(const struct site *site, const struct probe *witness)
 {
     for (unsigned us = FIRST_POLL_US; is_there(witness); us += us < LAST_POLL_US ? us : 0) {
-        enum stream_state state = runtime->query(website->stream);
+        enum stream_state state = runtime->query(site->stream);
         if (state != STREAM_BUSY)
             return state == STREAM_DONE;
         usleep(us);
@@ -187,19 +187,19 @@ static bool await_copies(const struct website *website, const struct probe *witn
     return false;
 }
 
-static void copy_site(struct website *website)
+static void copy_site(struct site *site)
 {
     const struct probe *last = NULL;
-    bool has_entered = is_there(website->probes) && runtime->enter(website->context);
-    for (struct probe *probe = website->probes; probe; probe = probe->next)
-        if ((probe->is_on_its_way = has_entered && start_copy(website, probe)))
+    bool has_entered = is_there(site->probes) && runtime->enter(site->context);
+    for (struct probe *probe = site->probes; probe; probe = probe->next)
+        if ((probe->is_on_its_way = has_entered && start_copy(site, probe)))
             last = probe;
-    bool has_arrived = last && await_copies(website, last);
+    bool has_arrived = last && await_copies(site, last);
     if (has_entered && !has_ended())
         runtime->leave();
 
     /* One that is gone is counted when it is forgotten. */
-    for (struct probe *probe = website->probes; probe; probe = probe->next)
+    for (struct probe *probe = site->probes; probe; probe = probe->next)
         if (is_there(probe) && !(has_arrived && probe->is_on_its_way &&
                                  device_merge(probe->histogram, probe->copy, &probe->merged)))
             count_failure();
@@ -231,8 +231,8 @@ static void *keep_copying(void *unused)
         if (has_ended())
             break;
         update_sites();
-        for (struct website *website = sites; website; website = website->next)
-            copy_site(website);
+        for (struct site *site = sites; site; site = site->next)
+            copy_site(site);
     }
     GPUWHY_IMPL_RELEASE(stage, ENDED);
     return unused;

@@ -98,3 +98,11 @@ int cpu_list_count(const char *list)
         count += last >= first ? last - first + 1 : 0;
     return (int)count;
 }
+
+int task_status_inner_id(const char *status, int id)
+{
+    const char *ids = scan_find_key(status, "NSpid:");
+    for (uint64_t next; ids && scan_unsigned(&ids, &next);)
+        id = (int)next;
+    return id;
+}

@@ -30,6 +30,9 @@ int64_t task_stat_age_ns(const struct task_stat *stat);
 /* The state alone, for which the start of the line is enough. 0 if there is none. */
 char task_stat_state(const char *text);
 
+/* From its status: its id in its own namespace, or `id` where that is not given. */
+int task_status_inner_id(const char *status, int id);
+
 /* For a list of cores such as "0-3,8" or "0-3 8". */
 bool cpu_list_has(const char *list, int cpu);
 int cpu_list_count(const char *list);

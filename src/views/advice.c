@@ -126,10 +126,11 @@ const char *advice_for(const struct finding *finding)
     if (!advice && finding->root_cause == CAUSE_PEER_WAIT &&
         finding->chain[0].kind == WAIT_PIPE_WRITE)
         return _("Have whoever started the program read its output, or send that to a file.");
-    if ((!advice || finding->detail == DETAIL_WRITING ||
-         finding->detail == DETAIL_OVERSUBSCRIBED) &&
-        advice_for_code(finding))
-        return advice_for_code(finding);
+    bool may_be_of_code =
+        !advice || finding->detail == DETAIL_WRITING || finding->detail == DETAIL_OVERSUBSCRIBED;
+    const char *of_code = may_be_of_code ? advice_for_code(finding) : NULL;
+    if (of_code)
+        return of_code;
     if (!advice && ends_at_loader(finding))
         advice = for_loader[finding->root_cause];
     return translate(advice ? advice : by_cause[finding->root_cause]);

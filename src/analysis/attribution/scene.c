@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "analysis/ramp.h"
+#include "base/text.h"
 
 /* A feeder that is runnable for this much of the GPU's busy time spins while it waits. */
 static const double spinning_share = 0.8;
@@ -84,8 +85,5 @@ bool name_has_any(const char *name, const char *const *parts)
     char lower[TASK_NAME_SIZE] = "";
     for (size_t i = 0; name[i] && i + 1 < sizeof lower; i++)
         lower[i] = (char)tolower((unsigned char)name[i]);
-    for (; *parts; parts++)
-        if (strstr(lower, *parts))
-            return true;
-    return false;
+    return text_has_any(lower, parts);
 }

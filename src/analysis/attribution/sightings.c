@@ -86,19 +86,15 @@ static void fold_backward(const struct scene *scene, struct sightings *sightings
     wait->has_waiting_deputy = 2 * gpu_wait_s >= wait->share * sightings->seconds;
 }
 
-static uint64_t function_at(const struct scene *scene, site_id id)
-{
-    const struct site *site = sites_get(scene->program->sites, id);
-    return site ? site->function : 0;
-}
-
 static double share_of_function(const struct scene *scene, const struct window *window, int tid,
                                 uint64_t function)
 {
     double own_s = 0, all_s = 0;
     ARRAY_EACH (time, &window->sites) {
         all_s += time->tid == tid ? time->seconds : 0;
-        own_s += time->tid == tid && function_at(scene, time->site) == function ? time->seconds : 0;
+        own_s += time->tid == tid && sites_function(scene->program->sites, time->site) == function
+                     ? time->seconds
+                     : 0;
     }
     return all_s > 0 ? own_s / all_s : NAN;
 }
@@ -108,7 +104,8 @@ double sightings_feeder_move(const struct scene *scene)
     const struct sighting *most = NULL;
     ARRAY_EACH (sighting, &scene->fed.list)
         most = !most || sighting->share > most->share ? sighting : most;
-    uint64_t function = most && scene->reference ? function_at(scene, most->site) : 0;
+    uint64_t function =
+        most && scene->reference ? sites_function(scene->program->sites, most->site) : 0;
     int tid = scene->feeder->sums->who.tid;
     double rise = function ? share_of_function(scene, scene->window, tid, function) -
                                  share_of_function(scene, scene->reference, tid, function)

@@ -16,8 +16,7 @@ struct entries {
 
 static uint64_t function_of(const struct entries *entries, size_t position)
 {
-    const struct site *site = sites_get(entries->sites, entries->shares[position].site);
-    return site ? site->function : 0;
+    return sites_function(entries->sites, entries->shares[position].site);
 }
 
 static void add_to(struct code_share *share, struct code_share more)

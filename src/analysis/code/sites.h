@@ -38,6 +38,13 @@ site_id sites_take(struct sites *sites, const struct stack *stack, double second
 /* NULL for one that is forgotten. */
 const struct site *sites_get(const struct sites *sites, site_id id);
 
+/* 0 for one that is forgotten. */
+static inline uint64_t sites_function(const struct sites *sites, site_id id)
+{
+    const struct site *site = sites_get(sites, id);
+    return site ? site->function : 0;
+}
+
 static inline enum routine site_routine(const struct site *site)
 {
     return !site ? ROUTINE_NONE : site->routine ? site->routine : site->native_routine;

@@ -1,6 +1,4 @@
 /* gpuwhy now */
-#include <unistd.h>
-
 #include "base/file.h"
 #include "base/translate.h"
 #include "cli/record/launcher.h"

@@ -3,14 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-static bool has_any(const char *path, const char *const *parts)
-{
-    for (; *parts; parts++)
-        if (strstr(path, *parts))
-            return true;
-    return false;
-}
-
 static bool starts_with_any(const char *text, const char *const *starts)
 {
     for (; *starts; starts++)
@@ -49,7 +41,7 @@ static enum author author_of_python(const struct code_frame *frame)
         return starts_with_any(file, typed)    ? AUTHOR_USER
                : strcmp(file, "<string>") == 0 ? AUTHOR_PACKAGE
                                                : AUTHOR_SYSTEM;
-    if (has_any(file, installed))
+    if (text_has_any(file, installed))
         return AUTHOR_PACKAGE;
     if (is_standard_library(file))
         return AUTHOR_SYSTEM;
@@ -71,7 +63,7 @@ static enum author author_of_native(const struct code_frame *frame)
     if (frame->line == 0 &&
         (starts_with_any(name, runtimes) || starts_with_any(frame->function, start_up)))
         return AUTHOR_SYSTEM;
-    if (starts_with_any(frame->file, system_folders) || has_any(frame->file, installed))
+    if (starts_with_any(frame->file, system_folders) || text_has_any(frame->file, installed))
         return AUTHOR_PACKAGE;
     /* Nothing tells the user's own library from one that was bundled, except its lines. */
     return frame->line == 0 && strstr(name, ".so") ? AUTHOR_PACKAGE : AUTHOR_USER;

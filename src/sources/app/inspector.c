@@ -6,6 +6,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "base/worker.h"
+#include "model/task_files.h"
 #include "sources/app/graphsignal_registry.h"
 
 enum {
@@ -29,7 +30,7 @@ struct subject {
 };
 
 /* The worker's state. */
-struct job {
+struct inspection {
     const char *procfs;
     int root_pid;
     bool keeps_arguments;
@@ -43,13 +44,13 @@ struct job {
 
 struct inspector {
     struct worker *worker;
-    struct job *job;
+    struct inspection *inspection;
     bool is_asked;
     bool missed_a_tick;
 };
 
 struct search {
-    struct job *job;
+    struct inspection *inspection;
     struct subject *subject;
     const char *folder;
 };
@@ -57,12 +58,9 @@ struct search {
 /* A forked child also holds its parent's memfd, until it records something itself. */
 static bool is_own(const struct search *search, const struct probe_region *region)
 {
-    uint64_t pid = (uint64_t)search->subject->pid;
-    file_read(search->folder, "status", search->job->text, TEXT_SIZE);
-    const char *ids = scan_find_key(search->job->text, "NSpid:");
-    while (ids && scan_unsigned(&ids, &pid))
-        continue;
-    return pid == (uint64_t)region->inner_pid;
+    file_read(search->folder, "status", search->inspection->text, TEXT_SIZE);
+    return task_status_inner_id(search->inspection->text, search->subject->pid) ==
+           region->inner_pid;
 }
 
 static void visit_descriptor(const char *name, void *context)
@@ -89,7 +87,7 @@ static void visit_descriptor(const char *name, void *context)
         subject->inodes[subject->inode_count++ % COUNT_OF(subject->inodes)] = region.inode;
         region.pid = subject->pid;
         if (is_own(search, &region))
-            region_list_add(&search->job->regions, &region);
+            region_list_add(&search->inspection->regions, &region);
         else
             probe_region_unmap(&region);
     }
@@ -97,20 +95,22 @@ static void visit_descriptor(const char *name, void *context)
         close(fd);
 }
 
-static void read_command_line(struct job *job, struct subject *subject, const char *folder)
+static void read_command_line(struct inspection *inspection, struct subject *subject,
+                              const char *folder)
 {
     struct buffer line = {0};
-    ssize_t length = file_read(folder, "cmdline", job->text, 4096);
-    while (length > 0 && job->text[length - 1] == '\0')
+    ssize_t length = file_read(folder, "cmdline", inspection->text, 4096);
+    while (length > 0 && inspection->text[length - 1] == '\0')
         length--;
     /* Redacting looks for files, so it is done only once for each line. */
     uint64_t hash = TEXT_HASH_SEED;
-    for (const char *word = job->text; word < job->text + MAX(length, 0); word += strlen(word) + 1)
+    for (const char *word = inspection->text; word < inspection->text + MAX(length, 0);
+         word += strlen(word) + 1)
         hash = text_hash(hash + 1, word);
     if (length > 0 && hash != subject->command_hash) {
         subject->command_hash = hash;
-        redact_command_line(&line, job->text, (size_t)length,
-                            (struct redaction){folder, job->keeps_arguments});
+        redact_command_line(&line, inspection->text, (size_t)length,
+                            (struct redaction){folder, inspection->keeps_arguments});
         free(subject->command_line);
         subject->command_line = strdup(buffer_string(&line));
     }
@@ -122,95 +122,100 @@ static bool is_due(const struct subject *subject, int64_t now_ns)
     return subject->has_run && now_ns >= subject->due_ns;
 }
 
-static int64_t rest_after(const struct job *job, int64_t cost_ns)
+static int64_t rest_after(const struct inspection *inspection, int64_t cost_ns)
 {
-    return MIN(cost_ns * REST_FACTOR * (int64_t)job->subjects.count, longest_rest_ns);
+    return MIN(cost_ns * REST_FACTOR * (int64_t)inspection->subjects.count, longest_rest_ns);
 }
 
 /* A large program's map is dear to read, so it has an allowance of its own. */
-static void search_registries(const struct job *job, struct subject *subject, const char *folder)
+static void search_registries(const struct inspection *inspection, struct subject *subject,
+                              const char *folder)
 {
     int64_t before_ns = clock_thread_cpu();
     graphsignal_find(&subject->registries, folder);
     int64_t cost_ns = MAX(clock_thread_cpu() - before_ns - cheap_search_ns, 0);
-    subject->registries_due_ns = job->now_ns + rest_after(job, cost_ns);
+    subject->registries_due_ns = inspection->now_ns + rest_after(inspection, cost_ns);
 }
 
-static void search_process(struct job *job, struct subject *subject, const char *folder)
+static void search_process(struct inspection *inspection, struct subject *subject,
+                           const char *folder)
 {
     char descriptors[PATH_MAX];
     int64_t before_ns = clock_thread_cpu();
     file_list(path_format(descriptors, "%s/fd", folder), visit_descriptor,
-              &(struct search){job, subject, folder});
-    bool is_rested = job->now_ns >= subject->registries_due_ns;
-    if (job->root_pid && subject->pid != job->root_pid)
-        read_command_line(job, subject, folder);
-    int64_t rest_ns = MAX(rest_after(job, clock_thread_cpu() - before_ns), NS_PER_S);
-    if (job->root_pid && is_rested)
-        search_registries(job, subject, folder);
+              &(struct search){inspection, subject, folder});
+    bool is_rested = inspection->now_ns >= subject->registries_due_ns;
+    if (inspection->root_pid && subject->pid != inspection->root_pid)
+        read_command_line(inspection, subject, folder);
+    int64_t rest_ns = MAX(rest_after(inspection, clock_thread_cpu() - before_ns), NS_PER_S);
+    if (inspection->root_pid && is_rested)
+        search_registries(inspection, subject, folder);
     /* Programs register early, so a young one is searched often, whatever that costs. */
-    subject->due_ns = job->now_ns + MIN(rest_ns, (job->now_ns - subject->first_ns) / 2);
+    subject->due_ns =
+        inspection->now_ns + MIN(rest_ns, (inspection->now_ns - subject->first_ns) / 2);
     subject->has_run = !is_rested;
 }
 
-static void read_registries(struct job *job, struct subject *subject, const char *folder)
+static void read_registries(struct inspection *inspection, struct subject *subject,
+                            const char *folder)
 {
     char pid[16];
     struct series_key owner = {0};
     snprintf(pid, sizeof pid, "%d", subject->pid);
     series_key_tag(&owner, "process.pid", pid);
 
-    ssize_t length = file_read(folder, "environ", job->text, TEXT_SIZE);
+    ssize_t length = file_read(folder, "environ", inspection->text, TEXT_SIZE);
     for (size_t tag = 0; tag < COUNT_OF(gpuwhy_impl_launcher_tags); tag++) {
         const char *const *names = gpuwhy_impl_launcher_tags[tag];
         for (const char *const *name = names + 1; *name; name++)
-            for (const char *at = job->text; at < job->text + MAX(length, 0); at += strlen(at) + 1)
+            for (const char *at = inspection->text; at < inspection->text + MAX(length, 0);
+                 at += strlen(at) + 1)
                 if (text_starts_with(at, *name) && at[strlen(*name)] == '=' &&
                     at[strlen(*name) + 1])
                     series_key_tag(&owner, names[0], at + strlen(*name) + 1);
     }
-    graphsignal_read(&subject->registries, folder, &owner, &job->signals);
+    graphsignal_read(&subject->registries, folder, &owner, &inspection->signals);
 }
 
 static void inspect(void *state)
 {
-    struct job *job = state;
-    ARRAY_EACH (subject, &job->subjects) {
+    struct inspection *inspection = state;
+    ARRAY_EACH (subject, &inspection->subjects) {
         char folder[PATH_MAX];
-        path_format(folder, "%s/%d", job->procfs, subject->pid);
-        if (is_due(subject, job->now_ns))
-            search_process(job, subject, folder);
+        path_format(folder, "%s/%d", inspection->procfs, subject->pid);
+        if (is_due(subject, inspection->now_ns))
+            search_process(inspection, subject, folder);
         if (subject->registries.count > 0)
-            read_registries(job, subject, folder);
+            read_registries(inspection, subject, folder);
     }
 }
 
 static void free_job(void *state)
 {
-    struct job *job = state;
-    ARRAY_EACH (subject, &job->subjects)
+    struct inspection *inspection = state;
+    ARRAY_EACH (subject, &inspection->subjects)
         free(subject->command_line);
-    ARRAY_FREE(&job->subjects);
-    idmap_free(&job->by_pid);
-    region_list_free(&job->regions);
-    signals_free(&job->signals);
-    free(job);
+    ARRAY_FREE(&inspection->subjects);
+    idmap_free(&inspection->by_pid);
+    region_list_free(&inspection->regions);
+    signals_free(&inspection->signals);
+    free(inspection);
 }
 
 struct inspector *inspector_open(const char *procfs, int root_pid, bool keeps_arguments)
 {
     struct inspector *inspector = calloc(1, sizeof *inspector);
-    struct job *job = inspector ? calloc(1, sizeof *job) : NULL;
-    if (job) {
-        job->procfs = procfs;
-        job->root_pid = root_pid;
-        job->keeps_arguments = keeps_arguments;
-        signals_init(&job->signals);
-        inspector->job = job;
-        inspector->worker = worker_start(inspect, free_job, job);
+    struct inspection *inspection = inspector ? calloc(1, sizeof *inspection) : NULL;
+    if (inspection) {
+        inspection->procfs = procfs;
+        inspection->root_pid = root_pid;
+        inspection->keeps_arguments = keeps_arguments;
+        signals_init(&inspection->signals);
+        inspector->inspection = inspection;
+        inspector->worker = worker_start(inspect, free_job, inspection);
         if (inspector->worker)
             return inspector;
-        free_job(job);
+        free_job(inspection);
     }
     free(inspector);
     return NULL;
@@ -224,36 +229,37 @@ void inspector_close(struct inspector *inspector)
 }
 
 /* Gives true if there is anything to do. */
-static bool update_subjects(struct job *job, const followed_list *processes, bool all_have_run)
+static bool update_subjects(struct inspection *inspection, const followed_list *processes,
+                            bool all_have_run)
 {
     ARRAY_EACH (process, processes) {
-        size_t position = idmap_get(&job->by_pid, (uint64_t)process->pid);
-        struct subject *subject =
-            position == IDMAP_NONE ? ARRAY_PUSH(&job->subjects) : &job->subjects.items[position];
+        size_t position = idmap_get(&inspection->by_pid, (uint64_t)process->pid);
+        struct subject *subject = position == IDMAP_NONE ? ARRAY_PUSH(&inspection->subjects)
+                                                         : &inspection->subjects.items[position];
         if (!subject)
             continue;
         if (position == IDMAP_NONE) {
-            *subject =
-                (struct subject){.pid = process->pid, .has_run = true, .first_ns = job->now_ns};
-            idmap_put(&job->by_pid, (uint64_t)process->pid, job->subjects.count - 1);
+            *subject = (struct subject){
+                .pid = process->pid, .has_run = true, .first_ns = inspection->now_ns};
+            idmap_put(&inspection->by_pid, (uint64_t)process->pid, inspection->subjects.count - 1);
         }
         subject->is_followed = true;
         subject->has_run |= process->has_run || all_have_run;
     }
     size_t kept = 0;
     bool has_work = false;
-    idmap_clear(&job->by_pid);
-    ARRAY_EACH (subject, &job->subjects) {
+    idmap_clear(&inspection->by_pid);
+    ARRAY_EACH (subject, &inspection->subjects) {
         if (!subject->is_followed) {
             free(subject->command_line);
             continue;
         }
-        has_work |= is_due(subject, job->now_ns) || subject->registries.count > 0;
+        has_work |= is_due(subject, inspection->now_ns) || subject->registries.count > 0;
         subject->is_followed = false;
-        idmap_put(&job->by_pid, (uint64_t)subject->pid, kept);
-        job->subjects.items[kept++] = *subject;
+        idmap_put(&inspection->by_pid, (uint64_t)subject->pid, kept);
+        inspection->subjects.items[kept++] = *subject;
     }
-    job->subjects.count = kept;
+    inspection->subjects.count = kept;
     return has_work;
 }
 
@@ -264,8 +270,9 @@ void inspector_work(struct inspector *inspector, const followed_list *processes,
         inspector->missed_a_tick = true;
         return;
     }
-    inspector->job->now_ns = now_ns;
-    inspector->is_asked = update_subjects(inspector->job, processes, inspector->missed_a_tick);
+    inspector->inspection->now_ns = now_ns;
+    inspector->is_asked =
+        update_subjects(inspector->inspection, processes, inspector->missed_a_tick);
     inspector->missed_a_tick = false;
     if (inspector->is_asked) {
         worker_ask(inspector->worker);
@@ -275,17 +282,17 @@ void inspector_work(struct inspector *inspector, const followed_list *processes,
 
 void inspector_take(struct inspector *inspector, region_list *regions, struct signals *signals)
 {
-    struct job *job = inspector->job;
+    struct inspection *inspection = inspector->inspection;
     if (!inspector->is_asked || !worker_is_idle(inspector->worker))
         return;
     inspector->is_asked = false;
-    ARRAY_EACH (region, &job->regions)
+    ARRAY_EACH (region, &inspection->regions)
         region_list_add(regions, region);
-    job->regions.count = 0;
-    signals_take(signals, &job->signals);
-    ARRAY_EACH (subject, &job->subjects) {
+    inspection->regions.count = 0;
+    signals_take(signals, &inspection->signals);
+    ARRAY_EACH (subject, &inspection->subjects) {
         if (subject->command_line)
-            resource_describe(signals_process(signals, subject->pid, job->root_pid),
+            resource_describe(signals_process(signals, subject->pid, inspection->root_pid),
                               "process.command_line", subject->command_line);
         free(subject->command_line);
         subject->command_line = NULL;

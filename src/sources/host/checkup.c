@@ -1,7 +1,6 @@
 #include "sources/host/checkup.h"
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -74,14 +73,6 @@ static struct check *check_file(struct checkup *checkup, const struct roots *roo
     return check;
 }
 
-/* Root in a container often may not. */
-static bool may_trace_all(const char *procfs)
-{
-    const char *status = kept_read(NULL, "%s/self/status", procfs);
-    const char *bits = status ? scan_find_key(status, "CapEff:") : NULL;
-    return bits && strtoull(bits, NULL, 16) >> CAP_SYS_PTRACE & 1;
-}
-
 static void check_waits(struct checkup *checkup, const struct roots *roots)
 {
     static const struct kernel_file calls = {
@@ -90,7 +81,7 @@ static void check_waits(struct checkup *checkup, const struct roots *roots)
     char scope[8];
     if (check->status != PRESENT ||
         !file_read_line(roots->procfs, "sys/kernel/yama/ptrace_scope", scope, sizeof scope) ||
-        scope[0] == '0' || (scope[0] != '3' && may_trace_all(roots->procfs)))
+        scope[0] == '0' || (scope[0] != '3' && procfs_may_trace_all(roots->procfs)))
         return;
     check->is_partial = true;
     if (scope[0] == '1')

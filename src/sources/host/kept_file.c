@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/magic.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -113,6 +114,15 @@ bool procfs_is_ours(const char *procfs)
     const char *ids = status ? scan_find_key(status, "NSpid:") : NULL;
     uint64_t pid;
     return ids && scan_unsigned(&ids, &pid) && *ids == '\n';
+}
+
+bool procfs_may_trace_all(const char *procfs)
+{
+    char status[16384];
+    const char *mask = file_read(procfs, "self/status", status, sizeof status) > 0
+                           ? scan_find_key(status, "CapEff:")
+                           : NULL;
+    return mask && strtoull(mask, NULL, 16) >> CAP_SYS_PTRACE & 1;
 }
 
 /* It gives itself away by its name, or by the date that it has always claimed. */

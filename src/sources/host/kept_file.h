@@ -29,3 +29,6 @@ bool procfs_is_ours(const char *procfs);
 
 /* That sandbox lacks many files, and gives 0 for some figures that it does not keep. */
 bool procfs_is_gvisors(const char *procfs);
+
+/* Whether we have CAP_SYS_PTRACE, as root in a container often has not. Any thread may ask. */
+bool procfs_may_trace_all(const char *procfs);

@@ -5,10 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The minor versions of Python 3 that are known. */
 enum {
-    OLDEST_PYTHON = 9,
-    NEWEST_PYTHON = 14,
+    OLDEST_PYTHON = 9,        /* the first minor version of Python 3 that is known */
     DEBUG_OFFSETS_WORDS = 96, /* of _Py_DebugOffsets, which starts the runtime from 3.13 on */
 };
 

@@ -1,11 +1,11 @@
 #include "sources/stacks/obstacle.h"
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/scan.h"
+#include "sources/host/kept_file.h"
 #include "sources/stacks/remote.h"
 
 /* The kernel asks for the right before it looks at the address. */
@@ -24,15 +24,6 @@ static bool has_our_ids(const char *status, const char *key, uint64_t own)
     return id == own;
 }
 
-static bool may_trace_any(const char *procfs)
-{
-    char status[4096];
-    const char *mask = file_read(procfs, "self/status", status, sizeof status) > 0
-                           ? scan_find_key(status, "CapEff:")
-                           : NULL;
-    return mask && strtoull(mask, NULL, 16) >> CAP_SYS_PTRACE & 1;
-}
-
 enum stack_obstacle obstacle_to(const char *procfs, int pid)
 {
     char folder[PATH_MAX], status[4096] = "", scope[8] = "0";
@@ -45,7 +36,7 @@ enum stack_obstacle obstacle_to(const char *procfs, int pid)
     file_read_line(procfs, "sys/kernel/yama/ptrace_scope", scope, sizeof scope);
     if (*scope == '3')
         return OBSTACLE_YAMA_FOREVER;
-    if (may_trace_any(procfs))
+    if (procfs_may_trace_all(procfs))
         return OBSTACLE_PROTECTED;
     if (getuid() == 0)
         return OBSTACLE_CONTAINER;

@@ -58,18 +58,12 @@ void stack_process_reset(struct stack_lens *lens, struct stack_process *process)
         .subjects = {process->subjects.items, process->subjects.count, process->subjects.capacity}};
 }
 
-/* The last of its ids, which go from our namespace inwards. */
 static int inner_tid_of(const char *procfs, const struct wait_subject *subject)
 {
-    char folder[PATH_MAX], status[4096];
-    uint64_t tid = (uint64_t)subject->tid;
+    char folder[PATH_MAX], status[4096] = "";
     path_format(folder, "%s/%d/task/%d", procfs, subject->pid, subject->tid);
-    const char *at = file_read(folder, "status", status, sizeof status) > 0
-                         ? scan_find_key(status, "NSpid:")
-                         : NULL;
-    for (uint64_t next; at && scan_unsigned(&at, &next);)
-        tid = next;
-    return (int)tid;
+    file_read(folder, "status", status, sizeof status);
+    return task_status_inner_id(status, subject->tid);
 }
 
 static bool take_thread(void *context, int tid, struct python_thread thread)
