@@ -15,7 +15,7 @@
 #include "base/clock.h"
 #include "job_load.h"
 #include "recording/write/writer.h"
-#include "sources/kernel/jobs/job_source.h"
+#include "sources/kernel/driver_jobs/job_source.h"
 #include "sources/kernel/loader.h"
 #include "views/jobs_views.h"
 
@@ -53,13 +53,14 @@ static bool attach(struct loader *loader, size_t count, struct error *error)
     return is_attached;
 }
 
-static void format_table(const struct job_tally *tally, void *text)
+static void format_table(const struct driver_job_tally *tally, void *text)
 {
     buffer_clear(text);
     jobs_table(text, tally, (struct jobs_layout){TOP, 0});
 }
 
-static void follow(struct job_source *source, const struct run_info *info, struct writer *writer)
+static void follow(struct driver_job_source *source, const struct run_info *info,
+                   struct writer *writer)
 {
     struct tick tick = {.starts_run = true, .anchor_ns = info->anchor_ns};
     struct buffer text = {0};
@@ -71,9 +72,9 @@ static void follow(struct job_source *source, const struct run_info *info, struc
         tick_clear(&tick);
         tick.monotonic_ns = clock_now();
         tick.elapsed_ns = info->interval_ns;
-        job_source_sample(source, &tick);
+        driver_job_source_sample(source, &tick);
         if (!writer)
-            job_source_show(source, format_table, &text);
+            driver_job_source_show(source, format_table, &text);
         else if (!writer_add(writer, &tick, &error))
             errx(1, "%s", error.message);
     }
@@ -81,10 +82,10 @@ static void follow(struct job_source *source, const struct run_info *info, struc
     tick_free(&tick);
 }
 
-static void check(const struct job_tally *tally, void *context)
+static void check(const struct driver_job_tally *tally, void *context)
 {
     const uint64_t *jobs = context;
-    const struct job_group *all = &tally->all;
+    const struct driver_job_group *all = &tally->all;
     uint64_t prepared = all->stages[STAGE_DRIVER_PREP].bins.histogram.count;
     uint64_t missed = tally->lost_events + tally->skipped_runs;
     if (all->finished != *jobs || prepared != *jobs || all->incomplete || missed)
@@ -153,12 +154,12 @@ int main(int argc, char **argv)
                             .interval_ns = prefix ? NS_PER_S / 2 : NS_PER_S,
                             .has_table = {[TABLE_JOBS] = true},
                             .filter = &filter};
-    struct job_options options = {.slowest = TOP, .rows_per_s = prefix ? 500 : 0};
-    struct job_source *source = job_source_new(&options, info.interval_ns);
+    struct driver_job_options options = {.slowest = TOP, .rows_per_s = prefix ? 500 : 0};
+    struct driver_job_source *source = driver_job_source_new(&options, info.interval_ns);
     struct writer *writer = NULL;
     if (!source)
         errx(1, "out of memory");
-    if (!job_source_start(source, &loader, &error) ||
+    if (!driver_job_source_start(source, &loader, &error) ||
         (prefix && !(writer = writer_open(prefix, &info, (struct room_limits){0}, &error))))
         errx(1, "%s", error.message);
 
@@ -167,12 +168,12 @@ int main(int argc, char **argv)
     follow(source, &info, writer);
     int64_t reader_ns = clock_own_cpu() - before_ns;
 
-    job_source_end(source);
-    job_source_show(source, check, &(uint64_t){settings.is_bare ? 0 : settings.load.jobs});
+    driver_job_source_end(source);
+    driver_job_source_show(source, check, &(uint64_t){settings.is_bare ? 0 : settings.load.jobs});
     if (writer && !writer_close(writer, &error))
         errx(1, "%s", error.message);
     double jobs = (double)settings.load.jobs;
     printf("%f %f %ld\n", (double)job_load_cpu_ns() / jobs, (double)reader_ns / jobs, peak_kib());
-    job_source_close(source);
+    driver_job_source_close(source);
     return 0;
 }

@@ -12,7 +12,7 @@ struct worker {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    worker_function *job;
+    worker_function *work;
     worker_function *release;
     void *state;
     bool idle;
@@ -55,7 +55,7 @@ static void *serve(void *argument)
             continue;
         }
         pthread_mutex_unlock(&worker->lock);
-        worker->job(worker->state);
+        worker->work(worker->state);
         pthread_mutex_lock(&worker->lock);
         worker->idle = true;
         /* Woken under the lock, the caller would only go to sleep again. */
@@ -77,12 +77,12 @@ static void *serve(void *argument)
     return NULL;
 }
 
-struct worker *worker_start(worker_function *job, worker_function *release, void *state)
+struct worker *worker_start(worker_function *work, worker_function *release, void *state)
 {
     struct worker *worker = malloc(sizeof *worker);
     if (!worker)
         return NULL;
-    *worker = (struct worker){.job = job, .release = release, .state = state, .idle = true};
+    *worker = (struct worker){.work = work, .release = release, .state = state, .idle = true};
     pthread_mutex_init(&worker->lock, NULL);
     platform_condition_init(&worker->changed);
 

@@ -15,9 +15,9 @@ struct worker;
 typedef void worker_function(void *state);
 
 /* `release` runs on the thread when it stops, and frees the state. NULL if no thread can start. */
-struct worker *worker_start(worker_function *job, worker_function *release, void *state);
+struct worker *worker_start(worker_function *work, worker_function *release, void *state);
 
-/* Has an idle worker run its job once. */
+/* Has an idle worker do its work once. */
 void worker_ask(struct worker *worker);
 
 bool worker_is_idle(struct worker *worker);

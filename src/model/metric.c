@@ -225,10 +225,10 @@ static const struct metric sensor_metrics[] = {
 };
 #undef ROW
 
-#define ROW struct job_row
+#define ROW struct driver_job_row
 #define STAGE(name, stage, kind, help) NAMED(name, stages_ms[stage], -3, "ms", kind, "eBPF", help)
 #define IDLE(name, stage, help) NAMED(name, idle_ms[stage], -3, "ms", ESTIMATE, "eBPF", help)
-static const struct metric job_metrics[] = {
+static const struct metric driver_job_metrics[] = {
     TIMESTAMP,
     TIME_NS,
     LABEL("pid", CELL_ID, pid, "The process that queued it; 0 outside our PID namespace"),
@@ -277,7 +277,7 @@ const struct table tables[TABLE_COUNT] = {
          "What differs by card. A row for each value that changed, and for all every 10 s.",
          METRICS(sensor_metrics), 6},
     [TABLE_JOBS] = {"jobs", "With `--jobs`: a row for each job, or [for many](jobs.md#recording).",
-                    METRICS(job_metrics), 11},
+                    METRICS(driver_job_metrics), 11},
 };
 
 const struct metric *metric_find(const struct table *table, const char *name)

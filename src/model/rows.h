@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "model/jobs/job.h"
+#include "model/driver_jobs/job.h"
 #include "model/value.h"
 
 #define BYTES_PER_MIB 1048576.0
@@ -12,8 +12,8 @@ enum {
     CGROUP_SIZE = 256, /* Kubernetes' paths take about 200 */
     PROCESS_NAME_SIZE = 128,
     DISK_NAME_SIZE = 48,
-    THREAD_NAME_SIZE = 64, /* 16 for programs, but kernel threads have longer names */
-    JOB_NAME_SIZE = 24,    /* 16, and what CSV adds */
+    THREAD_NAME_SIZE = 64,     /* 16 for programs, but kernel threads have longer names */
+    DRIVER_JOB_NAME_SIZE = 24, /* 16, and what CSV adds */
     WCHAN_SIZE = 64,
     CPU_LIST_SIZE = 1024,
     POD_ID_SIZE = 40,
@@ -139,22 +139,22 @@ struct wait_row {
     struct value slices;
 };
 
-#define JOB_ROW_DONE "done"
-#define JOB_ROW_OPEN "open"
-#define JOB_ROW_CALL "call"
+#define DRIVER_JOB_ROW_DONE "done"
+#define DRIVER_JOB_ROW_OPEN "open"
+#define DRIVER_JOB_ROW_CALL "call"
 
 enum {
     IDLE_STAGE_COUNT = STAGE_QUEUE_WAIT + 1 /* the last includes the wait in the ring */
 };
 
-struct job_row {
+struct driver_job_row {
     int pid, tid;
-    char name[JOB_NAME_SIZE];
+    char name[DRIVER_JOB_NAME_SIZE];
     struct ring_name ring;
-    const char *state; /* one of JOB_ROW_* */
+    const char *state; /* one of DRIVER_JOB_ROW_* */
     struct value count, ended_ms_ago, whole_ms;
     struct value stages_ms[STAGE_MEMORY + 1], idle_ms[IDLE_STAGE_COUNT];
     struct value holder_pid;
-    char holder_name[JOB_NAME_SIZE];
+    char holder_name[DRIVER_JOB_NAME_SIZE];
     struct ring_name holder_ring;
 };

@@ -24,7 +24,7 @@ struct tick {
     ARRAY(struct thread_row) threads;
     ARRAY(struct wait_row) waits;
     sensor_list sensors; /* only those that changed; see sensor_board_update() */
-    ARRAY(struct job_row) jobs;
+    ARRAY(struct driver_job_row) jobs;
     event_list events;
     struct scope_events scopes;
     struct tick_stacks stacks;

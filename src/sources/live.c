@@ -36,7 +36,7 @@ struct live {
     struct clock_watch *clocks;
     struct targets *targets;
     struct freeze_source *freezes;
-    struct job_source *jobs;
+    struct driver_job_source *jobs;
     struct stack_source *stacks;
     const char *procfs;
 
@@ -109,10 +109,10 @@ void live_show_threads(struct feed *feed, int pid)
     ((struct live *)feed)->shown_pid = pid;
 }
 
-void live_show_jobs(struct feed *feed, job_tally_reader *read, void *context)
+void live_show_jobs(struct feed *feed, driver_job_tally_reader *read, void *context)
 {
     if (((struct live *)feed)->jobs)
-        job_source_show(((struct live *)feed)->jobs, read, context);
+        driver_job_source_show(((struct live *)feed)->jobs, read, context);
 }
 
 bool live_finds_more_gpus(struct feed *feed, const struct live_options *options)
@@ -126,7 +126,7 @@ bool live_finds_more_gpus(struct feed *feed, const struct live_options *options)
 void live_end_jobs(struct feed *feed)
 {
     if (((struct live *)feed)->jobs)
-        job_source_end(((struct live *)feed)->jobs);
+        driver_job_source_end(((struct live *)feed)->jobs);
 }
 
 /* For a header that is written later. */
@@ -210,7 +210,7 @@ static void sample(struct live *live)
     if (live->targets)
         targets_sample(live->targets, tick);
     if (live->jobs)
-        job_source_sample(live->jobs, tick);
+        driver_job_source_sample(live->jobs, tick);
 
     int64_t deadline_ns = tick->monotonic_ns + MIN(live->info.interval_ns / 2, 2 * NS_PER_S);
     if (live->targets)
@@ -228,7 +228,7 @@ static void sample(struct live *live)
         stack_source_sample(live->stacks, tick, live->apps, live->command_pid || can_stall(live),
                             live->is_stopped || schedule_is_over(&live->schedule));
     if (live->apps && live->jobs)
-        job_source_trade(live->jobs, &live->signals, live->procfs);
+        driver_job_source_trade(live->jobs, &live->signals, live->procfs);
     if (live->freezes)
         freeze_source_sample(live->freezes, tick, &live->signals,
                              live->is_stopped || schedule_is_over(&live->schedule));
@@ -260,7 +260,7 @@ static void live_close(struct feed *feed)
 {
     struct live *live = (struct live *)feed;
     freeze_source_close(live->freezes);
-    job_source_close(live->jobs);
+    driver_job_source_close(live->jobs);
     stack_source_close(live->stacks);
     apps_close(live->apps);
     signals_free(&live->signals);
@@ -384,9 +384,9 @@ static bool open_jobs(struct live *live, const struct live_options *options, str
 {
     if (!options->jobs.is_wanted)
         return true;
-    if (!(live->jobs = job_source_new(&options->jobs, options->interval_ns)))
+    if (!(live->jobs = driver_job_source_new(&options->jobs, options->interval_ns)))
         return error_out_of_memory(error);
-    live->info.has_table[TABLE_JOBS] = job_source_start(live->jobs, NULL, error);
+    live->info.has_table[TABLE_JOBS] = driver_job_source_start(live->jobs, NULL, error);
     if (live->info.has_table[TABLE_JOBS] || !options->jobs.is_optional)
         return live->info.has_table[TABLE_JOBS];
     error_prefix(error, N_("the driver is not timed"), ": ");

@@ -10,8 +10,8 @@
 #include "sources/app/apps.h"
 #include "sources/gpu/gpus.h"
 #include "sources/host/threads/targets.h"
+#include "sources/kernel/driver_jobs/job_source.h"
 #include "sources/kernel/freeze/freeze_probe.h"
-#include "sources/kernel/jobs/job_source.h"
 #include "sources/stacks/stack_source.h"
 
 struct live_options {
@@ -26,7 +26,7 @@ struct live_options {
     struct target_options targets;
     struct command_options command;
     struct freeze_options freezes; /* with a threshold of 0 for none */
-    struct job_options jobs;
+    struct driver_job_options jobs;
     enum stack_effort stacks;
     bool follows_gpus; /* also each GPU's lead process, and the probes of all that are on one */
     bool is_all;       /* a source that is unavailable is a notice rather than an error */
@@ -41,7 +41,7 @@ struct feed *live_open(const struct live_options *options, struct error *error);
 void live_show_threads(struct feed *feed, int pid);
 
 /* These do nothing unless jobs are wanted. job_source.h has the rest. */
-void live_show_jobs(struct feed *feed, job_tally_reader *read, void *context);
+void live_show_jobs(struct feed *feed, driver_job_tally_reader *read, void *context);
 void live_end_jobs(struct feed *feed);
 
 /* Whether a feed that was opened now would have cards that this one lacks. */

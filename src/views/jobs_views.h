@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "model/jobs/job_tally.h"
+#include "model/driver_jobs/job_tally.h"
 
 struct jobs_layout {
     size_t top;
@@ -10,7 +10,8 @@ struct jobs_layout {
 };
 
 /* The part of the text that is kept up to date on a screen. */
-void jobs_table(struct buffer *out, const struct job_tally *tally, struct jobs_layout layout);
+void jobs_table(struct buffer *out, const struct driver_job_tally *tally,
+                struct jobs_layout layout);
 
-void jobs_text(struct buffer *out, const struct job_tally *tally, struct jobs_layout layout);
-void jobs_json(struct buffer *out, const struct job_tally *tally);
+void jobs_text(struct buffer *out, const struct driver_job_tally *tally, struct jobs_layout layout);
+void jobs_json(struct buffer *out, const struct driver_job_tally *tally);

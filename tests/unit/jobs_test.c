@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "model/jobs/job_log.h"
-#include "model/jobs/job_tally.h"
-#include "sources/kernel/jobs/job_rows.h"
+#include "model/driver_jobs/job_log.h"
+#include "model/driver_jobs/job_tally.h"
+#include "sources/kernel/driver_jobs/job_rows.h"
 
 TEST(a_union_is_that_of_a_bitmap)
 {
@@ -30,49 +30,53 @@ TEST(a_union_is_that_of_a_bitmap)
     coverage_free(&coverage);
 }
 
-static void count_job(const struct job *job, void *counts)
+static void count_job(const struct driver_job *job, void *counts)
 {
-    ((size_t *)counts)[job_is_finished(job)]++;
+    ((size_t *)counts)[driver_job_is_finished(job)]++;
 }
 
-static void tell(struct job_log *log, enum job_step step, uint64_t context, int64_t time_ns)
+static void tell(struct driver_job_log *log, enum driver_job_step step, uint64_t context,
+                 int64_t time_ns)
 {
-    struct job_event event = {.step = step, .time_ns = time_ns, .fence.context = context};
+    struct driver_job_event event = {.step = step, .time_ns = time_ns, .fence.context = context};
     event.awaited.context = 1;
-    TEXT_COPY(event.ring.name, step == JOB_QUEUED ? "gfx" : "");
-    assert_true(job_log_add(log, &event));
+    TEXT_COPY(event.ring.name, step == DRIVER_JOB_QUEUED ? "gfx" : "");
+    assert_true(driver_job_log_add(log, &event));
 }
 
 TEST(jobs_that_never_end_take_bounded_memory_and_each_is_counted_once)
 {
     size_t counts[2] = {0};
-    struct job_log log = {.visit = count_job, .context = counts};
+    struct driver_job_log log = {.visit = count_job, .context = counts};
     for (int64_t job = 1; job <= 600000; job++) {
-        for (enum job_step step = JOB_QUEUED; step <= (job % 2 ? JOB_BLOCKED : JOB_DONE); step++)
+        for (enum driver_job_step step = DRIVER_JOB_QUEUED;
+             step <= (job % 2 ? DRIVER_JOB_BLOCKED : DRIVER_JOB_DONE); step++)
             tell(&log, step, 2 + 2 * (uint64_t)job, 10 * job + step);
         assert_in_range(log.entries.count, 1, 5 * OPEN_JOB_LIMIT);
     }
-    job_log_finish(&log);
+    driver_job_log_finish(&log);
     assert_int_equal(counts[false], 300000);
     assert_int_equal(counts[true], 300000);
-    job_log_free(&log);
+    driver_job_log_free(&log);
 }
 
 TEST(after_a_loss_no_job_is_said_to_be_open)
 {
     size_t counts[2] = {0};
-    struct job_log log = {.visit = count_job, .context = counts};
-    tell(&log, JOB_QUEUED, 2, 10);
-    job_log_doubt(&log);
-    tell(&log, JOB_QUEUED, 4, 20);
-    job_log_each_open(&log, 100, count_job);
+    struct driver_job_log log = {.visit = count_job, .context = counts};
+    tell(&log, DRIVER_JOB_QUEUED, 2, 10);
+    driver_job_log_doubt(&log);
+    tell(&log, DRIVER_JOB_QUEUED, 4, 20);
+    driver_job_log_each_open(&log, 100, count_job);
     assert_int_equal(counts[false] + counts[true], 1);
-    job_log_free(&log);
+    driver_job_log_free(&log);
 }
 
-static struct job job_of(int pid, int64_t queued_ms, int64_t ready_ms, int64_t done_ms)
+static struct driver_job driver_job_of(int pid, int64_t queued_ms, int64_t ready_ms,
+                                       int64_t done_ms)
 {
-    struct job job = {.place.who.pid = pid, .request_ns = JOB_NOT_SEEN, .memory_ns = -1};
+    struct driver_job job = {
+        .place.who.pid = pid, .request_ns = DRIVER_JOB_NOT_SEEN, .memory_ns = -1};
     job.queued_ns = queued_ms * NS_PER_MS;
     job.ready_ns = job.run_ns = job.start_ns = ready_ms * NS_PER_MS;
     job.done_ns = done_ms * NS_PER_MS;
@@ -81,18 +85,18 @@ static struct job job_of(int pid, int64_t queued_ms, int64_t ready_ms, int64_t d
 
 TEST(thinned_rows_keep_the_longest_jobs_and_every_sum)
 {
-    struct job_rows rows = {.limit = 50};
+    struct driver_job_rows rows = {.limit = 50};
     struct tick tick = {.monotonic_ns = 1000 * NS_PER_S};
     double planted_ms = 0, found_ms = 0, count = 0;
     int long_ones = 0;
     for (int64_t number = 0; number < 20000; number++) {
         int64_t length_ms = number % 400 ? 1 + next_random() % 9 : 30;
-        struct job job = job_of(1 + (int)(next_random() % 900), 40 * number, 40 * number,
-                                40 * number + length_ms);
+        struct driver_job job = driver_job_of(1 + (int)(next_random() % 900), 40 * number,
+                                              40 * number, 40 * number + length_ms);
         planted_ms += (double)length_ms;
-        job_rows_add(&rows, &job);
+        driver_job_rows_add(&rows, &job);
     }
-    job_rows_move(&rows, &tick);
+    driver_job_rows_move(&rows, &tick);
     ARRAY_EACH (row, &tick.jobs) {
         found_ms += row->stages_ms[STAGE_ON_CHIP].number;
         count += row->count.number;
@@ -102,22 +106,23 @@ TEST(thinned_rows_keep_the_longest_jobs_and_every_sum)
     assert_true(found_ms == planted_ms && count == 20000);
     assert_int_equal(long_ones, 50);
     assert_in_range(tick.jobs.count, 50, 50 + 513);
-    job_rows_free(&rows);
+    driver_job_rows_free(&rows);
     tick_free(&tick);
 }
 
 TEST(a_wait_behind_the_processs_own_job_is_not_idle)
 {
-    struct job_rows rows = {.limit = 50};
+    struct driver_job_rows rows = {.limit = 50};
     struct tick tick = {.monotonic_ns = NS_PER_S};
-    const struct job jobs[] = {job_of(1, 0, 10, 40), job_of(1, 5, 47, 50), job_of(2, 5, 47, 51)};
+    const struct driver_job jobs[] = {driver_job_of(1, 0, 10, 40), driver_job_of(1, 5, 47, 50),
+                                      driver_job_of(2, 5, 47, 51)};
     for (size_t i = 0; i < COUNT_OF(jobs); i++)
-        job_rows_add(&rows, &jobs[i]);
-    job_rows_move(&rows, &tick);
+        driver_job_rows_add(&rows, &jobs[i]);
+    driver_job_rows_move(&rows, &tick);
     for (size_t i = 0; i < COUNT_OF(jobs); i++)
         assert_true(tick.jobs.items[i].idle_ms[STAGE_FENCE_WAIT].number ==
                     ((double[]){10, 7, 42})[i]);
-    job_rows_free(&rows);
+    driver_job_rows_free(&rows);
     tick_free(&tick);
 }
 

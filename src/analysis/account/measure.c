@@ -85,14 +85,14 @@ static void measure_load(struct meter *meter, double *sums, const struct gpu_sam
 
 static void measure_progress(struct slice *slice, const struct gpu_sample *gpu)
 {
-    double *sums = slice->sums.of, recorded_s = 0, job_waits_pct = 0;
+    double *sums = slice->sums.of, recorded_s = 0, driver_job_waits_pct = 0;
     for (enum traced_use use = 0; use < TRACED_USE_COUNT; use++)
         recorded_s += sums[SUM_TRACED_S + use] = gpu->trace.seconds[use];
     for (enum gauge gauge = GAUGE_IDLE_PREP; gauge <= GAUGE_IDLE_QUEUE; gauge++)
-        job_waits_pct += gpu->gauges[gauge].number;
+        driver_job_waits_pct += gpu->gauges[gauge].number;
     sums[SUM_TRACING_S] = gpu->trace.is_on || recorded_s > 0 ? sums[SUM_SECONDS] : 0;
     slice->is_overfull =
-        recorded_s > overfull * sums[SUM_SECONDS] || job_waits_pct > overfull * 100;
+        recorded_s > overfull * sums[SUM_SECONDS] || driver_job_waits_pct > overfull * 100;
     slice->has_stirred = gpu->progress.has_stirred;
     slice->progress = gpu->progress.kind;
     sums[SUM_MADE] = gpu->progress.made;

@@ -19,7 +19,7 @@ static const double offloaded_loss = 0.3, pool_thread_runnable = 0.3;
 static const double load_rise = 15, presence_rise = 35;
 
 /* Jobs' waits explain a loss if they rose by half of it, and by this many points. */
-static const double job_wait_rise = 15;
+static const double driver_job_wait_rise = 15;
 
 /* A link that carries less than this of what it did has fallen. */
 static const double fallen_link = 0.6;
@@ -187,7 +187,7 @@ static bool link_narrowed(const struct scene *scene, struct finding *finding)
     return true;
 }
 
-static bool job_wait(const struct scene *scene, struct finding *finding)
+static bool driver_job_wait(const struct scene *scene, struct finding *finding)
 {
     enum gauge most = GAUGE_IDLE_PREP;
     double all = 0;
@@ -196,7 +196,7 @@ static bool job_wait(const struct scene *scene, struct finding *finding)
         most = scene_rise(scene, gauge) > scene_rise(scene, most) ? gauge : most;
     }
     /* Under vsync, jobs wait for the display's fences all the time. */
-    if (all < MAX(100 * scene->lost / 2, job_wait_rise) ||
+    if (all < MAX(100 * scene->lost / 2, driver_job_wait_rise) ||
         (!scene->reference && finding->root_cause == CAUSE_PACED))
         return false;
     finding_cite_gauges(finding, scene->window, scene->reference, GAUGE_IDLE_PREP,
@@ -212,7 +212,7 @@ static bool job_wait(const struct scene *scene, struct finding *finding)
 
 bool card_causes_apply(const struct scene *scene, struct finding *finding)
 {
-    return xid(scene, finding) || vram_filled_up(scene, finding) || job_wait(scene, finding) ||
-           newcomer(scene, finding) || link_narrowed(scene, finding) ||
-           work_moved_to_cpu(scene, finding);
+    return xid(scene, finding) || vram_filled_up(scene, finding) ||
+           driver_job_wait(scene, finding) || newcomer(scene, finding) ||
+           link_narrowed(scene, finding) || work_moved_to_cpu(scene, finding);
 }

@@ -329,7 +329,7 @@ void board_add(struct board *board, const struct run_info *info, const struct ti
     take_processes(board, tick);
     add_followed(board);
     board->jobs.are_timed = info->has_table[TABLE_JOBS];
-    job_lines_update(&board->jobs, tick);
+    driver_job_lines_update(&board->jobs, tick);
     if (info->signals)
         probe_lines_update(&board->probes, info->signals, tick);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/live/job_lines.h"
+#include "analysis/live/driver_job_lines.h"
 #include "analysis/live/probe_lines.h"
 #include "analysis/live/why.h"
 
@@ -77,7 +77,7 @@ struct board {
     struct point host_history[HISTORY_TICKS]; /* its load is the CPU's */
     ARRAY(struct board_disk) disks;
     struct probe_lines probes;
-    struct job_lines jobs;
+    struct driver_job_lines jobs;
     struct why progress; /* where there is no GPU */
     struct engine *engine;
 };

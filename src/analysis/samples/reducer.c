@@ -1,6 +1,6 @@
 #include "analysis/samples/reducer.h"
 
-#include "analysis/samples/job_waits.h"
+#include "analysis/samples/driver_job_waits.h"
 #include "analysis/samples/site_times.h"
 #include "base/clock.h"
 
@@ -137,7 +137,7 @@ void reducer_take(struct reducer *reducer, struct sample *sample, const struct r
     device_use_take(&reducer->device_use, sample, program, tick);
     progress_counts_take(&reducer->progress, sample, program, info, tick);
     if (info->has_table[TABLE_JOBS])
-        job_waits_take(sample, program, tick);
+        driver_job_waits_take(sample, program, tick);
 }
 
 void reducer_free(struct reducer *reducer)

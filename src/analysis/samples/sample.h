@@ -116,7 +116,7 @@ enum gauge {
     GAUGE_REQUESTS, /* that an inference engine holds */
     GAUGE_TRACED,   /* in percent, one for each traced_use */
     GAUGE_KERNEL_US = GAUGE_TRACED + TRACED_USE_COUNT,
-    GAUGE_IDLE_PREP, /* in percent of the time, as a job_row has them */
+    GAUGE_IDLE_PREP, /* in percent of the time, as a driver_job_row has them */
     GAUGE_IDLE_FENCE,
     GAUGE_IDLE_QUEUE,
     GAUGE_GPU_COUNT,

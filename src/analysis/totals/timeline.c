@@ -199,7 +199,7 @@ static void plot_jobs(struct timeline *timeline, const struct tick *tick)
     const struct program *program = &timeline->reducer.program;
     double count = 0, stages_ms[STAGE_COUNT] = {0}, below_ms = 0;
     ARRAY_EACH (row, &tick->jobs) {
-        if (strcmp(row->state, JOB_ROW_DONE) != 0 ||
+        if (strcmp(row->state, DRIVER_JOB_ROW_DONE) != 0 ||
             (program->members.count && !program_member(program, row->pid)))
             continue;
         count += row->count.number;

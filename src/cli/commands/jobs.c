@@ -12,7 +12,7 @@
 #include "cli/system/result_file.h"
 #include "cli/system/stop_signals.h"
 #include "cli/top/screen.h"
-#include "recording/foreign/job_trace.h"
+#include "recording/foreign/driver_job_trace.h"
 #include "views/jobs_views.h"
 
 struct jobs {
@@ -39,7 +39,7 @@ static struct jobs_layout layout_of(const struct jobs *jobs)
     return (struct jobs_layout){jobs->top, console_columns(STDOUT_FILENO)};
 }
 
-static void write_result(const struct job_tally *tally, void *context)
+static void write_result(const struct driver_job_tally *tally, void *context)
 {
     struct jobs *jobs = context;
     if (jobs->wants_json)
@@ -52,10 +52,10 @@ static bool show_trace(struct jobs *jobs, struct error *error)
 {
     if (jobs->record.live.duration_ns)
         return error_usage(error, "--duration does not go with --from");
-    struct job_tally tally = {.pid = jobs->pid, .slowest_wanted = jobs->top};
+    struct driver_job_tally tally = {.pid = jobs->pid, .slowest_wanted = jobs->top};
     notice_list notices = {0};
     bool is_read =
-        job_trace_read(jobs->path, &tally, &notices, error) &&
+        driver_job_trace_read(jobs->path, &tally, &notices, error) &&
         (tally.all.finished + tally.all.incomplete > 0 ||
          error_usage(error, "--pid: %s has no job of process %d", jobs->path, jobs->pid));
     for (size_t i = 0; is_read && i < notices.count; i++)
@@ -63,11 +63,11 @@ static bool show_trace(struct jobs *jobs, struct error *error)
     if (is_read)
         write_result(&tally, jobs);
     ARRAY_FREE(&notices);
-    job_tally_free(&tally);
+    driver_job_tally_free(&tally);
     return is_read && result_print(&jobs->text, error);
 }
 
-static void write_table(const struct job_tally *tally, void *context)
+static void write_table(const struct driver_job_tally *tally, void *context)
 {
     struct jobs *jobs = context;
     jobs->has_launches = tally->launches.list.count > 0;
@@ -138,7 +138,7 @@ static bool show_live(struct jobs *jobs, const struct invocation *invocation, st
     live->interval_ns = live->duration_ns ? MIN(live->duration_ns, NS_PER_S) : NS_PER_S;
     live->interval_ns = MAX(live->interval_ns, 100 * NS_PER_MS);
     live->wants_system = jobs->pid != 0;
-    live->jobs = (struct job_options){true, jobs->pid != 0, jobs->pid, jobs->top, 0};
+    live->jobs = (struct driver_job_options){true, jobs->pid != 0, jobs->pid, jobs->top, 0};
     live->stop_fd = stop_signals_catch(error);
     struct feed *feed = live->stop_fd < 0 ? NULL : live_open(live, error);
     bool is_shown = feed && follow(jobs, feed, invocation, error);

@@ -256,7 +256,7 @@ void record_job_options(struct option_list *options, struct record_settings *set
 bool record_resolve_jobs(struct record_settings *settings, const struct invocation *invocation,
                          struct error *error)
 {
-    struct job_options *jobs = &settings->live.jobs;
+    struct driver_job_options *jobs = &settings->live.jobs;
     if (!jobs->is_wanted)
         return true;
     if (!linux_only("--jobs", error))

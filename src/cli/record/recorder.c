@@ -158,14 +158,14 @@ static void append_verdict(struct buffer *text, const struct recorder *recorder)
     explanation_free(&explanation);
 }
 
-struct job_summary {
+struct driver_job_summary {
     struct buffer *text;
     struct jobs_layout layout;
 };
 
-static void append_jobs(const struct job_tally *tally, void *context)
+static void append_jobs(const struct driver_job_tally *tally, void *context)
 {
-    const struct job_summary *summary = context;
+    const struct driver_job_summary *summary = context;
     if (tally->times_jobs || tally->times_calls)
         buffer_char(summary->text, '\n');
     jobs_table(summary->text, tally, summary->layout);
@@ -186,7 +186,7 @@ void recorder_finish(struct recorder *recorder, int fd, bool wants_summary)
     if (!settings->is_quiet) {
         live_end_jobs(recorder->feed);
         live_show_jobs(recorder->feed, append_jobs,
-                       &(struct job_summary){&text, {settings->top, console_columns(fd)}});
+                       &(struct driver_job_summary){&text, {settings->top, console_columns(fd)}});
     }
     if (wants_summary && recorder->prefix[0])
         append_files(&text, recorder);

@@ -6,22 +6,22 @@
 
 static const struct known_event {
     const char *name;
-    enum job_step step;
+    enum driver_job_step step;
     bool is_amdgpus;
 } known_events[] = {
-    {"drm_sched_job_queue", JOB_QUEUED, false},
-    {"drm_sched_job_add_dep", JOB_DEPENDS, false},
-    {"drm_sched_job_unschedulable", JOB_BLOCKED, false},
-    {"drm_sched_job_run", JOB_RUN, false},
-    {"drm_sched_job_done", JOB_DONE, false},
+    {"drm_sched_job_queue", DRIVER_JOB_QUEUED, false},
+    {"drm_sched_job_add_dep", DRIVER_JOB_DEPENDS, false},
+    {"drm_sched_job_unschedulable", DRIVER_JOB_BLOCKED, false},
+    {"drm_sched_job_run", DRIVER_JOB_RUN, false},
+    {"drm_sched_job_done", DRIVER_JOB_DONE, false},
     /* Their names before Linux 6.17. */
-    {"drm_sched_job", JOB_QUEUED, false},
-    {"drm_sched_job_wait_dep", JOB_BLOCKED, false},
-    {"drm_run_job", JOB_RUN, false},
-    {"drm_sched_process_job", JOB_DONE, false},
-    {"amdgpu_cs_ioctl", JOB_QUEUED, true},
-    {"amdgpu_sched_run_job", JOB_RUN, true},
-    {"dma_fence_signaled", JOB_FENCE_SIGNALLED, false},
+    {"drm_sched_job", DRIVER_JOB_QUEUED, false},
+    {"drm_sched_job_wait_dep", DRIVER_JOB_BLOCKED, false},
+    {"drm_run_job", DRIVER_JOB_RUN, false},
+    {"drm_sched_process_job", DRIVER_JOB_DONE, false},
+    {"amdgpu_cs_ioctl", DRIVER_JOB_QUEUED, true},
+    {"amdgpu_sched_run_job", DRIVER_JOB_RUN, true},
+    {"dma_fence_signaled", DRIVER_JOB_FENCE_SIGNALLED, false},
 };
 
 /* What follows "KEY=", where that begins a word; or NULL. */
@@ -65,7 +65,7 @@ static bool is_known(struct fence_id fence)
     return fence.context || fence.number || fence.address;
 }
 
-static bool take_fields(struct job_event *event, const char *fields)
+static bool take_fields(struct driver_job_event *event, const char *fields)
 {
     const char *ring = field(fields, "ring");
     copy_field(event->ring.name, sizeof event->ring.name,
@@ -73,10 +73,10 @@ static bool take_fields(struct job_event *event, const char *fields)
     copy_field(event->ring.device, sizeof event->ring.device, field(fields, "dev"));
     event->number_on_ring = number_field(fields, "id");
     event->fence = fence_in(fields);
-    if (event->step == JOB_FENCE_SIGNALLED)
+    if (event->step == DRIVER_JOB_FENCE_SIGNALLED)
         return field(fields, "context") && field(fields, "seqno");
-    if (event->step != JOB_DEPENDS && event->step != JOB_BLOCKED)
-        return is_known(event->fence) && (event->step == JOB_DONE || *event->ring.name);
+    if (event->step != DRIVER_JOB_DEPENDS && event->step != DRIVER_JOB_BLOCKED)
+        return is_known(event->fence) && (event->step == DRIVER_JOB_DONE || *event->ring.name);
     event->awaited = fence_in(strstr(fields, " depends "));
     if (ring)
         event->fence = (struct fence_id){0};
@@ -111,7 +111,7 @@ static bool take_thread(struct thread_id *who, const char *line, const char *bra
 }
 
 /* After "[CPU]": perhaps flags, and then "TIME: EVENT: FIELDS". */
-static enum ftrace_line take_event(struct job_event *event, const char *at)
+static enum ftrace_line take_event(struct driver_job_event *event, const char *at)
 {
     at += strspn(at, " ");
     size_t length = strcspn(at, " ");
@@ -135,14 +135,14 @@ static enum ftrace_line take_event(struct job_event *event, const char *at)
     return FTRACE_OTHER_EVENT;
 }
 
-enum ftrace_line ftrace_parse(const char *line, struct job_event *event, uint64_t *lost)
+enum ftrace_line ftrace_parse(const char *line, struct driver_job_event *event, uint64_t *lost)
 {
     line += text_mark_length(line);
     /* A thread's name may have anything in it, so each bracket is tried. */
     for (const char *bracket = line; (bracket = strchr(bracket, '[')) && bracket - line < 128;
          bracket++) {
         const char *end = bracket + 1 + strspn(bracket + 1, "0123456789");
-        *event = (struct job_event){0};
+        *event = (struct driver_job_event){0};
         enum ftrace_line kind =
             end > bracket + 1 && *end == ']' && take_thread(&event->who, line, bracket)
                 ? take_event(event, end + 1)

@@ -1,7 +1,7 @@
 /* Lines of tracefs's `trace`, and of `trace-cmd report`. */
 #pragma once
 
-#include "model/jobs/job_event.h"
+#include "model/driver_jobs/job_event.h"
 
 enum ftrace_line {
     FTRACE_JOB_EVENT,
@@ -13,4 +13,4 @@ enum ftrace_line {
 };
 
 /* An event of either kind sets the time. A loss sets `lost`, to 1 if it does not say. */
-enum ftrace_line ftrace_parse(const char *line, struct job_event *event, uint64_t *lost);
+enum ftrace_line ftrace_parse(const char *line, struct driver_job_event *event, uint64_t *lost);

@@ -32,7 +32,7 @@ union any_row {
     struct thread_row thread;
     struct wait_row wait;
     struct sensor_row sensor;
-    struct job_row job;
+    struct driver_job_row job;
 };
 
 /* Zeroed is closed. */

@@ -9,7 +9,7 @@
 struct enumeration {
     const struct gpu_backend *backend;
     void *state;
-    const char *job_list;
+    const char *gpu_list;
     card_list cards;
     bool succeeded;
     struct error why_not;
@@ -17,23 +17,25 @@ struct enumeration {
 
 static void enumerate(void *argument)
 {
-    struct enumeration *job = argument;
-    job->succeeded = job->backend->enumerate(job->state, &job->cards, &job->why_not);
+    struct enumeration *enumeration = argument;
+    enumeration->succeeded = enumeration->backend->enumerate(
+        enumeration->state, &enumeration->cards, &enumeration->why_not);
     char entry[96];
-    for (const char *list = job->job_list;
-         job->succeeded && job->backend->has_uuid && list && job_gpus_next(&list, entry);)
-        ARRAY_EACH (card, &job->cards)
-            card->is_named |=
-                job_gpus_is_uuid(entry) && job->backend->has_uuid(job->state, card, entry);
+    for (const char *list = enumeration->gpu_list; enumeration->succeeded &&
+                                                   enumeration->backend->has_uuid && list &&
+                                                   job_gpus_next(&list, entry);)
+        ARRAY_EACH (card, &enumeration->cards)
+            card->is_named |= job_gpus_is_uuid(entry) &&
+                              enumeration->backend->has_uuid(enumeration->state, card, entry);
 }
 
 static void free_enumeration(void *argument)
 {
-    struct enumeration *job = argument;
-    if (job->state)
-        job->backend->close(job->state);
-    ARRAY_FREE(&job->cards);
-    free(job);
+    struct enumeration *enumeration = argument;
+    if (enumeration->state)
+        enumeration->backend->close(enumeration->state);
+    ARRAY_FREE(&enumeration->cards);
+    free(enumeration);
 }
 
 static void select_cards(const card_list *all, const struct gpu_backend *backend, card_list *its)
@@ -60,22 +62,22 @@ static struct enumeration *start_enumeration(struct discovery *discovery,
                                              const struct gpu_backend *backend,
                                              const struct roots *roots, const card_list *listed)
 {
-    struct enumeration *job = calloc(1, sizeof *job);
-    if (!job)
+    struct enumeration *enumeration = calloc(1, sizeof *enumeration);
+    if (!enumeration)
         return NULL;
-    job->backend = backend;
-    job->job_list = discovery->job_list;
-    job->state = backend->open(NULL, roots);
-    select_cards(listed, backend, &job->cards);
-    struct worker **worker = job->state ? ARRAY_PUSH(&discovery->workers) : NULL;
+    enumeration->backend = backend;
+    enumeration->gpu_list = discovery->gpu_list;
+    enumeration->state = backend->open(NULL, roots);
+    select_cards(listed, backend, &enumeration->cards);
+    struct worker **worker = enumeration->state ? ARRAY_PUSH(&discovery->workers) : NULL;
     if (worker)
-        *worker = worker_start(enumerate, free_enumeration, job);
+        *worker = worker_start(enumerate, free_enumeration, enumeration);
     if (!worker || !*worker) {
-        free_enumeration(job);
+        free_enumeration(enumeration);
         return NULL;
     }
     worker_ask(*worker);
-    return job;
+    return enumeration;
 }
 
 static void ask_driver(struct discovery *discovery, const struct gpu_backend *backend,
@@ -83,8 +85,8 @@ static void ask_driver(struct discovery *discovery, const struct gpu_backend *ba
                        int64_t deadline_ns)
 {
     struct error problem;
-    const struct enumeration *job = start_enumeration(discovery, backend, roots, listed);
-    if (!job) {
+    const struct enumeration *enumeration = start_enumeration(discovery, backend, roots, listed);
+    if (!enumeration) {
         error_set(&problem, "cannot start a thread");
     } else if (!worker_wait(discovery->workers.items[discovery->workers.count - 1], deadline_ns)) {
         /* The cards are recorded as stale, and fill in if the driver ever answers. */
@@ -93,13 +95,13 @@ static void ask_driver(struct discovery *discovery, const struct gpu_backend *ba
         add_cards(discovery, backend, listed);
         error_set(&problem, "the %s driver has not answered yet", backend->vendor);
         problem.number = ETIMEDOUT;
-    } else if (job->succeeded) {
-        add_cards(discovery, backend, &job->cards);
+    } else if (enumeration->succeeded) {
+        add_cards(discovery, backend, &enumeration->cards);
         return;
-    } else if (job->why_not.number == ENOENT && listed->count == 0 && !is_forced) {
+    } else if (enumeration->why_not.number == ENOENT && listed->count == 0 && !is_forced) {
         return; /* no card and no library: nothing is wrong */
     } else {
-        problem = job->why_not;
+        problem = enumeration->why_not;
     }
     discovery->failed_backend = backend;
     discovery->driver_problem = problem;

@@ -17,9 +17,9 @@ struct job_gpus {
     bool counts_fastest_first;
 };
 
-/* Zeroed, but for `job_list`, which may name cards by UUID. */
+/* Zeroed, but for `gpu_list`, which may name cards by UUID. */
 struct discovery {
-    const char *job_list;
+    const char *gpu_list;
     ARRAY(struct found_card) cards; /* in index order */
     notice_list problems;
     const struct gpu_backend *failed_backend; /* whose driver had this problem, or NULL */

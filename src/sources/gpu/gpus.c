@@ -174,7 +174,7 @@ struct gpus *gpus_open(const struct gpu_options *options, const struct roots *ro
     gpus->oldest_ns = MAX(oldest_reading_ns, info->interval_ns + info->interval_ns / 2);
 
     int64_t deadline_ns = clock_now() + start_patience_ns;
-    struct discovery discovery = {.job_list = options->job.list};
+    struct discovery discovery = {.gpu_list = options->job.list};
     discovery_run(&discovery, roots, options->backend, deadline_ns);
     gpus->lacks_driver = discovery.failed_backend && discovery.driver_problem.number != ETIMEDOUT;
     bool opened = add_selected(gpus, &discovery, roots, why_not);

@@ -12,7 +12,7 @@
 #include "base/translate.h"
 #include "sources/host/disk_sensors.h"
 #include "sources/host/kept_file.h"
-#include "sources/kernel/jobs/job_hooks.h"
+#include "sources/kernel/driver_jobs/job_hooks.h"
 
 static const struct kernel_file {
     const char *name;
@@ -160,9 +160,9 @@ static void check_ebpf(struct check *check, bool (*try)(struct error *), const c
 
 static bool try_job_hooks(struct error *why)
 {
-    struct job_hooks hooks = {0};
-    bool works = job_hooks_open(&hooks, why);
-    job_hooks_close(&hooks);
+    struct driver_job_hooks hooks = {0};
+    bool works = driver_job_hooks_open(&hooks, why);
+    driver_job_hooks_close(&hooks);
     return works;
 }
 

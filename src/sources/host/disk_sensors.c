@@ -14,7 +14,7 @@ struct disk_temperature {
     struct value celsius;
 };
 
-struct sensor_job {
+struct sensor_readings {
     const char *sysfs;
     ARRAY(struct disk_temperature) disks;
 };
@@ -63,24 +63,24 @@ bool disk_sensor_find(const char *sysfs, const char *disk, char hwmon[PATH_MAX])
 
 static void read_temperatures(void *state)
 {
-    struct sensor_job *job = state;
-    ARRAY_EACH (disk, &job->disks) {
+    struct sensor_readings *readings = state;
+    ARRAY_EACH (disk, &readings->disks) {
         char hwmon[PATH_MAX];
         char text[32];
         const char *cursor = text;
         int64_t millidegrees;
-        if (disk_sensor_find(job->sysfs, disk->disk, hwmon) &&
+        if (disk_sensor_find(readings->sysfs, disk->disk, hwmon) &&
             file_read_line(hwmon, "temp1_input", text, sizeof text) &&
             scan_signed(&cursor, &millidegrees) && millidegrees > -100000 && millidegrees < 250000)
             disk->celsius = measured((double)millidegrees / 1000);
     }
 }
 
-static void free_job(void *state)
+static void free_readings(void *state)
 {
-    struct sensor_job *job = state;
-    ARRAY_FREE(&job->disks);
-    free(job);
+    struct sensor_readings *readings = state;
+    ARRAY_FREE(&readings->disks);
+    free(readings);
 }
 
 void disk_sensors_notice(struct disk_sensors *sensors, const char *disk)
@@ -89,20 +89,20 @@ void disk_sensors_notice(struct disk_sensors *sensors, const char *disk)
     disk_sensor_find(sensors->sysfs, disk, hwmon);
     if (sensors->worker || !hwmon[0])
         return;
-    sensors->job = calloc(1, sizeof *sensors->job);
-    if (!sensors->job)
+    sensors->readings = calloc(1, sizeof *sensors->readings);
+    if (!sensors->readings)
         return;
-    sensors->job->sysfs = sensors->sysfs;
-    sensors->worker = worker_start(read_temperatures, free_job, sensors->job);
+    sensors->readings->sysfs = sensors->sysfs;
+    sensors->worker = worker_start(read_temperatures, free_readings, sensors->readings);
     if (!sensors->worker)
-        free_job(sensors->job);
+        free_readings(sensors->readings);
 }
 
 static void ask(struct disk_sensors *sensors, const struct tick *tick)
 {
-    sensors->job->disks.count = 0;
+    sensors->readings->disks.count = 0;
     ARRAY_EACH (row, &tick->disks) {
-        struct disk_temperature *wanted = ARRAY_PUSH(&sensors->job->disks);
+        struct disk_temperature *wanted = ARRAY_PUSH(&sensors->readings->disks);
         if (wanted)
             TEXT_COPY(wanted->disk, row->device);
     }
@@ -114,7 +114,7 @@ static void ask(struct disk_sensors *sensors, const struct tick *tick)
 static void take_answer(struct disk_sensors *sensors)
 {
     sensors->known.count = 0;
-    ARRAY_EACH (answer, &sensors->job->disks) {
+    ARRAY_EACH (answer, &sensors->readings->disks) {
         struct disk_temperature *known = ARRAY_PUSH(&sensors->known);
         if (known)
             *known = *answer;

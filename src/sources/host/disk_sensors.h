@@ -12,7 +12,7 @@
 struct disk_sensors {
     const char *sysfs;
     struct worker *worker;
-    struct sensor_job *job;
+    struct sensor_readings *readings;
     bool is_asked;
     int64_t asked_ns;
     int64_t known_ns;

@@ -1,6 +1,6 @@
 /* In place of sources/kernel. Nothing opens, so the rest is never reached. */
+#include "sources/kernel/driver_jobs/job_source.h"
 #include "sources/kernel/freeze/freeze_source.h"
-#include "sources/kernel/jobs/job_source.h"
 #include "sources/kernel/loader.h"
 
 bool loader_check(struct error *error)
@@ -27,39 +27,43 @@ void freeze_source_close(struct freeze_source *source)
     (void)source;
 }
 
-struct job_source *job_source_new(const struct job_options *options, int64_t interval_ns)
+struct driver_job_source *driver_job_source_new(const struct driver_job_options *options,
+                                                int64_t interval_ns)
 {
     (void)options, (void)interval_ns;
     return NULL;
 }
 
-bool job_source_start(struct job_source *source, struct loader *loaded, struct error *error)
+bool driver_job_source_start(struct driver_job_source *source, struct loader *loaded,
+                             struct error *error)
 {
     (void)source, (void)loaded;
     return error_needs_linux(error, NULL);
 }
 
-void job_source_sample(struct job_source *source, struct tick *tick)
+void driver_job_source_sample(struct driver_job_source *source, struct tick *tick)
 {
     (void)source, (void)tick;
 }
 
-void job_source_end(struct job_source *source)
+void driver_job_source_end(struct driver_job_source *source)
 {
     (void)source;
 }
 
-void job_source_trade(struct job_source *source, struct signals *signals, const char *procfs)
+void driver_job_source_trade(struct driver_job_source *source, struct signals *signals,
+                             const char *procfs)
 {
     (void)source, (void)signals, (void)procfs;
 }
 
-void job_source_show(struct job_source *source, job_tally_reader *read, void *context)
+void driver_job_source_show(struct driver_job_source *source, driver_job_tally_reader *read,
+                            void *context)
 {
     (void)source, (void)read, (void)context;
 }
 
-void job_source_close(struct job_source *source)
+void driver_job_source_close(struct driver_job_source *source)
 {
     (void)source;
 }

@@ -203,8 +203,8 @@ static void append_jobs(struct buffer *out, const struct board *board)
 {
     json_begin_array(out, "jobs");
     ARRAY_EACH (line, &board->jobs.lines) {
-        struct job_row sum = line->sum;
-        sum.state = line->is_of_calls ? JOB_ROW_CALL : JOB_ROW_DONE;
+        struct driver_job_row sum = line->sum;
+        sum.state = line->is_of_calls ? DRIVER_JOB_ROW_CALL : DRIVER_JOB_ROW_DONE;
         json_begin_object(out, NULL);
         row_json_members(out, TABLE_JOBS, &sum);
         json_fixed(out, "open_ms", line->open_ms, -3);

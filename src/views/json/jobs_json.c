@@ -31,18 +31,19 @@ static void append_lengths(struct buffer *out, const struct lengths *lengths)
 }
 
 /* What a runtime has stamped is measured, whatever the driver's stages are. */
-static void append_stages(struct buffer *out, const struct job_tally *tally,
-                          const struct job_group *group, bool is_stamped)
+static void append_stages(struct buffer *out, const struct driver_job_tally *tally,
+                          const struct driver_job_group *group, bool is_stamped)
 {
     static const char *const kinds[] = {"unavailable", "derived", "measured"};
     json_begin_object(out, "stages");
     for (enum stage stage = 0; stage < SPAN_COUNT; stage++) {
         json_begin_object(out, stage_names[stage]);
-        if (job_group_knows(tally, group, stage)) {
-            json_string(out, "kind",
-                        kinds[is_stamped ? STAGE_MEASURED : job_tally_knowledge(tally, stage)]);
+        if (driver_job_group_knows(tally, group, stage)) {
+            json_string(
+                out, "kind",
+                kinds[is_stamped ? STAGE_MEASURED : driver_job_tally_knowledge(tally, stage)]);
             if (stage <= STAGE_MEMORY)
-                json_fixed(out, "share", job_group_share(group, stage), 6);
+                json_fixed(out, "share", driver_job_group_share(group, stage), 6);
             append_lengths(out, &group->stages[stage]);
         } else {
             json_string(out, "kind", kinds[STAGE_UNAVAILABLE]);
@@ -53,7 +54,7 @@ static void append_stages(struct buffer *out, const struct job_tally *tally,
     json_end_object(out);
 }
 
-static void append_counts(struct buffer *out, const struct job_group *group)
+static void append_counts(struct buffer *out, const struct driver_job_group *group)
 {
     json_unsigned(out, "jobs", group->finished);
     json_unsigned(out, "submitted", group->submitted);
@@ -79,8 +80,9 @@ static void append_ring(struct buffer *out, const struct ring_name *ring)
     json_string(out, "ring", text_or_null(ring->name));
 }
 
-static void append_group(struct buffer *out, const struct job_tally *tally,
-                         const struct job_groups *groups, const struct job_group *group)
+static void append_group(struct buffer *out, const struct driver_job_tally *tally,
+                         const struct driver_job_groups *groups,
+                         const struct driver_job_group *group)
 {
     const struct ring_name *ring = &group->place.ring;
     if (groups != &tally->devices && groups != &tally->rings)
@@ -103,8 +105,8 @@ static void append_group(struct buffer *out, const struct job_tally *tally,
     }
 }
 
-static void append_groups(struct buffer *out, const char *key, const struct job_tally *tally,
-                          const struct job_groups *groups)
+static void append_groups(struct buffer *out, const char *key, const struct driver_job_tally *tally,
+                          const struct driver_job_groups *groups)
 {
     json_begin_array(out, key);
     ARRAY_EACH (group, &groups->list) {
@@ -115,17 +117,18 @@ static void append_groups(struct buffer *out, const char *key, const struct job_
     json_end_array(out);
 }
 
-static void append_job(struct buffer *out, const struct job_tally *tally, const struct job *job)
+static void append_job(struct buffer *out, const struct driver_job_tally *tally,
+                       const struct driver_job *job)
 {
     int64_t lengths_ns[SPAN_COUNT];
-    job_lengths(job, lengths_ns);
+    driver_job_lengths(job, lengths_ns);
     json_begin_object(out, NULL);
     append_process(out, &job->place.who);
     append_ring(out, &job->place.ring);
     json_integer(out, "done_ns", job->done_ns);
     json_begin_object(out, "stages_s");
     for (enum stage stage = 0; stage < SPAN_COUNT; stage++)
-        if (lengths_ns[stage] >= 0 && job_group_knows(tally, &tally->all, stage))
+        if (lengths_ns[stage] >= 0 && driver_job_group_knows(tally, &tally->all, stage))
             append_seconds(out, stage_names[stage], (double)lengths_ns[stage]);
     json_end_object(out);
     if (*job->held_by.ring.name) {
@@ -137,7 +140,7 @@ static void append_job(struct buffer *out, const struct job_tally *tally, const 
     json_end_object(out);
 }
 
-void jobs_json(struct buffer *out, const struct job_tally *tally)
+void jobs_json(struct buffer *out, const struct driver_job_tally *tally)
 {
     json_begin_object(out, NULL);
     append_counts(out, &tally->all);

@@ -38,7 +38,7 @@ static void append_quantiles(struct buffer *out, const struct lengths *lengths, 
     append_length(out, figures.p99_ns);
 }
 
-static void append_place(struct buffer *out, const struct job_place *place, int columns)
+static void append_place(struct buffer *out, const struct driver_job_place *place, int columns)
 {
     const struct thread_id *who = &place->who;
     const struct ring_name *ring = &place->ring;
@@ -54,20 +54,20 @@ static void append_place(struct buffer *out, const struct job_place *place, int 
     buffer_free(&words);
 }
 
-static void append_stage(struct buffer *out, const struct job_tally *tally, enum stage stage)
+static void append_stage(struct buffer *out, const struct driver_job_tally *tally, enum stage stage)
 {
     static const char *const kinds[] = {N_("unavailable"), N_("derived"), N_("measured")};
-    enum knowledge knowledge = job_tally_knowledge(tally, stage);
+    enum knowledge knowledge = driver_job_tally_knowledge(tally, stage);
     buffer_format(out, stage == STAGE_MEMORY ? "    %-11s" : "  %-13s", stage_names[stage]);
     terminal_padded(out, translate(kinds[knowledge]), knowledge == STAGE_UNAVAILABLE ? 0 : 12);
     if (knowledge != STAGE_UNAVAILABLE) {
         append_quantiles(out, &tally->all.stages[stage], true);
-        buffer_format(out, " %7.1f%%", 100 * job_group_share(&tally->all, stage));
+        buffer_format(out, " %7.1f%%", 100 * driver_job_group_share(&tally->all, stage));
     }
     buffer_char(out, '\n');
 }
 
-static void append_stages(struct buffer *out, const struct job_tally *tally)
+static void append_stages(struct buffer *out, const struct driver_job_tally *tally)
 {
     buffer_format(out, "\n%-27s %8s %8s %8s %8s\n", "", "p50", "p95", "p99", _("share"));
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
@@ -75,7 +75,7 @@ static void append_stages(struct buffer *out, const struct job_tally *tally)
         if (stage == STAGE_DRIVER_PREP && tally->is_live)
             append_stage(out, tally, STAGE_MEMORY);
     }
-    if (job_tally_knowledge(tally, STAGE_QUEUE_WAIT) == STAGE_MEASURED)
+    if (driver_job_tally_knowledge(tally, STAGE_QUEUE_WAIT) == STAGE_MEASURED)
         buffer_format(out, "%s\n",
                       _("No dependency was traced, so any wait for a fence is in queue_wait."));
     if (tally->has_ring_per_queue)
@@ -88,19 +88,19 @@ static void append_stages(struct buffer *out, const struct job_tally *tally)
             _("Jobs overlap, so on_chip is an estimate: from the end of the ring's last job."));
 }
 
-static void append_shares(struct buffer *out, const struct job_tally *tally,
-                          const struct job_group *group)
+static void append_shares(struct buffer *out, const struct driver_job_tally *tally,
+                          const struct driver_job_group *group)
 {
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
-        if (job_group_knows(tally, group, stage))
-            buffer_format(out, " %4.0f%%", 100 * job_group_share(group, stage));
+        if (driver_job_group_knows(tally, group, stage))
+            buffer_format(out, " %4.0f%%", 100 * driver_job_group_share(group, stage));
         else
             buffer_format(out, " %5s", "-");
     }
 }
 
-static void append_groups(struct buffer *out, const struct job_tally *tally,
-                          const struct job_groups *groups, struct jobs_layout layout)
+static void append_groups(struct buffer *out, const struct driver_job_tally *tally,
+                          const struct driver_job_groups *groups, struct jobs_layout layout)
 {
     bool is_of_calls = groups == &tally->process_calls;
     buffer_char(out, '\n');
@@ -114,7 +114,7 @@ static void append_groups(struct buffer *out, const struct job_tally *tally,
                   is_of_calls ? "   total" : " prep fence queue  ring  chip");
     size_t count = 0;
     ARRAY_EACH (slot, &groups->list) {
-        const struct job_group *group = *slot;
+        const struct driver_job_group *group = *slot;
         if (group->finished == 0 || ++count > layout.top)
             continue;
         append_place(out, &group->place, place_columns(layout));
@@ -133,7 +133,7 @@ static void append_groups(struct buffer *out, const struct job_tally *tally,
     }
 }
 
-static void append_counts(struct buffer *out, const struct job_tally *tally)
+static void append_counts(struct buffer *out, const struct driver_job_tally *tally)
 {
     struct buffer length = {0};
     double ns = (double)(tally->last_ns - tally->first_ns);
@@ -157,7 +157,7 @@ static void append_counts(struct buffer *out, const struct job_tally *tally)
     }
 }
 
-static void append_user_space(struct buffer *out, const struct job_tally *tally,
+static void append_user_space(struct buffer *out, const struct driver_job_tally *tally,
                               struct jobs_layout layout)
 {
     bool has_calls = tally->process_calls.list.count > 0;
@@ -181,12 +181,12 @@ static void append_user_space(struct buffer *out, const struct job_tally *tally,
 }
 
 /* With its longest stage. */
-static void append_job(struct buffer *out, const struct job_tally *tally, const struct job *job,
-                       struct jobs_layout layout)
+static void append_job(struct buffer *out, const struct driver_job_tally *tally,
+                       const struct driver_job *job, struct jobs_layout layout)
 {
     int64_t lengths_ns[SPAN_COUNT];
     enum stage longest = STAGE_ON_CHIP;
-    job_lengths(job, lengths_ns);
+    driver_job_lengths(job, lengths_ns);
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         longest = lengths_ns[stage] > lengths_ns[longest] ? stage : longest;
     append_length(out, (double)lengths_ns[STAGE_WHOLE]);
@@ -204,7 +204,7 @@ static void append_job(struct buffer *out, const struct job_tally *tally, const 
     buffer_char(out, '\n');
 }
 
-void jobs_table(struct buffer *out, const struct job_tally *tally, struct jobs_layout layout)
+void jobs_table(struct buffer *out, const struct driver_job_tally *tally, struct jobs_layout layout)
 {
     append_counts(out, tally);
     if (tally->open.count > 0)
@@ -238,7 +238,7 @@ static void append_histogram(struct buffer *out, const uint64_t doublings[DOUBLI
     }
 }
 
-void jobs_text(struct buffer *out, const struct job_tally *tally, struct jobs_layout layout)
+void jobs_text(struct buffer *out, const struct driver_job_tally *tally, struct jobs_layout layout)
 {
     jobs_table(out, tally, layout);
     if (tally->all.finished == 0)

@@ -17,7 +17,7 @@ static void begin_at(struct buffer *out, const char *phase, const char *name, st
 }
 
 static void append_slice(struct buffer *out, const char *name, struct trace_job slice,
-                         const struct job_row *row)
+                         const struct driver_job_row *row)
 {
     begin_at(out, "X", name, slice);
     json_fixed(out, "dur", (double)(slice.until_ns - slice.from_ns) / NS_PER_US, -3);
@@ -76,7 +76,7 @@ static int track_of_ring(struct trace *trace, struct buffer *out, const struct r
 }
 
 static struct trace_job track_of_submitter(struct trace *trace, struct buffer *out,
-                                           const struct job_row *row)
+                                           const struct driver_job_row *row)
 {
     struct trace_job track = {.track_pid = row->pid, .tid = SUBMITTER_TIDS + row->tid % PID_LIMIT};
     if (!trace_is_new_track(trace, track.track_pid, track.tid))
@@ -90,8 +90,8 @@ static struct trace_job track_of_submitter(struct trace *trace, struct buffer *o
 }
 
 /* The holder's last job that had begun by then, unless it shared its row. */
-static const struct trace_job *find_holder(const struct trace *trace, const struct job_row *row,
-                                           int64_t until_ns)
+static const struct trace_job *find_holder(const struct trace *trace,
+                                           const struct driver_job_row *row, int64_t until_ns)
 {
     size_t number = idmap_get(&trace->ring_tracks, ring_key(&row->holder_ring));
     const struct trace_job *found = NULL;
@@ -109,7 +109,7 @@ static int64_t nanoseconds(struct value ms)
     return (int64_t)(CLAMP(ms.number, -1e9, 1e9) * NS_PER_MS);
 }
 
-static void append_job(struct trace *trace, struct buffer *out, const struct job_row *row,
+static void append_job(struct trace *trace, struct buffer *out, const struct driver_job_row *row,
                        int64_t end_ns)
 {
     int64_t stops_ns[STAGE_COUNT + 1] = {[STAGE_COUNT] = end_ns};
@@ -146,9 +146,9 @@ void trace_add_jobs(struct trace *trace, struct buffer *out, const struct tick *
         int64_t end_ns = tick_epoch_ns(tick) - trace->start_ns - nanoseconds(row->ended_ms_ago);
         if (row->count.number != 1 || end_ns < 0)
             continue;
-        if (strcmp(row->state, JOB_ROW_DONE) == 0)
+        if (strcmp(row->state, DRIVER_JOB_ROW_DONE) == 0)
             append_job(trace, out, row, end_ns);
-        if (strcmp(row->state, JOB_ROW_CALL) != 0)
+        if (strcmp(row->state, DRIVER_JOB_ROW_CALL) != 0)
             continue;
         struct trace_job call = track_of_submitter(trace, out, row);
         call.from_ns = MAX(end_ns - MAX(nanoseconds(row->whole_ms), 0), 0);

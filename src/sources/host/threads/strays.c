@@ -15,7 +15,7 @@ enum {
 static const int64_t exec_patience_ns = 5 * NS_PER_MS;
 static const int64_t tick_patience_ns = 5 * NS_PER_MS;
 
-/* Reading a process's environment takes its memory lock, so it is a worker's job. */
+/* Reading a process's environment takes its memory lock, so a worker does it. */
 struct inspection {
     char procfs[PATH_MAX], mark[256];
     stray_list pids; /* the suspects, and then those with the mark */

@@ -38,7 +38,7 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, JOB_RING_BYTES);
+    __uint(max_entries, DRIVER_JOB_RING_BYTES);
 } records SEC(".maps");
 
 static __always_inline struct thread_state *own_state(void)
@@ -61,10 +61,10 @@ static __always_inline struct thread_state *fresh_state(void)
 
 static __always_inline void *begin_record(__u64 size, __u32 type, struct fence_numbers fence)
 {
-    struct job_record *record = bpf_ringbuf_reserve(&records, size, 0);
+    struct driver_job_record *record = bpf_ringbuf_reserve(&records, size, 0);
     if (record)
-        *record = (struct job_record){
-            type, 0, type == JOB_RECORD_DEPENDENCY ? 0 : bpf_ktime_get_ns(), fence};
+        *record = (struct driver_job_record){
+            type, 0, type == DRIVER_JOB_RECORD_DEPENDENCY ? 0 : bpf_ktime_get_ns(), fence};
     else
         __sync_fetch_and_add(&shared.lost, 1);
     return record;
@@ -73,13 +73,13 @@ static __always_inline void *begin_record(__u64 size, __u32 type, struct fence_n
 /* Waking the reader costs more than all the rest, and it comes by at each tick anyway. */
 static __always_inline void submit(void *record)
 {
-    bool is_filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > JOB_RING_BYTES / 2;
+    bool is_filling = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > DRIVER_JOB_RING_BYTES / 2;
     bpf_ringbuf_submit(record, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline int tell(__u32 type, __u32 flags, struct fence_numbers fence)
 {
-    struct job_record *record = begin_record(sizeof *record, type, fence);
+    struct driver_job_record *record = begin_record(sizeof *record, type, fence);
     if (record) {
         record->flags = flags;
         submit(record);
@@ -106,7 +106,7 @@ static __always_inline int tell_queued(struct dma_fence *fence, __u32 flags,
                                        const char *ring)
 {
     struct queued_record *record =
-        begin_record(sizeof *record, JOB_RECORD_QUEUED, numbers_of(fence));
+        begin_record(sizeof *record, DRIVER_JOB_RECORD_QUEUED, numbers_of(fence));
     if (!record)
         return 0;
     struct thread_state *state = own_state();
@@ -181,7 +181,7 @@ static __noinline int tell_wait(struct wait *wait, struct dma_fence *fence)
             stop_awaiting(fence);
     }
     struct dependency_record *record =
-        begin_record(sizeof *record, JOB_RECORD_DEPENDENCY, wait->own);
+        begin_record(sizeof *record, DRIVER_JOB_RECORD_DEPENDENCY, wait->own);
     if (!record)
         return 0;
     record->awaited = wait->other;
@@ -338,13 +338,13 @@ int BPF_PROG(on_blocked, struct drm_sched_job *job, struct dma_fence *fence)
 SEC("tp_btf")
 int BPF_PROG(on_run, struct drm_sched_job *job)
 {
-    return job ? tell(JOB_RECORD_RUN, 0, numbers_of(&job->s_fence->finished)) : 0;
+    return job ? tell(DRIVER_JOB_RECORD_RUN, 0, numbers_of(&job->s_fence->finished)) : 0;
 }
 
 SEC("tp_btf")
 int BPF_PROG(on_done, struct drm_sched_fence *fence)
 {
-    return fence ? tell(JOB_RECORD_DONE, 0, numbers_of(&fence->finished)) : 0;
+    return fence ? tell(DRIVER_JOB_RECORD_DONE, 0, numbers_of(&fence->finished)) : 0;
 }
 
 SEC("tp_btf")
@@ -352,7 +352,8 @@ int BPF_PROG(on_signal, struct dma_fence *fence)
 {
     if (!fence || (!stop_awaiting(fence) && !fence->error))
         return 0;
-    return tell(JOB_RECORD_SIGNALLED, fence->error ? JOB_RECORD_HAS_FAILED : 0, numbers_of(fence));
+    return tell(DRIVER_JOB_RECORD_SIGNALLED, fence->error ? DRIVER_JOB_RECORD_HAS_FAILED : 0,
+                numbers_of(fence));
 }
 
 SEC("tp_btf")
@@ -362,7 +363,7 @@ int BPF_PROG(on_i915_queue, struct i915_request *request)
         return 0;
     struct intel_engine_cs *engine = request->engine;
     await(&request->fence);
-    return tell_queued(&request->fence, JOB_RECORD_ENDS_BY_FENCE, engine,
+    return tell_queued(&request->fence, DRIVER_JOB_RECORD_ENDS_BY_FENCE, engine,
                        engine->i915->drm.dev->kobj.name, engine->name);
 }
 
@@ -383,7 +384,7 @@ int on_i915_ready(void *registers)
 {
     if ((__u32)argument_of(registers, 1) != I915_FENCE_COMPLETE)
         return 0;
-    return tell_of_request(JOB_RECORD_READY,
+    return tell_of_request(DRIVER_JOB_RECORD_READY,
                            argument_of(registers, 0) -
                                bpf_core_field_offset(struct i915_request, submit));
 }
@@ -391,7 +392,7 @@ int on_i915_ready(void *registers)
 SEC("kprobe")
 int on_i915_run(void *registers)
 {
-    return tell_of_request(JOB_RECORD_RUN, argument_of(registers, 0));
+    return tell_of_request(DRIVER_JOB_RECORD_RUN, argument_of(registers, 0));
 }
 
 SEC("kprobe")
@@ -414,7 +415,7 @@ int on_call_end(void *registers)
         return 0;
     state->call_since_ns = 0;
     struct call_record *record =
-        begin_record(sizeof *record, JOB_RECORD_CALL, (struct fence_numbers){0, 0});
+        begin_record(sizeof *record, DRIVER_JOB_RECORD_CALL, (struct fence_numbers){0, 0});
     if (!record)
         return 0;
     note_submitter(&record->who);

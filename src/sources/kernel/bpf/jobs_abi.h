@@ -4,30 +4,30 @@
 #include <linux/types.h>
 
 enum {
-    JOB_RING_BYTES = 2 << 20,
+    DRIVER_JOB_RING_BYTES = 2 << 20,
     REQUEST_HOOK_LIMIT = 7,
 };
 
-enum job_record_type {
-    JOB_RECORD_QUEUED,     /* a struct queued_record */
-    JOB_RECORD_DEPENDENCY, /* a struct dependency_record */
-    JOB_RECORD_CALL,       /* a struct call_record */
-    JOB_RECORD_READY,      /* the rest have only the head */
-    JOB_RECORD_RUN,
-    JOB_RECORD_DONE,
-    JOB_RECORD_SIGNALLED,
+enum driver_job_record_type {
+    DRIVER_JOB_RECORD_QUEUED,     /* a struct queued_record */
+    DRIVER_JOB_RECORD_DEPENDENCY, /* a struct dependency_record */
+    DRIVER_JOB_RECORD_CALL,       /* a struct call_record */
+    DRIVER_JOB_RECORD_READY,      /* the rest have only the head */
+    DRIVER_JOB_RECORD_RUN,
+    DRIVER_JOB_RECORD_DONE,
+    DRIVER_JOB_RECORD_SIGNALLED,
 };
 
 enum {
-    JOB_RECORD_ENDS_BY_FENCE = 1,
-    JOB_RECORD_HAS_FAILED = 2,
+    DRIVER_JOB_RECORD_ENDS_BY_FENCE = 1,
+    DRIVER_JOB_RECORD_HAS_FAILED = 2,
 };
 
 struct fence_numbers {
     __u64 context, number;
 };
 
-struct job_record {
+struct driver_job_record {
     __u32 type, flags;
     __u64 time_ns;
     struct fence_numbers fence; /* that says that the job is done */
@@ -39,7 +39,7 @@ struct submitter {
 };
 
 struct queued_record {
-    struct job_record head;
+    struct driver_job_record head;
     struct submitter who;
     __u64 request_ns, memory_ns;
     __u64 ring_address;
@@ -47,12 +47,12 @@ struct queued_record {
 };
 
 struct dependency_record {
-    struct job_record head; /* its time is when the fence came, or 0 */
+    struct driver_job_record head; /* its time is when the fence came, or 0 */
     struct fence_numbers awaited;
 };
 
 struct call_record {
-    struct job_record head;
+    struct driver_job_record head;
     struct submitter who;
     __u64 length_ns;
     __u32 driver, command; /* the first is the cookie of the hook */
