@@ -14,6 +14,7 @@ import injecting
 import lines
 import probes
 import python_scopes
+import ranks
 import recording
 import scopes
 import serving
@@ -24,7 +25,7 @@ import watching
 
 def main() -> None:
     modules = [recording, clients, probes, scopes, python_scopes, injecting, freezing, timing_jobs,
-               explaining, serving, watching, stacks, accuracy, lines]
+               explaining, serving, watching, stacks, accuracy, lines, ranks]
     benchmarks = {benchmark.__name__: benchmark for module in modules for benchmark in module.BENCHMARKS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks)

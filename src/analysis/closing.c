@@ -4,6 +4,7 @@
 #include "analysis/account/freezes.h"
 #include "analysis/code_rows.h"
 #include "analysis/status.h"
+#include "analysis/totalling.h"
 
 /*
  * A card that is only presumed to be the program's is not, with less than this of the best's work.
@@ -70,14 +71,11 @@ static const struct finding *take_warnings(const struct accounts *accounts,
 
 static void add_account(struct explanation *explanation, const struct gpu_account *account)
 {
-    struct gpu_total total = {account->index, gpu_account_is_in_play(account), {0}};
+    struct gpu_total total = {account->index, .is_in_play = gpu_account_is_in_play(account)};
     gpu_account_uses(account, total.uses);
     (void)ARRAY_ADD(&explanation->gpus, total);
     if (!total.is_in_play)
         return;
-    explanation->gpus_in_play++;
-    for (enum use use = 0; use < USE_COUNT; use++)
-        explanation->uses_in_play[use] += total.uses[use];
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         explanation->phase_s[phase] += MAX(account->phase_s[phase], 0);
     gauge_sums_merge(&explanation->gauges, &account->gauges);
@@ -85,38 +83,6 @@ static void add_account(struct explanation *explanation, const struct gpu_accoun
     ARRAY_EACH (episode, &account->episodes)
         (void)ARRAY_ADD(&explanation->episodes, *episode);
     explanation->episode_count += account->episode_count;
-}
-
-static void sum_by_the_clock(struct explanation *explanation)
-{
-    double gpus = MAX(explanation->gpus_in_play, 1), steady_s = 0;
-    const struct loss *steadiest = NULL;
-    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
-        explanation->phase_s[phase] /= gpus;
-    explanation->running_s = explanation->uses_in_play[USE_WORKING];
-    ARRAY_EACH (loss, &explanation->losses) {
-        const struct finding *finding = &loss->finding;
-        if (finding->phase != PHASE_RUNNING)
-            continue;
-        explanation->running_s += finding->lost_s;
-        explanation->idle_s += finding->lost_s / gpus;
-        explanation->seconds_by_cause[finding->cause] += finding->lost_s / gpus;
-        explanation->seconds_by_root_cause[finding->root_cause] += finding->lost_s / gpus;
-        steady_s += loss->steady_s;
-        steadiest = !steadiest || loss->steady_s > steadiest->steady_s ? loss : steadiest;
-    }
-    if (steadiest && steady_s > 0 &&
-        steady_s >= LOSING_SHARE * (steady_s + explanation->uses_in_play[USE_WORKING])) {
-        explanation->steady = steadiest->finding;
-        explanation->steady.lost_s = steadiest->steady_s / gpus;
-        explanation->steady.seconds = MIN(explanation->steady.seconds, explanation->duration_s);
-    }
-}
-
-static int compare_starts(const void *left, const void *right)
-{
-    const struct finding *a = left, *b = right;
-    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(a->gpu, b->gpu);
 }
 
 static bool waits_for_requests(const struct gpu_account *account)
@@ -155,9 +121,9 @@ void accounts_close(struct accounts *accounts, struct explanation *explanation)
     for (size_t i = 0; i < accounts->gpus.count && explanation->gauges.known_s[GAUGE_GPU_UTIL] <= 0;
          i++)
         gauge_sums_merge(&explanation->gauges, &accounts->gpus.items[i].gauges);
-    ledger_sort(&explanation->losses);
-    ARRAY_SORT(&explanation->episodes, compare_starts);
-    sum_by_the_clock(explanation);
+    explanation_total(explanation);
+    for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
+        explanation->phase_s[phase] /= MAX(explanation->gpus_in_play, 1);
     status_judge(explanation, judged, count);
     code_rows_split(explanation);
     ledger_sort(&explanation->losses);

@@ -3,6 +3,8 @@
 #include "analysis/account/freezes.h"
 #include "analysis/attribution/feeder.h"
 #include "analysis/closing.h"
+#include "analysis/job/jobs.h"
+#include "analysis/job/roster.h"
 #include "analysis/samples/reducer.h"
 #include "base/text.h"
 
@@ -12,6 +14,8 @@ static const double shortest_stall_s = 0.3, of_window = 1.0 / 3;
 struct engine {
     struct explain_options options;
     struct reducer reducer;
+    struct roster roster;
+    char host[80];
     struct sample samples[PENDING_LIMIT]; /* a ring */
     uint64_t tick_count;
     struct book *books[GPU_LIMIT + 1]; /* the stand-in's, and then by index */
@@ -46,7 +50,9 @@ struct engine *engine_new(struct explain_options options)
     if (!engine)
         return NULL;
     engine->options = options;
-    engine->reducer.sites = engine->facts.sites = sites_new();
+    engine->reducer.sites = engine->facts.sites =
+        options.sites_of_job ? sites_share(options.sites_of_job) : sites_new();
+    engine->roster.is_of_job = options.sites_of_job != NULL;
     engine->reducer.progress.wanted = options.progress;
     engine->facts.lacks_named_thread = options.thread != NULL;
     open_book(engine, STAND_IN, 1);
@@ -104,9 +110,14 @@ static void note_tick(struct explanation *facts, const struct run_info *info,
     facts->interval_s = (double)info->interval_ns / NS_PER_S;
     facts->stack_reads += (uint64_t)tick->stacks.taken;
     facts->torn_stacks += (uint64_t)tick->stacks.torn;
-    ARRAY_EACH (row, &tick->gpus)
-        if (row->device && row->device->origins[GPU_UTIL] && !facts->window.source)
-            facts->window = *row->device->origins[GPU_UTIL];
+    ARRAY_EACH (row, &tick->gpus) {
+        const struct origin *origin = row->device ? row->device->origins[GPU_UTIL] : NULL;
+        if (!origin || !origin->source || facts->window.source[0])
+            continue;
+        facts->window =
+            (struct load_window){"", origin->shortest_window_ms, origin->longest_window_ms};
+        TEXT_COPY(facts->window.source, origin->source);
+    }
     ARRAY_EACH (event, &tick->events) {
         if (event->type == EVENT_CLOCK_SKEW || event->type == EVENT_CLOCKSOURCE ||
             event->type == EVENT_CLOCK_STEP)
@@ -145,14 +156,19 @@ void engine_add(struct engine *engine, const struct run_info *info, const struct
 {
     if (!engine)
         return;
-    if (tick->starts_run)
+    if (tick->starts_run) {
         ARRAY_EACH (book, &engine->open_books)
             book_close(*book, context_of(engine));
+        roster_free(&engine->roster);
+    }
+    if (tick->starts_run || engine->tick_count == 0)
+        TEXT_COPY(engine->host, info->host);
     struct sample *sample = &engine->samples[engine->tick_count++ % PENDING_LIMIT];
     engine->names_progress |= engine->options.progress || info->progress;
     reducer_take(&engine->reducer, sample, info, tick);
     note_tick(&engine->facts, info, tick);
     note_sample(engine, sample);
+    roster_take(&engine->roster, &engine->reducer.program, sample, info, tick);
     engine->elapsed_s += sample->seconds + sample->gap_s;
     bool has_gpu_worked = false;
     ARRAY_EACH (book, &engine->open_books) {
@@ -161,6 +177,36 @@ void engine_add(struct engine *engine, const struct run_info *info, const struct
     }
     if (has_gpu_worked && engine->books[0])
         close_stand_in(engine);
+}
+
+/* With GPUs chosen, the ranks on the others are left out as those are. */
+static void list_ranks(const struct engine *engine, const struct accounts *accounts,
+                       struct explanation *explanation)
+{
+    struct recorded *recorded = ARRAY_PUSH(&explanation->recordings);
+    if (recorded) {
+        TEXT_COPY(recorded->host, engine->host);
+        recorded->start_ns = explanation->start_ns;
+    }
+    rank_list *ranks = &explanation->ranks;
+    size_t kept = 0;
+    *ranks = roster_peek(&engine->roster, &engine->reducer.program, explanation->end_ns);
+    ARRAY_EACH (rank, ranks) {
+        ARRAY_EACH (account, &accounts->gpus)
+            if (account->index == rank->gpu && rank->has_own_gpu &&
+                explanation->status == STATUS_HUNG && account->hang.start_ns < rank->last_ns &&
+                account->hang.end_ns > rank->first_ns)
+                rank->hang = account->hang;
+        code_profile_focus(&rank->hang.code);
+        if (accounts->are_chosen &&
+            (rank->gpu == STAND_IN || !(engine->options.gpus >> rank->gpu & 1)))
+            rank_free(rank);
+        else
+            memmove(&ranks->items[kept++], rank, sizeof *rank);
+    }
+    ranks->count = kept;
+    for (size_t i = 0; i < kept && accounts->are_chosen; i++)
+        ranks->items[i].id.count = ranks->items[i].id.local_count = 0;
 }
 
 struct explanation engine_explain(const struct engine *engine)
@@ -191,6 +237,9 @@ struct explanation engine_explain(const struct engine *engine)
             *account = book_peek(engine->books[i], context_of(engine), true);
     }
     accounts_close(&accounts, &explanation);
+    list_ranks(engine, &accounts, &explanation);
+    if (!engine->options.sites_of_job)
+        jobs_judge(&explanation);
     ARRAY_EACH (account, &accounts.gpus)
         gpu_account_free(account);
     gpu_account_free(&accounts.stand_in);
@@ -234,6 +283,7 @@ void engine_free(struct engine *engine)
         sample_free(&engine->samples[i]);
     ARRAY_FREE(&engine->open_books);
     reducer_free(&engine->reducer);
+    roster_free(&engine->roster);
     explanation_free(&engine->facts);
     free(engine);
 }

@@ -11,6 +11,9 @@ struct explain_options {
     const char *thread;   /* the name or id of the one that feeds the GPU */
     uint64_t gpus;        /* a bit for each index */
     size_t episode_limit; /* of all GPUs together */
+
+    /* For one of a job's recordings: those that all share. Its ranks are then left to be joined. */
+    struct sites *sites_of_job;
 };
 
 struct engine;
@@ -19,7 +22,7 @@ struct engine;
 struct engine *engine_new(struct explain_options options);
 void engine_add(struct engine *engine, const struct run_info *info, const struct tick *tick);
 
-/* As if the run ended now. The explanation is the caller's, and its window's source the feed's. */
+/* As if the run ended now. The explanation is the caller's. */
 struct explanation engine_explain(const struct engine *engine);
 
 /* Of the last tick. */

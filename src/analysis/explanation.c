@@ -3,10 +3,35 @@
 #include <math.h>
 
 #include "analysis/ramp.h"
+#include "base/text.h"
 
 const char *status_name(enum status status)
 {
     return (const char *[]){"healthy", "unknown", "losing_time", "failed", "hung"}[status];
+}
+
+const char *explanation_host(const struct explanation *explanation, int recording)
+{
+    return recording >= 0 && (size_t)recording < explanation->recordings.count
+               ? text_or_null(explanation->recordings.items[recording].host)
+               : NULL;
+}
+
+const struct job *explanation_troubled_job(const struct explanation *explanation)
+{
+    bool has_any = explanation->jobs.count > 0 && explanation->jobs.items->trouble;
+    return has_any && explanation->status != STATUS_HEALTHY ? explanation->jobs.items : NULL;
+}
+
+int explanation_culprits_recording(const struct explanation *explanation)
+{
+    const struct job *job = explanation_troubled_job(explanation);
+    const struct rank *worst = NULL;
+    for (size_t i = 0; job && i < job->culprits.count; i++) {
+        const struct rank *rank = job_rank(job, job->culprits.items[i]);
+        worst = rank && (!worst || rank->caused_s > worst->caused_s) ? rank : worst;
+    }
+    return worst ? worst->recording : -1;
 }
 
 void explanation_set_wholeness(struct explanation *explanation, enum wholeness wholeness)
@@ -37,7 +62,8 @@ double explanation_speedup(const struct explanation *explanation, const struct l
     /* The longer a run, the less its start counts, so that is no part of what could be faster. */
     double share = (loss->finding.phase == PHASE_RUNNING ? ratio(lost_s, explanation->running_s)
                                                          : explanation_share(explanation, lost_s)) *
-                   explanation->gpus_in_play / MAX(__builtin_popcountll(loss->gpus), 1);
+                   explanation->gpus_in_play /
+                   MIN(loss_gpu_count(loss) + loss->waiters, MAX(explanation->gpus_in_play, 1));
     return 1 / MAX(1 - share, 1.0 / HIGHEST_SPEEDUP);
 }
 
@@ -72,6 +98,9 @@ void explanation_forget_targets(struct explanation *explanation)
         finding_forget_targets(&loss->finding);
     ARRAY_EACH (episode, &explanation->episodes)
         finding_forget_targets(episode);
+    ARRAY_EACH (job, &explanation->jobs)
+        ARRAY_EACH (party, &job->parties)
+            party->place = (struct place){.stance = party->place.stance, .kind = party->place.kind};
 }
 
 void explanation_free(struct explanation *explanation)
@@ -84,6 +113,12 @@ void explanation_free(struct explanation *explanation)
     ARRAY_FREE(&explanation->gpus);
     ARRAY_FREE(&explanation->losses);
     ARRAY_FREE(&explanation->warnings);
+    ARRAY_EACH (job, &explanation->jobs)
+        job_free(job);
+    ARRAY_FREE(&explanation->jobs);
+    ranks_free(&explanation->ranks);
+    ARRAY_FREE(&explanation->row_ranks);
+    ARRAY_FREE(&explanation->recordings);
     sites_release(explanation->sites);
     explanation->sites = NULL;
 }

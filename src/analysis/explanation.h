@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/account/ledger.h"
+#include "analysis/job/job.h"
 #include "analysis/samples/device_use.h"
 
 /* From the best to the worst. */
@@ -22,6 +23,7 @@ enum doubt {
     DOUBT_ONLY_FULL_LOAD,
     DOUBT_HELD_DOWN,
     DOUBT_INCOMPLETE,
+    DOUBT_NOTHING_PENDING, /* in any flight-recorder dump */
 };
 
 /* Something wrong with the clock, whether or not it stalled anything. */
@@ -44,6 +46,19 @@ struct gpu_total {
     int index;       /* or STAND_IN */
     bool is_in_play; /* the program held it */
     double uses[USE_COUNT];
+    int recording;
+};
+
+/* Over which the driver averages a GPU's load. */
+struct load_window {
+    char source[80]; /* "" if that is not known */
+    int shortest_ms, longest_ms;
+};
+
+/* One of the recordings that an explanation is of. */
+struct recorded {
+    char host[80];
+    int64_t start_ns; /* by that host's clock */
 };
 
 enum {
@@ -61,7 +76,7 @@ struct explanation {
     int runs;
     enum wholeness wholeness; /* of the recording */
     double interval_s, shortest_stall_s;
-    struct origin window;   /* of the GPU's figure; without a source if that is not known */
+    struct load_window window;
     uint64_t recorded_gpus; /* a bit for each index */
     bool has_gpu, has_progress;
     bool lacks_named_progress, lacks_named_thread;
@@ -97,12 +112,26 @@ struct explanation {
 
     ARRAY(struct clock_fault) clock_faults;
 
+    ARRAY(struct recorded) recordings;
+    rank_list ranks;       /* until they are put into jobs */
+    job_list jobs;         /* the worst first */
+    number_list row_ranks; /* those that the losses name */
+
     struct sites *sites; /* shared; its findings' code is there */
     uint64_t stack_reads, torn_stacks;
     struct withheld_stacks withheld[OBSTACLE_COUNT];
 };
 
 const char *status_name(enum status status);
+
+/* NULL where that is not known. */
+const char *explanation_host(const struct explanation *explanation, int recording);
+
+/* The job whose trouble is the news, or NULL. */
+const struct job *explanation_troubled_job(const struct explanation *explanation);
+
+/* That of the rank that held its job up most, or -1. */
+int explanation_culprits_recording(const struct explanation *explanation);
 
 /* A recording that lacks its end cannot show that all was well. */
 void explanation_set_wholeness(struct explanation *explanation, enum wholeness wholeness);

@@ -42,8 +42,9 @@ enum detail {
     DETAIL_CLOCK_SET,
     DETAIL_NO_REASON,
     DETAIL_XID,
-    DETAIL_CROWDED,  /* by other programs */
-    DETAIL_AFFINITY, /* these two are often known for only a part of a loss */
+    DETAIL_SLOWER_GPU, /* than the other ranks', for no reason that shows */
+    DETAIL_CROWDED,    /* by other programs */
+    DETAIL_AFFINITY,   /* these two are often known for only a part of a loss */
     DETAIL_OVERSUBSCRIBED,
     DETAIL_COUNT,
 };
@@ -113,6 +114,9 @@ struct finding {
     struct evidence evidence[EVIDENCE_LIMIT];
     int evidence_count;
     const struct freeze *freeze; /* the explanation's, or NULL */
+
+    int recording;     /* among those of a job */
+    int rank_plus_one; /* of an episode */
 };
 
 typedef ARRAY(struct finding) finding_list;
@@ -151,6 +155,12 @@ static inline const struct link *finding_last_link(const struct finding *finding
 static inline bool finding_holds_requests(const struct finding *finding)
 {
     return finding_figure(finding, GAUGE_REQUESTS).number > 0;
+}
+
+/* A key for one GPU, or the stand-in, of one recording. */
+static inline uint64_t gpu_seat(int recording, int gpu)
+{
+    return (uint64_t)recording << 8 | (uint64_t)(gpu + 1);
 }
 
 /* Whether the two belong on one row of the ledger. */

@@ -48,7 +48,7 @@ static struct ruling rule_on(const struct gpu_account *account, struct ending en
 }
 
 /* A GPU that reads busy, or a rank that waits on a socket, is most often waiting for another. */
-static double weight_of_hang(const struct finding *hang)
+double weight_of_hang(const struct finding *hang)
 {
     bool may_wait_for_rank =
         hang->root_cause == CAUSE_NETWORK_WAIT || hang->root_cause == CAUSE_UNKNOWN;

@@ -114,6 +114,7 @@ const char *event_type_name(enum event_type type)
         [EVENT_SCOPE_TIME] = "scope_time",
         [EVENT_WAIT_TARGET] = "wait_target",
         [EVENT_NO_STACKS] = "no_stacks",
+        [EVENT_RANK] = "rank",
     };
     return names[type];
 }

@@ -47,6 +47,7 @@ enum event_type {
     EVENT_SCOPE_TIME,
     EVENT_WAIT_TARGET,
     EVENT_NO_STACKS,
+    EVENT_RANK,
     EVENT_TYPE_COUNT,
 };
 
@@ -60,7 +61,7 @@ struct tick_event {
     enum event_type type;
     const struct device *device; /* for EVENT_DEVICE; valid until the next tick */
     struct freeze *freeze;       /* in place of fields, and owned by the event */
-    struct event_field fields[7];
+    struct event_field fields[8];
     size_t field_count;
 };
 

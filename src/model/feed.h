@@ -9,6 +9,7 @@
 #include "model/device.h"
 #include "model/filter.h"
 #include "model/metric.h"
+#include "model/rank_id.h"
 #include "model/signals/signals.h"
 #include "model/tick.h"
 
@@ -17,13 +18,6 @@ typedef ARRAY(struct error) notice_list;
 
 struct disk_name {
     char text[DISK_NAME_SIZE];
-};
-
-/* One of the commands that srun, mpirun or torchrun started together. Zeroed for none. */
-struct rank {
-    int number;
-    int count;       /* 0 if the launcher does not say */
-    char launch[20]; /* the same for all of them */
 };
 
 /* What is known before the first tick. */
@@ -42,9 +36,9 @@ struct run_info {
     ARRAY(int) targets;       /* followed with their descendants */
     bool watches_machine;     /* then they are only the busiest process of each GPU */
     const char *command_line; /* of `run`, redacted; else NULL */
-    struct rank rank;
-    const char *progress;    /* the series that --progress names, or NULL */
-    struct signals *signals; /* for other threads to lock and read; NULL without targets */
+    struct rank_id rank;      /* of gpuwhy itself */
+    const char *progress;     /* the series that --progress names, or NULL */
+    struct signals *signals;  /* for other threads to lock and read; NULL without targets */
     ARRAY(struct device) devices;
     ARRAY(struct disk_name) disks;
     notice_list notices;

@@ -99,6 +99,8 @@ static const struct metric process_metrics[] = {
     VALUE(cpu_pct, 1, "%", INTERVAL, "/proc/PID/stat",
           "Its CPU over about a second; 100 is one core"),
     VALUE(rss_mib, 0, "MiB", INSTANT, "/proc/PID/stat", "Its resident memory"),
+    VALUE(rank, 0, "", LABEL, NULL, "Its rank, where a launcher gave it one"),
+    STRING("job", job, "A text that all the ranks of its job share"),
 };
 #undef ROW
 

@@ -17,6 +17,7 @@ enum {
     WCHAN_SIZE = 64,
     CPU_LIST_SIZE = 1024,
     POD_ID_SIZE = 40,
+    RANK_ID_SIZE = 20,
     USER_NAME_SIZE = 36,
     SENSOR_LABEL_SIZE = 32,
     SENSOR_SOURCE_SIZE = 56,
@@ -84,6 +85,8 @@ struct process_row {
     char pod[POD_ID_SIZE];
     char user[USER_NAME_SIZE];
     struct value cpu_pct, rss_mib;
+    struct value rank;
+    char job[RANK_ID_SIZE];
 };
 
 struct sensor_row {

@@ -3,11 +3,14 @@
 
 #include <stdbool.h>
 
+#include <stdint.h>
+
 #include "base/array.h"
 
 struct followed {
     int pid;
-    bool has_run; /* since the previous tick */
+    bool has_run;  /* since the previous tick */
+    uint32_t team; /* the same for those that may be ranks of one job; or 0 */
 };
 
 typedef ARRAY(struct followed) followed_list;

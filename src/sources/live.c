@@ -43,6 +43,8 @@ struct live {
     bool follows_gpus;
     size_t named_targets; /* the first of info.targets */
     struct leads leads;
+    const ranked_list *ranks;
+    pid_list chosen_ranks;
     pid_list chosen;
     int shown_pid;
 
@@ -90,9 +92,26 @@ static bool is_left_behind(const struct series *series, const struct signals *si
            series->updated_ns < signals->now_ns;
 }
 
+static void choose_ranks(struct live *live)
+{
+    ARRAY_EACH (rank, live->ranks) {
+        bool is_any_on_gpu = false, is_its_job_on_gpu = false;
+        ARRAY_EACH (row, &live->tick.processes) {
+            is_any_on_gpu |= row->name[0] && strchr(row->type, 'C');
+            is_its_job_on_gpu |= strcmp(row->job, rank->id.job) == 0;
+        }
+        if (is_its_job_on_gpu || !is_any_on_gpu)
+            (void)ARRAY_ADD(&live->chosen_ranks, rank->pid);
+    }
+    live->ranks = NULL;
+}
+
 static void choose_targets(struct live *live)
 {
+    if (live->ranks)
+        choose_ranks(live);
     live->chosen.count = 0;
+    ARRAY_COPY(&live->chosen, &live->chosen_ranks);
     if (live->named_targets == 0)
         leads_update(&live->leads, &live->tick, &live->chosen);
     /* A header that is written later names these. */
@@ -146,13 +165,14 @@ static void sample_apps(struct live *live, int64_t deadline_ns)
     if (live->targets)
         targets_list(live->targets, &live->followed);
     else if (live->command_pid)
-        (void)ARRAY_ADD(&live->followed, (struct followed){live->command_pid, true});
+        (void)ARRAY_ADD(&live->followed, (struct followed){live->command_pid, true, 0});
     if (live->follows_gpus)
         ARRAY_EACH (row, &tick->processes)
             if (row->name[0])
-                (void)ARRAY_ADD(&live->followed,
-                                (struct followed){row->pid, !is_present(row->cpu_pct) ||
-                                                                row->cpu_pct.number > 0});
+                (void)ARRAY_ADD(
+                    &live->followed,
+                    (struct followed){row->pid,
+                                      !is_present(row->cpu_pct) || row->cpu_pct.number > 0, 0});
     apps_search(live->apps, &live->followed, tick->monotonic_ns, deadline_ns);
 
     pthread_mutex_lock(&signals->lock);
@@ -225,7 +245,8 @@ static void sample(struct live *live)
     if (live->apps)
         sample_apps(live, deadline_ns);
     if (live->stacks)
-        stack_source_sample(live->stacks, tick, live->apps, live->command_pid || can_stall(live),
+        stack_source_sample(live->stacks, tick, live->apps, &live->followed,
+                            live->command_pid || can_stall(live),
                             live->is_stopped || schedule_is_over(&live->schedule));
     if (live->apps && live->jobs)
         driver_job_source_trade(live->jobs, &live->signals, live->procfs);
@@ -268,6 +289,7 @@ static void live_close(struct feed *feed)
         free(live->context_keys[i]);
     ARRAY_FREE(&live->followed);
     ARRAY_FREE(&live->chosen);
+    ARRAY_FREE(&live->chosen_ranks);
     ARRAY_FREE(&live->info.targets);
     targets_close(live->targets);
     clock_watch_close(live->clocks);
@@ -442,6 +464,7 @@ struct feed *live_open(const struct live_options *options, struct error *error)
     signals_init(&live->signals);
     describe_run(&live->info, options);
     live->follows_gpus = options->follows_gpus;
+    live->ranks = options->ranks;
     live->named_targets = live->info.targets.count;
     live->info.watches_machine = live->follows_gpus && live->named_targets == 0;
 

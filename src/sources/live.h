@@ -29,8 +29,10 @@ struct live_options {
     struct driver_job_options jobs;
     enum stack_effort stacks;
     bool follows_gpus; /* also each GPU's lead process, and the probes of all that are on one */
-    bool is_all;       /* a source that is unavailable is a notice rather than an error */
-    int stop_fd;       /* once this is readable, the feed gives one last tick and ends */
+    const ranked_list
+        *ranks;  /* with that, those whose job uses a GPU, or all if nothing does; or NULL */
+    bool is_all; /* a source that is unavailable is a notice rather than an error */
+    int stop_fd; /* once this is readable, the feed gives one last tick and ends */
 };
 
 struct feed *live_open(const struct live_options *options, struct error *error);

@@ -89,6 +89,9 @@ static const char *const by_detail[DETAIL_COUNT] = {
     [DETAIL_POWER_LIMIT] = N_("Raise the power limit to the card's stock value (nvidia-smi -pl). "
                               "If it is there already, check the power supply."),
     [DETAIL_CLOCK_SET] = N_("Someone has set the clock. Reset it (nvidia-smi -rgc and -rac)."),
+    [DETAIL_SLOWER_GPU] =
+        N_("Give every rank a like share of the work, such as by sequence length. If they have it, "
+           "swap that GPU with another, to see whether the lag goes with it."),
     [DETAIL_CROWDED] =
         N_("Stop what else holds the VRAM, or move one of the programs to another GPU."),
     [DETAIL_AFFINITY] = N_("Widen the CPU affinity, which taskset, a launcher or OMP_PROC_BIND may "

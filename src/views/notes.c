@@ -18,7 +18,7 @@ static void note_freezes(struct buffer *out, const struct explanation *explanati
 
 static void note_gpu(struct buffer *out, const struct explanation *explanation)
 {
-    const struct origin *window = &explanation->window;
+    const struct load_window *window = &explanation->window;
     struct value memory = gauge_mean(&explanation->gauges, GAUGE_MEM_UTIL);
     struct value power = gauge_mean(&explanation->gauges, GAUGE_POWER);
     buffer_format(out,
@@ -36,10 +36,10 @@ static void note_gpu(struct buffer *out, const struct explanation *explanation)
         buffer_format(out, _(" Its memory bus was busy %.0f%%."), memory.number);
     if (is_present(power))
         buffer_format(out, _(" It drew %.0f W."), power.number);
-    if (window->source && window->longest_window_ms)
+    if (*window->source && window->longest_ms)
         buffer_format(out, _(" The source is %s, averaged over %d to %d ms."), window->source,
-                      window->shortest_window_ms, window->longest_window_ms);
-    else if (window->source)
+                      window->shortest_ms, window->longest_ms);
+    else if (*window->source)
         buffer_format(
             out, _(" The source is %s, averaged over a window that the firmware does not publish."),
             window->source);

@@ -1,14 +1,22 @@
 #include "views/verdict.h"
 
+#include <ctype.h>
+
 #include "analysis/ramp.h"
 #include "base/translate.h"
+#include "views/advice.h"
 #include "views/code_words.h"
+#include "views/job_words.h"
 
 /* A smaller loss gets a line only for an episode that people notice, of the second length. */
 static const double least_share = 0.02, noticeable_s = 0.95;
 
 /* Beside a loss that is so much larger, no episode is news. */
 static const double least_of_largest = 0.002;
+
+enum {
+    JOBS_TOLD = 3
+};
 
 /* A smaller gain rounds to none. */
 static const double least_speedup = 1.015;
@@ -25,7 +33,7 @@ static void append_work(struct buffer *out, const struct explanation *explanatio
     struct buffer share = {0}, length = {0};
     words_share(&share, explanation, explanation->uses_in_play[USE_WORKING]);
     words_seconds(&length, uses_total_s(explanation->uses_in_play) / explanation->gpus_in_play);
-    if (explanation->gpus_in_play > 1)
+    if (explanation->gpus_in_play > 1 && explanation->gpus.items[0].index != STAND_IN)
         buffer_format(out, _("%d GPUs worked %s of %s"), explanation->gpus_in_play,
                       buffer_string(&share), buffer_string(&length));
     else if (explanation->gpus.items[0].index == STAND_IN)
@@ -43,20 +51,84 @@ static void append_work(struct buffer *out, const struct explanation *explanatio
     buffer_free(&length);
 }
 
-static void append_gpus(struct buffer *out, const struct explanation *explanation, uint64_t gpus)
+static void append_gpus(struct buffer *out, const struct explanation *explanation, uint64_t gpus,
+                        int recording)
 {
     int count = __builtin_popcountll(gpus);
+    if (explanation->recordings.count > 1 && explanation_host(explanation, recording))
+        buffer_format(out, "%s%s", explanation_host(explanation, recording),
+                      count == 1 ? ", " : ": ");
     if (count == 1 && explanation->gpus.count > 1)
         buffer_format(out, "GPU %d: ", __builtin_ctzll(gpus));
     else if (count > 1 && count < explanation->gpus_in_play)
         buffer_format(out, _("%d GPUs: "), count);
 }
 
+static void append_owners(struct buffer *out, const struct explanation *explanation,
+                          const struct loss *loss)
+{
+    struct rank_span ranks = loss->ranks;
+    if (ranks.count == 0) {
+        append_gpus(out, explanation, loss->gpus, loss->finding.recording);
+        return;
+    }
+    if (ranks.count == ranks.of_job)
+        buffer_text(out, _("every rank"));
+    else
+        words_ranks(out, explanation, &explanation->row_ranks.items[ranks.first], ranks.count,
+                    ranks.host);
+    if (ranks.count == 1 && __builtin_popcountll(loss->gpus) == 1)
+        buffer_format(out, ", GPU %d", __builtin_ctzll(loss->gpus));
+    buffer_text(out, ": ");
+}
+
 static void append_finding(struct buffer *out, const struct explanation *explanation,
                            const struct finding *finding)
 {
-    append_gpus(out, explanation, finding->gpu >= 0 ? UINT64_C(1) << finding->gpu : 0);
+    append_gpus(out, explanation, finding->gpu >= 0 ? UINT64_C(1) << finding->gpu : 0,
+                finding->recording);
     words_finding(out, finding);
+}
+
+/* The job that the hang is of, or NULL. */
+static const struct job *hung_job(const struct explanation *explanation)
+{
+    const struct job *job = explanation_troubled_job(explanation);
+    return explanation->status == STATUS_HUNG && job && job->trouble >= TROUBLE_HANG &&
+                   job->hang_s == explanation->hang.seconds
+               ? job
+               : NULL;
+}
+
+static void append_hang(struct buffer *out, const struct explanation *explanation)
+{
+    buffer_text(out, explanation->hang.seconds > 0 ? _("Hung for the last ") : _("Hung"));
+    if (explanation->hang.seconds > 0)
+        words_seconds(out, explanation->hang.seconds);
+    buffer_text(out, ": ");
+    if (hung_job(explanation))
+        words_trouble(out, explanation, hung_job(explanation));
+    else
+        append_finding(out, explanation, &explanation->hang);
+    buffer_text(out, ". ");
+}
+
+static void append_troubles(struct buffer *out, const struct explanation *explanation)
+{
+    for (size_t i = 0;
+         explanation_troubled_job(explanation) && i < MIN(explanation->jobs.count, JOBS_TOLD);
+         i++) {
+        const struct job *job = &explanation->jobs.items[i];
+        size_t start = out->length;
+        if (!job->trouble || job == hung_job(explanation))
+            continue;
+        if (i > 0)
+            buffer_format(out, _("In another job, of %d ranks, "), job->size);
+        words_trouble(out, explanation, job);
+        if (!out->failed)
+            out->data[start] = (char)toupper((unsigned char)out->data[start]);
+        buffer_text(out, ". ");
+    }
 }
 
 static void append_status(struct buffer *out, const struct explanation *explanation)
@@ -72,13 +144,11 @@ static void append_status(struct buffer *out, const struct explanation *explanat
         [DOUBT_HELD_DOWN] =
             N_("Not known to be healthy: the clock was held down, at a cost that is not known."),
         [DOUBT_INCOMPLETE] = N_("Nothing went wrong in the part that it has."),
+        [DOUBT_NOTHING_PENDING] =
+            N_("The dumps show no rank waiting for another, and cannot show more than that."),
     };
     if (explanation->status == STATUS_HUNG) {
-        buffer_text(out, _("Hung for the last "));
-        words_seconds(out, explanation->hang.seconds);
-        buffer_text(out, ": ");
-        append_finding(out, explanation, &explanation->hang);
-        buffer_text(out, ". ");
+        append_hang(out, explanation);
     } else if (explanation->status == STATUS_LOSING_TIME || explanation->status == STATUS_HEALTHY) {
         buffer_format(out, "%s ",
                       explanation->status == STATUS_HEALTHY ? _("Healthy.") : _("Losing time."));
@@ -86,6 +156,7 @@ static void append_status(struct buffer *out, const struct explanation *explanat
                !(explanation->never_used_gpu && explanation->doubt == DOUBT_NO_GPU_USED)) {
         buffer_format(out, "%s ", translate(doubts[explanation->doubt]));
     }
+    append_troubles(out, explanation);
     if (explanation->never_used_gpu && explanation->status != STATUS_HUNG &&
         explanation->doubt != DOUBT_TOO_SHORT)
         buffer_format(out, "%s ",
@@ -179,8 +250,7 @@ static void append_rhythm(struct buffer *out, const struct loss *loss)
         return;
     words_seconds(&length, loss->episodes_s / (double)loss->episode_count);
     /* Several GPUs of one program stall together. */
-    uint64_t times =
-        MAX(loss->episode_count / (uint64_t)MAX(__builtin_popcountll(loss->gpus), 1), 1);
+    uint64_t times = MAX(loss->episode_count / (uint64_t)loss_gpu_count(loss), 1);
     words_seconds(&period, (double)(loss->last_episode_ns - loss->first_episode_ns) / NS_PER_S /
                                (double)MAX(times - 1, 1));
     if (times == 1)
@@ -194,12 +264,17 @@ static void append_rhythm(struct buffer *out, const struct loss *loss)
 
 void words_loss(struct buffer *out, const struct explanation *explanation, const struct loss *loss)
 {
-    append_gpus(out, explanation, loss->gpus);
+    append_owners(out, explanation, loss);
     if (loss->finding.phase != PHASE_RUNNING)
         buffer_text(out,
                     loss->finding.phase == PHASE_START_UP ? _("start-up: ") : _("shut-down: "));
     words_finding(out, &loss->finding);
     append_rhythm(out, loss);
+    if (loss->waiters > 0 && loss->ranks.count < loss->ranks.of_job)
+        buffer_format(out, loss->waiters == 1 ? _("; %d rank waits") : _("; %d ranks wait"),
+                      loss->waiters);
+    else if (loss->waiters > 0)
+        buffer_text(out, _("; the others wait"));
 }
 
 void words_gain(struct buffer *out, const struct explanation *explanation, const struct loss *loss)
@@ -256,14 +331,41 @@ void words_warnings(struct buffer *out, const struct explanation *explanation)
         words_withheld_stacks(out, explanation);
 }
 
-void words_straggler(struct buffer *out, const struct explained *straggler)
+const char *verdict_advice(const struct explanation *explanation)
 {
-    if (straggler)
-        buffer_format(
-            out,
-            _("The straggler is %s. The other ranks wait for it, even where their GPUs look busy."),
-            straggler->name);
-    else
-        buffer_text(out,
-                    _("There is no straggler: no rank loses clearly more time than the others."));
+    const struct job *job = explanation_troubled_job(explanation);
+    const struct finding *culprit = verdict_culprit(explanation);
+    const char *of_job = job ? advice_for_job(job) : NULL;
+    return of_job || !culprit ? of_job : advice_for(culprit);
+}
+
+gpu_picks verdict_gpus(const struct explanation *explanation, size_t count)
+{
+    gpu_picks picks = {0};
+    struct idmap pick_by_seat = {0};
+    size_t culprits = 0, kept = 0;
+    ARRAY_EACH (gpu, &explanation->gpus)
+        if (ARRAY_ADD(&picks, (struct gpu_pick){.gpu = gpu}))
+            idmap_put(&pick_by_seat, gpu_seat(gpu->recording, gpu->index), picks.count - 1);
+    ARRAY_EACH (job, &explanation->jobs) {
+        ARRAY_EACH (rank, &job->ranks) {
+            size_t position = rank->has_own_gpu
+                                  ? idmap_get(&pick_by_seat, gpu_seat(rank->recording, rank->gpu))
+                                  : IDMAP_NONE;
+            if (position == IDMAP_NONE || picks.items[position].rank)
+                continue;
+            picks.items[position].rank = rank;
+            culprits += picks.items[position].is_culprit = job_blames(job, rank->id.number);
+        }
+    }
+    size_t others = count - MIN(culprits, count);
+    ARRAY_EACH (pick, &picks) {
+        if (kept == count || (!pick->is_culprit && others == 0))
+            continue;
+        others -= !pick->is_culprit;
+        picks.items[kept++] = *pick;
+    }
+    picks.count = kept;
+    idmap_free(&pick_by_seat);
+    return picks;
 }

@@ -36,5 +36,16 @@ void words_gain(struct buffer *out, const struct explanation *explanation, const
 /* Each ends with a NUL byte. */
 void words_warnings(struct buffer *out, const struct explanation *explanation);
 
-/* `straggler` may be NULL. */
-void words_straggler(struct buffer *out, const struct explained *straggler);
+/* What to try first, translated; or NULL if all is well. */
+const char *verdict_advice(const struct explanation *explanation);
+
+struct gpu_pick {
+    const struct gpu_total *gpu;
+    const struct rank *rank; /* the one that has it to itself, or NULL */
+    bool is_culprit;
+};
+
+/* So many of the GPUs, in their order, for the caller to free. The culprits' are sure of a place.
+ */
+typedef ARRAY(struct gpu_pick) gpu_picks;
+gpu_picks verdict_gpus(const struct explanation *explanation, size_t count);

@@ -121,6 +121,8 @@ static void append_threads(struct buffer *out, const struct finding *finding)
     const struct site *waiter = sites_get(finding->code.sites, finding->code.waiter);
     if (site_routine(waiter) == ROUTINE_DATA_LOADER)
         doing = N_("waiting for its DataLoader");
+    else if (first->cause == CAUSE_COMMUNICATION_BOUND && finding->basis != BASIS_TRACED)
+        doing = N_("waiting for the other ranks");
     else if (first->cause == CAUSE_CPU_BOUND && code_profile_site(&finding->code))
         doing = N_("computing");
     else if (first->kind == WAIT_FUTEX && first->cause == CAUSE_LOCK_WAIT)
@@ -186,6 +188,8 @@ void words_finding(struct buffer *out, const struct finding *finding)
                              : _("the GPU read busy with no progress: "));
     if (finding->detail == DETAIL_SHORT_GAPS)
         buffer_text(out, _("gaps too short to see"));
+    else if (finding->detail == DETAIL_SLOWER_GPU)
+        buffer_text(out, _("its GPU took longer over a step than the others'"));
     else if (finding->detail == DETAIL_SPARE_GPU)
         buffer_text(out, _("held and given no work, while the program worked on another GPU"));
     else if (!last && !conditions[finding->cause])
@@ -239,6 +243,9 @@ void words_when(struct buffer *out, const struct explanation *explanation,
                 const struct finding *finding)
 {
     struct buffer length = {0};
+    int64_t start_ns = finding->recording
+                           ? explanation->recordings.items[finding->recording].start_ns
+                           : explanation->start_ns;
     words_seconds(&length, finding->seconds);
     if (finding == &explanation->steady) {
         buffer_format(out, _("steadily, over %s"), buffer_string(&length));
@@ -246,11 +253,13 @@ void words_when(struct buffer *out, const struct explanation *explanation,
         append_time_of_day(out, finding->start_ns,
                            explanation->end_ns - explanation->start_ns > NS_PER_S * 12 * 3600);
         buffer_text(out, " (+");
-        words_seconds(out, (double)MAX(finding->start_ns - explanation->start_ns, 0) / NS_PER_S);
+        words_seconds(out, (double)MAX(finding->start_ns - start_ns, 0) / NS_PER_S);
         buffer_format(out, _("), for %s"), buffer_string(&length));
     }
     if (finding->symptom == SYMPTOM_LATE_FRAME)
         buffer_text(out, _(", a late frame"));
+    if (finding->rank_plus_one)
+        buffer_format(out, _(", rank %d"), finding->rank_plus_one - 1);
     if (finding->gpu >= 0 && explanation->gpus.count > 1)
         buffer_format(out, ", GPU %d", finding->gpu);
     buffer_free(&length);
@@ -295,4 +304,20 @@ void words_clock_fault(struct buffer *out, const struct clock_fault *fault)
 const char *words_wholeness(enum wholeness wholeness)
 {
     return (const char *[]){NULL, "growing", "hit_limit", "cut_short"}[wholeness];
+}
+
+void explained_list_kernels(struct explained *explained)
+{
+    tally_list all = tallies_of_kernels(explained->info->signals, &explained->head_start);
+    for (size_t i = 0;
+         i < MIN(all.count, KERNELS_KEPT) && ARRAY_ADD(&explained->kernels, all.items[i]); i++)
+        all.items[i].label = NULL;
+    tallies_free(&all);
+}
+
+void explained_free(struct explained *explained)
+{
+    explanation_free(&explained->explanation);
+    head_start_free(&explained->head_start);
+    tallies_free(&explained->kernels);
 }

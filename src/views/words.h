@@ -12,11 +12,20 @@
 /* A recording, explained. */
 struct explained {
     const char *name;
-    const struct run_info *info;
+    const struct run_info *info; /* NULL for a job's recordings, which are closed one by one */
     struct explanation explanation;
     uint64_t skipped_lines;
     struct head_start head_start;
+    tally_list kernels; /* the longest first */
 };
+
+enum {
+    KERNELS_KEPT = 20
+};
+
+/* Once it has its info and its head start. */
+void explained_list_kernels(struct explained *explained);
+void explained_free(struct explained *explained);
 
 /* "main thread waiting on a lock while AssetLoader (tid 812) used a full core" */
 void words_finding(struct buffer *out, const struct finding *finding);

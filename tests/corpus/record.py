@@ -11,6 +11,7 @@ of a case and the program's only argument, and each value has:
     window_ms    over which the driver averages the load, and for which it then repeats it (250)
     options      for gpuwhy run; PORT in them is a free port, which the program has in its environment
     attach_s     if given, `record -f` attaches this long after the start, for `watch_s` (5)
+    look_s       the same for `now`, which is given the program's id only where there are no cards
     outside      whether it is also started a second earlier and unrecorded, with `outside` before the name
 
 A program that calls card.culprit() must have one of those threads blamed. With --bare nothing is
@@ -147,6 +148,10 @@ def perform(program, name, case, scratch, is_bare, python="python3", **variables
             time.sleep(case["attach_s"])
             last = start("sleep", case.get("watch_s", 5)) if is_bare else start(
                 BUILD / "gpuwhy", "record", *output, "-f", f"pid:{pid}", "-d", case.get("watch_s", 5))
+        elif "look_s" in case and not is_bare:
+            pid = start(*command, name).pid
+            time.sleep(case["look_s"])
+            last = start(BUILD / "gpuwhy", "now", *output[1:], *[pid] * (not loads))
         else:
             last = start(*[BUILD / "gpuwhy", "run", "--listen-port", "off", *options, "--"] * (not is_bare),
                          *command, name)

@@ -1,5 +1,7 @@
 #include "analysis/account/hang.h"
 
+#include <math.h>
+
 static const int64_t teardown_ns = TEARDOWN_S * NS_PER_S;
 
 /* A wait is the usual one, such as for a checkpoint, until it is this many times as long. */
@@ -72,14 +74,19 @@ void stops_take_work(struct stops *stops, double seconds)
     }
 }
 
+bool wait_is_a_hang(double seconds, double longest_before_s, double watched_s)
+{
+    return seconds >= MIN(SHORTEST_HANG_S, MAX(shortest_look_s, nearly_all * watched_s)) &&
+           seconds >= unusual_length * longest_before_s;
+}
+
 struct finding stops_hang(const struct stops *stops, struct departure departure, double watched_s)
 {
     const struct finding *stop = &stops->last;
-    bool fills_look =
-        !departure.has_left && stop->seconds >= MAX(shortest_look_s, nearly_all * watched_s);
+    double longest_s = stops->longest_s[stop->root_cause];
     bool is_long =
-        (stop->seconds >= SHORTEST_HANG_S || fills_look || stop->detail == DETAIL_DEADLOCK) &&
-        stop->seconds >= unusual_length * stops->longest_s[stop->root_cause];
+        wait_is_a_hang(stop->seconds, longest_s, departure.has_left ? INFINITY : watched_s) ||
+        (stop->detail == DETAIL_DEADLOCK && stop->seconds >= unusual_length * longest_s);
     bool never_resumed = stops->last_went_on || ending_is_bad(departure.ending);
     /* A server that is told to stop exits cleanly, however wedged its engine was. */
     bool left_requests = finding_holds_requests(stop);

@@ -26,5 +26,8 @@ struct departure {
     struct ending ending;
 };
 
+/* By its length alone. `watched_s` is infinite for a program that has left. */
+bool wait_is_a_hang(double seconds, double longest_before_s, double watched_s);
+
 /* With no seconds if there is none. `watched_s` is all the time for which the program was seen. */
 struct finding stops_hang(const struct stops *stops, struct departure departure, double watched_s);

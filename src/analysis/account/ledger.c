@@ -26,7 +26,7 @@ static void add_episodes(struct loss *row, uint64_t count, double seconds, int64
     row->episodes_s += seconds;
 }
 
-static void merge_row(struct loss *row, const struct loss *more)
+void loss_merge(struct loss *row, const struct loss *more)
 {
     const struct finding *a = &row->finding, *b = &more->finding;
     int64_t start_ns = MIN(a->start_ns, b->start_ns), end_ns = MAX(a->end_ns, b->end_ns);
@@ -56,7 +56,7 @@ static void put(loss_list *ledger, const struct loss *loss)
 {
     struct loss *row = row_of(ledger, &loss->finding);
     if (row)
-        merge_row(row, loss);
+        loss_merge(row, loss);
     else
         (void)ARRAY_ADD(ledger, *loss);
 }

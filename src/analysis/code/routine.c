@@ -17,6 +17,8 @@ static const struct sign {
     {ROUTINE_CHECKPOINT, "save", "torch/distributed/checkpoint/"},
     {ROUTINE_CHECKPOINT, "save_file", "safetensors/"},
     {ROUTINE_COLLECTIVE, "[!_]*", "torch/distributed/distributed_c10d.py"},
+    {ROUTINE_COLLECTIVE, "*c10d*[wW]ait*", "libtorch"},
+    {ROUTINE_COLLECTIVE, "", "libmpi"},
     {ROUTINE_GPU_WAIT, "", STACK_BUILT_IN},
     {ROUTINE_GPU_WAIT, "synchronize", "-packages/"},
     {ROUTINE_GPU_WAIT, "cu*Synchronize*", ""},

@@ -183,6 +183,28 @@ static void find_stray_context(struct card_holding *card, const struct sample *s
     gpu->holding = card->is_stray ? HELD_BY_NOBODY : gpu->holding;
 }
 
+/* In a container the driver's ids match no process, but each rank takes the card of its local
+ * number. */
+static void deal_to_ranks(struct sample *sample, const struct program *program)
+{
+    int pids[GPU_LIMIT] = {0}, ranks = 0, cards = 0;
+    ARRAY_EACH (gpu, &sample->gpus)
+        cards += gpu->holding == HELD_PRESUMABLY && gpu->holders.count == 0;
+    ARRAY_EACH (pid, &program->ranked) {
+        const struct member *member = cards ? program_member(program, *pid) : NULL;
+        if (!member || member->rank.local_number < 0 || program_is_wrapper(member->who.name))
+            continue;
+        if (member->rank.local_number >= cards || pids[member->rank.local_number])
+            return;
+        pids[member->rank.local_number] = *pid;
+        ranks = MAX(ranks, MAX(member->rank.local_count, member->rank.local_number + 1));
+    }
+    const int *pid = pids;
+    ARRAY_EACH (gpu, &sample->gpus)
+        if (ranks == cards && gpu->holding == HELD_PRESUMABLY && gpu->holders.count == 0 && *pid++)
+            gpu->holders = (struct holders){1, {pid[-1]}};
+}
+
 void holdings_take(struct holdings *holdings, struct sample *sample, const struct program *program,
                    const struct run_info *info, const struct tick *tick)
 {
@@ -192,6 +214,7 @@ void holdings_take(struct holdings *holdings, struct sample *sample, const struc
     add_processes(holdings, sample, program);
     ARRAY_EACH (gpu, &sample->gpus)
         find_holders(holdings, sample, program, gpu, info->has_table[TABLE_PROCESSES]);
+    deal_to_ranks(sample, program);
     ARRAY_EACH (gpu, &sample->gpus)
         find_stray_context(&holdings->cards[gpu->index], sample, gpu);
 }

@@ -12,6 +12,8 @@ enum {
 /* A process that is this young when recording begins was started for it. */
 static const int64_t newborn_ms = 2000;
 
+static const int64_t day_us = 86400 * INT64_C(1000000);
+
 static int compare_newest_first(const void *left, const void *right)
 {
     const struct member *a = left, *b = right;
@@ -83,10 +85,12 @@ static void take_start(struct program *program, const struct tick_event *event, 
 
 static struct ending ending_of(const struct tick_event *event)
 {
+    const char *killer = event_get(event, "oom").text;
+    enum oom oom = !killer ? OOM_NONE : strcmp(killer, "cgroup") == 0 ? OOM_CGROUP : OOM_KERNEL;
     if (!event_has(event, "exit_status"))
-        return (struct ending){0};
+        return (struct ending){.oom = oom};
     return (struct ending){measured((double)(event_get(event, "exit_status").number & 0xff)),
-                           (int)(event_get(event, "signal").number & 0x7f)};
+                           (int)(event_get(event, "signal").number & 0x7f), oom};
 }
 
 static void take_exit(struct program *program, const struct tick_event *event, int64_t now_ns)
@@ -96,6 +100,14 @@ static void take_exit(struct program *program, const struct tick_event *event, i
         return;
     member->end_ns = now_ns;
     member->ending = ending_of(event);
+    if (event_has(event, "ended_us_ago"))
+        member->exact_end_ns =
+            now_ns - CLAMP(event_get(event, "ended_us_ago").number, -day_us, day_us) * NS_PER_US;
+    size_t kept = 0;
+    ARRAY_EACH (pid, &program->ranked)
+        if (*pid != member->who.pid)
+            program->ranked.items[kept++] = *pid;
+    program->ranked.count = kept;
     if (!member->is_target || !program->is_named)
         return;
     program->has_ended = true;
@@ -105,6 +117,16 @@ static void take_exit(struct program *program, const struct tick_event *event, i
     }
     if (program->has_ended)
         program->ending = member->ending;
+}
+
+static void take_rank(struct program *program, int pid, struct rank_id rank, int64_t now_ns)
+{
+    struct member *member = find_or_add(program, pid, now_ns);
+    if (!member)
+        return;
+    if (!member->rank.launcher && program->ranked.count < PEER_LIMIT)
+        (void)ARRAY_ADD(&program->ranked, pid);
+    member->rank = rank;
 }
 
 static void take_peer(struct program *program, const struct tick_event *event)
@@ -157,8 +179,11 @@ static void take_wait_target(struct program *program, const struct tick_event *e
 
 static void take_event(struct program *program, const struct tick_event *event, int64_t now_ns)
 {
+    program->has_new_members |= event->type == EVENT_PROCESS_START || event->type == EVENT_RANK;
     if (event->type == EVENT_PROCESS_START) {
         take_start(program, event, now_ns);
+    } else if (event->type == EVENT_RANK) {
+        take_rank(program, (int)event_get(event, "pid").number, rank_id_of_event(event), now_ns);
     } else if (event->type == EVENT_PROCESS_EXIT) {
         take_exit(program, event, now_ns);
     } else if (event->type == EVENT_COMMAND_EXIT) {
@@ -179,6 +204,7 @@ void program_take(struct program *program, const struct run_info *info, const st
     int64_t now_ns = tick_epoch_ns(tick);
     program->first_ns = program->first_ns ? program->first_ns : now_ns;
     program->cpu_count = info->cpu_count;
+    program->has_new_members = false;
     program->start_was_seen |= info->command_line != NULL;
     program->is_named |= !info->watches_machine && (info->targets.count || tick->threads.count);
     program->targets.count = 0;
@@ -226,6 +252,7 @@ void program_free(struct program *program)
     ARRAY_FREE(&program->members);
     idmap_free(&program->member_by_pid);
     ARRAY_FREE(&program->peers);
+    ARRAY_FREE(&program->ranked);
     ARRAY_FREE(&program->wait_targets);
     *program = (struct program){0};
 }

@@ -9,6 +9,11 @@
 struct ending {
     struct value status; /* absent where it could not be had */
     int signal;          /* or 0 */
+    enum oom {
+        OOM_NONE,
+        OOM_KERNEL,
+        OOM_CGROUP
+    } oom;
 };
 
 struct member {
@@ -17,6 +22,8 @@ struct member {
     int64_t start_ns; /* 0 unless that was seen */
     int64_t seen_ns, end_ns;
     struct ending ending;
+    int64_t exact_end_ns; /* 0 where only its tick is known */
+    struct rank_id rank;  /* not where it is only its parent's */
 };
 
 struct told_target {
@@ -48,7 +55,9 @@ struct program {
     ARRAY(struct task) peers; /* that were waited for, but not followed */
     ARRAY(struct told_target) wait_targets;
     bool has_had_threads;
-    struct sites *sites; /* borrowed */
+    bool has_new_members; /* in this tick */
+    ARRAY(int) ranked;    /* the members that have a rank, as far as they live */
+    struct sites *sites;  /* borrowed */
     ARRAY(struct sighted_thread) sighted;
     struct idmap sighted_by_tid;
 };

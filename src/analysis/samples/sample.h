@@ -179,7 +179,7 @@ struct gpu_sample {
     enum holding holding;
     bool has_compute_holder, has_other_program;
     bool works_elsewhere;   /* each of its holders keeps another GPU busy */
-    struct holders holders; /* none where it is presumed */
+    struct holders holders; /* where it is presumed, at most a rank */
     struct progress progress;
     struct trace_growth trace;
     struct value gauges[GAUGE_GPU_COUNT];

@@ -1,12 +1,12 @@
 /* gpuwhy now */
 #include "base/file.h"
 #include "base/translate.h"
-#include "cli/record/launcher.h"
 #include "cli/record/recorder.h"
 #include "cli/system/console.h"
 #include "cli/system/result_file.h"
 #include "cli/system/stop_signals.h"
 #include "model/task_files.h"
+#include "sources/host/job_search.h"
 #include "views/code_words.h"
 #include "views/json/explain_json.h"
 #include "views/terminal.h"
@@ -22,6 +22,7 @@ static struct now {
     struct record_settings record;
     bool wants_json;
     struct stack_times times;
+    ranked_list ranks;
     bool sees_strangers; /* on a GPU, and of another PID namespace */
 } now;
 
@@ -49,7 +50,8 @@ static void append_answer(struct buffer *text, const struct recorder *recorder,
     if (has_stack)
         explain_text_stack(text, culprit);
     /* Python's locks do not say who holds them, so the other threads' lines are the clue. */
-    if (!has_stack || explanation->status == STATUS_HUNG)
+    if (!has_stack ||
+        (explanation->status == STATUS_HUNG && !explanation_troubled_job(explanation)))
         stack_times_table(text, &now.times, false, LINES_LISTED);
     if (recorder->prefix[0]) {
         buffer_format(text, "\n%s gpuwhy explain ", _("in full:"));
@@ -71,13 +73,14 @@ static bool answer(const struct recorder *recorder, struct error *error)
     }
     if (now.wants_json) {
         translate_use_catalogue(NULL);
-        explain_json(&text, &explained, 1, NULL);
+        explained_list_kernels(&explained);
+        explain_json(&text, &explained, NULL, 0);
     } else {
         append_answer(&text, recorder, &explained.explanation);
     }
     bool is_shown = result_print(&text, error);
     buffer_free(&text);
-    explanation_free(&explained.explanation);
+    explained_free(&explained);
     return is_shown;
 }
 
@@ -100,7 +103,7 @@ static bool take_process(const struct invocation *invocation, struct error *erro
 {
     struct filter *filter = &now.record.filter;
     char folder[PATH_MAX];
-    int pid;
+    int pid = 0;
     if (invocation->words.count > 1)
         return error_usage(error, "now takes one process; --filter takes several");
     if (invocation->words.count == 1 && !options_set_pid(&pid, invocation->words.items[0], error))
@@ -118,15 +121,21 @@ static bool take_process(const struct invocation *invocation, struct error *erro
             return error_set(error, "process %d has ended", *named);
     }
     now.record.live.follows_gpus = filter->pids.count == 0;
+    now.ranks = job_search(invocation->roots.procfs, pid);
+    now.record.live.ranks = filter_is_empty(filter) ? &now.ranks : NULL;
+    for (size_t i = 0; i < now.ranks.count && invocation->words.count == 1; i++)
+        if (now.ranks.items[i].pid != pid && !filter_add_pid(filter, now.ranks.items[i].pid, error))
+            return false;
     return true;
 }
 
 static bool run_now(struct invocation *invocation, struct error *error)
 {
-    now.record.live.command.rank = launcher_rank();
+    now.record.live.command.rank = rank_id_of_self();
     bool succeeded = take_process(invocation, error) &&
                      record_settings_resolve(&now.record, invocation, error) && look(error);
     record_settings_free(&now.record);
+    ARRAY_FREE(&now.ranks);
     return succeeded;
 }
 

@@ -76,7 +76,7 @@ static bool prepare_command(struct run *run, const word_list *words, struct erro
                         (struct redaction){"/proc/self", command->keeps_arguments});
     buffer_free(&joined);
     command->line = buffer_string(&run->command_line);
-    command->rank = launcher_rank();
+    command->rank = rank_id_of_self();
     run->signals_path = launcher_own_path(&command->rank, run->signals_path, run->own_signals_path);
     return true;
 }

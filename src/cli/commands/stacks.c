@@ -171,7 +171,7 @@ static bool show(struct request *request, const char *name, struct error *error)
     struct choice choice;
     if (!study_choose(name, settings.run, &choice, error))
         return false;
-    const struct recording_files *files = choice.found.ranks.items;
+    const struct recording_files *files = &choice.first;
     /* Whoever gives times for a recording with perf's samples wants those, with the kernel's
      * frames. */
     bool lacks_own = !*files->paths[FILE_STACKS], has_perfs = perf_has_samples(files->prefix);
@@ -179,7 +179,7 @@ static bool show(struct request *request, const char *name, struct error *error)
         !settings.wants_lost && (request->from ? has_perfs || lacks_own : has_perfs && lacks_own);
     bool is_open =
         study_open_files(&request->study, files, is_perfs ? EVERY_RUN : choice.appended_run, error);
-    ARRAY_FREE(&choice.found.ranks);
+    found_run_free(&choice.found);
     return is_perfs ? show_perfs(request, error) : is_open && show_own(request, error);
 }
 

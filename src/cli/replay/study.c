@@ -74,9 +74,13 @@ bool study_choose(const char *name, const char *run, struct choice *choice, stru
         return error_usage(error, "the name of a recording is empty");
     if (!parse_run(run, &choice->appended_run, error) ||
         (!name && !destination_folder_to_read(folder, error)) ||
-        !catalogue_find(name ? name : folder, choice->appended_run, found, error))
+        !catalogue_find(name ? name : folder, name != NULL, choice->appended_run, found, error))
         return false;
-    const struct recording_files *first = found->ranks.items;
+    const struct recording_files *first = &choice->first;
+    if (!catalogue_locate(found->ranks.items, &choice->first, error)) {
+        found_run_free(found);
+        return false;
+    }
     if (found->count > 1)
         choice->appended_run = LATEST_RUN;
     if (found->count > 1 && found->number == found->count)
@@ -84,7 +88,7 @@ bool study_choose(const char *name, const char *run, struct choice *choice, stru
                   first->prefix, found->count);
     else if (found->count > 1)
         error_set(error, "run %d of %d is %s", found->number, found->count, first->prefix);
-    else if (found->was_picked && !first->is_rolling)
+    else if (found->was_picked && !first->is_rolling && found->ranks.count == 1)
         error_set(error, "the newest recording is %s", first->prefix);
     else
         return true;
@@ -119,16 +123,16 @@ bool study_open_files(struct study *study, const struct recording_files *files, 
 bool study_open(struct study *study, const char *name, struct error *error)
 {
     struct choice choice = {0};
-    if (!study_choose(name, study->options.run, &choice, error) || !choice.found.ranks.items)
+    if (!study_choose(name, study->options.run, &choice, error))
         return false;
-    const struct recording_files *first = choice.found.ranks.items;
+    const struct recording_files *first = &choice.first;
     if (choice.found.ranks.count > 1) {
         error_set(error, "the run has %zu ranks, and this is only the first: %s",
                   choice.found.ranks.count, first->prefix);
         console_notice(error);
     }
     bool is_open = study_open_files(study, first, choice.appended_run, error);
-    ARRAY_FREE(&choice.found.ranks);
+    found_run_free(&choice.found);
     return is_open;
 }
 
@@ -194,10 +198,8 @@ static void explain_with_perf(struct study *study)
     for (const struct tick *tick; engine && (tick = feed->next(feed));)
         engine_add(engine, feed->info, perf_ticks_add(&ticks, tick));
     if (engine) {
-        struct origin window = explanation->window; /* its source is the first feed's */
         explanation_free(explanation);
         *explanation = engine_explain(engine);
-        explanation->window = window;
     }
     engine_free(engine);
     if (feed)
@@ -232,6 +234,7 @@ bool study_run(struct study *study, struct error *error)
         perf_has_samples(study->files.prefix))
         explain_with_perf(study);
     explanation_set_wholeness(&study->explained.explanation, wholeness);
+    explained_list_kernels(&study->explained);
     ARRAY_EACH (notice, &feed->info->notices)
         console_notice(notice);
     /* With a header, it is a recording that has only just begun. */
@@ -242,8 +245,7 @@ bool study_run(struct study *study, struct error *error)
 
 void study_close(struct study *study)
 {
-    explanation_free(&study->explained.explanation);
-    head_start_free(&study->explained.head_start);
+    explained_free(&study->explained);
     if (study->feed)
         study->feed->close(study->feed);
 }

@@ -21,6 +21,7 @@ void study_run_option(struct option_list *options, const char **run);
 /* The recordings of the run that a name stands for. With NULL, that is the newest of all. */
 struct choice {
     struct found_run found;
+    struct recording_files first;
     int appended_run; /* for the replay of each */
 };
 

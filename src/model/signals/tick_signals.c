@@ -47,12 +47,15 @@ static void update_sensor(struct signals *signals, const struct sensor_row *row,
 static void update_process(struct signals *signals, const struct process_row *row,
                            struct series_key key)
 {
-    char pid[16], instance[16];
+    char pid[16], instance[16], rank[16];
     snprintf(pid, sizeof pid, "%d", row->pid);
     snprintf(instance, sizeof instance, "%d", (int)row->mig_instance.number);
+    snprintf(rank, sizeof rank, "%d", (int)row->rank.number);
     const struct tag tags[] = {
         {"process.pid", pid},
         {"process.name", row->name},
+        {"process.rank", is_present(row->rank) ? rank : ""},
+        {"process.job", row->job},
         {"cgroup", row->cgroup},
         {"container.id", row->container},
         {"pod.uid", row->pod},

@@ -11,11 +11,20 @@
 #include "base/text.h"
 #include "recording/read/json_reader.h"
 
+/* Hosts that began or ended this close together were recording one run. */
+static const int64_t one_time_ns = 120 * NS_PER_S;
+
+/* The launch of recordings that hosts made side by side, with no launcher. */
+static const uint64_t of_hosts = 2;
+
 struct entry {
     char *name; /* of one of its files, or its prefix */
     int64_t start_ns;
     uint64_t launch; /* 0 if it had no launcher */
     int rank;
+    uint64_t host;
+    int64_t changed_ns; /* by the file system's clock, which hosts that share it have in common */
+    int64_t order_ns;
     bool is_part;
     int run; /* from 1 */
 };
@@ -50,12 +59,14 @@ static void add_entry(entry_list *entries, const char *name, const struct record
         entry.start_ns = events.time.ns;
         entry.launch = *launch ? text_hash(TEXT_HASH_SEED, launch) | 1 : 0;
         entry.rank = (int)CLAMP(member_integer(events.object, "rank"), 0, INT_MAX);
+        entry.host = text_hash(TEXT_HASH_SEED, member_text(events.object, "host"));
     }
     json_reader_close(&events);
-    for (int file = 0; file < FILE_COUNT && !entry.start_ns; file++)
+    for (int file = 0; file < FILE_COUNT && !entry.changed_ns; file++)
         if (stat(files->paths[file], &status) == 0)
-            entry.start_ns =
+            entry.changed_ns =
                 platform_modified(&status).tv_sec * NS_PER_S + platform_modified(&status).tv_nsec;
+    entry.start_ns = entry.start_ns ? entry.start_ns : entry.changed_ns;
     if (!entry.name || !ARRAY_ADD(entries, entry))
         free(entry.name);
 }
@@ -183,22 +194,85 @@ static void drop_older_parts(entry_list *entries)
     idmap_free(&folders);
 }
 
+static void join_hosts(entry_list *entries)
+{
+    const struct entry *first = NULL;
+    bool has_several = false;
+    ARRAY_EACH (entry, entries) {
+        bool counts = !entry->launch && entry->host;
+        first = counts && !first ? entry : first;
+        has_several |= counts && entry->host != first->host;
+    }
+    ARRAY_EACH (entry, entries)
+        entry->launch = has_several && !entry->launch && entry->host ? of_hosts : entry->launch;
+}
+
+static uint64_t member_key(const struct entry *entry)
+{
+    return entry->launch + (entry->launch == of_hosts ? entry->host : 2 * (uint64_t)entry->rank);
+}
+
+static int compare_order(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    return a->order_ns != b->order_ns ? COMPARE(a->order_ns, b->order_ns)
+                                      : compare_starts(left, right);
+}
+
+/* Clocks need not agree. Where a launch's members all ran equally often, their turns are its runs.
+ */
+static void order_by_turns(entry_list *entries)
+{
+    struct idmap turns = {0}, turns_by_launch = {0}, first_by_turn = {0};
+    ARRAY_EACH (entry, entries) {
+        entry->run = (int)(idmap_get(&turns, member_key(entry)) + 1); /* IDMAP_NONE is -1 */
+        idmap_put(&turns, member_key(entry), (size_t)entry->run);
+    }
+    ARRAY_EACH (entry, entries) {
+        size_t own = idmap_get(&turns, member_key(entry)) + 1,
+               known = idmap_get(&turns_by_launch, entry->launch);
+        idmap_put(&turns_by_launch, entry->launch, known == IDMAP_NONE || known == own ? own : 0);
+    }
+    ARRAY_EACH (entry, entries) {
+        uint64_t turn = entry->launch + 2 * (uint64_t)entry->run;
+        if (!idmap_has(&first_by_turn, turn))
+            idmap_put(&first_by_turn, turn, (size_t)(entry - entries->items));
+        size_t first = entry->launch && idmap_get(&turns_by_launch, entry->launch)
+                           ? idmap_get(&first_by_turn, turn)
+                           : IDMAP_NONE;
+        entry->order_ns = first != IDMAP_NONE         ? entries->items[first].start_ns
+                          : entry->launch == of_hosts ? entry->changed_ns
+                                                      : entry->start_ns;
+    }
+    ARRAY_SORT(entries, compare_order);
+    idmap_free(&turns);
+    idmap_free(&turns_by_launch);
+    idmap_free(&first_by_turn);
+}
+
+static bool are_of_one_time(const struct entry *a, const struct entry *b)
+{
+    return llabs(a->start_ns / 2 - b->start_ns / 2) < one_time_ns / 2 ||
+           llabs(a->changed_ns - b->changed_ns) < one_time_ns;
+}
+
 /* A launcher may name every launch alike, so a rank that comes a second time begins a new run. */
 static int number_runs(entry_list *entries)
 {
-    struct idmap run_by_launch = {0}, run_by_rank = {0};
+    struct idmap last_by_launch = {0}, run_by_member = {0};
     int count = 0;
+    order_by_turns(entries);
     ARRAY_EACH (entry, entries) {
-        uint64_t rank = entry->launch + 2 * (uint64_t)entry->rank;
-        size_t run = entry->launch ? idmap_get(&run_by_launch, entry->launch) : IDMAP_NONE;
-        if (run == IDMAP_NONE || idmap_get(&run_by_rank, rank) == run)
-            run = (size_t)++count;
-        entry->run = (int)run;
-        idmap_put(&run_by_launch, entry->launch, run);
-        idmap_put(&run_by_rank, rank, run);
+        size_t position = entry->launch ? idmap_get(&last_by_launch, entry->launch) : IDMAP_NONE;
+        const struct entry *last = position == IDMAP_NONE ? NULL : &entries->items[position];
+        bool goes_on = last && idmap_get(&run_by_member, member_key(entry)) != (size_t)last->run &&
+                       (entry->launch != of_hosts || are_of_one_time(entry, last));
+        entry->run = goes_on ? last->run : ++count;
+        idmap_put(&last_by_launch, entry->launch, (size_t)(entry - entries->items));
+        idmap_put(&run_by_member, member_key(entry), (size_t)entry->run);
     }
-    idmap_free(&run_by_launch);
-    idmap_free(&run_by_rank);
+    idmap_free(&last_by_launch);
+    idmap_free(&run_by_member);
     return count;
 }
 
@@ -253,7 +327,8 @@ bool catalogue_settle_run(const char *name, int count, int *wanted, struct error
 
 static int compare_ranks(const void *left, const void *right)
 {
-    return COMPARE(((const struct entry *)left)->rank, ((const struct entry *)right)->rank);
+    const struct entry *a = left, *b = right;
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : strcmp(a->name, b->name);
 }
 
 static bool take_run(const char *name, entry_list *entries, struct found_run *found,
@@ -265,19 +340,34 @@ static bool take_run(const char *name, entry_list *entries, struct found_run *fo
             continue;
         if (found->ranks.count == RANK_LIMIT)
             return error_usage(error, "%s has more than %d ranks", name, RANK_LIMIT);
-        struct recording_files *files = ARRAY_PUSH(&found->ranks);
-        if (!files)
-            return error_out_of_memory(error);
-        if (!recording_locate(entry->name, files))
-            return error_system(error, ENOENT, "there is no recording %s", entry->name);
         /* A part that is named stands alone. */
-        if (strcmp(entry->name, name) != 0)
-            catalogue_widen(files);
+        if (!ARRAY_ADD(&found->ranks,
+                       (struct found_recording){entry->name, strcmp(entry->name, name) != 0}))
+            return error_out_of_memory(error);
+        entry->name = NULL;
     }
     return true;
 }
 
-bool catalogue_find(const char *name, int wanted, struct found_run *found, struct error *error)
+bool catalogue_locate(const struct found_recording *found, struct recording_files *files,
+                      struct error *error)
+{
+    if (!recording_locate(found->name, files))
+        return error_system(error, ENOENT, "there is no recording %s", found->name);
+    if (found->is_widened)
+        catalogue_widen(files);
+    return true;
+}
+
+void found_run_free(struct found_run *found)
+{
+    ARRAY_EACH (rank, &found->ranks)
+        free(rank->name);
+    ARRAY_FREE(&found->ranks);
+}
+
+bool catalogue_find(const char *name, bool is_named, int wanted, struct found_run *found,
+                    struct error *error)
 {
     entry_list entries = {0};
     struct recording_files own;
@@ -285,12 +375,14 @@ bool catalogue_find(const char *name, int wanted, struct found_run *found, struc
     bool is_found = list_candidates(name, &entries, &own, &found->was_picked, error);
     ARRAY_SORT(&entries, compare_starts);
     drop_older_parts(&entries);
+    if (is_named)
+        join_hosts(&entries);
     found->count = number_runs(&entries);
     found->number = found->count > 1 ? wanted : 1;
     is_found = is_found && catalogue_settle_run(name, found->count, &found->number, error) &&
                take_run(name, &entries, found, error);
     free_entries(&entries);
     if (!is_found)
-        ARRAY_FREE(&found->ranks);
+        found_run_free(found);
     return is_found;
 }

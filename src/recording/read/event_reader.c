@@ -125,6 +125,8 @@ static void take_header(struct event_state *state, const struct json_object *hea
     TEXT_COPY(info->host, member_text(header, "host"));
     TEXT_COPY(info->kernel, member_text(header, "kernel"));
     info->cpu_count = small_integer(header, "cpus");
+    info->rank.number = small_integer(header, "rank");
+    TEXT_COPY(info->rank.launch, member_text(header, "launch"));
     for (size_t i = 0; i < member_length(header, "devices"); i++)
         take_device(state, member_item(header, "devices", i));
     for (size_t i = 0; i < member_length(header, "targets") && info->targets.count < TARGET_LIMIT;
@@ -157,13 +159,14 @@ const char *event_state_exact_name(const struct event_state *state, int id, cons
 static void take_event(const struct json_object *line, enum event_type type, struct tick *tick)
 {
     static const char *const keys[] = {
-        "gpu_index",   "pid",       "ppid",         "name",        "role",         "cpu_pct",
-        "cpu",         "other_cpu", "skew_ns",      "step_ns",     "gap_ns",       "count",
-        "duration_ns", "detail",    "status",       "from",        "to",           "device",
-        "xid",         "util_pct",  "mig_instance", "message",     "tid",          "start_ns",
-        "usual_ns",    "waits",     "incomplete",   "lost_events", "skipped_runs", "exit_status",
-        "signal",      "anchor_ns", "age_ms",       "access",      "mount",        "file_system",
-        "reason",      "version",
+        "gpu_index",   "pid",        "ppid",         "name",        "role",         "cpu_pct",
+        "cpu",         "other_cpu",  "skew_ns",      "step_ns",     "gap_ns",       "count",
+        "duration_ns", "detail",     "status",       "from",        "to",           "device",
+        "xid",         "util_pct",   "mig_instance", "message",     "tid",          "start_ns",
+        "usual_ns",    "waits",      "incomplete",   "lost_events", "skipped_runs", "exit_status",
+        "signal",      "anchor_ns",  "age_ms",       "access",      "mount",        "file_system",
+        "reason",      "version",    "launcher",     "job",         "rank",         "world_size",
+        "local_rank",  "local_size", "ended_us_ago", "oom",
     };
     struct tick_event *event = event_list_add(&tick->events, type);
     if (event && (type == EVENT_FREEZE || type == EVENT_FREEZE_ONGOING)) {

@@ -91,6 +91,7 @@ static void take_samples(const struct stack_reader *reader, const struct json_ob
         row.ms = number_at(sample, 2);
         row.joined_ms = number_at(sample, 3);
         row.gap_ms = MIN(number_at(sample, 4), row.joined_ms);
+        row.late_ms = MIN(number_at(sample, 5), row.ms);
         if (stacks->rows.count == ROW_LIMIT ||
             !find_stack(reader, number_at(sample, 0), &row.stack) ||
             !wait_scan(&(const char *){text_at(sample, 1)}, &wait))

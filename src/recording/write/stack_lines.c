@@ -83,10 +83,12 @@ static void add_sample(struct stack_lines *lines, const struct stack_row *row)
     json_unsigned(out, NULL, stack_number(lines, row->stack));
     json_string(out, NULL, wait_kind_name(row->kind));
     json_integer(out, NULL, row->ms);
-    if (row->joined_ms) {
+    if (row->joined_ms || row->late_ms) {
         json_integer(out, NULL, row->joined_ms);
         json_integer(out, NULL, row->gap_ms);
     }
+    if (row->late_ms)
+        json_integer(out, NULL, row->late_ms);
     json_end_array(out);
 }
 
@@ -108,6 +110,7 @@ static void add_drawn(struct stack_lines *lines, const struct stack_row *rows, s
     *(is_joined ? &drawn.joined_ms : &drawn.ms) = (int)MIN(total, INT32_MAX);
     drawn.gap_ms =
         is_joined ? (int)((int64_t)drawn.joined_ms * row->gap_ms / MAX(row->joined_ms, 1)) : 0;
+    drawn.late_ms = (int)((int64_t)drawn.ms * row->late_ms / MAX(row->ms, 1));
     add_sample(lines, &drawn);
 }
 

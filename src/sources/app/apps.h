@@ -18,7 +18,7 @@ struct command_options {
     const char *line;        /* redacted */
     struct handoff *handoff; /* may be NULL */
     struct engine_endpoint engine;
-    struct rank rank;
+    struct rank_id rank;
     bool keeps_arguments; /* of its descendants too, unredacted */
 };
 

@@ -324,6 +324,9 @@ static bool add_process_rows(const struct gpus *gpus, const struct gpu *gpu, str
         row->inner_pid = name->origin.inner_pid;
         row->cpu_pct = name->usage.cpu_pct;
         row->rss_mib = name->usage.rss_mib;
+        if (name->origin.rank.launcher)
+            row->rank = measured(name->origin.rank.number);
+        TEXT_COPY(row->job, name->origin.rank.job);
         TEXT_COPY(row->pod, name->origin.pod);
         TEXT_COPY(row->user, name->origin.user);
         TEXT_COPY(row->name, name->executable);

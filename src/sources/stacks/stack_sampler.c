@@ -62,6 +62,7 @@ struct stack_sampler {
     /* The worker's. */
     ARRAY(struct watched_process) processes;
     bool has_told_of_perf;
+    unsigned round;
     struct stack_lens lens;
 };
 
@@ -187,7 +188,7 @@ static void note_look(struct stack_sampler *sampler, struct watched_thread *thre
         (void)ARRAY_ADD(&harvest->samples,
                         (struct stack_sample){who->pid, who->tid, look->time_ns, weight_ns,
                                               thread->stack, thread->kind,
-                                              look->outcome == LOOK_UNMOVED});
+                                              look->outcome == LOOK_UNMOVED, sampler->round});
     struct thread_name *name = *look->name ? ARRAY_PUSH(&harvest->names) : NULL;
     if (name) {
         name->tid = who->tid;
@@ -222,6 +223,7 @@ static int64_t look_at(struct stack_sampler *sampler, struct stack_process *proc
 static int64_t look_at_all(struct stack_sampler *sampler, int64_t pause_ns)
 {
     int64_t now_ns = clock_now(), due_ns = now_ns + 60 * NS_PER_S;
+    sampler->round++;
     ARRAY_EACH (watched, &sampler->processes) {
         struct stack_process *process = &watched->process;
         bool is_looked_at = stack_process_prepare(&sampler->lens, process, now_ns);

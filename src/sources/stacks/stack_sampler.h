@@ -20,6 +20,7 @@ struct stack_sample {
     const struct stack *stack;
     enum wait_kind kind;
     bool is_unmoved;
+    unsigned round; /* in which all were looked at, within a moment */
 };
 
 struct thread_name {

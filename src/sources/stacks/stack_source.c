@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "sources/host/kept_file.h"
 #include "sources/stacks/gap_join.h"
-#include "sources/stacks/stack_sampler.h"
+#include "sources/stacks/lateness.h"
 
 enum {
     THREAD_LIMIT = 256,
@@ -29,7 +29,7 @@ struct tally {
     int tid;
     const struct stack *stack;
     enum wait_kind kind;
-    int64_t ns, joined_ns, gap_ns;
+    int64_t ns, joined_ns, gap_ns, late_ns;
 };
 
 struct known_thread {
@@ -49,6 +49,7 @@ struct stack_source {
     ARRAY(struct sampled_thread) wanted;
     ARRAY(struct stack_sample) unjoined;
     ARRAY(struct tally) tallies;
+    struct lateness lateness;
 };
 
 struct stack_source *stack_source_open(const char *procfs, enum stack_effort effort)
@@ -77,6 +78,7 @@ void stack_source_close(struct stack_source *source)
     ARRAY_FREE(&source->wanted);
     ARRAY_FREE(&source->unjoined);
     ARRAY_FREE(&source->tallies);
+    lateness_free(&source->lateness);
     free(source);
 }
 
@@ -101,6 +103,7 @@ static void take_samples(struct stack_source *source, const struct stack_harvest
             continue;
         }
         thread->has_moved = true;
+        tally.late_ns = lateness_of(&source->lateness, harvest, sample) ? tally.ns : 0;
         (void)ARRAY_ADD(&source->tallies, tally);
         if (apps && source->unjoined.count < UNJOINED_LIMIT && apps_gaps(apps, sample->pid))
             (void)ARRAY_ADD(&source->unjoined, *sample);
@@ -130,7 +133,7 @@ static void join_samples(struct stack_source *source, struct apps *apps, int64_t
             (void)ARRAY_ADD(&source->tallies,
                             (struct tally){sample->tid, sample->stack, sample->kind, 0,
                                            sample->weight_ns,
-                                           state == DEVICE_WAITING ? sample->weight_ns : 0});
+                                           state == DEVICE_WAITING ? sample->weight_ns : 0, 0});
     }
     source->unjoined.count = kept;
 }
@@ -159,13 +162,15 @@ static void add_rows(struct stack_source *source, struct tick *tick)
             sum.ns += source->tallies.items[i].ns;
             sum.joined_ns += source->tallies.items[i].joined_ns;
             sum.gap_ns += source->tallies.items[i].gap_ns;
+            sum.late_ns += source->tallies.items[i].late_ns;
         }
         const struct known_thread *thread = thread_of(source, sum.tid);
         if (thread && rounded_ms(MAX(sum.ns, sum.joined_ns)) > 0)
             (void)ARRAY_ADD(&tick->stacks.rows,
                             (struct stack_row){thread->pid, sum.tid, thread->name, sum.stack,
                                                sum.kind, rounded_ms(sum.ns),
-                                               rounded_ms(sum.joined_ns), rounded_ms(sum.gap_ns)});
+                                               rounded_ms(sum.joined_ns), rounded_ms(sum.gap_ns),
+                                               rounded_ms(sum.late_ns)});
     }
     source->tallies.count = 0;
 }
@@ -233,7 +238,7 @@ static void choose_threads(struct stack_source *source, const struct tick *tick)
 }
 
 void stack_source_sample(struct stack_source *source, struct tick *tick, struct apps *apps,
-                         bool wants_native, bool is_last)
+                         const followed_list *followed, bool wants_native, bool is_last)
 {
     const struct stack_harvest *harvest = stack_sampler_harvest(source->sampler);
     ARRAY_EACH (name, &harvest->names) {
@@ -243,6 +248,7 @@ void stack_source_sample(struct stack_source *source, struct tick *tick, struct 
             thread->has_python_name = true;
         }
     }
+    lateness_begin(&source->lateness, followed);
     take_samples(source, harvest, apps, is_last);
     join_samples(source, apps, tick->monotonic_ns);
     source->unjoined.count = harvest->ends_stacks ? 0 : source->unjoined.count;

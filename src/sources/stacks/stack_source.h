@@ -20,4 +20,4 @@ void stack_source_close(struct stack_source *source);
 
 /* After the tick has its threads, its waits and its probes. `apps` may be NULL. */
 void stack_source_sample(struct stack_source *source, struct tick *tick, struct apps *apps,
-                         bool wants_native, bool is_last);
+                         const followed_list *followed, bool wants_native, bool is_last);

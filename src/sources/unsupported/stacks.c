@@ -8,9 +8,9 @@ struct stack_source *stack_source_open(const char *procfs, enum stack_effort eff
 }
 
 void stack_source_sample(struct stack_source *source, struct tick *tick, struct apps *apps,
-                         bool wants_native, bool is_last)
+                         const followed_list *followed, bool wants_native, bool is_last)
 {
-    (void)source, (void)tick, (void)apps, (void)wants_native, (void)is_last;
+    (void)source, (void)tick, (void)apps, (void)followed, (void)wants_native, (void)is_last;
 }
 
 void stack_source_close(struct stack_source *source)

@@ -33,9 +33,10 @@ static void append_explanation(struct buffer *out, const struct website *website
     if (is_public)
         explanation_forget_targets(&explained.explanation);
     translate_keep_english(true);
-    explain_json(out, &explained, 1, NULL);
+    explained_list_kernels(&explained);
+    explain_json(out, &explained, NULL, 0);
     translate_keep_english(false);
-    explanation_free(&explained.explanation);
+    explained_free(&explained);
 }
 
 static void render_explanation(struct buffer *out, const struct website *website)

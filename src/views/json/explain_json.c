@@ -5,11 +5,8 @@
 #include "base/text.h"
 #include "views/code_words.h"
 #include "views/json/finding_json.h"
+#include "views/json/job_json.h"
 #include "views/verdict.h"
-
-enum {
-    KERNELS_LISTED = 20
-};
 
 static void append_finding(struct buffer *out, const char *key, const struct finding *finding)
 {
@@ -69,63 +66,33 @@ static void append_warnings(struct buffer *out, const struct explanation *explan
     json_end_array(out);
 }
 
-static void append_uses(struct buffer *out, const double uses[USE_COUNT])
+static void append_account(struct buffer *out, const struct explanation *explanation)
 {
-    json_rounded(out, "seconds", uses_total_s(uses));
-    json_begin_object(out, "uses");
-    for (enum use use = 0; use < USE_COUNT; use++)
-        json_rounded(out, use_name(use), uses[use]);
-    json_end_object(out);
-}
-
-struct ranks_loss {
-    const struct explained *rank;
-    const struct loss *loss;
-};
-
-static int compare_losses(const void *left, const void *right)
-{
-    const struct ranks_loss *a = left, *b = right;
-    if (a->loss->finding.lost_s != b->loss->finding.lost_s)
-        return COMPARE(b->loss->finding.lost_s, a->loss->finding.lost_s);
-    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->loss, b->loss);
-}
-
-/* Of all the ranks together. */
-static void append_account(struct buffer *out, const struct explained *ranks, size_t count)
-{
-    ARRAY(struct ranks_loss) losses = {0};
     double uses[USE_COUNT] = {0};
-    enum status status = STATUS_HEALTHY;
-    for (const struct explained *rank = ranks; rank < ranks + count; rank++) {
-        status = MAX(status, rank->explanation.status);
-        ARRAY_EACH (gpu, &rank->explanation.gpus)
-            for (enum use use = 0; use < USE_COUNT; use++)
-                uses[use] += gpu->uses[use];
-        ARRAY_EACH (loss, &rank->explanation.losses)
-            out->failed |= !ARRAY_ADD(&losses, (struct ranks_loss){rank, loss});
-    }
-    json_string(out, "status", status_name(status));
+    gpu_picks picks = verdict_gpus(explanation, SIZE_MAX);
+    out->failed |= picks.count < explanation->gpus.count;
+    ARRAY_EACH (gpu, &explanation->gpus)
+        for (enum use use = 0; use < USE_COUNT; use++)
+            uses[use] += gpu->uses[use];
+    json_string(out, "status", status_name(explanation->status));
     json_begin_object(out, "account");
-    append_uses(out, uses);
+    uses_json(out, uses);
     json_begin_array(out, "gpus");
-    for (const struct explained *rank = ranks; rank < ranks + count; rank++) {
-        ARRAY_EACH (gpu, &rank->explanation.gpus) {
-            json_begin_object(out, NULL);
-            json_real(out, "gpu_index", gpu->index >= 0 ? (double)gpu->index : NAN);
-            json_string(out, "host", text_or_null(rank->info->host));
-            append_uses(out, gpu->uses);
-            json_end_object(out);
-        }
+    ARRAY_EACH (pick, &picks) {
+        json_begin_object(out, NULL);
+        json_real(out, "gpu_index", pick->gpu->index >= 0 ? (double)pick->gpu->index : NAN);
+        json_string(out, "host", explanation_host(explanation, pick->gpu->recording));
+        json_real(out, "rank", pick->rank ? (double)pick->rank->id.number : NAN);
+        uses_json(out, pick->gpu->uses);
+        json_end_object(out);
     }
     json_end_array(out);
     json_end_object(out);
-    ARRAY_SORT(&losses, compare_losses);
     json_begin_array(out, "losses");
-    ARRAY_EACH (one, &losses)
-        loss_json(out, one->rank, one->loss, uses_total_s(uses));
+    ARRAY_EACH (loss, &explanation->losses)
+        loss_json(out, explanation, loss, uses_total_s(uses));
     json_end_array(out);
-    ARRAY_FREE(&losses);
+    ARRAY_FREE(&picks);
 }
 
 static void append_frames(struct buffer *out, const struct explanation *explanation)
@@ -145,10 +112,8 @@ static void append_frames(struct buffer *out, const struct explanation *explanat
 
 static void append_kernels(struct buffer *out, const struct explained *explained)
 {
-    tally_list kernels = tallies_of_kernels(explained->info->signals, &explained->head_start);
     json_begin_array(out, "kernels");
-    for (size_t i = 0; i < MIN(kernels.count, KERNELS_LISTED); i++) {
-        const struct tally *kernel = &kernels.items[i];
+    ARRAY_EACH (kernel, &explained->kernels) {
         json_begin_object(out, NULL);
         json_string(out, "name", kernel->label);
         json_real(out, "seconds", kernel->total / NS_PER_S);
@@ -157,7 +122,6 @@ static void append_kernels(struct buffer *out, const struct explained *explained
         json_end_object(out);
     }
     json_end_array(out);
-    tallies_free(&kernels);
 }
 
 static void append_stacks(struct buffer *out, const struct explanation *explanation)
@@ -222,43 +186,43 @@ static void append_members(struct buffer *out, const struct explained *explained
     append_warnings(out, explanation);
 }
 
-static void append_identity(struct buffer *out, const struct explained *ranks,
-                            const struct explained *rank)
+static void append_identity(struct buffer *out, const struct explained *parts, int position)
 {
-    json_integer(out, "index", rank - ranks);
-    json_string(out, "recording", rank->name);
-    json_string(out, "host", rank->info->host[0] ? rank->info->host : NULL);
+    json_integer(out, "index", position);
+    json_string(out, "recording", parts[position].name);
+    json_string(out, "host", explanation_host(&parts[position].explanation, 0));
 }
 
-void explain_json(struct buffer *out, const struct explained *ranks, size_t count,
-                  const struct explained *straggler)
+static void append_parts(struct buffer *out, const struct explanation *whole,
+                         const struct explained *parts, size_t count)
 {
-    json_begin_object(out, NULL);
-    append_account(out, ranks, count);
-    json_begin_array(out, "culprit_ranks");
-    if (straggler)
-        json_integer(out, NULL,
-                     straggler->info->rank.launch[0] ? straggler->info->rank.number
-                                                     : straggler - ranks);
-    json_end_array(out);
-    append_members(out, straggler ? straggler : ranks);
-    if (straggler) {
+    int culprits = explanation_culprits_recording(whole);
+    if (culprits >= 0) {
         json_begin_object(out, "straggler");
-        append_identity(out, ranks, straggler);
+        append_identity(out, parts, culprits);
         json_end_object(out);
-    } else if (count > 1) {
+    } else {
         json_null(out, "straggler");
     }
-    if (count > 1) {
-        json_begin_array(out, "ranks");
-        for (const struct explained *rank = ranks; rank < ranks + count; rank++) {
-            json_begin_object(out, NULL);
-            append_identity(out, ranks, rank);
-            append_account(out, rank, 1);
-            append_members(out, rank);
-            json_end_object(out);
-        }
-        json_end_array(out);
+    json_begin_array(out, "ranks");
+    for (size_t i = 0; i < count; i++) {
+        json_begin_object(out, NULL);
+        append_identity(out, parts, (int)i);
+        append_account(out, &parts[i].explanation);
+        append_members(out, &parts[i]);
+        json_end_object(out);
     }
+    json_end_array(out);
+}
+
+void explain_json(struct buffer *out, const struct explained *whole, const struct explained *parts,
+                  size_t count)
+{
+    json_begin_object(out, NULL);
+    append_account(out, &whole->explanation);
+    job_json_members(out, &whole->explanation);
+    append_members(out, whole);
+    if (count > 1)
+        append_parts(out, &whole->explanation, parts, count);
     buffer_text(out, "}\n");
 }

@@ -5,8 +5,6 @@
 
 #include "views/words.h"
 
-/*
- * Of several, the account is of all, and the rest the straggler's, or the first's if that is NULL.
- */
-void explain_json(struct buffer *out, const struct explained *ranks, size_t count,
-                  const struct explained *straggler);
+/* `parts` are the recordings that the whole was joined from, if it was. */
+void explain_json(struct buffer *out, const struct explained *whole, const struct explained *parts,
+                  size_t count);

@@ -15,6 +15,15 @@ void json_rounded(struct buffer *out, const char *key, double number)
     json_real(out, key, round(1e4 * number) / 1e4);
 }
 
+void uses_json(struct buffer *out, const double uses[USE_COUNT])
+{
+    json_rounded(out, "seconds", uses_total_s(uses));
+    json_begin_object(out, "uses");
+    for (enum use use = 0; use < USE_COUNT; use++)
+        json_rounded(out, use_name(use), uses[use]);
+    json_end_object(out);
+}
+
 /* Appends the words as a string, and empties them. */
 static void append_words(struct buffer *out, const char *key, struct buffer *words)
 {
@@ -152,7 +161,7 @@ void finding_json_members(struct buffer *out, const struct finding *finding)
     }
 }
 
-void loss_json(struct buffer *out, const struct explained *explained, const struct loss *loss,
+void loss_json(struct buffer *out, const struct explanation *explanation, const struct loss *loss,
                double account_s)
 {
     const struct finding *finding = &loss->finding;
@@ -162,15 +171,29 @@ void loss_json(struct buffer *out, const struct explained *explained, const stru
     json_rounded(out, "share", finding->lost_s / account_s);
     json_string(out, "phase", phase_name(finding->phase));
     json_boolean(out, "by_design", cause_is_by_design(finding->root_cause));
-    json_string(out, "host", text_or_null(explained->info->host));
+    json_string(
+        out, "host",
+        explanation_host(explanation, loss->ranks.count ? loss->ranks.host : finding->recording));
     json_begin_array(out, "gpus");
     for (uint64_t gpus = loss->gpus; gpus; gpus &= gpus - 1)
         json_integer(out, NULL, __builtin_ctzll(gpus));
     json_end_array(out);
+    json_begin_array(out, "ranks");
+    for (size_t i = 0; i < loss->ranks.count; i++)
+        json_integer(out, NULL, explanation->row_ranks.items[loss->ranks.first + i]);
+    json_end_array(out);
+    if (loss_waited_s(loss) > 0) {
+        json_begin_object(out, "waited");
+        json_integer(out, "ranks", loss->waiters);
+        uses_json(out, loss->waited_s);
+        json_end_object(out);
+    } else {
+        json_null(out, "waited");
+    }
     append_cause(out, finding);
     json_unsigned(out, "episode_count", loss->episode_count);
-    json_rounded(out, "speedup", explanation_speedup(&explained->explanation, loss));
-    words_loss(&words, &explained->explanation, loss);
+    json_rounded(out, "speedup", explanation_speedup(explanation, loss));
+    words_loss(&words, explanation, loss);
     append_words(out, "summary", &words);
     json_end_object(out);
 }

@@ -7,6 +7,7 @@
 #include "views/code_words.h"
 #include "views/figures.h"
 #include "views/freeze_words.h"
+#include "views/job_words.h"
 #include "views/notes.h"
 #include "views/terminal.h"
 #include "views/text/freeze_text.h"
@@ -18,17 +19,11 @@ enum {
     GAIN_COLUMNS = 13,
     KERNEL_COLUMNS = 60,
     KERNELS_LISTED = 5,
+    GPUS_LISTED = 16,
 };
 
 /* Less rounds to nothing. */
 static const double least_use = 0.005;
-
-/* Appends the words, cleaned, and empties them. */
-static void put(struct buffer *out, struct buffer *words)
-{
-    terminal_text(out, buffer_string(words));
-    buffer_clear(words);
-}
 
 static void put_field(struct buffer *out, const char *label, struct buffer *words)
 {
@@ -77,7 +72,6 @@ static void append_loss_line(struct buffer *out, const struct explanation *expla
 void explain_text_verdict(struct buffer *out, const struct explanation *explanation)
 {
     const struct loss *told[LOSSES_TOLD];
-    const struct finding *culprit = verdict_culprit(explanation);
     struct buffer words = {0};
     words_headline(&words, explanation);
     buffer_char(&words, '\0');
@@ -92,25 +86,40 @@ void explain_text_verdict(struct buffer *out, const struct explanation *explanat
         buffer_clear(&words);
     }
     words_warnings(&words, explanation);
-    if (culprit)
-        buffer_format(&words, "%s %s%c", _("Try:"), advice_for(culprit), '\0');
+    if (verdict_advice(explanation))
+        buffer_format(&words, "%s %s%c", _("Try:"), verdict_advice(explanation), '\0');
     put_paragraphs(out, &words, 0);
 }
 
 static void append_uses(struct buffer *out, const struct explanation *explanation)
 {
     struct buffer words = {0};
+    gpu_picks picks = verdict_gpus(explanation, GPUS_LISTED);
     buffer_char(out, '\n');
-    ARRAY_EACH (gpu, &explanation->gpus) {
+    ARRAY_EACH (pick, &picks) {
+        const struct gpu_total *gpu = pick->gpu;
         char label[16];
         double total_s = uses_total_s(gpu->uses);
         snprintf(label, sizeof label, "GPU %d", gpu->index);
+        if (pick->rank)
+            words_ranks(&words, explanation, &pick->rank->id.number, 1, gpu->recording);
+        else if (explanation->recordings.count > 1 && explanation_host(explanation, gpu->recording))
+            buffer_text(&words, explanation_host(explanation, gpu->recording));
+        size_t start = words.length;
         for (enum use use = 0; use < USE_COUNT; use++)
             if (gpu->uses[use] > least_use * total_s)
-                buffer_format(&words, "%s%s %.0f%%", words.length ? ", " : "", use_name(use),
-                              100 * gpu->uses[use] / total_s);
+                buffer_format(&words, "%s%s %.0f%%",
+                              words.length > start ? ", "
+                              : start              ? ": "
+                                                   : "",
+                              use_name(use), 100 * gpu->uses[use] / total_s);
         put_field(out, gpu->index == STAND_IN ? _("program") : label, &words);
     }
+    if (picks.count < explanation->gpus.count)
+        buffer_format(&words, _("and %zu more, which --json lists"),
+                      explanation->gpus.count - picks.count);
+    put_field(out, "", &words);
+    ARRAY_FREE(&picks);
     buffer_free(&words);
 }
 
@@ -185,7 +194,7 @@ static void append_episode(struct buffer *out, const struct explanation *explana
 
 static void append_kernels(struct buffer *out, const struct explained *explained)
 {
-    tally_list kernels = tallies_of_kernels(explained->info->signals, &explained->head_start);
+    tally_list kernels = explained->kernels;
     struct buffer words = {0};
     if (kernels.count > 0)
         buffer_format(out, "\n%s\n", _("The kernels that took most time:"));
@@ -202,7 +211,6 @@ static void append_kernels(struct buffer *out, const struct explained *explained
         buffer_clear(&words);
     }
     buffer_free(&words);
-    tallies_free(&kernels);
 }
 
 void explain_text(struct buffer *out, const struct explained *explained, size_t top)
@@ -233,25 +241,4 @@ void explain_text(struct buffer *out, const struct explained *explained, size_t 
     words_notes(&notes, explanation);
     buffer_text(out, notes.length ? "\n" : "");
     put_paragraphs(out, &notes, 0);
-}
-
-void explain_text_ranks(struct buffer *out, const struct explained *ranks, size_t count,
-                        const struct explained *straggler)
-{
-    struct buffer words = {0};
-    words_straggler(&words, straggler);
-    put(out, &words);
-    buffer_free(&words);
-    buffer_char(out, '\n');
-    for (const struct explained *rank = ranks; rank < ranks + count; rank++) {
-        buffer_text(out, rank == ranks ? "\n" : "");
-        buffer_text(out, rank == straggler ? "> " : "  ");
-        terminal_text(out, rank->name);
-        if (rank->info->host[0]) {
-            buffer_text(out, " @ ");
-            terminal_text(out, rank->info->host);
-        }
-        buffer_char(out, '\n');
-        explain_text_gist(out, &rank->explanation, 4);
-    }
 }

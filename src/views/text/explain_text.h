@@ -15,9 +15,5 @@ void explain_text_verdict(struct buffer *out, const struct explanation *explanat
 /* All of it, with the longest `top` episodes. */
 void explain_text(struct buffer *out, const struct explained *explained, size_t top);
 
-/* What goes before that when there are several recordings. `straggler` may be NULL. */
-void explain_text_ranks(struct buffer *out, const struct explained *ranks, size_t count,
-                        const struct explained *straggler);
-
 /* The frames of its costliest line, if it has one. */
 void explain_text_stack(struct buffer *out, const struct finding *finding);

@@ -84,7 +84,7 @@ static void find_user(const char *status, char user[USER_NAME_SIZE])
 void process_origin_read(const char *folder, struct process_origin *origin)
 {
     char text[4096];
-    *origin = (struct process_origin){0};
+    *origin = (struct process_origin){.rank = rank_id_read(folder)};
     file_read(folder, "cgroup", text, sizeof text);
     /* Under version 1 there is a line for each controller, of which the deepest says most. */
     const char *deepest = "";

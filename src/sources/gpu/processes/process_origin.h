@@ -1,9 +1,10 @@
-/* Whether a driver's process id means anything here, and which container the process is in. */
+/* Whether a driver's process id means anything here, and which container and job the process is in.
+ */
 #pragma once
 
 #include <stdbool.h>
 
-#include "model/rows.h"
+#include "model/rank_id.h"
 
 bool procfs_is_hosts(const char *procfs);
 
@@ -19,6 +20,7 @@ struct process_origin {
     char pod[POD_ID_SIZE];
     char user[USER_NAME_SIZE];
     struct value inner_pid; /* in its own namespace, if that is another */
+    struct rank_id rank;
 };
 
 /* `folder` is the process's in /proc. */

@@ -1,67 +1,14 @@
 #include "sources/host/threads/cpu_limits.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/scan.h"
 #include "base/text.h"
 #include "model/task_files.h"
+#include "sources/host/threads/cgroup.h"
 
 /* A process can be moved, and a quota changed, while it runs. */
 static const int64_t search_period_ns = 2 * NS_PER_S;
-
-struct cgroup {
-    char folder[PATH_MAX];
-    size_t mount_length;
-};
-
-static bool has_cpu_controller(const char *controllers)
-{
-    char padded[160];
-    snprintf(padded, sizeof padded, ",%.150s,", controllers);
-    return strstr(padded, ",cpu,") != NULL;
-}
-
-/* Lines read "3:cpu,cpuacct:/path" in version 1, which wins on a hybrid, and "0::/path" in 2. */
-static bool find_cgroup(const struct roots *roots, int pid, struct cgroup *cgroup)
-{
-    bool found = false;
-    const char *line = kept_read(NULL, "%s/%d/cgroup", roots->procfs, pid);
-    for (; line; line = scan_next_line(line)) {
-        char fields[PATH_MAX];
-        char *path = fields;
-        text_copy_span(fields, sizeof fields, line, strcspn(line, "\n"));
-        strsep(&path, ":");
-        const char *controllers = strsep(&path, ":");
-        if (!path || (*controllers && !has_cpu_controller(controllers)))
-            continue;
-        /* Outside our cgroup namespace, nothing that is mounted here describes it. */
-        if (text_starts_with(path, "/.."))
-            return false;
-
-        char mount[PATH_MAX];
-        path_format(mount, "%s/fs/cgroup/%s", roots->sysfs, controllers);
-        if (*controllers && !file_exists(mount, "."))
-            path_format(mount, "%s/fs/cgroup/cpu", roots->sysfs);
-        else if (!*controllers && file_exists(mount, "unified/cgroup.controllers"))
-            path_format(mount, "%s/fs/cgroup/unified", roots->sysfs);
-        path_format(cgroup->folder, "%s%s", mount, strcmp(path, "/") == 0 ? "" : path);
-        cgroup->mount_length = strlen(mount);
-        found = cgroup->folder[0] != '\0';
-        if (*controllers)
-            break;
-    }
-    return found;
-}
-
-static bool go_to_parent(struct cgroup *cgroup)
-{
-    char *slash = strrchr(cgroup->folder + cgroup->mount_length, '/');
-    if (slash)
-        *slash = '\0';
-    return slash != NULL;
-}
 
 /* No limit is "max" in version 2 and -1 in version 1; neither scans as unsigned. */
 static struct value read_quota(const char *folder)
@@ -95,8 +42,8 @@ static void find_quotas(struct cpu_limits *limits, const struct roots *roots, in
     struct cgroup cgroup;
     size_t count = 0;
     limits->quota_cores = absent(ABSENT_UNSUPPORTED);
-    for (bool more = find_cgroup(roots, pid, &cgroup); more && count < COUNT_OF(limits->counters);
-         more = go_to_parent(&cgroup)) {
+    for (bool more = cgroup_find(roots, pid, "cpu", &cgroup);
+         more && count < COUNT_OF(limits->counters); more = cgroup_go_to_parent(&cgroup)) {
         struct value quota = read_quota(cgroup.folder);
         if (is_present(quota) &&
             (!is_present(limits->quota_cores) || quota.number < limits->quota_cores.number))

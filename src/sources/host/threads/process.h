@@ -12,6 +12,7 @@
 #include <time.h>
 
 #include "base/array.h"
+#include "model/rank_id.h"
 #include "model/task_files.h"
 #include "sources/host/threads/cpu_limits.h"
 #include "sources/host/threads/thread.h"
@@ -44,6 +45,12 @@ struct process {
 
     ARRAY(struct thread) threads; /* by id */
     struct cpu_limits limits;
+
+    /* The lifecycle's. */
+    struct rank_id rank;
+    uint64_t asked_program; /* of which it was last asked for that */
+    int64_t settles_ns;     /* when it is asked once more, or 0 */
+    size_t oom_cgroup;
 };
 
 /* False if there is no such process. */

@@ -1,11 +1,12 @@
 #include "sources/host/threads/targets.h"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/scan.h"
+#include "base/text.h"
 #include "model/wait.h"
+#include "sources/host/threads/lifecycle.h"
 #include "sources/host/threads/newcomers.h"
 #include "sources/host/threads/process.h"
 #include "sources/host/threads/process_signals.h"
@@ -23,6 +24,7 @@ struct targets {
     bool has_new_choice;
     int shown_pid;
     struct idmap by_pid;
+    struct lifecycle lifecycle;
     struct newcomers newcomers;
     struct strays *strays; /* may be NULL */
     stray_list found_strays;
@@ -57,6 +59,8 @@ struct targets *targets_open(const struct roots *roots, struct target_options op
     targets->roots = *roots;
     targets->procfs_is_ours = procfs_is_ours(roots->procfs);
     targets->is_in_gvisor = procfs_is_gvisors(roots->procfs);
+    targets->lifecycle = (struct lifecycle){&targets->roots, targets->procfs_is_ours,
+                                            .is_in_gvisor = targets->is_in_gvisor};
     targets->newcomers.procfs = roots->procfs;
     targets->newcomers.procfs_is_ours = targets->procfs_is_ours;
     targets->policy.least_cpu_pct = options.least_cpu_pct;
@@ -91,6 +95,7 @@ void targets_close(struct targets *targets)
     ARRAY_FREE(&targets->awaited);
     ARRAY_FREE(&targets->chosen);
     idmap_free(&targets->by_pid);
+    lifecycle_close(&targets->lifecycle);
     newcomers_close(&targets->newcomers);
     strays_close(targets->strays);
     ARRAY_FREE(&targets->found_strays);
@@ -106,30 +111,6 @@ static struct process *find(const struct targets *targets, int pid)
     return position == IDMAP_NONE ? NULL : &targets->processes.items[position];
 }
 
-static struct tick_event *announce(struct tick *tick, enum event_type type,
-                                   const struct process *process)
-{
-    struct tick_event *event = event_list_add(&tick->events, type);
-    event_set_number(event, "pid", process->owner.pid);
-    event_set_number(event, "ppid", process->owner.ppid);
-    event_set_text(event, "name", process->stat.name);
-    event_set_text(event, "role", process->is_target ? "target" : "descendant");
-    return event;
-}
-
-static void announce_exit(const struct targets *targets, struct tick *tick,
-                          const struct process *process)
-{
-    struct tick_event *event = announce(tick, EVENT_PROCESS_EXIT, process);
-    int status = process_wait_status(process);
-    if (status < 0 || (status == 0 && targets->is_in_gvisor))
-        return;
-    event_set_number(event, "exit_status",
-                     WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
-    if (WIFSIGNALED(status))
-        event_set_number(event, "signal", WTERMSIG(status));
-}
-
 static bool adopt(struct targets *targets, int pid, bool is_target, struct tick *tick)
 {
     struct process *process = ARRAY_PUSH(&targets->processes);
@@ -143,9 +124,7 @@ static bool adopt(struct targets *targets, int pid, bool is_target, struct tick 
     if (!targets->first_start_ticks)
         targets->first_start_ticks = process->stat.start_ticks;
     idmap_put(&targets->by_pid, (uint64_t)pid, targets->processes.count - 1);
-    struct tick_event *event = announce(tick, EVENT_PROCESS_START, process);
-    if (targets->procfs_is_ours)
-        event_set_number(event, "age_ms", MAX(task_stat_age_ns(&process->stat), 0) / NS_PER_MS);
+    lifecycle_begin(&targets->lifecycle, process, tick);
     process_count(process, tick);
     return true;
 }
@@ -282,7 +261,7 @@ static void drop_ended(struct targets *targets, struct tick *tick)
     idmap_clear(&targets->by_pid);
     ARRAY_EACH (process, &targets->processes) {
         if (process->has_ended && !process->exit_announced) {
-            announce_exit(targets, tick, process);
+            lifecycle_end(&targets->lifecycle, process, tick);
             process->exit_announced = process->has_just_ended = true;
             process_drop_threads(process);
         }
@@ -388,6 +367,8 @@ void targets_sample(struct targets *targets, struct tick *tick)
     update_processes(targets, tick);
     struct value cpu_ns = count_cpu(targets);
     drop_ended(targets, tick);
+    lifecycle_sample(&targets->lifecycle, targets->processes.items, targets->processes.count,
+                     &targets->by_pid, tick);
 
     struct system_row unused = {0};
     struct system_row *row = tick->system.count ? tick->system.items : &unused;
@@ -403,7 +384,7 @@ void targets_sample(struct targets *targets, struct tick *tick)
             cpu_limits_sample(&process->limits, &targets->roots, process->owner.pid,
                               tick->monotonic_ns, row);
         if (process->owner.is_denied && !process->denial_announced) {
-            announce(tick, EVENT_PROCESS_DENIED, process);
+            lifecycle_announce(tick, EVENT_PROCESS_DENIED, process);
             process->denial_announced = true;
         }
     }
@@ -425,12 +406,24 @@ const struct idmap *targets_by_pid(const struct targets *targets)
     return &targets->by_pid;
 }
 
+/* By its job, or else by its parent: a worker has its rank's variables too. */
+static uint32_t team_of(const struct targets *targets, const struct process *process)
+{
+    const struct process *parent = find(targets, process->owner.ppid);
+    bool is_inherited = parent && rank_ids_are_same(&parent->rank, &process->rank) &&
+                        !program_is_wrapper(parent->stat.name);
+    return process->rank.launcher && !is_inherited
+               ? (uint32_t)text_hash(TEXT_HASH_SEED, process->rank.job) | 1U << 31
+               : (uint32_t)process->owner.ppid;
+}
+
 void targets_list(const struct targets *targets, followed_list *list)
 {
     ARRAY_EACH (process, &targets->processes) {
         struct followed *entry = process->has_ended ? NULL : ARRAY_PUSH(list);
         if (entry)
-            *entry = (struct followed){process->owner.pid, process->ran_ns > 0};
+            *entry = (struct followed){process->owner.pid, process->ran_ns > 0,
+                                       team_of(targets, process)};
     }
 }
 

@@ -1,0 +1,106 @@
+#include "analysis/job/alignment.h"
+
+#include <math.h>
+
+#include "base/idmap.h"
+
+enum {
+    SLACK = 4 /* in stretches, around each guess */
+};
+
+/* A later guess must fit this much better, since any fits where nothing happens. */
+static const double clearly_better = 1.25, least_fit = 0.1;
+
+/* How far each stretch is from the rank's usual, whether it waits then or is waited for. */
+typedef ARRAY(float) unrest;
+
+static unrest unrest_of(const struct stretches *stretches)
+{
+    unrest series = {0};
+    double seconds = 0, waits_s = 0, busy_s = 0, mean = 0;
+    ARRAY_EACH (stretch, &stretches->list) {
+        seconds += stretch->seconds;
+        waits_s += stretch->named_s + stretch->blocked_s;
+        busy_s += stretch->busy_s;
+    }
+    ARRAY_EACH (stretch, &stretches->list) {
+        double away = stretch->seconds <= 0
+                          ? 0
+                          : fabs((stretch->named_s + stretch->blocked_s) / stretch->seconds -
+                                 waits_s / seconds) +
+                                fabs(stretch->busy_s / stretch->seconds - busy_s / seconds);
+        mean += away / (double)stretches->list.count;
+        (void)ARRAY_ADD(&series, (float)away);
+    }
+    ARRAY_EACH (away, &series)
+        *away -= (float)mean;
+    return series;
+}
+
+/* The second's first stretch goes to that position of the first's. */
+static double fit_at(const unrest *a, const unrest *b, int64_t position)
+{
+    int64_t from = MAX(position, 0), until = MIN((int64_t)a->count, position + (int64_t)b->count);
+    double product = 0, a_squares = 0, b_squares = 0;
+    if (2 * (until - from) < (int64_t)MIN(a->count, b->count))
+        return -INFINITY;
+    for (int64_t i = from; i < until; i++) {
+        product += a->items[i] * b->items[i - position];
+        a_squares += a->items[i] * a->items[i];
+        b_squares += b->items[i - position] * b->items[i - position];
+    }
+    return product > 0 ? product / sqrt(a_squares * b_squares) : 0;
+}
+
+/* The guesses are that the clocks agree, that the two began together, and that they ended together.
+ */
+static int64_t shift_of(const struct stretches *first, const unrest *a,
+                        const struct stretches *other)
+{
+    unrest b = unrest_of(other);
+    int64_t agreed = other->first - first->first, best = 0;
+    const int64_t guesses[] = {agreed, 0, (int64_t)a->count - (int64_t)b.count};
+    double best_fit = -INFINITY;
+    for (size_t step = 0; step <= 2 * (size_t)SLACK; step++) {
+        for (size_t i = 0; i < COUNT_OF(guesses); i++) {
+            int64_t position = guesses[i] + (step % 2 ? 1 : -1) * (int64_t)((step + 1) / 2);
+            double fit = fit_at(a, &b, position);
+            if (fit > (isinf(best_fit) ? best_fit : clearly_better * best_fit + least_fit)) {
+                best = position;
+                best_fit = fit;
+            }
+        }
+    }
+    ARRAY_FREE(&b);
+    return best - agreed;
+}
+
+void job_align(struct job *job)
+{
+    int64_t length_ns = 0;
+    const struct rank *longest = job->ranks.items;
+    ARRAY_EACH (rank, &job->ranks) {
+        length_ns = MAX(length_ns, rank->stretches.length_ns);
+        longest = rank->watched_s > longest->watched_s ? rank : longest;
+    }
+    ARRAY_EACH (rank, &job->ranks)
+        stretches_widen(&rank->stretches, length_ns);
+    length_ns = longest->stretches.length_ns;
+    unrest series = unrest_of(&longest->stretches);
+    struct idmap first_by_host = {0};
+    ARRAY_EACH (rank, &job->ranks) {
+        size_t first = idmap_get(&first_by_host, (uint64_t)rank->host);
+        if (rank->host == longest->host)
+            continue;
+        if (first != IDMAP_NONE)
+            rank->offset_ns = job->ranks.items[first].offset_ns;
+        else if (series.count > 0 && rank->stretches.list.count > 0)
+            rank->offset_ns = length_ns * shift_of(&longest->stretches, &series, &rank->stretches);
+        else
+            rank->offset_ns = (longest->last_ns - rank->last_ns) / length_ns * length_ns;
+        if (first == IDMAP_NONE)
+            idmap_put(&first_by_host, (uint64_t)rank->host, (size_t)(rank - job->ranks.items));
+    }
+    idmap_free(&first_by_host);
+    ARRAY_FREE(&series);
+}

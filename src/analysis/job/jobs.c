@@ -1,0 +1,177 @@
+#include "analysis/job/jobs.h"
+
+#include "analysis/job/alignment.h"
+#include "analysis/job/deaths.h"
+#include "analysis/job/grouping.h"
+#include "analysis/job/rank_rows.h"
+#include "analysis/job/standstill.h"
+#include "analysis/job/stragglers.h"
+#include "analysis/totalling.h"
+#include "base/clock.h"
+
+/* Ranks start and end apart, and that makes no straggler. */
+static const int64_t edge_ns = NS_PER_S / 2;
+
+static void clear_standings(struct job *job)
+{
+    ARRAY_EACH (rank, &job->ranks) {
+        rank->standing = STANDING_CLEAR;
+        rank->lag_s = rank->caused_s = rank->waited_s = 0;
+    }
+}
+
+/* Only the time before a hang or a death can show who was slow. */
+static void cut_stretches(struct job *job, bool start_was_seen)
+{
+    int64_t from_ns = INT64_MIN, until_ns = INT64_MAX;
+    ARRAY_EACH (rank, &job->ranks) {
+        const struct stretches *stretches = &rank->stretches;
+        if (start_was_seen && stretches->list.count > 0)
+            from_ns =
+                MAX(from_ns, stretches->first * stretches->length_ns + rank->offset_ns + edge_ns);
+        if (rank->end_ns)
+            until_ns = MIN(until_ns, rank->end_ns + rank->offset_ns - edge_ns);
+        if (job->trouble >= TROUBLE_HANG)
+            until_ns = MIN(until_ns, rank->last_ns + rank->offset_ns -
+                                         (int64_t)(job->hang_s * NS_PER_S) - edge_ns);
+    }
+    ARRAY_EACH (rank, &job->ranks)
+        stretches_keep(&rank->stretches, from_ns == INT64_MIN ? 0 : from_ns - rank->offset_ns,
+                       until_ns == INT64_MAX ? until_ns : until_ns - rank->offset_ns);
+}
+
+static void find_bad_host(struct job *job)
+{
+    const struct rank *first =
+        job->culprits.count > 1 ? job_rank(job, job->culprits.items[0]) : NULL;
+    size_t on_host = 0, culprits = 0;
+    for (size_t i = 0; first && i < job->ranks.count; i++)
+        on_host += job->ranks.items[i].host == first->host;
+    for (size_t i = 0; first && i < job->culprits.count; i++) {
+        const struct rank *rank = job_rank(job, job->culprits.items[i]);
+        culprits += rank && rank->host == first->host;
+    }
+    if (first && job->host_count > 1 && culprits == job->culprits.count &&
+        4 * culprits >= 3 * on_host)
+        job->bad_host = first->host;
+}
+
+static bool is_recent(const struct job *job)
+{
+    bool any = false;
+    ARRAY_EACH (rank, &job->ranks)
+        any |= rank->is_recent;
+    return any;
+}
+
+/* A launcher may have started the job again. */
+static bool is_superseded(const struct job *job, const job_list *jobs)
+{
+    return job + 1 < jobs->items + jobs->count && job->launcher &&
+           strcmp(job[1].name, job->name) == 0 && job->ranks.items->end_ns &&
+           job[1].ranks.items->first_ns >= job->ranks.items->end_ns;
+}
+
+/* The stragglers of a job that then hung are charged too, but the hang is the news. */
+static void charge_stragglers(struct books *books, struct explanation *explanation)
+{
+    struct job *job = books->job;
+    cut_stretches(job, explanation->start_was_seen);
+    job_find_stragglers(job);
+    books_charge(books, false);
+    bool matters = job->waited_share >= LOSING_SHARE || job->has_stalled;
+    if (matters)
+        explanation->status = MAX(explanation->status, STATUS_LOSING_TIME);
+    if (job->trouble || explanation->status == STATUS_HEALTHY ||
+        (!matters && explanation->status == STATUS_UNKNOWN))
+        return;
+    ARRAY_EACH (rank, &job->ranks) {
+        if (rank->standing != STANDING_CULPRIT)
+            continue;
+        job->trouble = TROUBLE_STRAGGLERS;
+        job_join_party(job, (struct party){PLIGHT_LATE, .is_culprit = true}, rank->id.number,
+                       rank->host);
+    }
+}
+
+static bool has_hang_of(const struct explanation *explanation, const struct job *job)
+{
+    ARRAY_EACH (rank, &job->ranks)
+        if (rank->recording == explanation->hang.recording &&
+            (rank->gpu == explanation->hang.gpu || explanation->hang.gpu == STAND_IN))
+            return explanation->status == STATUS_HUNG;
+    return false;
+}
+
+static void judge(struct explanation *explanation, struct job *job)
+{
+    struct books books;
+    bool is_current = is_recent(job) && !is_superseded(job, &explanation->jobs);
+    bool has_hang = has_hang_of(explanation, job);
+    job_align(job);
+    if (!books_open(&books, explanation, job)) {
+        books_close(&books);
+        return;
+    }
+    enum standstill standstill = job_find_standstill(job, has_hang, explanation->ending);
+    if (standstill == STANDSTILL_PASSING && has_hang) {
+        explanation->status =
+            ending_is_bad(explanation->ending) ? STATUS_FAILED : STATUS_LOSING_TIME;
+        explanation->hang = (struct finding){0};
+    }
+    if (standstill != STANDSTILL_HANG && !(has_hang && standstill == STANDSTILL_NONE))
+        job_find_death(job, explanation->ending);
+    job_settle_parties(job);
+    if (standstill == STANDSTILL_HANG) {
+        struct finding hang = books_charge(&books, true);
+        hang.lost_s = hang.seconds = job->hang_s;
+        if (is_current && (has_hang || explanation->status != STATUS_HUNG)) {
+            explanation->hang = hang;
+            explanation->status = STATUS_HUNG;
+        }
+        job_label_episodes(job, explanation);
+        clear_standings(job);
+    } else if (job->trouble == TROUBLE_DEATH && is_current &&
+               !ending_is_clean(explanation->ending)) {
+        explanation->status = MAX(explanation->status, STATUS_FAILED);
+    }
+    charge_stragglers(&books, explanation);
+    job_settle_parties(job);
+    find_bad_host(job);
+    if (job->trouble || job->launcher || job->bond == BOND_SEEN) {
+        job_label_episodes(job, explanation);
+        books_label_rows(&books);
+    }
+    books_close(&books);
+}
+
+static int compare_troubles(const void *left, const void *right)
+{
+    const struct job *a = left, *b = right;
+    int order = COMPARE(MIN(b->trouble, TROUBLE_HANG), MIN(a->trouble, TROUBLE_HANG));
+    return order ? order : COMPARE(b->ranks.items->last_ns, a->ranks.items->last_ns);
+}
+
+void jobs_judge(struct explanation *explanation)
+{
+    explanation->jobs = jobs_of_ranks(&explanation->ranks, explanation->recordings.count > 1);
+    if (explanation->jobs.count == 0)
+        return;
+    size_t kept = 0;
+    ARRAY_EACH (job, &explanation->jobs)
+        judge(explanation, job);
+    /* Programs that were only started together are called a job once one has waited for another. */
+    ARRAY_EACH (job, &explanation->jobs) {
+        if (job->trouble || job->launcher || job->bond == BOND_SEEN)
+            memmove(&explanation->jobs.items[kept++], job, sizeof *job);
+        else
+            job_free(job);
+    }
+    explanation->jobs.count = kept;
+    ARRAY_SORT(&explanation->jobs, compare_troubles);
+    explanation->doubt =
+        explanation->status == STATUS_UNKNOWN || explanation->doubt == DOUBT_TOO_SHORT
+            ? explanation->doubt
+            : DOUBT_NONE;
+    explanation_total(explanation);
+}

@@ -1,0 +1,124 @@
+#include "analysis/job/rank_findings.h"
+
+#include "analysis/ramp.h"
+#include "base/text.h"
+
+enum {
+    PEER_LIMIT = 16 /* that a culprit's places are held against */
+};
+
+enum waiting finding_waits_for_ranks(const struct finding *finding, const struct rank *rank)
+{
+    const struct code_profile *code = &finding->code;
+    const struct site *site =
+        finding->chain_length > 1 ? sites_get(code->sites, code->waiter) : code_profile_site(code);
+    const struct link *last = finding_last_link(finding);
+    enum cause root = finding->root_cause;
+    if (finding_holds_requests(finding) ||
+        (cause_is_of_machine(root) && root != CAUSE_COMMUNICATION_BOUND &&
+         root != CAUSE_SYNC_BOUND))
+        return WAITING_NOT;
+    if (finding->use == USE_STUCK || finding->use == USE_COMMUNICATING ||
+        site_routine(site) == ROUTINE_COLLECTIVE)
+        return WAITING_SURELY;
+    if (site && last &&
+        meeting_while(collective_call_of(site->example).meeting, finding->chain->kind, false) >
+            MEETING_RENDEZVOUS)
+        return WAITING_SURELY;
+    /* A chain that ends in the rank's own worker is its own, but a socket may lead to a peer. */
+    if (last && finding->chain_length > 1)
+        return last->who.pid == rank->who.pid || last->who.ppid == rank->who.pid ? WAITING_NOT
+                                                                                 : WAITING_PERHAPS;
+    bool is_blocked =
+        root == CAUSE_LOCK_WAIT || root == CAUSE_NETWORK_WAIT || root == CAUSE_PEER_WAIT;
+    return last && !site_routine(site) && (is_blocked || root == CAUSE_UNKNOWN) ? WAITING_PERHAPS
+                                                                                : WAITING_NOT;
+}
+
+uint64_t finding_kind(const struct finding *finding)
+{
+    const struct site *site = code_profile_site(&finding->code);
+    enum detail detail = finding->detail < DETAIL_AFFINITY ? finding->detail : DETAIL_NONE;
+    uint64_t kind = (((uint64_t)finding->cause * CAUSE_COUNT + finding->root_cause) * USE_COUNT +
+                     finding->use) *
+                        PHASE_COUNT +
+                    finding->phase;
+    kind = text_hash(TEXT_HASH_SEED + kind * DETAIL_COUNT + detail, finding->scope);
+    return site && finding->root_cause != CAUSE_CPU_STARVED ? kind ^ site->function : kind;
+}
+
+static struct finding finding_at(const struct rank *rank, const struct place *place,
+                                 const struct sites *sites)
+{
+    enum cause cause =
+        place_waits_for_ranks(place) ? CAUSE_COMMUNICATION_BOUND : cause_of_wait(place->kind);
+    struct finding finding = {
+        rank->first_ns,   rank->last_ns,   rank->watched_s,        .symptom = SYMPTOM_NO_PROGRESS,
+        .gpu = rank->gpu, .use = USE_IDLE, .basis = BASIS_SAMPLED, .recording = rank->recording};
+    if (!place->key || !rank->who.pid)
+        return finding;
+    finding.chain[finding.chain_length++] =
+        (struct link){rank->who, 1, true, cause, place->kind, 1, place->kind == WAIT_RUNNING};
+    finding_end_with(&finding, cause);
+    if (sites_get(sites, place->site))
+        code_profile_set(&finding.code, sites, &(struct code_share){place->site, 1, 1}, 1);
+    return finding;
+}
+
+struct finding rank_hang_finding(const struct rank *rank, const struct sites *sites)
+{
+    const struct stay *stay = &rank->stay;
+    struct finding finding =
+        finding_at(rank, stay->seconds > 0 ? &stay->place : &rank->last_place, sites);
+    if (rank->hang.seconds > 0 && rank->hang.root_cause != CAUSE_UNKNOWN &&
+        !place_waits_for_ranks(&stay->place)) {
+        finding = rank->hang;
+    } else if (rank->standing == STANDING_CULPRIT && (rank->xid || rank->has_lost_gpu)) {
+        finding_blame_machine(&finding, CAUSE_GPU_LOST, BASIS_SAMPLED);
+        finding.detail = rank->has_lost_gpu ? DETAIL_NONE : DETAIL_XID;
+        if (rank->xid)
+            finding_cite_number(&finding, FIGURE_XID, rank->xid);
+    } else if (rank->end_ns && stay->seconds <= 0 && rank->hang.seconds <= 0) {
+        finding_blame_machine(&finding, CAUSE_PEER_DIED, BASIS_SAMPLED);
+        finding_blame_death(&finding, &(struct member){rank->who, .ending = rank->ending});
+        finding.start_ns = finding.end_ns = rank->end_ns;
+    } else if (stay->seconds > 0) {
+        finding.start_ns = stay->start_ns;
+        finding.use = 2 * stay->busy_s > stay->seconds ? USE_STUCK : USE_IDLE;
+    } else if (rank->hang.seconds > 0) {
+        finding = rank->hang;
+    }
+    finding.recording = rank->recording;
+    finding.lost_s = 0;
+    return finding;
+}
+
+struct finding rank_lag_finding(const struct job *job, const struct rank *rank,
+                                const struct sites *sites)
+{
+    const struct haunt *best = NULL;
+    double most_s = 0;
+    ARRAY_EACH (haunt, &rank->haunts) {
+        double peers = 0, usual_s = 0;
+        for (size_t i = 0; i < job->ranks.count && peers < PEER_LIMIT; i++) {
+            const struct rank *peer = &job->ranks.items[i];
+            peers += peer->standing != STANDING_CULPRIT;
+            usual_s +=
+                peer->standing != STANDING_CULPRIT ? rank_place_s(peer, haunt->place.key) : 0;
+        }
+        double place_s = rank_place_s(rank, haunt->place.key);
+        double excess_s = peers > 0 ? (place_s - usual_s / peers) * ratio(haunt->seconds, place_s)
+                                    : haunt->late_s;
+        if (excess_s > most_s && haunt->place.stance != STANCE_SETTING_UP &&
+            !place_waits_for_ranks(&haunt->place)) {
+            best = haunt;
+            most_s = excess_s;
+        }
+    }
+    /* Its GPU lost no time, so the time went to that GPU's work. */
+    struct finding finding =
+        finding_at(rank, best && !rank->has_own_gpu ? &best->place : &(struct place){0}, sites);
+    finding.detail = rank->has_own_gpu ? DETAIL_SLOWER_GPU : DETAIL_NONE;
+    finding.basis = rank->has_own_gpu ? BASIS_INFERRED : BASIS_SAMPLED;
+    return finding;
+}

@@ -1,0 +1,14 @@
+/* Whether a job hangs, and who is waited for: the ranks are grouped by where they stand. */
+#pragma once
+
+#include "analysis/job/job.h"
+
+enum standstill {
+    STANDSTILL_NONE,
+    STANDSTILL_PASSING, /* some ranks wait for one that is at work, as on a checkpoint */
+    STANDSTILL_HANG, /* then the job has its trouble and its parties, and each rank its standing */
+};
+
+/* `is_hung` is what the GPUs' accounts say, and `command` how the program that started the job
+ * ended. */
+enum standstill job_find_standstill(struct job *job, bool is_hung, struct ending command);

@@ -1,0 +1,238 @@
+#include "analysis/job/track.h"
+
+#include "analysis/account/card_limits.h"
+#include "analysis/account/hang.h"
+#include "analysis/ramp.h"
+#include "base/clock.h"
+
+enum {
+    HAUNT_LIMIT = 32
+};
+
+/* A stay needs this much of a tick. A loop that retries has several functions, and a collective
+ * one. */
+static const double most_of_own = 0.8, most_of_wait = 0.97;
+
+/* A shorter stay is a part of a step. */
+static const double shortest_stay_s = 1.25;
+
+/* Between these a load is of kernels that come and go. */
+static const double least_load = 0.05, flat_load = 0.97;
+
+/* A second: a thread that moves more is getting somewhere. It counts as that for a while after. */
+static const double moving_bytes = BYTES_PER_MIB / 2, astir_lasts_s = 1.5;
+
+/* How a thread spent one tick, in shares of it. */
+struct conduct {
+    double stances[STANCE_COLLECTIVE + 1];
+    struct place place; /* at which it spent most */
+    double place_share;
+    bool has_moved_on; /* from one of the user's functions to another */
+};
+
+static void add_haunt(struct rank *rank, const struct place *place, double seconds, double late_s)
+{
+    struct haunt *found = NULL, *least = NULL;
+    ARRAY_EACH (haunt, &rank->haunts) {
+        found = haunt->place.key == place->key && haunt->place.kind == place->kind ? haunt : found;
+        least = !least || haunt->seconds < least->seconds ? haunt : least;
+    }
+    if (!found && !(found = rank->haunts.count < HAUNT_LIMIT ? ARRAY_PUSH(&rank->haunts) : least))
+        return;
+    if (found->place.key != place->key || found->place.kind != place->kind)
+        *found = (struct haunt){.place = *place};
+    found->seconds += seconds;
+    found->late_s += late_s;
+}
+
+static struct conduct conduct_by_stacks(struct track *track, struct place_cache *places,
+                                        struct sites *sites, double seconds)
+{
+    const struct glimpse *glimpse = &track->glimpse;
+    struct conduct conduct = {0};
+    double all_ms = 0, lead_ms = 0;
+    for (size_t i = 0; i < glimpse->row_count; i++)
+        all_ms += glimpse->rows[i].ms;
+    for (const struct stack_row *row = glimpse->rows; row < glimpse->rows + glimpse->row_count;
+         row++) {
+        if (row->ms == 0)
+            continue;
+        struct place place = place_of_row(places, sites, row, glimpse->has_backward_thread);
+        const struct site *site = sites_get(sites, place.site);
+        double share = row->ms / all_ms;
+        add_haunt(&track->rank, &place, share * seconds, row->late_ms / all_ms * seconds);
+        track->has_met |= place.stance >= STANCE_POINT_TO_POINT &&
+                          (place.stance == STANCE_COLLECTIVE || track->has_peer_threads);
+        track->is_in_own_code |= site && site->line->author == AUTHOR_USER;
+        conduct.stances[place.stance] += share;
+        conduct.has_moved_on |= conduct.place.key && place.key != conduct.place.key && site &&
+                                site->line->author == AUTHOR_USER;
+        /* A running vote, which finds a place that has most of the tick. */
+        bool is_same = place.key == conduct.place.key;
+        conduct.place_share = is_same             ? conduct.place_share + share
+                              : row->ms > lead_ms ? share
+                                                  : conduct.place_share;
+        conduct.place = row->ms > lead_ms ? place : conduct.place;
+        lead_ms = MAX(lead_ms, row->ms);
+    }
+    return conduct;
+}
+
+static struct conduct conduct_by_looks(const struct thread_sample *thread)
+{
+    struct conduct conduct = {.place = place_of_wait(thread->looks[0])};
+    double blocked = 0, for_ranks = 0;
+    for (int i = 0; i < thread->look_count; i++) {
+        blocked += thread->looks[i] > WAIT_QUEUED;
+        for_ranks += place_of_wait(thread->looks[i]).stance == STANCE_BLOCKED;
+    }
+    double runnable = ratio(thread->usage[USAGE_RUN_S] + thread->usage[USAGE_QUEUED_S],
+                            thread->usage[USAGE_SECONDS]);
+    conduct.stances[STANCE_BLOCKED] = MAX(1 - runnable, 0) * ratio(for_ranks, blocked);
+    conduct.place_share = runnable <= 0 && thread->usage[USAGE_WAKES] <= 0;
+    return conduct;
+}
+
+static struct conduct conduct_of(struct track *track, struct place_cache *places,
+                                 struct sites *sites, double seconds)
+{
+    const struct thread_sample *thread = track->glimpse.thread;
+    struct conduct conduct = conduct_by_stacks(track, places, sites, seconds);
+    if (conduct.place.key)
+        return conduct;
+    /* A thread that sleeps for good has a stack only now and then, and a busy recorder skips a
+     * tick. */
+    const struct place *last = &track->rank.last_place;
+    if (last->site &&
+        (!thread || thread->usage[USAGE_WAKES] <= 0 || track->stay.seconds >= shortest_stay_s)) {
+        conduct = (struct conduct){.place = *last, .place_share = 1};
+        conduct.stances[last->stance] = 1;
+        return conduct;
+    }
+    return thread ? conduct_by_looks(thread) : conduct;
+}
+
+static bool is_astir(const struct track *track, const struct conduct *conduct,
+                     const struct sites *sites)
+{
+    const struct thread_sample *thread = track->glimpse.thread;
+    const struct gpu_sample *gpu = track->rank.has_own_gpu ? track->glimpse.gpu : NULL;
+    double load = gpu ? gpu->load.number : 0, seconds = thread ? thread->usage[USAGE_SECONDS] : 0;
+    if (gpu && (gpu->progress.made > 0 || (load >= least_load && load < flat_load)))
+        return true;
+    if (!thread || place_waits_for_ranks(&conduct->place))
+        return false;
+    bool is_saving = site_routine(sites_get(sites, conduct->place.site)) == ROUTINE_CHECKPOINT &&
+                     conduct->place.kind == WAIT_RUNNING;
+    return is_saving || (load >= flat_load && thread->wake_rate >= LOOP_WAKES) ||
+           thread->usage[USAGE_READ_BYTES] + thread->usage[USAGE_WRITTEN_BYTES] >
+               moving_bytes * seconds;
+}
+
+static void follow_stay(struct track *track, const struct conduct *conduct,
+                        const struct sample *sample, bool astir)
+{
+    struct rank *rank = &track->rank;
+    struct stay *stay = &track->stay;
+    bool is_still =
+        !astir && conduct->place_share >=
+                      (place_waits_for_ranks(&conduct->place) ? most_of_wait : most_of_own);
+    if (!is_still || conduct->place.key != stay->place.key)
+        *stay = (struct stay){0};
+    if (is_still) {
+        *stay = (struct stay){
+            conduct->place, stay->seconds > 0 ? stay->start_ns : sample_start_ns(sample),
+            sample->end_ns, stay->seconds + sample->seconds,
+            stay->busy_s +
+                (track->glimpse.gpu ? track->glimpse.gpu->load.number * sample->seconds : 0)};
+    }
+    /* A job that is ended after a hang stirs, and may then wait a little somewhere else. */
+    track->resumed_s += astir || (!is_still && conduct->has_moved_on) ? sample->seconds : 0;
+    bool is_past = rank->stay.start_ns != stay->start_ns &&
+                   (track->resumed_s > DEATH_THROES_S ||
+                    sample->end_ns - rank->stay.end_ns > TEARDOWN_S * NS_PER_S);
+    if (is_past) {
+        if (rank->stay.place.stance != STANCE_SETTING_UP)
+            rank->longest_stay_s = MAX(rank->longest_stay_s, rank->stay.seconds);
+        rank->stay = (struct stay){0};
+    }
+    if (stay->seconds >= MAX(shortest_stay_s, rank->stay.seconds)) {
+        rank->stay = *stay;
+        track->resumed_s = 0;
+    }
+}
+
+static void add_stretch(struct track *track, const struct conduct *conduct,
+                        const struct program *program, const struct sample *sample,
+                        int64_t interval_ns)
+{
+    const struct gpu_sample *gpu = track->glimpse.gpu;
+    const double *stances = conduct->stances;
+    double seconds = sample->seconds,
+           own_load = gpu ? MAX(gpu->load.number - gpu->others_load, 0) : 0;
+    double throttled = gpu ? card_losses_of(gpu, &track->best_clock).throttled : 0;
+    bool has_load = gpu && is_present(gpu->load);
+    track->has_begun |= !program->start_was_seen ||
+                        (has_load ? own_load >= least_load : stances[STANCE_SETTING_UP] <= 0);
+    if (!track->has_begun || stances[STANCE_SETTING_UP] > 1 - most_of_own ||
+        (track->rank.has_own_gpu && !has_load))
+        return;
+    double named_s = MAX(seconds * (stances[STANCE_COLLECTIVE] + stances[STANCE_POINT_TO_POINT]),
+                         gpu ? gpu->trace.seconds[TRACED_COLLECTIVE] : 0);
+    stretches_add(
+        &track->rank.stretches, sample->end_ns / 2 + sample_start_ns(sample) / 2, interval_ns,
+        (struct stretch){(float)seconds, (float)named_s, (float)(seconds * stances[STANCE_BLOCKED]),
+                         (float)(seconds * own_load), (float)(seconds * own_load * throttled)});
+}
+
+static void note_faults(struct rank *rank, const struct sample *sample)
+{
+    const struct gpu_sample *gpu = rank->gpu == STAND_IN ? NULL : sample_gpu(sample, rank->gpu);
+    bool has_xid = gpu && sample->faults.xid_gpus >> gpu->index & 1;
+    if (has_xid || (gpu && gpu->is_lost))
+        rank->fault_ns = sample->end_ns;
+    rank->xid = has_xid ? sample->faults.xid : rank->xid;
+    rank->has_lost_gpu = gpu && gpu->is_lost;
+}
+
+void track_add(struct track *track, struct place_cache *places, const struct program *program,
+               const struct sample *sample, int64_t interval_ns)
+{
+    struct rank *rank = &track->rank;
+    const struct member *member = program_member(program, rank->who.pid);
+    const struct gpu_sample *gpu = track->glimpse.gpu;
+    /* The driver tells of a fault a moment after the process that it ended. */
+    if (!rank->end_ns || sample->end_ns - rank->end_ns < 2 * NS_PER_S)
+        note_faults(rank, sample);
+    if (member && member->end_ns && !rank->end_ns) {
+        rank->end_ns = member->exact_end_ns ? member->exact_end_ns : member->end_ns;
+        rank->is_end_exact = member->exact_end_ns != 0;
+        rank->ending = member->is_target && !is_present(member->ending.status) && program->has_ended
+                           ? program->ending
+                           : member->ending;
+    }
+    if (rank->end_ns || sample->seconds <= 0 || (!track->glimpse.thread && !gpu))
+        return;
+    struct conduct conduct = conduct_of(track, places, program->sites, sample->seconds);
+    bool astir = is_astir(track, &conduct, program->sites);
+    rank->first_ns = rank->first_ns ? rank->first_ns : sample_start_ns(sample);
+    rank->last_ns = sample->end_ns;
+    rank->watched_s += sample->seconds;
+    rank->last_place = conduct.place;
+    rank->is_serving |=
+        conduct.place.kind == WAIT_LISTEN ||
+        (gpu && is_present(gpu->gauges[GAUGE_REQUESTS]) && gpu->gauges[GAUGE_REQUESTS].number <= 0);
+    track->astir_s = astir ? astir_lasts_s : track->astir_s - sample->seconds;
+    follow_stay(track, &conduct, sample, astir);
+    add_stretch(track, &conduct, program, sample, interval_ns);
+}
+
+struct rank track_peek(const struct track *track)
+{
+    struct rank rank = rank_copy(&track->rank);
+    bool goes_on = rank.stay.end_ns == rank.last_ns;
+    if (!goes_on && (!rank.end_ns || ending_is_clean(rank.ending)))
+        rank.stay = (struct stay){0};
+    rank.is_astir = rank.stay.seconds <= 0 && track->astir_s > 0;
+    return rank;
+}

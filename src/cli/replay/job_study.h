@@ -1,0 +1,33 @@
+/* Explains what the user has named as one job: a recording, a folder, several of those, or dumps.
+ */
+#pragma once
+
+#include "cli/replay/study.h"
+
+struct chosen {
+    struct found_recording found;
+    int appended_run;
+};
+
+/* Zeroed, with the first two set. */
+struct job_study {
+    struct study_options options;
+    bool keeps_parts; /* whole, and not only their names and kernels */
+
+    ARRAY(struct chosen) chosen;
+    ARRAY(struct explained) parts; /* one for each of those, if they are several */
+    struct explained whole;
+};
+
+/* With no names, it takes the newest recording. Each counts once, however often it is named. */
+bool job_study_choose(struct job_study *job, const word_list *names, struct error *error);
+
+/* They are read one after the other, so that a thousand take little more memory than one. */
+bool job_study_run(struct job_study *job, struct error *error);
+
+/* The same for flight-recorder dumps. False, with `*are_dumps` false too, if the names are of none.
+ */
+bool job_study_dumps(struct job_study *job, const word_list *names, bool *are_dumps,
+                     struct error *error);
+
+void job_study_close(struct job_study *job);

@@ -1,0 +1,307 @@
+#include "recording/foreign/pickle.h"
+
+#include <json-c/json.h>
+
+#include "base/array.h"
+#include "base/idmap.h"
+#include "base/translate.h"
+
+enum {
+    DEPTH_LIMIT = 32,
+    CONTAINER_LIMIT = 1 << 20,
+    OPCODE_LIMIT = 1 << 24,
+    KEY_LIMIT = 1024,
+};
+
+/* As Python's pickletools names them. */
+enum opcode {
+    MARK = '(',
+    EMPTY_TUPLE = ')',
+    STOP = '.',
+    BINFLOAT = 'G',
+    BININT = 'J',
+    BININT1 = 'K',
+    BININT2 = 'M',
+    NONE = 'N',
+    BINUNICODE = 'X',
+    EMPTY_LIST = ']',
+    APPEND = 'a',
+    APPENDS = 'e',
+    BINGET = 'h',
+    LONG_BINGET = 'j',
+    BINPUT = 'q',
+    LONG_BINPUT = 'r',
+    SETITEM = 's',
+    TUPLE = 't',
+    SETITEMS = 'u',
+    EMPTY_DICT = '}',
+    PROTO = 0x80,
+    TUPLE1 = 0x85,
+    TUPLE2 = 0x86,
+    TUPLE3 = 0x87,
+    NEWTRUE = 0x88,
+    NEWFALSE = 0x89,
+    LONG1 = 0x8a,
+    SHORT_BINUNICODE = 0x8c,
+    MEMOIZE = 0x94,
+    FRAME = 0x95,
+};
+
+/* One that is in another can take nothing more, so that none comes to hold itself. */
+struct container {
+    int depth;
+    bool is_sealed;
+};
+
+struct item {
+    struct json_object *object; /* of which it holds a reference */
+    size_t container;           /* its position, plus one; 0 for a plain value */
+};
+
+struct unpickler {
+    const unsigned char *at, *end;
+    ARRAY(struct item) stack, memo;
+    ARRAY(size_t) marks;
+    ARRAY(struct container) containers;
+    struct idmap memo_by_number;
+    const char *problem; /* marked with N_ */
+};
+
+static const char *const malformed = N_("it is no sound pickle");
+static const char *const too_large = N_("it holds more than any dump does");
+
+static bool fail(struct unpickler *reader, const char *problem)
+{
+    reader->problem = reader->problem ? reader->problem : problem;
+    return false;
+}
+
+/* NULL past the end. */
+static const unsigned char *take_bytes(struct unpickler *reader, uint64_t count)
+{
+    if (count > (uint64_t)(reader->end - reader->at)) {
+        fail(reader, N_("it was cut short"));
+        return NULL;
+    }
+    reader->at += count;
+    return reader->at - count;
+}
+
+/* Little-endian. One that is wider than 64 bits keeps the lowest. */
+static uint64_t take_number(struct unpickler *reader, size_t size, bool is_signed)
+{
+    const unsigned char *bytes = take_bytes(reader, size);
+    uint64_t number = bytes && size > 0 && is_signed && bytes[size - 1] >> 7 ? UINT64_MAX : 0;
+    for (size_t i = size; bytes && i-- > 0;)
+        number = number << 8 | bytes[i];
+    return number;
+}
+
+static bool push(struct unpickler *reader, struct item item)
+{
+    if (ARRAY_ADD(&reader->stack, item))
+        return true;
+    json_object_put(item.object);
+    return fail(reader, too_large);
+}
+
+static bool push_value(struct unpickler *reader, struct json_object *object)
+{
+    return object ? push(reader, (struct item){object, 0}) : fail(reader, too_large);
+}
+
+static bool push_integer(struct unpickler *reader, size_t size, bool is_signed)
+{
+    return push_value(reader, json_object_new_int64((int64_t)take_number(reader, size, is_signed)));
+}
+
+static bool push_text(struct unpickler *reader, size_t length_size)
+{
+    uint64_t length = take_number(reader, length_size, false);
+    const unsigned char *text = take_bytes(reader, length);
+    return text && push_value(reader, json_object_new_string_len((const char *)text,
+                                                                 (int)MIN(length, INT32_MAX / 2)));
+}
+
+static bool push_float(struct unpickler *reader)
+{
+    uint64_t bits = __builtin_bswap64(take_number(reader, sizeof bits, false));
+    double number;
+    memcpy(&number, &bits, sizeof number);
+    return push_value(reader, json_object_new_double(number));
+}
+
+static bool push_container(struct unpickler *reader, struct json_object *object)
+{
+    if (object && reader->containers.count < CONTAINER_LIMIT && ARRAY_PUSH(&reader->containers))
+        return push(reader, (struct item){object, reader->containers.count});
+    json_object_put(object);
+    return fail(reader, too_large);
+}
+
+static bool insert(struct unpickler *reader, struct item target, const struct item *key,
+                   struct item value)
+{
+    struct container *outer = &reader->containers.items[target.container - 1];
+    if (value.container) {
+        struct container *inner = &reader->containers.items[value.container - 1];
+        inner->is_sealed = true;
+        outer->depth = MAX(outer->depth, inner->depth + 1);
+    }
+    if (outer->is_sealed || outer->depth > DEPTH_LIMIT ||
+        (key &&
+         (key->container || !key->object || json_object_get_string_len(key->object) > KEY_LIMIT)))
+        return fail(reader, malformed);
+    json_object_get(value.object);
+    if ((key ? json_object_object_add(target.object, json_object_get_string(key->object),
+                                      value.object)
+             : json_object_array_add(target.object, value.object)) == 0)
+        return true;
+    json_object_put(value.object);
+    return fail(reader, too_large);
+}
+
+static void drop_from(struct unpickler *reader, size_t first)
+{
+    while (reader->stack.count > first)
+        json_object_put(reader->stack.items[--reader->stack.count].object);
+}
+
+/* The items from that one on go into the container beneath them. */
+static bool fill(struct unpickler *reader, size_t first, json_type type)
+{
+    const struct item *items = reader->stack.items;
+    size_t step = type == json_type_object ? 2 : 1;
+    if (first == 0 || first > reader->stack.count || (reader->stack.count - first) % step ||
+        !json_object_is_type(items[first - 1].object, type))
+        return fail(reader, malformed);
+    for (size_t i = first; i < reader->stack.count; i += step)
+        if (!insert(reader, items[first - 1], step == 2 ? &items[i] : NULL, items[i + step - 1]))
+            return false;
+    drop_from(reader, first);
+    return true;
+}
+
+static bool make_tuple(struct unpickler *reader, size_t first)
+{
+    size_t count = reader->stack.count;
+    if (first > count)
+        return fail(reader, malformed);
+    if (!push_container(reader, json_object_new_array_ext((int)MAX(count - first, 1))))
+        return false;
+    struct item *items = reader->stack.items, tuple = items[count];
+    memmove(&items[first + 1], &items[first], (count - first) * sizeof *items);
+    items[first] = tuple;
+    return fill(reader, first + 1, json_type_array);
+}
+
+/* Past the stack's end if there is none. */
+static size_t pop_mark(struct unpickler *reader)
+{
+    return reader->marks.count ? reader->marks.items[--reader->marks.count] : SIZE_MAX;
+}
+
+static bool remember(struct unpickler *reader, uint64_t number)
+{
+    if (reader->stack.count == 0)
+        return fail(reader, malformed);
+    struct item top = reader->stack.items[reader->stack.count - 1];
+    if (!ARRAY_ADD(&reader->memo, top))
+        return fail(reader, too_large);
+    json_object_get(top.object);
+    return idmap_put(&reader->memo_by_number, number, reader->memo.count - 1) ||
+           fail(reader, too_large);
+}
+
+static bool recall(struct unpickler *reader, uint64_t number)
+{
+    size_t position = idmap_get(&reader->memo_by_number, number);
+    if (position == IDMAP_NONE)
+        return fail(reader, malformed);
+    json_object_get(reader->memo.items[position].object);
+    return push(reader, reader->memo.items[position]);
+}
+
+static bool step(struct unpickler *reader, enum opcode opcode)
+{
+    size_t count = reader->stack.count;
+    switch (opcode) {
+    case PROTO:
+    case FRAME:
+        return take_bytes(reader, opcode == PROTO ? 1 : 8) != NULL;
+    case MARK:
+        return ARRAY_ADD(&reader->marks, count) || fail(reader, too_large);
+    case NONE:
+        return push(reader, (struct item){0});
+    case NEWTRUE:
+    case NEWFALSE:
+        return push_value(reader, json_object_new_boolean(opcode == NEWTRUE));
+    case BININT1:
+    case BININT2:
+        return push_integer(reader, opcode == BININT1 ? 1 : 2, false);
+    case BININT:
+    case LONG1:
+        return push_integer(reader, opcode == BININT ? 4 : take_number(reader, 1, false), true);
+    case BINFLOAT:
+        return push_float(reader);
+    case BINUNICODE:
+    case SHORT_BINUNICODE:
+        return push_text(reader, opcode == BINUNICODE ? 4 : 1);
+    case EMPTY_DICT:
+        return push_container(reader, json_object_new_object());
+    case EMPTY_LIST:
+    case EMPTY_TUPLE:
+        return push_container(reader, json_object_new_array_ext(1));
+    case TUPLE:
+        return make_tuple(reader, pop_mark(reader));
+    case TUPLE1:
+    case TUPLE2:
+    case TUPLE3:
+        return make_tuple(reader, count - (opcode - TUPLE1 + 1));
+    case APPEND:
+    case APPENDS:
+        return fill(reader, opcode == APPEND ? count - 1 : pop_mark(reader), json_type_array);
+    case SETITEM:
+    case SETITEMS:
+        return fill(reader, opcode == SETITEM ? count - 2 : pop_mark(reader), json_type_object);
+    case BINPUT:
+    case LONG_BINPUT:
+        return remember(reader, take_number(reader, opcode == BINPUT ? 1 : 4, false));
+    case MEMOIZE:
+        return remember(reader, reader->memo_by_number.count);
+    case BINGET:
+    case LONG_BINGET:
+        return recall(reader, take_number(reader, opcode == BINGET ? 1 : 4, false));
+    default:
+        return fail(
+            reader,
+            N_("it holds more than plain data, and gpuwhy runs nothing that is in a pickle"));
+    }
+}
+
+struct json_object *pickle_read(const unsigned char *bytes, size_t length, struct error *error)
+{
+    struct unpickler reader = {bytes, .end = bytes + length};
+    struct json_object *whole = NULL;
+    for (int steps = 0; !reader.problem && !whole; steps++) {
+        const unsigned char *opcode = take_bytes(&reader, 1);
+        if (steps == OPCODE_LIMIT)
+            fail(&reader, too_large);
+        else if (opcode && *opcode != STOP)
+            step(&reader, *opcode);
+        else if (opcode && (reader.stack.count != 1 ||
+                            !(whole = json_object_get(reader.stack.items->object))))
+            fail(&reader, malformed);
+    }
+    if (!whole)
+        error_set(error, "%s", translate(reader.problem));
+    drop_from(&reader, 0);
+    ARRAY_EACH (item, &reader.memo)
+        json_object_put(item->object);
+    ARRAY_FREE(&reader.stack);
+    ARRAY_FREE(&reader.memo);
+    ARRAY_FREE(&reader.marks);
+    ARRAY_FREE(&reader.containers);
+    idmap_free(&reader.memo_by_number);
+    return whole;
+}
