@@ -173,7 +173,8 @@ static void append_party(struct buffer *out, const struct explanation *explanati
            culprits =
                job->trouble == TROUBLE_MISMATCH || party->is_culprit ? 0 : job->culprits.count;
     if (count == (size_t)job->size)
-        buffer_format(out, _("all %zu ranks"), count);
+        count == 2 ? buffer_text(out, _("both ranks"))
+                   : buffer_format(out, _("all %zu ranks"), count);
     else if (count > 1 && !party->is_culprit && count + job->culprits.count == (size_t)job->size)
         buffer_format(out, _("the other %zu"), count);
     else

@@ -4,6 +4,7 @@
 
 #include "analysis/attribution/excess.h"
 #include "analysis/ramp.h"
+#include "model/stacks/collective.h"
 
 /* By these a site's share and the GPU's load may differ, being measured apart: usually, and at
  * most. */
@@ -52,6 +53,28 @@ static bool has_rival(const struct scene *scene, const struct sighting *named)
             fabs(share_with_like(scene, other) - scene->busy) <= usual_misfit)
             return true;
     return false;
+}
+
+static bool is_in_collective(const struct scene *scene, const struct sighting *sighting)
+{
+    const struct site *site = site_at(scene, sighting);
+    return site && !sighting->is_gpu_wait &&
+           meeting_while(collective_call_of(site->example).meeting, sighting->kind, false) >
+               MEETING_RENDEZVOUS;
+}
+
+/* A GPU reads busy in NCCL's collectives, and idle in gloo's. Its load says which these are. */
+static double mark_collectives(struct scene *scene, double wait_share)
+{
+    double share = 0;
+    ARRAY_EACH (sighting, &scene->fed.list)
+        share += is_in_collective(scene, sighting) ? sighting->share : 0;
+    if (wait_share < least_share || scene->busy < wait_share + share / 2 ||
+        scene->busy > wait_share + share + largest_misfit)
+        return 0;
+    ARRAY_EACH (sighting, &scene->fed.list)
+        sighting->is_gpu_wait |= is_in_collective(scene, sighting);
+    return share;
 }
 
 static double mark_by_name(struct scene *scene)
@@ -181,6 +204,7 @@ void overlap_discount(struct scene *scene)
     double share = mark_by_name(scene);
     if (scene->fed.costs != COSTS_BY_TIME || scene->reference || scene->stop_ns || scene->is_stuck)
         return;
+    share += mark_collectives(scene, share);
     bool is_named = share >= least_share;
     share = is_named ? share : mark_by_fit(scene);
     if (share < least_share)

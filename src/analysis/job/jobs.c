@@ -98,7 +98,8 @@ static bool has_hang_of(const struct explanation *explanation, const struct job 
 {
     ARRAY_EACH (rank, &job->ranks)
         if (rank->recording == explanation->hang.recording &&
-            (rank->gpu == explanation->hang.gpu || explanation->hang.gpu == STAND_IN))
+            (rank->gpu == explanation->hang.gpu || explanation->hang.gpu == STAND_IN ||
+             rank->gpu == STAND_IN))
             return explanation->status == STATUS_HUNG;
     return false;
 }

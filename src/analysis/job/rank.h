@@ -18,7 +18,6 @@ enum bond {
 struct haunt {
     struct place place;
     double seconds;
-    double late_s; /* in which most of the others were seen to wait in a collective */
 };
 
 /* A time for which it was at one place, and showed no sign of work. */
@@ -46,6 +45,7 @@ struct rank {
     double sample_s; /* for which one look at its thread stands */
     struct stretches stretches;
     ARRAY(struct haunt) haunts;
+    double awaited_s; /* in which nearly all the others were seen to wait for it in a collective */
 
     struct stay stay;      /* in which it ended, with no seconds if there is none */
     double longest_stay_s; /* of those that it went on from */

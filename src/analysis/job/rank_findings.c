@@ -107,8 +107,10 @@ struct finding rank_lag_finding(const struct job *job, const struct rank *rank,
                 peer->standing != STANDING_CULPRIT ? rank_place_s(peer, haunt->place.key) : 0;
         }
         double place_s = rank_place_s(rank, haunt->place.key);
-        double excess_s = peers > 0 ? (place_s - usual_s / peers) * ratio(haunt->seconds, place_s)
-                                    : haunt->late_s;
+        /* Where all take turns, it is most likely the place that has as much time as the lag. */
+        double excess_s = (peers > 0 ? place_s - usual_s / peers
+                                     : MIN(place_s, rank->lag_s) / MAX(place_s, rank->lag_s)) *
+                          ratio(haunt->seconds, place_s);
         if (excess_s > most_s && haunt->place.stance != STANCE_SETTING_UP &&
             !place_waits_for_ranks(&haunt->place)) {
             best = haunt;
@@ -119,6 +121,6 @@ struct finding rank_lag_finding(const struct job *job, const struct rank *rank,
     struct finding finding =
         finding_at(rank, best && !rank->has_own_gpu ? &best->place : &(struct place){0}, sites);
     finding.detail = rank->has_own_gpu ? DETAIL_SLOWER_GPU : DETAIL_NONE;
-    finding.basis = rank->has_own_gpu ? BASIS_INFERRED : BASIS_SAMPLED;
+    finding.basis = rank->has_own_gpu || job->takes_turns ? BASIS_INFERRED : BASIS_SAMPLED;
     return finding;
 }

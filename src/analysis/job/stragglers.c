@@ -11,8 +11,8 @@ static const double enough_of_lag = 0.4;
 /* Of ranks that take turns, one is named if it has this much of the worst one's lag. */
 static const double least_turn = 0.25;
 
-/* A line keeps the others waiting if they do for this much of its time. By chance it is half. */
-static const double holds_up = 0.7;
+/* Some rank is always the last. Steps that only vary keep the others waiting for less than this. */
+static const double least_turns = 0.2;
 
 /* A sign that is less sure must account for this many times as much. */
 static const double clearly_more = 1.3;
@@ -104,47 +104,39 @@ static void take_lags(struct job *job, const struct lags *lags)
     }
 }
 
-static double holding_up_s(const struct rank *rank)
+/* Its time as the last to arrive, if that is enough to name it for. */
+static double turn_s(const struct job *job, const struct rank *rank, double most_s)
 {
-    double late_s = 0;
-    ARRAY_EACH (haunt, &rank->haunts) {
-        double place_late_s = 0;
-        ARRAY_EACH (other, &rank->haunts)
-            place_late_s += other->place.key == haunt->place.key ? other->late_s : 0;
-        if (haunt->place.stance != STANCE_SETTING_UP &&
-            place_late_s >= holds_up * rank_place_s(rank, haunt->place.key))
-            late_s += haunt->late_s;
-    }
-    return MAX(late_s - rank->stay.seconds, 0);
+    bool is_named =
+        rank->awaited_s >= least_turn * most_s &&
+        (!rank->has_own_gpu || loss_of(job, rank, SIGN_NAMED) >= enough_of_lag * rank->awaited_s);
+    return is_named ? rank->awaited_s : 0;
 }
 
 /* Turns that are shorter than a stretch show only in the samples that the recorder took together.
  */
 static void find_short_turns(struct job *job, double rival_s)
 {
-    double all_s = 0, most_s = 0, turns_s = 0;
-    ARRAY_EACH (rank, &job->ranks)
-        most_s = MAX(most_s, holding_up_s(rank));
-    ARRAY_EACH (rank, &job->ranks)
-        turns_s += holding_up_s(rank) >= least_turn * most_s ? holding_up_s(rank) : 0;
-    ARRAY_EACH (rank, &job->ranks)
-        all_s += turns_s - holding_up_s(rank);
-    if (job->is_pipeline || job->span_s <= 0 || turns_s < LOSING_SHARE * job->span_s ||
-        all_s < clearly_more * rival_s)
-        return;
+    double most_s = 0, turns_s = 0;
     size_t known = 0, found = 0;
+    ARRAY_EACH (rank, &job->ranks)
+        most_s = MAX(most_s, rank->awaited_s);
     ARRAY_EACH (rank, &job->ranks) {
+        turns_s += turn_s(job, rank, most_s);
         known += rank->standing == STANDING_CULPRIT;
-        found += holding_up_s(rank) >= least_turn * most_s;
+        found += turn_s(job, rank, most_s) > 0;
     }
-    /* Ranks that are late together would be counted twice. */
-    if (found <= known)
+    /* Each host has a last to arrive. */
+    turns_s /= job->host_count;
+    if (job->is_pipeline || job->span_s <= 0 || found <= MAX(known, 1) ||
+        turns_s < least_turns * job->span_s ||
+        turns_s * (double)(job->ranks.count - 1) < clearly_more * rival_s)
         return;
     ARRAY_EACH (rank, &job->ranks) {
-        double late_s = holding_up_s(rank) >= least_turn * most_s ? holding_up_s(rank) : 0;
-        rank->standing = late_s > 0 ? STANDING_CULPRIT : STANDING_VICTIM;
-        rank->lag_s = rank->caused_s = late_s;
-        rank->waited_s = MIN(turns_s - late_s, rank_stance_s(rank, STANCE_COLLECTIVE));
+        rank->lag_s = turn_s(job, rank, most_s);
+        rank->caused_s = rank->lag_s / job->host_count;
+        rank->standing = rank->lag_s > 0 ? STANDING_CULPRIT : STANDING_VICTIM;
+        rank->waited_s = MIN(turns_s - rank->caused_s, rank_stance_s(rank, STANCE_COLLECTIVE));
     }
 }
 

@@ -19,6 +19,9 @@ static const double shortest_stay_s = 1.25;
 /* Between these a load is of kernels that come and go. */
 static const double least_load = 0.05, flat_load = 0.97;
 
+/* Of a core: a thread without stacks that uses less, and seldom wakes, is standing still. */
+static const double least_cpu = 0.01;
+
 /* A second: a thread that moves more is getting somewhere. It counts as that for a while after. */
 static const double moving_bytes = BYTES_PER_MIB / 2, astir_lasts_s = 1.5;
 
@@ -30,7 +33,7 @@ struct conduct {
     bool has_moved_on; /* from one of the user's functions to another */
 };
 
-static void add_haunt(struct rank *rank, const struct place *place, double seconds, double late_s)
+static void add_haunt(struct rank *rank, const struct place *place, double seconds)
 {
     struct haunt *found = NULL, *least = NULL;
     ARRAY_EACH (haunt, &rank->haunts) {
@@ -42,7 +45,6 @@ static void add_haunt(struct rank *rank, const struct place *place, double secon
     if (found->place.key != place->key || found->place.kind != place->kind)
         *found = (struct haunt){.place = *place};
     found->seconds += seconds;
-    found->late_s += late_s;
 }
 
 static struct conduct conduct_by_stacks(struct track *track, struct place_cache *places,
@@ -60,7 +62,10 @@ static struct conduct conduct_by_stacks(struct track *track, struct place_cache 
         struct place place = place_of_row(places, sites, row, glimpse->has_backward_thread);
         const struct site *site = sites_get(sites, place.site);
         double share = row->ms / all_ms;
-        add_haunt(&track->rank, &place, share * seconds, row->late_ms / all_ms * seconds);
+        add_haunt(&track->rank, &place, share * seconds);
+        if (track->has_begun && place.stance != STANCE_SETTING_UP &&
+            track->stay.seconds < shortest_stay_s)
+            track->rank.awaited_s += row->late_ms / all_ms * seconds;
         track->has_met |= place.stance >= STANCE_POINT_TO_POINT &&
                           (place.stance == STANCE_COLLECTIVE || track->has_peer_threads);
         track->is_in_own_code |= site && site->line->author == AUTHOR_USER;
@@ -89,7 +94,7 @@ static struct conduct conduct_by_looks(const struct thread_sample *thread)
     double runnable = ratio(thread->usage[USAGE_RUN_S] + thread->usage[USAGE_QUEUED_S],
                             thread->usage[USAGE_SECONDS]);
     conduct.stances[STANCE_BLOCKED] = MAX(1 - runnable, 0) * ratio(for_ranks, blocked);
-    conduct.place_share = runnable <= 0 && thread->usage[USAGE_WAKES] <= 0;
+    conduct.place_share = runnable < least_cpu && thread->wake_rate < LOOP_WAKES;
     return conduct;
 }
 
@@ -137,7 +142,10 @@ static void follow_stay(struct track *track, const struct conduct *conduct,
     bool is_still =
         !astir && conduct->place_share >=
                       (place_waits_for_ranks(&conduct->place) ? most_of_wait : most_of_own);
-    if (!is_still || conduct->place.key != stay->place.key)
+    /* A look beneath a line may tell only later that it is a collective. */
+    bool is_same_line = conduct->place.site && conduct->place.site == stay->place.site &&
+                        !*stay->place.collective && !*conduct->place.collective;
+    if (!is_still || (conduct->place.key != stay->place.key && !is_same_line))
         *stay = (struct stay){0};
     if (is_still) {
         *stay = (struct stay){

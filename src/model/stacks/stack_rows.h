@@ -15,8 +15,7 @@ struct stack_row {
     /* A device tells of its time late, so these are of samples in earlier ticks too. */
     int joined_ms; /* for which it is known what the traced device did meanwhile */
     int gap_ms;    /* the part of that in which the device waited for the host */
-    int late_ms;   /* the part of `ms` in which most other ranks waited in a collective, and it did
-                      not */
+    int late_ms;   /* the part of `ms` in which nearly all other ranks waited in a collective */
 };
 
 /* Its names and stacks last until the next tick. */

@@ -21,23 +21,30 @@ static size_t team_of(const struct lateness *lateness, const struct stack_sample
                : IDMAP_NONE;
 }
 
-static enum meeting meeting_of(struct lateness *lateness, const struct stack_sample *sample)
+/* Such a process as Python's resource tracker is a rank's sibling too, but is never in the user's
+ * code. */
+enum {
+    NO_RANK = MEETING_BACKWARD + 1
+};
+
+static size_t meeting_of(struct lateness *lateness, const struct stack_sample *sample)
 {
     size_t meeting = idmap_get(&lateness->meeting_by_stack, sample->stack->hash);
     if (meeting == IDMAP_NONE) {
+        struct collective_call call = collective_call_of(sample->stack);
         if (lateness->meeting_by_stack.count == REMEMBERED_LIMIT)
             idmap_clear(&lateness->meeting_by_stack);
-        meeting = collective_call_of(sample->stack).meeting;
+        meeting = call.meeting || call.caller->author == AUTHOR_USER ? call.meeting : NO_RANK;
         idmap_put(&lateness->meeting_by_stack, sample->stack->hash, meeting);
     }
-    return meeting_while((enum meeting)meeting, sample->kind, false);
+    return meeting == NO_RANK ? meeting : meeting_while((enum meeting)meeting, sample->kind, false);
 }
 
 bool lateness_of(struct lateness *lateness, const struct stack_harvest *harvest,
                  const struct stack_sample *sample)
 {
     size_t team = team_of(lateness, sample);
-    if (team == IDMAP_NONE || meeting_of(lateness, sample))
+    if (team == IDMAP_NONE || meeting_of(lateness, sample) != MEETING_NONE)
         return false;
     const struct stack_sample *first = sample,
                               *end = harvest->samples.items + harvest->samples.count;
@@ -46,12 +53,13 @@ bool lateness_of(struct lateness *lateness, const struct stack_harvest *harvest,
         first--;
     for (const struct stack_sample *other = first; other < end && other->round == sample->round;
          other++) {
-        if (other == sample || team_of(lateness, other) != team)
-            continue;
-        others++;
-        waiting += meeting_of(lateness, other) == MEETING_COLLECTIVE;
+        size_t meeting = other != sample && team_of(lateness, other) == team
+                             ? meeting_of(lateness, other)
+                             : NO_RANK;
+        others += meeting != NO_RANK;
+        waiting += meeting == MEETING_COLLECTIVE;
     }
-    return waiting > 0 && 2 * waiting >= others;
+    return waiting > 0 && 4 * waiting >= 3 * others;
 }
 
 void lateness_free(struct lateness *lateness)

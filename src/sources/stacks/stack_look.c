@@ -16,6 +16,10 @@ static const int64_t first_search_delay_ns = 50 * NS_PER_MS, last_search_delay_n
 /* How long threads, their names and the meanings of descriptors are taken to stay the same. */
 static const int64_t threads_last_ns = 2 * NS_PER_S, names_last_ns = 10 * NS_PER_S;
 
+/* A thread that stays in one call is read only once, so what it waits in is looked at after this.
+ */
+static const int64_t long_wait_ns = 300 * NS_PER_MS;
+
 enum {
     REMEMBERED_LIMIT = 4096,
     FIRST_NATIVE_HIT = 8, /* a line is looked beneath at this sample of it, and at each doubling */
@@ -279,7 +283,11 @@ struct stack_look stack_look_at(struct stack_lens *lens, struct stack_process *p
         lens->wants_native && (process->runtime.presence != PYTHON_FOUND || process->embeds_python);
     if (!subject->python.state && !may_be_native)
         return look;
-    if (!has_run(lens, subject))
+    bool owes_native = subject->native_due_ns &&
+                       clock_now() >= MAX(subject->native_due_ns, lens->native_rests_until_ns);
+    if (has_run(lens, subject))
+        owes_native = false;
+    else if (!owes_native)
         return (struct stack_look){.outcome = LOOK_UNMOVED, .time_ns = clock_now()};
     subject->is_blocked = false;
     if (!read_call(lens, subject, line))
@@ -298,8 +306,12 @@ struct stack_look stack_look_at(struct stack_lens *lens, struct stack_process *p
         look.depth = lens->native.depth;
     }
     look.kind = *line == 'r' ? WAIT_RUNNING : kind_of(lens, subject, line, &look);
-    if (look.frames == lens->python.frames && look.depth > 0 &&
-        is_worth_a_native_look(lens, process->pid, &look))
+    bool is_python = look.frames == lens->python.frames && look.depth > 0;
+    bool is_in_library = is_python && lens->wants_native && look.kind == WAIT_FUTEX &&
+                         subject->wait.tid == process->pid &&
+                         author_of(look.frames) != AUTHOR_SYSTEM;
+    subject->native_due_ns = is_in_library && !owes_native ? look.time_ns + long_wait_ns : 0;
+    if (is_python && (owes_native || is_worth_a_native_look(lens, process->pid, &look)))
         look_beneath(lens, process, subject, line, &look);
     subject->is_blocked = *line != 'r' && look.outcome == LOOK_TAKEN;
     return look;

@@ -10,7 +10,8 @@
 /* Zeroed, with the ids of `wait` set. */
 struct stack_subject {
     struct wait_subject wait;
-    int inner_tid; /* as its own namespace has it; 0 until that is needed */
+    int64_t native_due_ns; /* or 0 */
+    int inner_tid;         /* as its own namespace has it; 0 until that is needed */
     int schedstat_fd_plus_one, stat_fd_plus_one;
     struct python_thread python;
     int64_t named_ns;

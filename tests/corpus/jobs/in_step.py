@@ -41,7 +41,7 @@ CASES = {
     "gloo_one_late": {"ranks": 4, "gpus": 0, "culprits": [2], "status": ["losing_time"],
                       "function": "prepare"},
     "gloo_stuck": {"ranks": 2, "gpus": 2, "culprits": [1], "status": ["hung"], "function": "fetch_batch"},
-    "gloo_astray": {"ranks": 2, "gpus": 2, "culprits": [1], "status": ["hung"]},
+    "gloo_astray": {"ranks": 4, "gpus": 4, "culprits": [1], "status": ["hung"]},
     "gloo_killed": {"ranks": 2, "gpus": 2, "culprits": [1], "status": ["failed"]},
 }
 STEPS, STEP_S, FAULTY_STEP, PATIENCE_S = 70, 0.08, 25, 5
