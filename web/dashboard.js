@@ -19,7 +19,7 @@
 
 const SPAN_S = 60;
 const PROCESS_COLUMNS = {
-  pid: "PID", process_name: "", user: "USER", gpu_index: "GPU", type: "TYPE", gpu_util_pct: "GPU %",
+  pid: "PID", process_name: "", user: "USER", gpu_index: "GPU", rank: "", type: "TYPE", gpu_util_pct: "GPU %",
   used_vram_mib: "VRAM MiB", used_gtt_mib: "GTT MiB", cpu_pct: "CPU %", rss_mib: "RSS MiB", engines: "", container: "",
 };
 

@@ -181,7 +181,7 @@ void engine_add(struct engine *engine, const struct run_info *info, const struct
 
 /* With GPUs chosen, the ranks on the others are left out as those are. */
 static void list_ranks(const struct engine *engine, const struct accounts *accounts,
-                       struct explanation *explanation)
+                       struct explanation *explanation, bool only_lately)
 {
     struct recorded *recorded = ARRAY_PUSH(&explanation->recordings);
     if (recorded) {
@@ -190,7 +190,8 @@ static void list_ranks(const struct engine *engine, const struct accounts *accou
     }
     rank_list *ranks = &explanation->ranks;
     size_t kept = 0;
-    *ranks = roster_peek(&engine->roster, &engine->reducer.program, explanation->end_ns);
+    *ranks =
+        roster_peek(&engine->roster, &engine->reducer.program, explanation->end_ns, only_lately);
     ARRAY_EACH (rank, ranks) {
         ARRAY_EACH (account, &accounts->gpus)
             if (account->index == rank->gpu && rank->has_own_gpu &&
@@ -209,10 +210,8 @@ static void list_ranks(const struct engine *engine, const struct accounts *accou
         ranks->items[i].id.count = ranks->items[i].id.local_count = 0;
 }
 
-struct explanation engine_explain(const struct engine *engine)
+static struct explanation explain(const struct engine *engine, bool only_lately)
 {
-    if (!engine)
-        return (struct explanation){.status = STATUS_UNKNOWN, .doubt = DOUBT_TOO_SHORT};
     const struct program *program = &engine->reducer.program;
     struct explanation explanation = engine->facts;
     memset(&explanation.clock_faults, 0, sizeof explanation.clock_faults);
@@ -237,7 +236,7 @@ struct explanation engine_explain(const struct engine *engine)
             *account = book_peek(engine->books[i], context_of(engine), true);
     }
     accounts_close(&accounts, &explanation);
-    list_ranks(engine, &accounts, &explanation);
+    list_ranks(engine, &accounts, &explanation, only_lately);
     if (!engine->options.sites_of_job)
         jobs_judge(&explanation);
     ARRAY_EACH (account, &accounts.gpus)
@@ -245,6 +244,20 @@ struct explanation engine_explain(const struct engine *engine)
     gpu_account_free(&accounts.stand_in);
     ARRAY_FREE(&accounts.gpus);
     return explanation;
+}
+
+struct explanation engine_explain(const struct engine *engine)
+{
+    return engine ? explain(engine, false)
+                  : (struct explanation){.status = STATUS_UNKNOWN, .doubt = DOUBT_TOO_SHORT};
+}
+
+struct explanation engine_explain_jobs(const struct engine *engine)
+{
+    size_t recent = 0;
+    for (size_t i = 0; engine && i < engine->roster.tracks.count; i++)
+        recent += track_is_recent(&engine->roster.tracks.items[i], engine->facts.end_ns);
+    return recent > 1 ? explain(engine, true) : (struct explanation){0};
 }
 
 const struct sample *engine_sample(const struct engine *engine)

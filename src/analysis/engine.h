@@ -25,6 +25,9 @@ void engine_add(struct engine *engine, const struct run_info *info, const struct
 /* As if the run ended now. The explanation is the caller's. */
 struct explanation engine_explain(const struct engine *engine);
 
+/* The same for its jobs alone, which are judged by the last seconds. It is empty without any. */
+struct explanation engine_explain_jobs(const struct engine *engine);
+
 /* Of the last tick. */
 const struct sample *engine_sample(const struct engine *engine);
 

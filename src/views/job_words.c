@@ -1,5 +1,7 @@
 #include "views/job_words.h"
 
+#include <ctype.h>
+
 #include "base/file.h"
 #include "base/translate.h"
 
@@ -227,6 +229,15 @@ void words_trouble(struct buffer *out, const struct explanation *explanation, co
         buffer_format(out, _("; more culprits: %zu"), untold[true]);
     if (untold[false] > 0)
         buffer_format(out, _("; ranks that are held up elsewhere: %zu"), untold[false]);
+}
+
+void words_trouble_as_sentence(struct buffer *out, const struct explanation *explanation,
+                               const struct job *job)
+{
+    size_t start = out->length;
+    words_trouble(out, explanation, job);
+    if (out->length > start)
+        out->data[start] = (char)toupper((unsigned char)out->data[start]);
 }
 
 const char *advice_for_job(const struct job *job)

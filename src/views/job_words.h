@@ -17,5 +17,9 @@ void words_plight(struct buffer *out, const struct party *party, bool is_plural)
 void words_trouble(struct buffer *out, const struct explanation *explanation,
                    const struct job *job);
 
+/* The same with a capital. */
+void words_trouble_as_sentence(struct buffer *out, const struct explanation *explanation,
+                               const struct job *job);
+
 /* Translated; or NULL where the culprit's own cause says more. */
 const char *advice_for_job(const struct job *job);

@@ -1,7 +1,5 @@
 #include "views/verdict.h"
 
-#include <ctype.h>
-
 #include "analysis/ramp.h"
 #include "base/translate.h"
 #include "views/advice.h"
@@ -119,14 +117,11 @@ static void append_troubles(struct buffer *out, const struct explanation *explan
          explanation_troubled_job(explanation) && i < MIN(explanation->jobs.count, JOBS_TOLD);
          i++) {
         const struct job *job = &explanation->jobs.items[i];
-        size_t start = out->length;
         if (!job->trouble || job == hung_job(explanation))
             continue;
         if (i > 0)
             buffer_format(out, _("In another job, of %d ranks, "), job->size);
-        words_trouble(out, explanation, job);
-        if (!out->failed)
-            out->data[start] = (char)toupper((unsigned char)out->data[start]);
+        (i > 0 ? words_trouble : words_trouble_as_sentence)(out, explanation, job);
         buffer_text(out, ". ");
     }
 }

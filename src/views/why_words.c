@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/translate.h"
 #include "views/gpu_words.h"
+#include "views/job_words.h"
 #include "views/words.h"
 
 static enum presence status_of(const struct board *board, const struct why *why)
@@ -15,7 +16,8 @@ static enum presence status_of(const struct board *board, const struct why *why)
 
 static enum tone tone_of(const struct why *why, enum presence status)
 {
-    if (why->state == WHY_STALLED || status == ABSENT_LOST || status == ABSENT_STALE)
+    if (why->state == WHY_STALLED || (why->job && why->job->trouble == TROUBLE_DEATH) ||
+        status == ABSENT_LOST || status == ABSENT_STALE)
         return TONE_BAD;
     if (why->state == WHY_UNDERUSED)
         return cause_is_by_design(why->finding.root_cause) ? TONE_GOOD : TONE_WARNING;
@@ -78,18 +80,38 @@ static void append_last_stall(struct buffer *out, const struct finding *stall, i
     buffer_free(&length);
 }
 
+static void append_job(struct buffer *out, const struct board *board, const struct why *why)
+{
+    if (why->is_hung) {
+        struct buffer length = {0};
+        words_seconds(&length, why->job->hang_s);
+        buffer_format(out, _("Hung for %s"), buffer_string(&length));
+        buffer_text(out, ": ");
+        buffer_free(&length);
+        words_trouble(out, &board->of_jobs, why->job);
+        return;
+    }
+    words_trouble_as_sentence(out, &board->of_jobs, why->job);
+    if (job_blames(why->job, why->rank->id.number) && why->finding.seconds > 0) {
+        buffer_text(out, ": ");
+        why_finding(out, &why->finding);
+    }
+}
+
 enum tone why_words(struct buffer *out, const struct board *board, const struct why *why)
 {
     enum presence status = status_of(board, why);
     bool has_stalled = why->last_stall.seconds > 0;
     if (board->gpus.count > 1)
         buffer_format(out, "GPU %d: ", why->gpu);
-    if (status == PRESENT)
+    if (status == PRESENT && why->job)
+        append_job(out, board, why);
+    else if (status == PRESENT)
         append_state(out, why, has_stalled);
     else
         buffer_format(out, _("No readings: %s"), words_card_status(status));
     buffer_char(out, '.');
-    if (has_stalled && why->state != WHY_STALLED)
+    if (has_stalled && why->state != WHY_STALLED && !why->job)
         append_last_stall(out, &why->last_stall, board_time_ns(board));
     return tone_of(why, status);
 }
@@ -98,7 +120,7 @@ enum tone why_of_machine(struct buffer *out, const struct board *board)
 {
     const struct why *worst = board_worst(board);
     enum why_state state = worst->state;
-    if (board->gpus.count < 2 || (state != WHY_BUSY && state != WHY_VACANT) ||
+    if (board->gpus.count < 2 || worst->job || (state != WHY_BUSY && state != WHY_VACANT) ||
         status_of(board, worst) != PRESENT || worst->last_stall.seconds > 0)
         return why_words(out, board, worst);
     int busy = 0;
@@ -113,6 +135,10 @@ enum tone why_brief(struct buffer *out, const struct board *board, const struct 
     enum presence status = status_of(board, why);
     if (status != PRESENT)
         buffer_text(out, presence_name(status));
+    else if (why->job && why->job->culprits.count > 0 &&
+             !job_blames(why->job, why->rank->id.number) && !why->rank->end_ns)
+        buffer_format(out, _("awaits rank %d%s"), why->job->culprits.items[0],
+                      why->job->culprits.count > 1 ? "+" : "");
     else if (why->finding.seconds > 0 && why->finding.root_cause != CAUSE_UNKNOWN)
         buffer_text(out, cause_name(why->finding.root_cause));
     else

@@ -67,7 +67,7 @@ static void pictures_finish(struct pictures *pictures, const struct explained *e
         board_text(&out, &pictures->board);
     }
     check_text(&out);
-    report_html(&out, explained, &pictures->timeline, &(struct flames){0});
+    report_html(&out, explained, explained, &pictures->timeline, &(struct flames){0});
     buffer_free(&out);
     board_free(&pictures->board);
     timeline_free(&pictures->timeline);
@@ -95,7 +95,7 @@ static void explain(const struct recording_files *files, struct pictures *pictur
     engine_free(engine);
     replay_finish(feed, &explained.skipped_lines, &explained.explanation.wholeness, &error);
     trace_finish(&trace, &out, &explained);
-    explain_json(&out, &explained, 1, NULL);
+    explain_json(&out, &explained, NULL, 0);
     explain_text(&out, &explained, 10);
     check_text(&out);
     if (pictures)

@@ -73,10 +73,20 @@ void job_settle_parties(struct job *job)
     ARRAY_SORT(&job->culprits, compare_numbers);
 }
 
+static bool is_among(const number_list *numbers, int number)
+{
+    return numbers->count > 0 &&
+           bsearch(&number, numbers->items, numbers->count, sizeof number, compare_numbers);
+}
+
 bool job_blames(const struct job *job, int number)
 {
-    return job->culprits.count > 0 && bsearch(&number, job->culprits.items, job->culprits.count,
-                                              sizeof number, compare_numbers);
+    return is_among(&job->culprits, number);
+}
+
+bool party_has(const struct party *party, int number)
+{
+    return is_among(&party->ranks, number);
 }
 
 static int compare_to_rank(const void *number, const void *rank)

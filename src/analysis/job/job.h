@@ -78,6 +78,7 @@ void job_settle_parties(struct job *job);
 const struct rank *job_rank(const struct job *job, int number);
 
 bool job_blames(const struct job *job, int number);
+bool party_has(const struct party *party, int number);
 
 const char *trouble_name(enum trouble trouble);
 const char *plight_name(enum plight plight);

@@ -12,12 +12,34 @@
 /* Ranks start and end apart, and that makes no straggler. */
 static const int64_t edge_ns = NS_PER_S / 2;
 
-static void clear_standings(struct job *job)
+/* What a hang has given the ranks, which is set aside while the time before it is judged. */
+struct standing_aside {
+    enum standing standing;
+    double lag_s, caused_s, waited_s;
+};
+
+typedef ARRAY(struct standing_aside) standing_list;
+
+static void set_standings_aside(struct job *job, standing_list *aside)
 {
     ARRAY_EACH (rank, &job->ranks) {
+        (void)ARRAY_ADD(aside, (struct standing_aside){rank->standing, rank->lag_s, rank->caused_s,
+                                                       rank->waited_s});
         rank->standing = STANDING_CLEAR;
         rank->lag_s = rank->caused_s = rank->waited_s = 0;
     }
+}
+
+static void restore_standings(struct job *job, standing_list *aside)
+{
+    for (size_t i = 0; i < aside->count; i++) {
+        struct rank *rank = &job->ranks.items[i];
+        rank->standing = aside->items[i].standing;
+        rank->lag_s += aside->items[i].lag_s;
+        rank->caused_s = aside->items[i].caused_s;
+        rank->waited_s += aside->items[i].waited_s;
+    }
+    ARRAY_FREE(aside);
 }
 
 /* Only the time before a hang or a death can show who was slow. */
@@ -107,6 +129,7 @@ static bool has_hang_of(const struct explanation *explanation, const struct job 
 static void judge(struct explanation *explanation, struct job *job)
 {
     struct books books;
+    standing_list aside = {0};
     bool is_current = is_recent(job) && !is_superseded(job, &explanation->jobs);
     bool has_hang = has_hang_of(explanation, job);
     job_align(job);
@@ -130,13 +153,13 @@ static void judge(struct explanation *explanation, struct job *job)
             explanation->hang = hang;
             explanation->status = STATUS_HUNG;
         }
-        job_label_episodes(job, explanation);
-        clear_standings(job);
+        set_standings_aside(job, &aside);
     } else if (job->trouble == TROUBLE_DEATH && is_current &&
                !ending_is_clean(explanation->ending)) {
         explanation->status = MAX(explanation->status, STATUS_FAILED);
     }
     charge_stragglers(&books, explanation);
+    restore_standings(job, &aside);
     job_settle_parties(job);
     find_bad_host(job);
     if (job->trouble || job->launcher || job->bond == BOND_SEEN) {

@@ -3,7 +3,6 @@
 #include <limits.h>
 
 #include "analysis/ramp.h"
-#include "base/clock.h"
 #include "base/text.h"
 
 enum {
@@ -12,9 +11,6 @@ enum {
     EAGER_TICKS = 32, /* after which new ranks are looked for only now and then */
     SEARCH_TICKS = 4,
 };
-
-/* torchrun gives the other ranks half a minute to end. */
-static const int64_t recent_ns = 40 * NS_PER_S;
 
 /* A thread has a look at its waits about this often, and one at its stack no less often. */
 static const double look_s = 0.125, longest_sample_s = 0.06;
@@ -31,10 +27,9 @@ static bool forget_oldest(struct roster *roster, int64_t now_ns)
     struct track *oldest = roster->tracks.items;
     ARRAY_EACH (track, &roster->tracks)
         oldest = track->rank.last_ns < oldest->rank.last_ns ? track : oldest;
-    if (!oldest->rank.end_ns &&
-        (!oldest->rank.last_ns || now_ns - oldest->rank.last_ns < recent_ns))
+    if (!oldest->rank.end_ns && (!oldest->rank.last_ns || track_is_recent(oldest, now_ns)))
         return false;
-    rank_free(&oldest->rank);
+    track_free(oldest);
     memmove(oldest, &roster->tracks.items[--roster->tracks.count], sizeof *oldest);
     idmap_clear(&roster->track_by_pid);
     for (size_t i = 0; i < roster->tracks.count; i++)
@@ -300,20 +295,22 @@ static void identify(struct rank *rank, const struct program *program, const str
     }
 }
 
-rank_list roster_peek(const struct roster *roster, const struct program *program, int64_t end_ns)
+rank_list roster_peek(const struct roster *roster, const struct program *program, int64_t end_ns,
+                      bool only_lately)
 {
     rank_list ranks = {0};
     ARRAY_EACH (track, &roster->tracks) {
         int depth;
         const struct member *root = root_of(program, track->rank.who.pid, &depth);
         struct brood brood = brood_of(roster, program, track, root);
-        if (brood.is_outdone ||
+        bool is_recent = track_is_recent(track, end_ns);
+        if (brood.is_outdone || (only_lately && !is_recent) ||
             (!root && !claim_of(track) && !track->is_in_own_code && !track->is_whole) ||
             !ARRAY_RESERVE(&ranks, ranks.count + 1))
             continue;
-        struct rank rank = track_peek(track);
+        struct rank rank = track_peek(track, only_lately);
         rank.bond = track->has_peer_threads || track->has_met ? BOND_SEEN : BOND_NONE;
-        rank.is_recent = end_ns - MAX(rank.last_ns, rank.end_ns) < recent_ns;
+        rank.is_recent = is_recent;
         rank.sample_s =
             roster->reads > 0
                 ? MIN(ratio(rank.watched_s * (double)roster->tracks.count, roster->reads),
@@ -332,7 +329,7 @@ rank_list roster_peek(const struct roster *roster, const struct program *program
 void roster_free(struct roster *roster)
 {
     ARRAY_EACH (track, &roster->tracks)
-        rank_free(&track->rank);
+        track_free(track);
     ARRAY_FREE(&roster->tracks);
     idmap_free(&roster->track_by_pid);
     place_cache_free(&roster->places);

@@ -19,7 +19,8 @@ void roster_take(struct roster *roster, const struct program *program, const str
                  const struct run_info *info, const struct tick *tick);
 
 /* As if the run ended now. They are not yet in jobs, and are the caller's. */
-rank_list roster_peek(const struct roster *roster, const struct program *program, int64_t end_ns);
+rank_list roster_peek(const struct roster *roster, const struct program *program, int64_t end_ns,
+                      bool only_lately);
 
 /* It is then empty again. */
 void roster_free(struct roster *roster);

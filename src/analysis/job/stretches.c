@@ -58,3 +58,15 @@ void stretches_keep(struct stretches *stretches, int64_t from_ns, int64_t until_
             stretches->list.items[i] = (struct stretch){0};
     }
 }
+
+void stretches_forget(struct stretches *stretches, int64_t kept_ns)
+{
+    size_t kept = stretches->length_ns ? (size_t)(kept_ns / stretches->length_ns) + 1 : 0;
+    if (stretches->list.count <= kept)
+        return;
+    size_t dropped = stretches->list.count - kept;
+    memmove(stretches->list.items, stretches->list.items + dropped,
+            kept * sizeof *stretches->list.items);
+    stretches->list.count = kept;
+    stretches->first += (int64_t)dropped;
+}

@@ -24,6 +24,9 @@ struct stretches {
 void stretches_add(struct stretches *stretches, int64_t middle_ns, int64_t interval_ns,
                    struct stretch tick);
 
+/* Keeps only the last of them, which cover that much time. */
+void stretches_forget(struct stretches *stretches, int64_t kept_ns);
+
 /* Until they are at least that long. */
 void stretches_widen(struct stretches *stretches, int64_t length_ns);
 

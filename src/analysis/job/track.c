@@ -25,11 +25,18 @@ static const double least_cpu = 0.01;
 /* A second: a thread that moves more is getting somewhere. It counts as that for a while after. */
 static const double moving_bytes = BYTES_PER_MIB / 2, astir_lasts_s = 1.5;
 
+/* torchrun gives the other ranks half a minute to end. */
+static const int64_t recent_ns = 40 * NS_PER_S;
+
+/* What a live view goes by. */
+static const double lately_s = 15;
+
 /* How a thread spent one tick, in shares of it. */
 struct conduct {
     double stances[STANCE_COLLECTIVE + 1];
     struct place place; /* at which it spent most */
     double place_share;
+    double awaited;    /* by nearly all the others */
     bool has_moved_on; /* from one of the user's functions to another */
 };
 
@@ -63,9 +70,7 @@ static struct conduct conduct_by_stacks(struct track *track, struct place_cache 
         const struct site *site = sites_get(sites, place.site);
         double share = row->ms / all_ms;
         add_haunt(&track->rank, &place, share * seconds);
-        if (track->has_begun && place.stance != STANCE_SETTING_UP &&
-            track->stay.seconds < shortest_stay_s)
-            track->rank.awaited_s += row->late_ms / all_ms * seconds;
+        conduct.awaited += row->late_ms / all_ms;
         track->has_met |= place.stance >= STANCE_POINT_TO_POINT &&
                           (place.stance == STANCE_COLLECTIVE || track->has_peer_threads);
         track->is_in_own_code |= site && site->line->author == AUTHOR_USER;
@@ -187,10 +192,19 @@ static void add_stretch(struct track *track, const struct conduct *conduct,
         return;
     double named_s = MAX(seconds * (stances[STANCE_COLLECTIVE] + stances[STANCE_POINT_TO_POINT]),
                          gpu ? gpu->trace.seconds[TRACED_COLLECTIVE] : 0);
-    stretches_add(
-        &track->rank.stretches, sample->end_ns / 2 + sample_start_ns(sample) / 2, interval_ns,
-        (struct stretch){(float)seconds, (float)named_s, (float)(seconds * stances[STANCE_BLOCKED]),
-                         (float)(seconds * own_load), (float)(seconds * own_load * throttled)});
+    struct stretch stretch = {(float)seconds, (float)named_s,
+                              (float)(seconds * stances[STANCE_BLOCKED]),
+                              (float)(seconds * own_load), (float)(seconds * own_load * throttled)};
+    int64_t middle_ns = sample->end_ns / 2 + sample_start_ns(sample) / 2;
+    double awaited_s = track->stay.seconds < shortest_stay_s ? conduct->awaited * seconds : 0;
+    track->rank.awaited_s += awaited_s;
+    track->lately_awaited_s += awaited_s - track->lately_awaited_s * MIN(seconds / lately_s, 1);
+    stretches_add(&track->rank.stretches, middle_ns, interval_ns, stretch);
+    if (middle_ns - track->lately.first * track->lately.length_ns >
+        (int64_t)(4 * lately_s * NS_PER_S))
+        track->lately.list.count = 0;
+    stretches_add(&track->lately, middle_ns, interval_ns, stretch);
+    stretches_forget(&track->lately, (int64_t)(lately_s * NS_PER_S));
 }
 
 static void note_faults(struct rank *rank, const struct sample *sample)
@@ -235,12 +249,26 @@ void track_add(struct track *track, struct place_cache *places, const struct pro
     add_stretch(track, &conduct, program, sample, interval_ns);
 }
 
-struct rank track_peek(const struct track *track)
+bool track_is_recent(const struct track *track, int64_t now_ns)
 {
-    struct rank rank = rank_copy(&track->rank);
+    return now_ns - MAX(track->rank.last_ns, track->rank.end_ns) < recent_ns;
+}
+
+struct rank track_peek(const struct track *track, bool only_lately)
+{
+    struct rank rank = track->rank;
+    rank.stretches = only_lately ? track->lately : rank.stretches;
+    rank.awaited_s = only_lately ? track->lately_awaited_s : rank.awaited_s;
+    rank = rank_copy(&rank);
     bool goes_on = rank.stay.end_ns == rank.last_ns;
     if (!goes_on && (!rank.end_ns || ending_is_clean(rank.ending)))
         rank.stay = (struct stay){0};
     rank.is_astir = rank.stay.seconds <= 0 && track->astir_s > 0;
     return rank;
+}
+
+void track_free(struct track *track)
+{
+    rank_free(&track->rank);
+    ARRAY_FREE(&track->lately.list);
 }

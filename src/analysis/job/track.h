@@ -19,9 +19,11 @@ struct track {
     bool is_whole; /* it stands for a recording that shows no rank */
     bool has_peer_threads, has_met, is_in_own_code, has_begun;
     double gpu_mib, best_clock;
-    struct stay stay; /* the present one */
-    double resumed_s; /* since its last long one */
-    double astir_s;   /* that are left until it no longer counts as that */
+    struct stay stay;        /* the present one */
+    double resumed_s;        /* since its last long one */
+    double astir_s;          /* that are left until it no longer counts as that */
+    struct stretches lately; /* which stay short, however long it runs */
+    double lately_awaited_s;
     struct glimpse glimpse;
 };
 
@@ -29,5 +31,9 @@ struct track {
 void track_add(struct track *track, struct place_cache *places, const struct program *program,
                const struct sample *sample, int64_t interval_ns);
 
+bool track_is_recent(const struct track *track, int64_t now_ns);
+
 /* As if the run ended now, for the caller to free. */
-struct rank track_peek(const struct track *track);
+struct rank track_peek(const struct track *track, bool only_lately);
+
+void track_free(struct track *track);

@@ -301,6 +301,7 @@ static void forget_run(struct board *board)
 {
     free_gpus(board);
     board->progress = (struct why){0};
+    board->jobs_judged_ns = 0;
     engine_free(board->engine);
     board->engine = engine_new(
         (struct explain_options){.gpus = board->wanted_gpus, .episode_limit = EPISODES_KEPT});
@@ -328,11 +329,13 @@ void board_add(struct board *board, const struct run_info *info, const struct ti
     take_threads(board, tick);
     take_processes(board, tick);
     add_followed(board);
-    board->jobs.are_timed = info->has_table[TABLE_JOBS];
-    driver_job_lines_update(&board->jobs, tick);
+    board->driver_jobs.are_timed = info->has_table[TABLE_JOBS];
+    driver_job_lines_update(&board->driver_jobs, tick);
     if (info->signals)
         probe_lines_update(&board->probes, info->signals, tick);
 }
+
+static const int64_t jobs_period_ns = NS_PER_S;
 
 static void judge(const struct board *board, struct why *why, int index, struct point *history)
 {
@@ -344,12 +347,48 @@ static void judge(const struct board *board, struct why *why, int index, struct 
     mark_stall(board, history, why->state == WHY_STALLED ? &why->finding : &why->last_stall);
 }
 
+static void judge_rank(struct board *board, const struct job *job, const struct rank *rank)
+{
+    struct board_gpu *gpu = rank->has_own_gpu ? find_gpu(board, rank->gpu) : NULL;
+    bool is_news = job->trouble > TROUBLE_STRAGGLERS ||
+                   (job->trouble && (job->waited_share >= LOSING_SHARE || job->has_stalled));
+    /* Where no launcher numbered the ranks, the process tree has. */
+    ARRAY_EACH (row, &board->processes)
+        row->rank = row->pid == rank->who.pid && !is_present(row->rank) ? measured(rank->id.number)
+                                                                        : row->rank;
+    if (!gpu || !is_news || gpu->why.job || (rank->end_ns && gpu->why.state != WHY_VACANT))
+        return;
+    gpu->why.job = job;
+    gpu->why.rank = rank;
+    if (job->trouble >= TROUBLE_HANG && !rank->end_ns) {
+        gpu->why.is_hung = true;
+        gpu->why.state = WHY_STALLED;
+    } else if (gpu->why.state == WHY_BUSY) {
+        gpu->why.state = WHY_UNDERUSED;
+    }
+}
+
+static void judge_jobs(struct board *board)
+{
+    if (llabs(board_time_ns(board) - board->jobs_judged_ns) >= jobs_period_ns) {
+        explanation_free(&board->of_jobs);
+        board->of_jobs = engine_explain_jobs(board->engine);
+        board->jobs_judged_ns = board_time_ns(board);
+        if (board->is_public)
+            explanation_forget_targets(&board->of_jobs);
+    }
+    ARRAY_EACH (job, &board->of_jobs.jobs)
+        ARRAY_EACH (rank, &job->ranks)
+            judge_rank(board, job, rank);
+}
+
 void board_judge(struct board *board)
 {
     ARRAY_EACH (gpu, &board->gpus)
         judge(board, &(*gpu)->why, (*gpu)->row.index, (*gpu)->history);
     if (board->gpus.count == 0)
         judge(board, &board->progress, STAND_IN, board->host_history);
+    judge_jobs(board);
 }
 
 /* Each kind of news has a whole number, and within it the worse or the newer is higher. */
@@ -358,7 +397,9 @@ static double urgency_of(const struct board *board, const struct board_gpu *gpu)
     const struct why *why = &gpu->why;
     enum presence status = presence_named(gpu->row.status);
     if (status == ABSENT_LOST || status == ABSENT_STALE)
-        return 7;
+        return 8;
+    if (why->job)
+        return (why->is_hung ? 7 : 5.5) + job_blames(why->job, why->rank->id.number) / 4.0;
     if (why->state == WHY_STALLED)
         return 6 + (1 - why->util.number / 101) / 2;
     if (why->state == WHY_UNDERUSED && why->is_job && !cause_is_by_design(why->finding.root_cause))
@@ -380,9 +421,10 @@ const struct why *board_worst(const struct board *board)
 void board_free(struct board *board)
 {
     free_gpus(board);
+    explanation_free(&board->of_jobs);
     engine_free(board->engine);
     probe_lines_free(&board->probes);
-    ARRAY_FREE(&board->jobs.lines);
+    ARRAY_FREE(&board->driver_jobs.lines);
     ARRAY_FREE(&board->notices);
     ARRAY_FREE(&board->gpus);
     ARRAY_FREE(&board->sensors);

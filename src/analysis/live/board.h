@@ -77,8 +77,10 @@ struct board {
     struct point host_history[HISTORY_TICKS]; /* its load is the CPU's */
     ARRAY(struct board_disk) disks;
     struct probe_lines probes;
-    struct driver_job_lines jobs;
-    struct why progress; /* where there is no GPU */
+    struct driver_job_lines driver_jobs;
+    struct why progress;        /* where there is no GPU */
+    struct explanation of_jobs; /* of ranks, as they have been lately */
+    int64_t jobs_judged_ns;
     struct engine *engine;
 };
 

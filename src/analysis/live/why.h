@@ -20,6 +20,10 @@ struct why {
     double lost_share;         /* of the same */
     struct finding finding;    /* with no seconds unless it is under-used or stalled */
     struct finding last_stall; /* with no seconds unless there was one lately */
+
+    /* These are the board's, and NULL unless its rank's job is in trouble. */
+    const struct job *job;
+    const struct rank *rank;
 };
 
 const char *why_state_name(enum why_state state);

@@ -56,7 +56,8 @@ static bool convert(struct study *study, struct result_file *file, struct error 
     }
     if (is_written) {
         struct flames flames = read_flames(study);
-        report_html(&page, &study->explained, &timeline, &flames);
+        report_html(&page, study->whole ? study->whole : &study->explained, &study->explained,
+                    &timeline, &flames);
         free_flames(&flames);
         is_written = result_file_append(file, &page, error);
     }

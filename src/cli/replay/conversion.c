@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/translate.h"
+#include "cli/replay/job_study.h"
 #include "cli/system/console.h"
 
 static struct settings {
@@ -63,9 +64,12 @@ void conversion_declare(struct option_list *options)
 bool conversion_run(const struct invocation *invocation, const char *ending, converter *convert,
                     struct error *error)
 {
+    struct job_study job = {.options = settings.study};
     struct study study = {.options = settings.study, .wants_all_series = true};
-    bool is_written = study_open(&study, invocation->words.items[0], error) &&
+    bool is_written = job_study_choose(&job, &invocation->words, error) &&
+                      job_study_open_lead(&job, &study, error) &&
                       write_file(&study, ending, convert, error);
     study_close(&study);
+    job_study_close(&job);
     return is_written;
 }

@@ -146,6 +146,25 @@ bool job_study_run(struct job_study *job, struct error *error)
     return is_read;
 }
 
+bool job_study_open_lead(struct job_study *job, struct study *study, struct error *error)
+{
+    struct recording_files files;
+    bool is_of_many = job->chosen.count > 1;
+    if (is_of_many && !job_study_run(job, error))
+        return false;
+    const struct chosen *lead =
+        &job->chosen.items[MAX(explanation_culprits_recording(&job->whole.explanation), 0)];
+    if (!catalogue_locate(&lead->found, &files, error))
+        return false;
+    if (is_of_many) {
+        error_set(error, "the run has %zu recordings, and the details are of this one: %s",
+                  job->chosen.count, files.prefix);
+        console_notice(error);
+    }
+    study->whole = is_of_many ? &job->whole : NULL;
+    return study_open_files(study, &files, lead->appended_run, error);
+}
+
 bool job_study_dumps(struct job_study *job, const word_list *names, bool *are_dumps,
                      struct error *error)
 {

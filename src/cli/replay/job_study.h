@@ -25,7 +25,11 @@ bool job_study_choose(struct job_study *job, const word_list *names, struct erro
 /* They are read one after the other, so that a thousand take little more memory than one. */
 bool job_study_run(struct job_study *job, struct error *error);
 
-/* The same for flight-recorder dumps. False, with `*are_dumps` false too, if the names are of none.
+/* For what shows one recording in detail: opens the culprit's, or else the first, and says so. */
+bool job_study_open_lead(struct job_study *job, struct study *study, struct error *error);
+
+/* In place of choosing and running, for flight-recorder dumps. False, with `*are_dumps` false too,
+ * if the names are of none.
  */
 bool job_study_dumps(struct job_study *job, const word_list *names, bool *are_dumps,
                      struct error *error);

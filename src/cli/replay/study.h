@@ -44,6 +44,7 @@ struct study {
     int appended_run;
     struct feed *feed;
     struct explained explained;
+    const struct explained *whole; /* the job, where this is one of its recordings; or NULL */
 };
 
 /* Of several ranks it takes the first, and says so. */

@@ -202,7 +202,7 @@ static void append_probes(struct buffer *out, const struct board *board)
 static void append_jobs(struct buffer *out, const struct board *board)
 {
     json_begin_array(out, "jobs");
-    ARRAY_EACH (line, &board->jobs.lines) {
+    ARRAY_EACH (line, &board->driver_jobs.lines) {
         struct driver_job_row sum = line->sum;
         sum.state = line->is_of_calls ? DRIVER_JOB_ROW_CALL : DRIVER_JOB_ROW_DONE;
         json_begin_object(out, NULL);
@@ -251,7 +251,7 @@ static void append_board(struct buffer *out, const struct board *board, bool is_
     } else {
         append_host(out, board);
         append_probes(out, board);
-        if (board->jobs.are_timed)
+        if (board->driver_jobs.are_timed)
             append_jobs(out, board);
     }
     json_begin_array(out, "notices");

@@ -48,8 +48,8 @@ static void add_line(struct panel *panel, const struct driver_job_line *line, do
 void panel_of_jobs(struct panel *panel, const struct board *board)
 {
     panel_start(panel, _("Jobs in the driver"));
-    ARRAY_EACH (line, &board->jobs.lines)
-        add_line(panel, line, board->jobs.seconds);
-    if (board->jobs.are_timed && board->jobs.lines.count == 0)
+    ARRAY_EACH (line, &board->driver_jobs.lines)
+        add_line(panel, line, board->driver_jobs.seconds);
+    if (board->driver_jobs.are_timed && board->driver_jobs.lines.count == 0)
         panel_add(panel, "", "", KIND_INTERVAL, "%s", _("none at present"))->tone = TONE_ABSENT;
 }

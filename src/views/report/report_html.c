@@ -8,6 +8,7 @@
 #include "views/advice.h"
 #include "views/code_words.h"
 #include "views/figures.h"
+#include "views/job_words.h"
 #include "views/notes.h"
 #include "views/report/report_charts.h"
 #include "views/report/report_stacks.h"
@@ -15,6 +16,7 @@
 #include "views/web_assets.h"
 
 enum {
+    RANKS_LISTED = 16,
     EPISODES_OPEN = 3,
     TALLIES_LISTED = 300,
 };
@@ -73,6 +75,50 @@ static void append_losses(struct page *page, const struct explanation *explanati
         html_markup(page, "</tr>");
     }
     html_markup(page, "</table>\n");
+}
+
+static void append_rank(struct page *page, const struct explanation *explanation,
+                        const struct job *job, const struct rank *rank)
+{
+    const char *host = explanation_host(explanation, rank->recording);
+    html_markup(page, job_blames(job, rank->id.number) ? "<tr class=\"culprit\">" : "<tr>");
+    buffer_format(page->out, "<td>%d</td>", rank->id.number);
+    html_element(page, "td", host ? host : "-");
+    buffer_format(page->out, rank->gpu >= 0 ? "<td>%d</td>" : "<td>-</td>", rank->gpu);
+    buffer_format(page->out, rank->who.pid ? "<td>%d</td>" : "<td>-</td>", rank->who.pid);
+    for (int i = 0; i < 2; i++) {
+        words_seconds(&page->words, i ? rank->waited_s : rank->lag_s);
+        html_words(page, "td");
+    }
+    ARRAY_EACH (party, &job->parties)
+        if (party_has(party, rank->id.number))
+            words_plight(&page->words, party, false);
+    html_words(page, "td class=\"loss\"");
+    html_markup(page, "</tr>\n");
+}
+
+/* The culprits come first, and only so many of the others after them. */
+static void append_ranks(struct page *page, const struct explanation *explanation,
+                         const struct job *job)
+{
+    const char *headings[] = {"rank", _("host"), "GPU", "PID", _("late by"), _("waited"), ""};
+    size_t listed = 0;
+    buffer_format(&page->words, _("A job of %d ranks"), job->size);
+    html_words(page, "h2");
+    html_markup(page, "<div class=\"scrolls\"><table class=\"ranks\"><tr>");
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        html_element(page, "th", headings[i]);
+    html_markup(page, "</tr>\n");
+    for (int is_culprit = 1; is_culprit >= 0; is_culprit--)
+        ARRAY_EACH (rank, &job->ranks)
+            if (job_blames(job, rank->id.number) == is_culprit && listed++ < RANKS_LISTED)
+                append_rank(page, explanation, job, rank);
+    html_markup(page, "</table></div>\n");
+    if (listed > RANKS_LISTED) {
+        buffer_format(&page->words, _("and %zu more, which explain --json lists"),
+                      listed - RANKS_LISTED);
+        html_words(page, "p class=\"note\"");
+    }
 }
 
 static void append_stack(struct page *page, const struct stack *stack)
@@ -299,14 +345,22 @@ bool report_has_charts(void)
     return web_uPlot_iife_min_js[0] != '\0';
 }
 
-void report_html(struct buffer *out, const struct explained *explained,
-                 const struct timeline *timeline, const struct flames *flames)
+void report_html(struct buffer *out, const struct explained *whole,
+                 const struct explained *explained, const struct timeline *timeline,
+                 const struct flames *flames)
 {
     struct page page = {.out = out};
     append_head(&page, explained);
     html_markup(&page, "<body><main>\n");
-    append_verdict(&page, explained);
-    append_losses(&page, &explained->explanation);
+    append_verdict(&page, whole);
+    append_losses(&page, &whole->explanation);
+    ARRAY_EACH (job, &whole->explanation.jobs)
+        append_ranks(&page, &whole->explanation, job);
+    if (whole != explained) {
+        buffer_format(&page.words, _("From here on, the page is of one recording: %s"),
+                      path_last_part(explained->name));
+        html_words(&page, "h2");
+    }
     html_markup(&page, "<section id=\"charts\" hidden>");
     buffer_text(&page.words, _("Time is from the start. Stalls are shaded. Drag to zoom, and "
                                "double-click to see it all."));

@@ -16,6 +16,7 @@ struct flames {
     struct stack_window *windows;
 };
 
-void report_html(struct buffer *out, const struct explained *explained,
-                 const struct timeline *timeline, const struct flames *flames);
+void report_html(struct buffer *out, const struct explained *whole,
+                 const struct explained *explained, const struct timeline *timeline,
+                 const struct flames *flames);
 bool report_has_charts(void);

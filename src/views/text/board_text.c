@@ -50,6 +50,8 @@ static void append_processes(struct buffer *out, const struct board *board)
         terminal_padded(out, row->user[0] ? row->user : "-", 8);
         buffer_char(out, ' ');
         terminal_text(out, row->name[0] ? row->name : _("(unresolved)"));
+        if (is_present(row->rank))
+            buffer_format(out, _(", rank %d"), (int)row->rank.number);
         buffer_char(out, '\n');
     }
 }

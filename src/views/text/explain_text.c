@@ -116,7 +116,7 @@ static void append_uses(struct buffer *out, const struct explanation *explanatio
         put_field(out, gpu->index == STAND_IN ? _("program") : label, &words);
     }
     if (picks.count < explanation->gpus.count)
-        buffer_format(&words, _("and %zu more, which --json lists"),
+        buffer_format(&words, _("and %zu more, which explain --json lists"),
                       explanation->gpus.count - picks.count);
     put_field(out, "", &words);
     ARRAY_FREE(&picks);

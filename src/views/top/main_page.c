@@ -249,7 +249,7 @@ void draw_main_page(struct area area, const struct top_state *state, const struc
         (struct band){LOWEST_CHART, MAX(area.height / 4, LOWEST_CHART), HIGHEST_CHART, 0};
     page.bands[HOST_LINE] = (struct band){1, 1, 1, 0};
     /* Of a fixed height, or the page would jump as jobs come and go. */
-    page.bands[JOBS] = (struct band){3, 6, board->jobs.are_timed ? 6 : 0, 0};
+    page.bands[JOBS] = (struct band){3, 6, board->driver_jobs.are_timed ? 6 : 0, 0};
     page.bands[PROBES] = (struct band){3, 8, probe_count ? probe_count + 1 : 0, 0};
 
     if (gpu)

@@ -79,6 +79,7 @@ enum process_column {
     PID,
     USER,
     CARD,
+    RANK,
     TYPE,
     LOAD,
     VRAM,
@@ -117,6 +118,7 @@ static void draw_process_row(struct area row, const struct column *column,
     column_number(
         &row, column++, style,
         process->gpu_index < 0 ? absent(ABSENT_UNSUPPORTED) : measured(process->gpu_index), "");
+    column_number(&row, column++, style, process->rank, "");
     column_text(&row, column++, style, process->type ? process->type : "-");
     column_number(&row, column++, style, process->util_pct, "%");
     column_number(&row, column++, style, process->vram_mib, " MiB");
@@ -135,10 +137,11 @@ void draw_process_table(struct area area, const struct top_state *state, const s
 {
     static const int sorted_columns[ORDER_COUNT] = {VRAM, LOAD, CPU, PID, NAME};
     bool has_gtt = false, has_engines = false, has_containers = false, has_users = false;
-    bool has_lines = false;
+    bool has_lines = false, has_ranks = false;
     int longest_name = 12;
     ARRAY_EACH (row, listing) {
         has_lines |= engine_site(board->engine, (*row)->pid) != NULL;
+        has_ranks |= is_present((*row)->rank);
         has_gtt |= is_present((*row)->gtt_mib);
         has_engines |= is_present((*row)->util_pct);
         has_containers |= (*row)->container[0] != '\0';
@@ -149,6 +152,7 @@ void draw_process_table(struct area area, const struct top_state *state, const s
         [PID] = {"PID", 7, 0, 10, false},
         [USER] = {_("USER"), 8 * has_users, 0, 4, true},
         [CARD] = {"GPU", 3 * (board->gpus.count > 1), 0, 7, false},
+        [RANK] = {"RANK", 4 * has_ranks, 0, 7, false},
         [TYPE] = {_("TYPE"), 4, 0, 3, false},
         [LOAD] = {_("BUSY"), 5, 0, 8, false},
         [VRAM] = {"VRAM", 10, 0, 9, false},

@@ -259,8 +259,10 @@ def check_books(document):
     for part in account, *account["gpus"]:
         assert abs(sum(part["uses"].values()) - part["seconds"]) < 0.001
     for use in LOST:
-        booked = sum(loss["seconds"] for loss in losses if loss["use"] == use)
-        assert abs(booked - account["uses"][use]) < 0.0001 * (len(losses) + 1)
+        waits = [loss["waited"] or {"seconds": 0, "uses": {use: 0}} for loss in losses]
+        booked = sum((loss["seconds"] - waited["seconds"]) * (loss["use"] == use) + waited["uses"][use]
+                     for loss, waited in zip(losses, waits))
+        assert abs(booked - account["uses"][use]) < 0.0002 * (len(losses) + 1)
     assert [loss["seconds"] for loss in losses] == sorted((loss["seconds"] for loss in losses), reverse=True)
     if "ranks" not in document:
         assert all(gpu["seconds"] > document["duration_s"] - 0.001 for gpu in account["gpus"])
