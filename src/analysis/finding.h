@@ -43,8 +43,9 @@ enum detail {
     DETAIL_NO_REASON,
     DETAIL_XID,
     DETAIL_SLOWER_GPU, /* than the other ranks', for no reason that shows */
-    DETAIL_CROWDED,    /* by other programs */
-    DETAIL_AFFINITY,   /* these two are often known for only a part of a loss */
+    DETAIL_PIPELINE,
+    DETAIL_CROWDED,  /* by other programs */
+    DETAIL_AFFINITY, /* these two are often known for only a part of a loss */
     DETAIL_OVERSUBSCRIBED,
     DETAIL_COUNT,
 };

@@ -92,6 +92,9 @@ static const char *const by_detail[DETAIL_COUNT] = {
     [DETAIL_SLOWER_GPU] =
         N_("Give every rank a like share of the work, such as by sequence length. If they have it, "
            "swap that GPU with another, to see whether the lag goes with it."),
+    [DETAIL_PIPELINE] =
+        N_("The stages of a pipeline wait for the one that has most to do. Move layers away from "
+           "the busiest GPU, or use more and smaller micro-batches."),
     [DETAIL_CROWDED] =
         N_("Stop what else holds the VRAM, or move one of the programs to another GPU."),
     [DETAIL_AFFINITY] = N_("Widen the CPU affinity, which taskset, a launcher or OMP_PROC_BIND may "

@@ -148,7 +148,9 @@ void words_code(struct buffer *out, const struct finding *finding)
         buffer_text(out, _(", called by "));
         words_frame(out, &caller->line->frame);
     }
-    if (routine && !(routine == ROUTINE_GPU_WAIT && finding->chain->kind == WAIT_GPU))
+    if (routine &&
+        !(routine == ROUTINE_COLLECTIVE && finding->root_cause == CAUSE_COMMUNICATION_BOUND) &&
+        !(routine == ROUTINE_GPU_WAIT && finding->chain->kind == WAIT_GPU))
         buffer_format(out, ", %s", translate(routines[routine].doing));
     if (own && own != site) {
         buffer_text(out, _("; it waited in "));

@@ -122,6 +122,8 @@ static void append_stand(struct buffer *out, const struct party *party, bool is_
         buffer_text(out, is_plural ? _("wait") : _("waits"));
     if (culprits > 0)
         buffer_text(out, culprits == 1 ? _(" for it") : _(" for them"));
+    else if (place->kind == WAIT_GPU)
+        buffer_text(out, _(" for the GPU"));
     if (*place->function || *place->collective) {
         buffer_text(out, _(" in "));
         append_place(out, party);

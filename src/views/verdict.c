@@ -22,7 +22,7 @@ static const double least_speedup = 1.015;
 void words_share(struct buffer *out, const struct explanation *explanation, double gpu_seconds)
 {
     double percent = 100 * explanation_share(explanation, gpu_seconds);
-    buffer_format(out, "%.*f%%", percent > 0 && percent < 0.95 ? 1 + (percent < 0.095) : 0,
+    buffer_format(out, "%.*f%%", percent >= 0.005 && percent < 0.95 ? 1 + (percent < 0.095) : 0,
                   percent);
 }
 

@@ -122,7 +122,8 @@ static void append_threads(struct buffer *out, const struct finding *finding)
     if (site_routine(waiter) == ROUTINE_DATA_LOADER)
         doing = N_("waiting for its DataLoader");
     else if (first->cause == CAUSE_COMMUNICATION_BOUND && finding->basis != BASIS_TRACED)
-        doing = N_("waiting for the other ranks");
+        doing = finding->detail == DETAIL_PIPELINE ? N_("waiting for another stage")
+                                                   : N_("waiting for the other ranks");
     else if (first->cause == CAUSE_CPU_BOUND && code_profile_site(&finding->code))
         doing = N_("computing");
     else if (first->kind == WAIT_FUTEX && first->cause == CAUSE_LOCK_WAIT)

@@ -61,7 +61,7 @@ static void weigh_by_trace(struct sightings *sightings)
 /* While PyTorch's backward thread runs, the main thread's wait for it stands for what it does. */
 static void fold_backward(const struct scene *scene, struct sightings *sightings, int pid)
 {
-    double runnable = 0, gpu_wait_s = 0;
+    double runnable = 0, gpu_wait_s = 0, asleep_s = 0;
     struct sighting *wait = NULL;
     ARRAY_EACH (thread, &scene->threads) {
         if (thread->sums->role != THREAD_BACKWARD || thread->sums->who.pid != pid)
@@ -71,18 +71,20 @@ static void fold_backward(const struct scene *scene, struct sightings *sightings
             const struct site *site = time->tid == thread->sums->who.tid
                                           ? sites_get(scene->program->sites, time->site)
                                           : NULL;
-            gpu_wait_s += site && routine_between(site->example, NULL) == ROUTINE_GPU_WAIT
-                              ? time->seconds
-                              : 0;
+            if (!site || routine_between(site->example, NULL) != ROUTINE_GPU_WAIT)
+                continue;
+            gpu_wait_s += time->seconds;
+            asleep_s += time->kind == WAIT_RUNNING ? 0 : time->seconds;
         }
     }
+    double asleep = ratio(asleep_s, sightings->seconds);
     ARRAY_EACH (sighting, &sightings->list)
-        if (sighting->kind == WAIT_FUTEX && sighting->share <= 2 * runnable &&
+        if (sighting->kind == WAIT_FUTEX && sighting->share <= 2 * (runnable + asleep) &&
             (!wait || sighting->share > wait->share))
             wait = sighting;
     if (!wait)
         return;
-    wait->kind = WAIT_RUNNING;
+    wait->kind = runnable >= asleep ? WAIT_RUNNING : wait->kind;
     wait->has_waiting_deputy = 2 * gpu_wait_s >= wait->share * sightings->seconds;
 }
 

@@ -232,6 +232,27 @@ static struct loss *add_row(struct books *books, struct finding finding,
     return ARRAY_ADD(rows, row) ? &rows->items[rows->count - 1] : NULL;
 }
 
+/* The other ranks are a better reference than its own past, for a loss that that left without a
+ * line. */
+static void locate_by_peers(struct books *books, size_t i)
+{
+    const struct rank *rank = &books->job->ranks.items[i];
+    struct finding by_peers = rank_lag_finding(books->job, rank, books->explanation->sites);
+    if (!code_profile_site(&by_peers.code))
+        return;
+    ARRAY_EACH (position, &books->of_rank[i].rows) {
+        struct loss *row = row_at(books, *position);
+        const struct site *site = code_profile_site(&row->finding.code);
+        bool is_vague =
+            row->finding.root_cause == CAUSE_UNKNOWN || row->finding.root_cause == CAUSE_LOCK_WAIT;
+        if (!loss_counts(row) || row->finding.use != USE_IDLE || !is_vague ||
+            loss_gpu_count(row) > 1 || (site && site_routine(site) != ROUTINE_GPU_WAIT))
+            continue;
+        finding_take_cause(&row->finding, &by_peers);
+        *row = (struct loss){row->finding, .gpus = row->gpus, .steady_s = row->finding.lost_s};
+    }
+}
+
 static void charge_culprit(struct books *books, const struct usual *usual, size_t i,
                            const double waited_s[USE_COUNT], double share, int waiters,
                            bool is_hang)
@@ -239,6 +260,8 @@ static void charge_culprit(struct books *books, const struct usual *usual, size_
     const struct rank *rank = &books->job->ranks.items[i];
     const struct rank_book *book = &books->of_rank[i];
     double most_s = 0, all_s = 0;
+    if (!is_hang && rank->has_own_gpu)
+        locate_by_peers(books, i);
     ARRAY_EACH (position, &book->rows)
         most_s = MAX(most_s, excess_of(usual, row_at(books, *position), rank, is_hang));
     ARRAY_EACH (position, &book->rows) {
@@ -255,9 +278,11 @@ static void charge_culprit(struct books *books, const struct usual *usual, size_
         return;
     }
     const struct sites *sites = books->explanation->sites;
-    struct loss *row = add_row(
-        books, is_hang ? rank_hang_finding(rank, sites) : rank_lag_finding(books->job, rank, sites),
-        waited_s);
+    struct loss *row = add_row(books,
+                               is_hang             ? rank_hang_finding(rank, sites)
+                               : rank->has_own_gpu ? rank_slower_gpu_finding(rank)
+                                                   : rank_lag_finding(books->job, rank, sites),
+                               waited_s);
     if (!row)
         return;
     give(row, waited_s, share, waiters, is_hang);

@@ -166,6 +166,10 @@ void job_find_death(struct job *job, struct ending command)
     ARRAY_EACH (rank, &job->ranks)
         has_failed |=
             rank->end_ns && manner_of(rank) != MANNER_CLEAN && manner_of(rank) != MANNER_UNKNOWN;
+    /* Of programs that were only started together, one may fail while the others go on. */
+    ARRAY_EACH (rank, &job->ranks)
+        has_failed &=
+            job->bond == BOND_SEEN || job->launcher || (rank->end_ns && was_unclean(rank));
     if (!first || !has_failed)
         return;
     first = earliest && left_too_soon(job, earliest, first) ? earliest : first;

@@ -27,9 +27,15 @@ static int compare_origins(const void *left, const void *right)
     int order = strcmp(a->id.job, b->id.job);
     order = order ? order : COMPARE(a->recording, b->recording);
     order = order ? order : COMPARE(a->parent, b->parent);
-    order = order || !a->id.launcher ? order : COMPARE(a->first_ns, b->first_ns);
-    order = order || a->id.launcher ? order : COMPARE(a->gpu, b->gpu);
+    order = order ? order : COMPARE(a->first_ns, b->first_ns);
     return order ? order : COMPARE(a->who.pid, b->who.pid);
+}
+
+/* Without variables, ranks are numbered as their GPUs are, or else as they were started. */
+static int compare_seats(const void *left, const void *right)
+{
+    const struct rank *a = left, *b = right;
+    return a->gpu != b->gpu ? COMPARE(a->gpu, b->gpu) : COMPARE(a->who.pid, b->who.pid);
 }
 
 static bool are_of_one_batch(const struct rank *a, const struct rank *b)
@@ -38,15 +44,18 @@ static bool are_of_one_batch(const struct rank *a, const struct rank *b)
            a->parent == b->parent;
 }
 
-/* A launcher that starts its ranks again gives out the same numbers. */
+/* A launcher that starts its ranks again gives out the same numbers, once the first have ended. */
 static size_t batch_length(const struct rank *first, const struct rank *end)
 {
     struct idmap numbers = {0};
     const struct rank *rank = first;
-    for (; rank < end && are_of_one_batch(first, rank) &&
-           !(rank->id.launcher && idmap_has(&numbers, (uint64_t)rank->id.number));
-         rank++)
+    for (int64_t end_ns = INT64_MAX; rank < end && are_of_one_batch(first, rank); rank++) {
+        if (rank->id.launcher ? idmap_has(&numbers, (uint64_t)rank->id.number)
+                              : rank->first_ns >= end_ns)
+            break;
         idmap_put(&numbers, (uint64_t)rank->id.number, 0);
+        end_ns = rank->end_ns ? MIN(end_ns, rank->end_ns) : end_ns;
+    }
     idmap_free(&numbers);
     return (size_t)(rank - first);
 }
@@ -88,7 +97,8 @@ static void seat_batch(struct grouping *grouping, struct rank *batch, size_t cou
 {
     uint64_t key = batch->id.launcher ? text_hash(TEXT_HASH_SEED, batch->id.job)
                    : are_side_by_side ? 0
-                                      : (uint64_t)batch->parent;
+                                      : grouping->jobs.count + 1;
+    array_sort(batch, count, sizeof *batch, compare_seats);
     size_t chosen = choose_job(grouping, key, batch, count);
     struct job *job = chosen == IDMAP_NONE ? NULL : &grouping->jobs.items[chosen];
     for (struct rank *rank = batch; rank < batch + count; rank++) {

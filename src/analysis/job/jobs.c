@@ -126,6 +126,25 @@ static bool has_hang_of(const struct explanation *explanation, const struct job 
     return false;
 }
 
+/* Without a GPU or progress, the account goes by one thread, which may be the launcher's. */
+static void withdraw_stand_ins_hang(struct explanation *explanation)
+{
+    ARRAY_EACH (gpu, &explanation->gpus) {
+        if (gpu->index != STAND_IN || gpu->uses[USE_WORKING] > 0)
+            continue;
+        gpu->uses[USE_UNMEASURED] += gpu->uses[USE_IDLE];
+        gpu->uses[USE_IDLE] = 0;
+        gpu->is_in_play = false;
+        ARRAY_EACH (loss, &explanation->losses)
+            loss->finding.lost_s =
+                loss->finding.recording == gpu->recording && !loss->gpus ? 0 : loss->finding.lost_s;
+    }
+    explanation->episodes.count = explanation->episode_count = 0;
+    explanation->hang = (struct finding){0};
+    explanation->status = ending_is_bad(explanation->ending) ? STATUS_FAILED : STATUS_UNKNOWN;
+    explanation->doubt = DOUBT_NOTHING_MEASURED;
+}
+
 static void judge(struct explanation *explanation, struct job *job)
 {
     struct books books;
@@ -133,11 +152,16 @@ static void judge(struct explanation *explanation, struct job *job)
     bool is_current = is_recent(job) && !is_superseded(job, &explanation->jobs);
     bool has_hang = has_hang_of(explanation, job);
     job_align(job);
+    enum standstill standstill = job_find_standstill(job, explanation->ending);
+    if (has_hang && standstill != STANDSTILL_HANG && !explanation->has_gpu &&
+        !explanation->has_progress && (standstill == STANDSTILL_PASSING || job_keeps_moving(job))) {
+        withdraw_stand_ins_hang(explanation);
+        has_hang = false;
+    }
     if (!books_open(&books, explanation, job)) {
         books_close(&books);
         return;
     }
-    enum standstill standstill = job_find_standstill(job, has_hang, explanation->ending);
     if (standstill == STANDSTILL_PASSING && has_hang) {
         explanation->status =
             ending_is_bad(explanation->ending) ? STATUS_FAILED : STATUS_LOSING_TIME;

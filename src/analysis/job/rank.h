@@ -25,6 +25,7 @@ struct stay {
     struct place place;
     int64_t start_ns, end_ns;
     double seconds, busy_s;
+    double wakes; /* of its thread, after the first tick */
 };
 
 struct rank {

@@ -31,8 +31,9 @@ enum waiting finding_waits_for_ranks(const struct finding *finding, const struct
                                                                                  : WAITING_PERHAPS;
     bool is_blocked =
         root == CAUSE_LOCK_WAIT || root == CAUSE_NETWORK_WAIT || root == CAUSE_PEER_WAIT;
-    return last && !site_routine(site) && (is_blocked || root == CAUSE_UNKNOWN) ? WAITING_PERHAPS
-                                                                                : WAITING_NOT;
+    bool is_plain = !site_routine(site) || site_routine(site) == ROUTINE_GPU_WAIT;
+    return last && is_plain && (is_blocked || root == CAUSE_UNKNOWN) ? WAITING_PERHAPS
+                                                                     : WAITING_NOT;
 }
 
 uint64_t finding_kind(const struct finding *finding)
@@ -93,34 +94,49 @@ struct finding rank_hang_finding(const struct rank *rank, const struct sites *si
     return finding;
 }
 
+/* Its seconds are those that the rank has there above the others. */
+static struct haunt haunt_of_lag(const struct job *job, const struct rank *rank)
+{
+    const struct rank *peers[PEER_LIMIT];
+    struct haunt best = {0};
+    size_t count = 0;
+    double best_score = 0;
+    ARRAY_EACH (peer, &job->ranks)
+        if (peer->standing != STANDING_CULPRIT && count < PEER_LIMIT)
+            peers[count++] = peer;
+    ARRAY_EACH (haunt, &rank->haunts) {
+        double place_s = rank_place_s(rank, haunt->place.key), excess_s = place_s;
+        for (size_t i = 0; i < count; i++)
+            excess_s -= rank_place_s(peers[i], haunt->place.key) / (double)count;
+        /* Where all take turns, it is most likely the place that has as much time as the lag. */
+        double score =
+            (count > 0 ? excess_s : ratio(MIN(place_s, rank->lag_s), MAX(place_s, rank->lag_s))) *
+            ratio(haunt->seconds, place_s);
+        if (score > best_score && haunt->place.stance != STANCE_SETTING_UP &&
+            !place_waits_for_ranks(&haunt->place)) {
+            best = (struct haunt){haunt->place, excess_s};
+            best_score = score;
+        }
+    }
+    return best;
+}
+
 struct finding rank_lag_finding(const struct job *job, const struct rank *rank,
                                 const struct sites *sites)
 {
-    const struct haunt *best = NULL;
-    double most_s = 0;
-    ARRAY_EACH (haunt, &rank->haunts) {
-        double peers = 0, usual_s = 0;
-        for (size_t i = 0; i < job->ranks.count && peers < PEER_LIMIT; i++) {
-            const struct rank *peer = &job->ranks.items[i];
-            peers += peer->standing != STANDING_CULPRIT;
-            usual_s +=
-                peer->standing != STANDING_CULPRIT ? rank_place_s(peer, haunt->place.key) : 0;
-        }
-        double place_s = rank_place_s(rank, haunt->place.key);
-        /* Where all take turns, it is most likely the place that has as much time as the lag. */
-        double excess_s = (peers > 0 ? place_s - usual_s / peers
-                                     : MIN(place_s, rank->lag_s) / MAX(place_s, rank->lag_s)) *
-                          ratio(haunt->seconds, place_s);
-        if (excess_s > most_s && haunt->place.stance != STANCE_SETTING_UP &&
-            !place_waits_for_ranks(&haunt->place)) {
-            best = haunt;
-            most_s = excess_s;
-        }
-    }
-    /* Its GPU lost no time, so the time went to that GPU's work. */
-    struct finding finding =
-        finding_at(rank, best && !rank->has_own_gpu ? &best->place : &(struct place){0}, sites);
-    finding.detail = rank->has_own_gpu ? DETAIL_SLOWER_GPU : DETAIL_NONE;
-    finding.basis = rank->has_own_gpu || job->takes_turns ? BASIS_INFERRED : BASIS_SAMPLED;
+    struct haunt haunt = haunt_of_lag(job, rank);
+    struct finding finding = finding_at(rank, &haunt.place, sites);
+    finding.basis = job->takes_turns ? BASIS_INFERRED : BASIS_SAMPLED;
+    if (rank->has_own_gpu && (2 * haunt.seconds < rank->lag_s ||
+                              site_routine(sites_get(sites, haunt.place.site)) == ROUTINE_GPU_WAIT))
+        return rank_slower_gpu_finding(rank);
+    return finding;
+}
+
+struct finding rank_slower_gpu_finding(const struct rank *rank)
+{
+    struct finding finding = finding_at(rank, &(struct place){0}, NULL);
+    finding.detail = DETAIL_SLOWER_GPU;
+    finding.basis = BASIS_INFERRED;
     return finding;
 }

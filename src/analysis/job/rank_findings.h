@@ -21,3 +21,6 @@ struct finding rank_hang_finding(const struct rank *rank, const struct sites *si
 /* By where it spent more time than the others. */
 struct finding rank_lag_finding(const struct job *job, const struct rank *rank,
                                 const struct sites *sites);
+
+/* For a rank that is late although its GPU lost no time. */
+struct finding rank_slower_gpu_finding(const struct rank *rank);

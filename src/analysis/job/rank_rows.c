@@ -9,7 +9,6 @@ enum {
 struct claim {
     uint64_t kind;
     size_t row, rank;
-    double lost_s;
 };
 
 static int compare_claims(const void *left, const void *right)
@@ -22,56 +21,68 @@ static int compare_claims(const void *left, const void *right)
 
 static void merge(struct loss *row, struct loss *more)
 {
-    int gpu_count = loss_gpu_count(row) + loss_gpu_count(more);
     double reach_s =
         MAX(row->reach_s, row->finding.lost_s) + MAX(more->reach_s, more->finding.lost_s);
     more->largest_part_s = 0;
     loss_merge(row, more);
     for (enum use use = 0; use < USE_COUNT; use++)
         row->waited_s[use] += more->waited_s[use];
-    row->gpu_count = gpu_count;
     row->reach_s = reach_s;
     *more = (struct loss){0};
 }
 
-static void label(struct books *books, const struct claim *claims, size_t count, size_t position)
+/* Makes one row of those that are claimed. */
+static void unite(struct books *books, const struct claim *claims, size_t count)
 {
     number_list *pool = &books->explanation->row_ranks;
-    struct loss *row = &books->explanation->losses.items[position];
+    struct loss *rows = books->explanation->losses.items, *row = &rows[claims->row];
     const struct rank *ranks = books->job->ranks.items;
-    row->ranks =
-        (struct rank_span){pool->count, 0, books->job->ranks.count, ranks[claims->rank].host};
+    struct rank_span span = {pool->count, 0, books->job->ranks.count, ranks[claims->rank].host};
+    int gpu_count = 0;
+    for (size_t i = 0; i < count; i++)
+        row = rows[claims[i].row].finding.lost_s > row->finding.lost_s ? &rows[claims[i].row] : row;
     for (size_t i = 0; i < count; i++) {
         const struct rank *rank = &ranks[claims[i].rank];
-        if ((i == 0 || claims[i].rank != claims[i - 1].rank) && ARRAY_ADD(pool, rank->id.number))
-            row->ranks.count++;
-        row->ranks.host = rank->host == row->ranks.host ? rank->host : -1;
+        if (&rows[claims[i].row] != row && rows[claims[i].row].finding.lost_s > 0)
+            merge(row, &rows[claims[i].row]);
+        if ((i > 0 && claims[i].rank == claims[i - 1].rank) || !ARRAY_ADD(pool, rank->id.number))
+            continue;
+        span.count++;
+        span.host = rank->host == span.host ? span.host : -1;
+        gpu_count += rank->has_own_gpu;
     }
+    row->ranks = span;
+    row->gpu_count = MAX(gpu_count, __builtin_popcountll(row->gpus));
 }
 
 static void label_kind(struct books *books, const struct claim *claims, size_t count)
 {
-    struct loss *rows = books->explanation->losses.items;
-    const struct claim *largest = claims;
+    const struct loss *first = &books->explanation->losses.items[claims->row];
     size_t ranks = 0;
-    for (size_t i = 0; i < count; i++) {
-        largest = claims[i].lost_s > largest->lost_s ? &claims[i] : largest;
+    for (size_t i = 0; i < count; i++)
         ranks += i == 0 || claims[i].rank != claims[i - 1].rank;
+    bool is_common = ranks > CULPRITS_APART || loss_gpu_count(first) > 1 ||
+                     (ranks == books->job->ranks.count && first->waiters == 0);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && (is_common || claims[end].rank == claims[start].rank))
+            end++;
+        unite(books, &claims[start], end - start);
     }
-    bool is_common = ranks > CULPRITS_APART ||
-                     (ranks == books->job->ranks.count && rows[largest->row].waiters == 0);
-    for (size_t i = 0; i < count; i++) {
-        struct loss *row = &rows[claims[i].row];
-        size_t sharers = 1;
-        while (i + sharers < count && claims[i + sharers].row == claims[i].row)
-            sharers++;
-        if (is_common && claims[i].row != largest->row && row->finding.lost_s > 0)
-            merge(&rows[largest->row], row);
-        else if (!is_common && row->ranks.count == 0)
-            label(books, &claims[i], sharers, claims[i].row);
-    }
-    if (is_common)
-        label(books, claims, count, largest->row);
+}
+
+/* Alone, a GPU's account takes a wait in a collective for one on a lock or on the network. */
+static void name_wait(struct finding *finding, const struct job *job, const struct rank *rank)
+{
+    if (job->bond != BOND_SEEN || finding->chain_length == 0 || finding->basis == BASIS_TRACED ||
+        finding->use == USE_STUCK || finding_waits_for_ranks(finding, rank) != WAITING_SURELY)
+        return;
+    if (finding->chain_length > 1)
+        code_profile_set(&finding->code, finding->code.sites,
+                         &(struct code_share){finding->code.waiter, 1, 1}, 1);
+    finding->chain_length = 1;
+    finding->target = (struct wait_target){0};
+    finding_end_with(finding, CAUSE_COMMUNICATION_BOUND);
+    finding->detail = job->is_pipeline ? DETAIL_PIPELINE : DETAIL_NONE;
 }
 
 void books_label_rows(struct books *books)
@@ -80,15 +91,17 @@ void books_label_rows(struct books *books)
     for (size_t i = 0; i < books->job->ranks.count; i++) {
         const struct rank *rank = &books->job->ranks.items[i];
         ARRAY_EACH (position, &books->of_rank[i].rows) {
-            const struct loss *row = &books->explanation->losses.items[*position];
+            struct loss *row = &books->explanation->losses.items[*position];
+            if (row->waiters == 0)
+                name_wait(&row->finding, books->job, rank);
             bool is_its =
                 rank->has_own_gpu || books->of_rank[i].weight >= 1 ||
                 (row->finding.chain_length > 0 && row->finding.chain->who.pid == rank->who.pid) ||
                 row->finding.culprit.pid == rank->who.pid;
             if (is_its && row->finding.lost_s > 0)
-                (void)ARRAY_ADD(&claims,
-                                (struct claim){finding_kind(&row->finding) + (row->waiters > 0),
-                                               *position, i, row->finding.lost_s});
+                (void)ARRAY_ADD(
+                    &claims,
+                    (struct claim){finding_kind(&row->finding) + (row->waiters > 0), *position, i});
         }
     }
     ARRAY_SORT(&claims, compare_claims);
@@ -114,6 +127,8 @@ void job_label_episodes(const struct job *job, struct explanation *explanation)
         bool is_its =
             rank && episode->start_ns <= rank->last_ns && episode->end_ns >= rank->first_ns;
         episode->rank_plus_one = is_its ? rank->id.number + 1 : episode->rank_plus_one;
+        if (is_its && rank->standing != STANDING_CULPRIT)
+            name_wait(episode, job, rank);
         if (is_its && job->culprits.count > 0 && rank->standing == STANDING_VICTIM &&
             rank->lag_s <= 0 &&
             finding_waits_for_ranks(episode, rank) >=

@@ -11,6 +11,9 @@
 /* A GPU whose load is at least this, with no sign of work, is in a kernel that waits. */
 static const double waiting_load = 0.9;
 
+/* A second. A signal or a timeout wakes a thread now and then. */
+static const double stray_wakes = 0.4;
+
 enum {
     UNSEEN_LIMIT = 1 << 17,
     TIED_LIMIT = 64, /* so many ranks are asked to break a tie */
@@ -74,26 +77,45 @@ static bool has_stood_long(const struct rank *rank)
                           rank->end_ns ? INFINITY : rank->watched_s);
 }
 
-/* A GPU's account cannot tell a rank that spins in a collective from one that works, nor has every
- * rank a GPU. */
+/* Every step wakes every rank, so one that has slept through its stay shows that there was none. */
+static bool is_motionless(const struct rank *rank)
+{
+    return has_stood_long(rank) && rank->stay.place.kind > WAIT_QUEUED &&
+           rank->stay.wakes <= stray_wakes * rank->stay.seconds;
+}
+
+/*
+ * A GPU's account cannot tell a rank that spins in a collective from one that works, nor has every
+ * rank a GPU. A rank that polls looks like one that waits for most of each step, unless all stand
+ * still.
+ */
 static bool shows_hang(const struct census *census)
 {
     const struct job *job = census->job;
-    size_t standing = 0;
-    bool has_long_wait = false;
+    size_t standing = 0, motionless = 0, polling = 0, blocked = 0;
     for (size_t i = 0; i < job->ranks.count; i++) {
         const struct rank *rank = &job->ranks.items[i];
         enum posture posture = census->postures.items[i];
-        if (rank->hang.seconds > 0 || (posture == POSTURE_NAMED && has_stood_long(rank)))
+        enum wait_kind kind = rank->stay.place.kind;
+        if (rank->hang.seconds > 0 || (posture == POSTURE_NAMED && is_motionless(rank)))
             return true;
-        standing += has_stood_long(rank) || posture == POSTURE_ENDED;
-        has_long_wait |=
-            has_stood_long(rank) &&
-            (posture == POSTURE_BLOCKED ||
-             (posture == POSTURE_ON_GPU && census->counts[POSTURE_ON_GPU] < job->ranks.count));
+        standing += has_stood_long(rank) || rank->end_ns;
+        motionless += is_motionless(rank) || posture == POSTURE_ENDED;
+        polling += has_stood_long(rank) && posture == POSTURE_NAMED &&
+                   (kind == WAIT_RUNNING || cause_of_wait(kind) == CAUSE_SLEEPING);
+        blocked += has_stood_long(rank) && (posture >= POSTURE_BLOCKED || is_motionless(rank)) &&
+                   (posture != POSTURE_ON_GPU || census->counts[POSTURE_ON_GPU] < job->ranks.count);
     }
-    return has_long_wait && standing == job->ranks.count &&
+    return standing == job->ranks.count && (polling > 0 || (motionless > 0 && blocked > 0)) &&
            (job->launcher || job->bond == BOND_SEEN);
+}
+
+bool job_keeps_moving(const struct job *job)
+{
+    ARRAY_EACH (rank, &job->ranks)
+        if (is_motionless(rank) || rank->is_serving)
+            return false;
+    return true;
 }
 
 /* The place that most ranks of those postures share. */
@@ -270,6 +292,8 @@ static void join_parties(struct census *census, struct ruling ruling, bool blame
             party.plight = PLIGHT_AT_WORK;
         } else {
             party.place = place_of(rank);
+            party.place.kind =
+                posture == POSTURE_ON_GPU && party.place.site ? WAIT_GPU : party.place.kind;
             party.is_culprit |= posture == POSTURE_AT_WORK ||
                                 (ruling.goes_by_place && party.place.key != ruling.key);
         }
@@ -284,7 +308,7 @@ static void join_parties(struct census *census, struct ruling ruling, bool blame
     }
 }
 
-static enum standstill judge(struct census *census, bool is_hung)
+static enum standstill judge(struct census *census)
 {
     struct job *job = census->job;
     const size_t *counts = census->counts;
@@ -297,8 +321,7 @@ static enum standstill judge(struct census *census, bool is_hung)
             return STANDSTILL_NONE;
         was_given_up |= rank->end_ns && !ending_is_clean(rank->ending);
     }
-    if (waiting + suspects == 0 ||
-        (!shows_hang(census) && !(is_hung && !job->ranks.items->has_own_gpu)))
+    if (waiting + suspects == 0 || !shows_hang(census))
         return STANDSTILL_NONE;
     bool waits_for_workers = counts[POSTURE_AT_WORK] > 0 && suspects == 0;
     if (waits_for_workers && !was_given_up)
@@ -318,7 +341,7 @@ static enum standstill judge(struct census *census, bool is_hung)
     return STANDSTILL_HANG;
 }
 
-enum standstill job_find_standstill(struct job *job, bool is_hung, struct ending command)
+enum standstill job_find_standstill(struct job *job, struct ending command)
 {
     struct census census = {job, .first_ended = job_first_to_end(job)};
     if (ending_is_clean(command) || !ARRAY_RESERVE(&census.postures, job->ranks.count))
@@ -328,7 +351,7 @@ enum standstill job_find_standstill(struct job *job, bool is_hung, struct ending
         census.postures.items[census.postures.count++] = posture;
         census.counts[posture]++;
     }
-    enum standstill standstill = judge(&census, is_hung);
+    enum standstill standstill = judge(&census);
     ARRAY_FREE(&census.postures);
     return standstill;
 }

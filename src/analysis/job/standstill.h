@@ -9,6 +9,9 @@ enum standstill {
     STANDSTILL_HANG, /* then the job has its trouble and its parties, and each rank its standing */
 };
 
-/* `is_hung` is what the GPUs' accounts say, and `command` how the program that started the job
+/* `command` is how the program that started the job
  * ended. */
-enum standstill job_find_standstill(struct job *job, bool is_hung, struct ending command);
+enum standstill job_find_standstill(struct job *job, struct ending command);
+
+/* Whether each of its ranks has shown some life, up to its end. */
+bool job_keeps_moving(const struct job *job);

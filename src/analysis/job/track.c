@@ -154,10 +154,15 @@ static void follow_stay(struct track *track, const struct conduct *conduct,
         *stay = (struct stay){0};
     if (is_still) {
         *stay = (struct stay){
-            conduct->place, stay->seconds > 0 ? stay->start_ns : sample_start_ns(sample),
-            sample->end_ns, stay->seconds + sample->seconds,
+            conduct->place,
+            stay->seconds > 0 ? stay->start_ns : sample_start_ns(sample),
+            sample->end_ns,
+            stay->seconds + sample->seconds,
             stay->busy_s +
-                (track->glimpse.gpu ? track->glimpse.gpu->load.number * sample->seconds : 0)};
+                (track->glimpse.gpu ? track->glimpse.gpu->load.number * sample->seconds : 0),
+            stay->wakes + (stay->seconds > 0 && track->glimpse.thread
+                               ? track->glimpse.thread->usage[USAGE_WAKES]
+                               : 0)};
     }
     /* A job that is ended after a hang stirs, and may then wait a little somewhere else. */
     track->resumed_s += astir || (!is_still && conduct->has_moved_on) ? sample->seconds : 0;

@@ -54,7 +54,8 @@ static enum meeting meeting_of_frame(const struct stack *level, bool is_innermos
         return text_has_any(name, rendezvous) ? MEETING_RENDEZVOUS
                : text_has_any(name, collectives) || text_has_any(name, own_collectives)
                    ? MEETING_COLLECTIVE
-               : text_starts_with(name, "recv") || text_starts_with(name, "send")
+               : text_starts_with(name, "recv") || text_starts_with(name, "receive") ||
+                       text_starts_with(name, "send")
                    ? MEETING_POINT_TO_POINT
                    : MEETING_NONE;
     }
