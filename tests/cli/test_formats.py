@@ -270,7 +270,7 @@ def test_no_field_of_a_freeze_is_lost(gpuwhy, sample, folder, tmp_path):
 # These take more to bring about, so their own tests call assert_fields_kept().
 HELD_ELSEWHERE = {"gpu_unused", "gpu_not_ready", "gpu_too_old", "gpu_stale", "gpu_notice", "process_denied",
                   "peer", "cpu_rival", "jobs_lost", "clock_skew", "clocksource", "command_exit", "limit",
-                  "scope_time", "wait_target", "process_start", "process_exit", "no_stacks"}
+                  "scope_time", "wait_target", "process_start", "process_exit", "no_stacks", "rank"}
 
 
 def test_no_field_of_another_event_is_lost(gpuwhy, nvml, sysfs, procfs):

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from support.machine import put
 from support.programs import BUILD, GPUWHY, IS_SANITIZED, START_NS, wait_for
 from support.stories import Story, frozen_game
 from test_engines import engine, scrape  # noqa: F401
@@ -147,7 +148,11 @@ def test_rows_with_one_time(capped, story, words):
 def test_recordings_together(capped, story):
     answer = json.loads(capped("explain", "--json", *story.copies(1024), mib=768).out)
     assert len(answer["ranks"]) == 1024
-    assert "at most 1024" in capped("explain", *story.copies(1025), code=2).err
+    folder = story.prefix.with_name("many")
+    for rank in range(16385):
+        put(folder / f"{rank}-events.ndjson",
+            json.dumps({"type": "header", "time_ns": 1, "rank": rank, "launch": "a"}) + "\n")
+    assert "more than 16384 ranks" in capped("explain", folder, code=2).err
 
 
 def test_more_series_than_are_kept(capped, story):

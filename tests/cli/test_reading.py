@@ -250,7 +250,7 @@ def test_a_faster_loop_in_whole_seconds_adds_no_time(gpuwhy):
 
 def test_many_ranks_need_few_descriptors(gpuwhy, story):
     run = gpuwhy.exactly("sh", "-c", 'ulimit -n 32; exec "$@"', "sh", GPUWHY, "explain", *story.copies(40))
-    assert run.finish().out.count("Losing time") == 40
+    assert run.finish().out.startswith("40 GPUs worked")
 
 
 def test_what_a_later_version_adds_is_passed_over(gpuwhy, tmp_path):

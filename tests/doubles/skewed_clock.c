@@ -1,4 +1,7 @@
-/* Preloaded, it puts the clocks of the core SKEWED_CORE ahead by SKEW_MS, as a faulty TSC does. */
+/*
+ * Preloaded, it puts the clocks of the core SKEWED_CORE ahead by SKEW_MS, as a faulty TSC does; and
+ * the time of day by WALL_SKEW_S, as on a host without NTP.
+ */
 #include <sched.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -22,5 +25,6 @@ int clock_gettime(clockid_t clock, struct timespec *time)
                      number_in("SKEW_MS") * INT64_C(1000000);
         *time = (struct timespec){ns / 1000000000, ns % 1000000000};
     }
+    time->tv_sec += clock == CLOCK_REALTIME ? number_in("WALL_SKEW_S") : 0;
     return result;
 }

@@ -9,28 +9,30 @@ enum {
 };
 
 /* A later guess must fit this much better, since any fits where nothing happens. */
-static const double clearly_better = 1.25, least_fit = 0.1;
+static const double clearly_better = 1.25, least_fit = 0.3;
 
-/* How far each stretch is from the rank's usual, whether it waits then or is waited for. */
+/* How much changes around each stretch, whether the rank then waits or is waited for. */
 typedef ARRAY(float) unrest;
+
+static double change_of(struct stretch a, struct stretch b)
+{
+    if (a.seconds <= 0 || b.seconds <= 0)
+        return 0;
+    return fabs((double)(a.named_s + a.blocked_s) / a.seconds -
+                (double)(b.named_s + b.blocked_s) / b.seconds) +
+           fabs((double)a.busy_s / a.seconds - (double)b.busy_s / b.seconds);
+}
 
 static unrest unrest_of(const struct stretches *stretches)
 {
     unrest series = {0};
-    double seconds = 0, waits_s = 0, busy_s = 0, mean = 0;
-    ARRAY_EACH (stretch, &stretches->list) {
-        seconds += stretch->seconds;
-        waits_s += stretch->named_s + stretch->blocked_s;
-        busy_s += stretch->busy_s;
-    }
-    ARRAY_EACH (stretch, &stretches->list) {
-        double away = stretch->seconds <= 0
-                          ? 0
-                          : fabs((stretch->named_s + stretch->blocked_s) / stretch->seconds -
-                                 waits_s / seconds) +
-                                fabs(stretch->busy_s / stretch->seconds - busy_s / seconds);
-        mean += away / (double)stretches->list.count;
-        (void)ARRAY_ADD(&series, (float)away);
+    double mean = 0;
+    for (int64_t at = stretches->first; at < stretches->first + (int64_t)stretches->list.count;
+         at++) {
+        /* Across two, since two hosts' stretches need not begin together. */
+        double change = change_of(stretches_at(stretches, at - 1), stretches_at(stretches, at + 1));
+        mean += change * change / (double)stretches->list.count;
+        (void)ARRAY_ADD(&series, (float)(change * change));
     }
     ARRAY_EACH (away, &series)
         *away -= (float)mean;
@@ -65,7 +67,8 @@ static int64_t shift_of(const struct stretches *first, const unrest *a,
         for (size_t i = 0; i < COUNT_OF(guesses); i++) {
             int64_t position = guesses[i] + (step % 2 ? 1 : -1) * (int64_t)((step + 1) / 2);
             double fit = fit_at(a, &b, position);
-            if (fit > (isinf(best_fit) ? best_fit : clearly_better * best_fit + least_fit)) {
+            if (fit > (isinf(best_fit) ? best_fit
+                                       : MAX(clearly_better * best_fit, best_fit + least_fit))) {
                 best = position;
                 best_fit = fit;
             }

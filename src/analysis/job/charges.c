@@ -105,7 +105,8 @@ static double busy_waiting_s(const struct books *books, const struct rank *rank,
     if (!rank->has_own_gpu)
         return rank->waited_s;
     return is_hang ? rank->stay.busy_s
-                   : MAX((busy - least_busy) * span_s, rank->waited_s - (1 - busy) * span_s);
+                   : MAX((busy - least_busy) * span_s,
+                         rank->waited_s - MAX((1 - busy) * span_s - rank->lag_s, 0));
 }
 
 static void take_from_victim(struct books *books, size_t i, bool is_hang, double least_busy,

@@ -100,7 +100,8 @@ static bool shows_hang(const struct census *census)
         if (rank->hang.seconds > 0 || (posture == POSTURE_NAMED && is_motionless(rank)))
             return true;
         standing += has_stood_long(rank) || rank->end_ns;
-        motionless += is_motionless(rank) || posture == POSTURE_ENDED;
+        motionless += is_motionless(rank) || posture == POSTURE_ENDED ||
+                      (rank->has_own_gpu && rank->stay.busy_s <= 0);
         polling += has_stood_long(rank) && posture == POSTURE_NAMED &&
                    (kind == WAIT_RUNNING || cause_of_wait(kind) == CAUSE_SLEEPING);
         blocked += has_stood_long(rank) && (posture >= POSTURE_BLOCKED || is_motionless(rank)) &&
