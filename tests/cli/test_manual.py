@@ -37,7 +37,7 @@ COMMANDS_NOT_RUN = {
     r"^cmake ": "test_scope_cmake.py builds and installs the client",
     r"^pip install": "test_python.py installs the package",
     r"^(xcode-select|brew) ": "it needs a Mac",
-    r"^(docker|kubectl) ": "it needs a cluster",
+    r"^(docker|kubectl|srun|pdsh) ": "it needs a cluster",
     r"sudo (make|install|cp|systemctl) ": "it changes the machine",
     r"^(scp|ssh) ": "it needs another machine; test_gpu_kit.py runs a copy of the kit",
     r"%command%": "it needs Steam",

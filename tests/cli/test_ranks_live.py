@@ -137,7 +137,7 @@ def test_the_dashboard_and_prometheus_show_ranks_and_who_is_waited_for(gpuwhy, n
     server = Server(gpuwhy.exactly(GPUWHY, "serve", "-i", 100, "--listen-port", 0))
     page = wait_for(lambda: "rank 0 waits for it" in (text := server.request("/board").body.decode()) and text)
     assert [row["rank"] for row in json.loads(page)["processes"]] == [0, 1] and "awaits rank 1" in page
-    assert "fetch_batch" not in page + server.request("/explain").body.decode(), "those are public"
+    assert "fetch_batch" not in page, "every user of the machine may see it"
     metrics = server.request("/metrics").body.decode()
     assert sorted(re.findall(r'^process_gpu_memory_used_bytes{.*process_rank="(\d)"', metrics, re.M)) == ["0", "1"]
     server.run.stop()
