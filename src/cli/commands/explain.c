@@ -54,12 +54,11 @@ const struct command explain_command = {
     .name = "explain",
     .summary = N_("say where the GPU time of a recording went, and why"),
     .synopsis = N_("[RECORDING]... [OPTION]..."),
-    .description =
-        N_("Gives a status, the share of the GPU time that worked, and the cause of each loss.\n"
-           "RECORDING is a name that -o gave, any one of its files, or a folder; without it,\n"
-           "the newest is taken. Several are taken as the ranks of one job, and the rank that\n"
-           "hung, lagged or died is named. So it is from a folder of PyTorch's flight-recorder "
-           "dumps."),
+    .description = N_(
+        "Gives a status, the share of the GPU time that worked, and the cause of each loss.\n"
+        "RECORDING is a name that -o gave, any one of its files, or a folder; without it,\n"
+        "the newest is taken. Several are taken as the ranks of one job, and the rank that\n"
+        "hung, lagged or died is named. A folder of PyTorch's flight-recorder dumps is read too."),
     .examples = "gpuwhy explain\n"
                 "gpuwhy explain train.csv --progress steps --json\n"
                 "gpuwhy explain rank0 rank1 rank2",

@@ -110,20 +110,24 @@ static const char *parse(struct json_reader *reader, const char *line)
 
 bool json_reader_advance(struct json_reader *reader, struct error *error)
 {
+    int64_t ns;
     for (;;) {
         json_object_put(reader->object);
         reader->object = NULL;
+        reader->is_scanned = false;
         const char *line = line_reader_next(&reader->lines);
         if (!line)
             return line_reader_check(&reader->lines, error);
         if (!line[strspn(line, " \t")] || (reader->wants && !reader->wants(line, reader->context)))
             continue;
-        const char *damage = parse(reader, line);
+        ns = reader->scan ? reader->scan(line, reader->context) : 0;
+        reader->is_scanned = ns > 0;
+        const char *damage = reader->is_scanned ? NULL : parse(reader, line);
         if (!damage)
             break;
         line_reader_skip(&reader->lines, damage);
     }
-    int64_t ns = time_of(reader);
+    ns = reader->is_scanned ? ns : time_of(reader);
     reader->time.era += ns < reader->time.ns - disorder_ns && reader->time.era < INT_MAX;
     reader->time.ns = ns;
     return true;
@@ -136,6 +140,7 @@ void json_reader_close(struct json_reader *reader)
         json_tokener_free(reader->tokener);
     line_reader_close(&reader->lines);
     reader->object = NULL;
+    reader->is_scanned = false;
     reader->tokener = NULL;
 }
 

@@ -21,14 +21,22 @@ struct json_reader {
     struct line_reader lines;
     struct json_tokener *tokener;
     bool (*wants)(const char *line, const void *context); /* may spare lines from being parsed */
-    const void *context;
+    /* May read a line of a form that it knows, faster than json-c. Gives its time, or else 0. */
+    int64_t (*scan)(const char *line, void *context);
+    void *context;
     bool is_scope_log; /* whose times have other names */
 
-    struct json_object *object; /* NULL at the end */
+    struct json_object *object; /* NULL at the end, and for a line that was scanned */
+    bool is_scanned;
     struct file_time time;
 };
 
-/* Set `wants` after this, and then advance to the first line. */
+static inline bool json_reader_has_line(const struct json_reader *reader)
+{
+    return reader->object || reader->is_scanned;
+}
+
+/* Set `wants` or `scan` after this, and then advance to the first line. */
 bool json_reader_open(struct json_reader *reader, const char *path, struct error *error);
 bool json_reader_advance(struct json_reader *reader, struct error *error);
 void json_reader_close(struct json_reader *reader);

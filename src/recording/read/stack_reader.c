@@ -2,6 +2,7 @@
 
 #include <json-c/json.h>
 
+#include "base/scan.h"
 #include "base/text.h"
 #include "model/filter.h"
 #include "recording/read/json_reader.h"
@@ -80,25 +81,105 @@ static void take_stack(struct stack_reader *reader, const struct json_object *it
         idmap_put(&reader->stack_by_number, (uint64_t)number_at(item, 0), reader->stacks.count - 1);
 }
 
+static void take_sample(const struct stack_reader *reader, const struct stack_sample *sample,
+                        struct tick_stacks *stacks)
+{
+    size_t thread = idmap_get(&reader->thread_by_tid, (uint64_t)sample->tid);
+    if (thread == IDMAP_NONE || stacks->rows.count == ROW_LIMIT)
+        return;
+    struct stack_row row = reader->threads.items[thread];
+    row.kind = sample->kind;
+    row.ms = sample->ms[0];
+    row.joined_ms = sample->ms[1];
+    row.gap_ms = MIN(sample->ms[2], row.joined_ms);
+    row.late_ms = MIN(sample->ms[3], row.ms);
+    if (find_stack(reader, sample->stack, &row.stack))
+        (void)ARRAY_ADD(&stacks->rows, row);
+}
+
 static void take_samples(const struct stack_reader *reader, const struct json_object *item,
                          struct tick_stacks *stacks)
 {
-    size_t thread = idmap_get(&reader->thread_by_tid, (uint64_t)number_at(item, 0));
-    for (size_t i = 1; thread != IDMAP_NONE && i < length_of(item); i++) {
-        const struct json_object *sample = item_at(item, i, json_type_array);
-        struct stack_row row = reader->threads.items[thread];
+    for (size_t i = 1; i < length_of(item); i++) {
+        const struct json_object *row = item_at(item, i, json_type_array);
         struct thread_wait wait;
-        row.ms = number_at(sample, 2);
-        row.joined_ms = number_at(sample, 3);
-        row.gap_ms = MIN(number_at(sample, 4), row.joined_ms);
-        row.late_ms = MIN(number_at(sample, 5), row.ms);
-        if (stacks->rows.count == ROW_LIMIT ||
-            !find_stack(reader, number_at(sample, 0), &row.stack) ||
-            !wait_scan(&(const char *){text_at(sample, 1)}, &wait))
+        if (!wait_scan(&(const char *){text_at(row, 1)}, &wait))
             continue;
-        row.kind = wait.kind;
-        (void)ARRAY_ADD(&stacks->rows, row);
+        struct stack_sample sample = {number_at(item, 0), number_at(row, 0), .kind = wait.kind};
+        for (size_t number = 0; number < SAMPLE_NUMBERS; number++)
+            sample.ms[number] = number_at(row, 2 + number);
+        take_sample(reader, &sample, stacks);
     }
+}
+
+static inline bool pass(const char **at, const char *text)
+{
+    bool is_there = strncmp(*at, text, strlen(text)) == 0;
+    *at += is_there ? strlen(text) : 0;
+    return is_there;
+}
+
+static inline bool scan_after(const char **at, const char *text, int *number)
+{
+    const char *cursor = *at;
+    uint64_t scanned;
+    if (!pass(&cursor, text) || !scan_unsigned(&cursor, &scanned) || scanned > INT32_MAX / 2)
+        return false;
+    *number = (int)scanned;
+    *at = cursor;
+    return true;
+}
+
+static bool scan_sample(const char **at, struct stack_sample *sample)
+{
+    char word[16];
+    size_t length = 0;
+    struct thread_wait wait;
+    if (!scan_after(at, ",[", &sample->stack) || !pass(at, ",\""))
+        return false;
+    while (length + 1 < sizeof word && (**at == '_' || (**at >= 'a' && **at <= 'z')))
+        word[length++] = *(*at)++;
+    word[length] = '\0';
+    if (!pass(at, "\"") || !wait_scan(&(const char *){word}, &wait))
+        return false;
+    sample->kind = wait.kind;
+    for (int *ms = sample->ms; ms < sample->ms + SAMPLE_NUMBERS && scan_after(at, ",", ms);)
+        ms++;
+    return pass(at, "]");
+}
+
+int64_t stack_line_scan(const char *text, void *plain_line)
+{
+    struct plain_stack_line *line = plain_line;
+    uint64_t ns;
+    int tid;
+    line->count = 0;
+    line->torn = 0;
+    if (!pass(&text, "{\"time_ns\":") || !scan_unsigned(&text, &ns) || ns > INT64_MAX / 2 ||
+        !scan_after(&text, ",\"reads\":", &line->reads))
+        return 0;
+    scan_after(&text, ",\"torn\":", &line->torn);
+    for (const char *start = ",\"samples\":[["; scan_after(&text, start, &tid); start = ",[") {
+        while (!pass(&text, "]")) {
+            if (line->count == PLAIN_SAMPLE_LIMIT)
+                return 0;
+            line->samples[line->count] = (struct stack_sample){.tid = tid};
+            if (!scan_sample(&text, &line->samples[line->count++]))
+                return 0;
+        }
+    }
+    return line->count > 0 && strcmp(text, "]}") == 0 ? (int64_t)ns : 0;
+}
+
+void stack_reader_take_plain(const struct stack_reader *reader, const struct plain_stack_line *line,
+                             struct tick_stacks *stacks)
+{
+    if (!reader->has_begun)
+        return;
+    stacks->taken = line->reads;
+    stacks->torn = line->torn;
+    for (size_t i = 0; i < line->count; i++)
+        take_sample(reader, &line->samples[i], stacks);
 }
 
 bool stack_line_is_anew(const struct json_object *line)

@@ -117,8 +117,11 @@ static bool open_stacks(struct replay *replay, const char *path, struct error *e
     replay->stacks_anew = (struct line_mark){0};
     replay->stacks.has_begun = false;
     replay->info.has_stacks |= *path != '\0';
-    return !*path || (json_reader_open(&replay->stack_lines, path, error) &&
-                      json_reader_advance(&replay->stack_lines, error));
+    if (!*path || !json_reader_open(&replay->stack_lines, path, error))
+        return !*path;
+    replay->stack_lines.scan = stack_line_scan;
+    replay->stack_lines.context = &replay->plain_stacks;
+    return json_reader_advance(&replay->stack_lines, error);
 }
 
 static bool open_logs(struct replay *replay, struct error *error)
