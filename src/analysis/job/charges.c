@@ -233,8 +233,7 @@ static struct loss *add_row(struct books *books, struct finding finding,
     return ARRAY_ADD(rows, row) ? &rows->items[rows->count - 1] : NULL;
 }
 
-/* The other ranks are a better reference than its own past, for a loss that that left without a
- * line. */
+/* The other ranks are a better reference than its own past, for a loss that was left without a line, or with the one where the ranks meet. */
 static void locate_by_peers(struct books *books, size_t i)
 {
     const struct rank *rank = &books->job->ranks.items[i];
@@ -246,8 +245,12 @@ static void locate_by_peers(struct books *books, size_t i)
         const struct site *site = code_profile_site(&row->finding.code);
         bool is_vague =
             row->finding.root_cause == CAUSE_UNKNOWN || row->finding.root_cause == CAUSE_LOCK_WAIT;
-        if (!loss_counts(row) || row->finding.use != USE_IDLE || !is_vague ||
-            loss_gpu_count(row) > 1 || (site && site_routine(site) != ROUTINE_GPU_WAIT))
+        bool is_misplaced =
+            site && site_routine(site) != ROUTINE_GPU_WAIT
+                ? peers_wait_at(books->job, rank, books->explanation->sites, site)
+                : is_vague;
+        if (!loss_counts(row) || row->finding.use != USE_IDLE || loss_gpu_count(row) > 1 ||
+            !is_misplaced)
             continue;
         finding_take_cause(&row->finding, &by_peers);
         *row = (struct loss){row->finding, .gpus = row->gpus, .steady_s = row->finding.lost_s};

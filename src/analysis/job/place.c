@@ -38,6 +38,8 @@ static struct known_place work_out(struct sites *sites, const struct stack *stac
     place_set_frame(&known.place, frame->function, frame->file, frame->line);
     if (found.meeting == MEETING_BACKWARD)
         TEXT_COPY(known.place.collective, "backward");
+    else if (found.call && found.call->author == AUTHOR_SYSTEM)
+        TEXT_COPY(known.place.collective, "Barrier.wait");
     else if (found.call && (!found.call->frame.is_native || found.caller->frame.is_native))
         TEXT_COPY(known.place.collective, found.call->frame.function);
     return known;

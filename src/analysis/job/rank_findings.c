@@ -121,6 +121,24 @@ static struct haunt haunt_of_lag(const struct job *job, const struct rank *rank)
     return best;
 }
 
+static double function_s(const struct rank *rank, const struct sites *sites, uint64_t function)
+{
+    double seconds = 0;
+    ARRAY_EACH (haunt, &rank->haunts)
+        seconds += sites_function(sites, haunt->place.site) == function ? haunt->seconds : 0;
+    return seconds;
+}
+
+bool peers_wait_at(const struct job *job, const struct rank *rank, const struct sites *sites,
+                   const struct site *site)
+{
+    double own_s = function_s(rank, sites, site->function), more_s = 0, count = 0;
+    ARRAY_EACH (peer, &job->ranks)
+        if (peer->standing != STANDING_CULPRIT && count++ < PEER_LIMIT)
+            more_s += function_s(peer, sites, site->function) - own_s;
+    return more_s > MIN(count, PEER_LIMIT) * rank->lag_s / 2;
+}
+
 struct finding rank_lag_finding(const struct job *job, const struct rank *rank,
                                 const struct sites *sites)
 {

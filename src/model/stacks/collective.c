@@ -40,13 +40,22 @@ static enum meeting meeting_of_library(const char *name)
                                                 : MEETING_COLLECTIVE;
 }
 
+/* Only multiprocessing's Barrier has threading.py call its locks, but for a thread's own start. */
+static bool is_process_barrier(const struct stack *level)
+{
+    const struct stack *caller = level->caller;
+    return caller && text_ends_with(level->frame.file, "multiprocessing/synchronize.py") &&
+           text_ends_with(caller->frame.file, "/threading.py") &&
+           strcmp(caller->frame.function, "run") != 0;
+}
+
 static enum meeting meeting_of_frame(const struct stack *level, bool is_innermost)
 {
     const struct code_frame *frame = &level->frame;
     char name[FUNCTION_NAME_SIZE];
     normalise(frame->function, name);
     if (level->author == AUTHOR_SYSTEM)
-        return MEETING_NONE;
+        return is_process_barrier(level) ? MEETING_COLLECTIVE : MEETING_NONE;
     if (level->author == AUTHOR_USER) {
         if (strlen(name) > LONGEST_OWN_NAME || text_starts_with(name, "train") ||
             text_starts_with(name, "run"))
