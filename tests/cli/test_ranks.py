@@ -96,6 +96,17 @@ def test_a_cards_fault_is_the_stragglers_cause(gpuwhy):
     assert largest_loss(answer)["waited"]["seconds"] == pytest.approx(3 * 15, rel=0.15)
 
 
+@pytest.mark.parametrize("mhz, cause", [(1400, "gpu_throttled"), (1780, "unknown")])
+def test_a_clock_at_the_stock_power_limit_is_held_against_the_peers(gpuwhy, mhz, cause):
+    hosts = cluster(gpuwhy, 4, 1)
+    for host in hosts:
+        is_slow = host is hosts[2]
+        host.sense(sm_clock_limit=1800).go(20, lambda rank: stepping(0, 0.02 if is_slow else 0.25),
+                                           gpu={"sm_clock_mhz": mhz if is_slow else 1800, "throttle_bits": 1})
+    answer = explain_all(hosts)
+    assert (answer["culprit_ranks"], largest_loss(answer)["root_cause"]) == ([2], cause)
+
+
 def test_a_gpu_that_only_takes_longer_is_a_straggler_but_a_pipelines_stage_is_not(gpuwhy):
     def uneven(at):
         return lambda rank: stepping(0, 0.02 if rank == 2 else 0.4, reads_busy=False, at=at)

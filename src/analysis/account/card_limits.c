@@ -100,7 +100,7 @@ struct card_losses card_losses_of(const struct gpu_sample *gpu, double *best_clo
     return losses;
 }
 
-static enum detail reason_of(const struct window *window)
+enum detail card_clock_reason(const struct value *gauges)
 {
     static const struct {
         enum gauge gauge;
@@ -110,15 +110,18 @@ static enum detail reason_of(const struct window *window)
                    {GAUGE_POWER_LIMITED, DETAIL_POWER_LIMIT},
                    {GAUGE_CLOCK_SET, DETAIL_CLOCK_SET}};
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
-        if (window_mean(window, reasons[i].gauge).number > 0)
+        if (gauges[reasons[i].gauge].number > 0)
             return reasons[i].detail;
-    return window_mean(window, GAUGE_TEMP).number >= hot_c ? DETAIL_HEAT : DETAIL_NO_REASON;
+    return gauges[GAUGE_TEMP].number >= hot_c ? DETAIL_HEAT : DETAIL_NO_REASON;
 }
 
 void card_blame_clock(struct finding *finding, const struct window *window,
                       const struct window *reference)
 {
-    enum detail reason = reason_of(window);
+    struct value means[GAUGE_COUNT];
+    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
+        means[gauge] = window_mean(window, gauge);
+    enum detail reason = card_clock_reason(means);
     finding_blame_machine(finding, CAUSE_GPU_THROTTLED,
                           reason == DETAIL_NO_REASON ? BASIS_INFERRED : BASIS_SAMPLED);
     finding->detail = reason;

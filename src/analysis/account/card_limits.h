@@ -13,6 +13,9 @@ struct card_losses {
 /* `best_clock` is the highest that the card has had under a load, which this keeps up to date. */
 struct card_losses card_losses_of(const struct gpu_sample *gpu, double *best_clock);
 
+/* Why the driver holds the clock down, or DETAIL_NO_REASON. */
+enum detail card_clock_reason(const struct value *gauges);
+
 /* These give the finding its cause, its reason and its evidence. `reference` may be NULL. */
 void card_blame_clock(struct finding *finding, const struct window *window,
                       const struct window *reference);

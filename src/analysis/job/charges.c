@@ -233,7 +233,8 @@ static struct loss *add_row(struct books *books, struct finding finding,
     return ARRAY_ADD(rows, row) ? &rows->items[rows->count - 1] : NULL;
 }
 
-/* The other ranks are a better reference than its own past, for a loss that was left without a line, or with the one where the ranks meet. */
+/* The other ranks are a better reference than its own past, for a loss that was left without a
+ * line, or with the one where the ranks meet. */
 static void locate_by_peers(struct books *books, size_t i)
 {
     const struct rank *rank = &books->job->ranks.items[i];
@@ -245,10 +246,9 @@ static void locate_by_peers(struct books *books, size_t i)
         const struct site *site = code_profile_site(&row->finding.code);
         bool is_vague =
             row->finding.root_cause == CAUSE_UNKNOWN || row->finding.root_cause == CAUSE_LOCK_WAIT;
-        bool is_misplaced =
-            site && site_routine(site) != ROUTINE_GPU_WAIT
-                ? peers_wait_at(books->job, rank, books->explanation->sites, site)
-                : is_vague;
+        bool is_misplaced = site && site_routine(site) != ROUTINE_GPU_WAIT
+                                ? peers_wait_at(books->job, rank, books->explanation->sites, site)
+                                : is_vague;
         if (!loss_counts(row) || row->finding.use != USE_IDLE || loss_gpu_count(row) > 1 ||
             !is_misplaced)
             continue;
@@ -284,7 +284,7 @@ static void charge_culprit(struct books *books, const struct usual *usual, size_
     const struct sites *sites = books->explanation->sites;
     struct loss *row = add_row(books,
                                is_hang             ? rank_hang_finding(rank, sites)
-                               : rank->has_own_gpu ? rank_slower_gpu_finding(rank)
+                               : rank->has_own_gpu ? rank_slower_gpu_finding(books->job, rank)
                                                    : rank_lag_finding(books->job, rank, sites),
                                waited_s);
     if (!row)

@@ -28,6 +28,12 @@ struct stay {
     double wakes; /* of its thread, after the first tick */
 };
 
+/* Its GPU's clock while that was busy. */
+struct busy_clock {
+    double seconds, mhz;
+    enum detail reason; /* the last that the driver gave for holding it down, if any */
+};
+
 struct rank {
     struct rank_id id;   /* without a launcher, it is numbered with its job */
     int recording, host; /* the second is the first recording of its host */
@@ -46,6 +52,7 @@ struct rank {
     double sample_s; /* for which one look at its thread stands */
     struct stretches stretches;
     ARRAY(struct haunt) haunts;
+    struct busy_clock clock;
     double awaited_s; /* in which nearly all the others were seen to wait for it in a collective */
 
     struct stay stay;      /* in which it ended, with no seconds if there is none */

@@ -147,14 +147,28 @@ struct finding rank_lag_finding(const struct job *job, const struct rank *rank,
     finding.basis = job->takes_turns ? BASIS_INFERRED : BASIS_SAMPLED;
     if (rank->has_own_gpu && (2 * haunt.seconds < rank->lag_s ||
                               site_routine(sites_get(sites, haunt.place.site)) == ROUTINE_GPU_WAIT))
-        return rank_slower_gpu_finding(rank);
+        return rank_slower_gpu_finding(job, rank);
     return finding;
 }
 
-struct finding rank_slower_gpu_finding(const struct rank *rank)
+/* A clock that is within a card's own bounds still holds a job up, if its peers' are higher. */
+struct finding rank_slower_gpu_finding(const struct job *job, const struct rank *rank)
 {
     struct finding finding = finding_at(rank, &(struct place){0}, NULL);
+    double peers_s = 0, cycles = 0;
+    ARRAY_EACH (peer, &job->ranks) {
+        double seconds = peer->standing == STANDING_CULPRIT ? 0 : peer->clock.seconds;
+        peers_s += seconds;
+        cycles += seconds * peer->clock.mhz;
+    }
+    double usual_mhz = ratio(cycles, peers_s);
     finding.detail = DETAIL_SLOWER_GPU;
     finding.basis = BASIS_INFERRED;
+    if (rank->clock.reason && rank->clock.mhz < usual_mhz &&
+        2 * (1 - rank->clock.mhz / usual_mhz) * job->span_s >= rank->lag_s) {
+        finding_blame_machine(&finding, CAUSE_GPU_THROTTLED, BASIS_SAMPLED);
+        finding.detail = rank->clock.reason;
+        finding_cite(&finding, GAUGE_CLOCK, measured(rank->clock.mhz), measured(usual_mhz));
+    }
     return finding;
 }

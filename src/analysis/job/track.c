@@ -180,6 +180,16 @@ static void follow_stay(struct track *track, const struct conduct *conduct,
     }
 }
 
+static void note_clock(struct busy_clock *clock, const struct value *gauges, double busy_s)
+{
+    enum detail reason = card_clock_reason(gauges);
+    if (!is_present(gauges[GAUGE_CLOCK]) || busy_s <= 0)
+        return;
+    clock->seconds += busy_s;
+    clock->mhz += (gauges[GAUGE_CLOCK].number - clock->mhz) * busy_s / clock->seconds;
+    clock->reason = reason == DETAIL_NO_REASON ? clock->reason : reason;
+}
+
 static void add_stretch(struct track *track, const struct conduct *conduct,
                         const struct program *program, const struct sample *sample,
                         int64_t interval_ns)
@@ -200,6 +210,8 @@ static void add_stretch(struct track *track, const struct conduct *conduct,
     struct stretch stretch = {(float)seconds, (float)named_s,
                               (float)(seconds * stances[STANCE_BLOCKED]),
                               (float)(seconds * own_load), (float)(seconds * own_load * throttled)};
+    if (gpu)
+        note_clock(&track->rank.clock, gpu->gauges, stretch.busy_s);
     int64_t middle_ns = sample->end_ns / 2 + sample_start_ns(sample) / 2;
     double awaited_s = track->stay.seconds < shortest_stay_s ? conduct->awaited * seconds : 0;
     track->rank.awaited_s += awaited_s;
