@@ -17,6 +17,8 @@ bool scan_unsigned(const char **cursor, uint64_t *number)
     if (!is_digit(*at))
         return false;
     uint64_t sum = 0;
+    for (int digits = 0; digits < 19 && is_digit(*at); digits++) /* so many cannot overflow */
+        sum = sum * 10 + (uint64_t)(*at++ - '0');
     for (; is_digit(*at); at++)
         if (__builtin_mul_overflow(sum, 10, &sum) || __builtin_add_overflow(sum, *at - '0', &sum))
             return false;

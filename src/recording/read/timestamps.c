@@ -195,9 +195,26 @@ static int64_t parse_time_ns(const char *cell, const struct spelling *local)
                : (int64_t)ns;
 }
 
+/* No zone changes within a minute, so the timestamp has nothing to add to such a time_ns. */
+static bool step_within_minute(struct row_clock *clock, const char *time_ns)
+{
+    const uint64_t minute_ns = 60 * NS_PER_S, last_ns = (uint64_t)clock->epoch_ns;
+    uint64_t ns;
+    if (!clock->is_exact || !parse_unsigned(time_ns, &ns) || ns < last_ns ||
+        ns / minute_ns != last_ns / minute_ns || ns % (10 * NS_PER_S) == 0)
+        return false;
+    clock->local_ns += (int64_t)(ns - last_ns);
+    clock->epoch_ns = (int64_t)ns;
+    return true;
+}
+
 enum time_result row_clock_read(struct row_clock *clock, const char *timestamp, const char *time_ns,
                                 int64_t *epoch_ns)
 {
+    if (step_within_minute(clock, time_ns)) {
+        *epoch_ns = clock->epoch_ns;
+        return TIME_READ;
+    }
     struct spelling spelling = {0};
     bool is_spelt = scan_date(&timestamp, &spelling) && scan_time_of_day(timestamp, &spelling);
     int64_t exact_ns = parse_time_ns(time_ns, is_spelt ? &spelling : NULL);
@@ -224,6 +241,7 @@ enum time_result row_clock_read(struct row_clock *clock, const char *timestamp, 
         (clock->is_coarse || !clock->has_time) && !exact_ns && !spelling.has_fraction;
     clock->has_time = true;
     clock->has_local = result == TIME_READ;
+    clock->is_exact = exact_ns && clock->has_local;
     clock->local_ns = local_ns;
     clock->epoch_ns = *epoch_ns;
     return TIME_READ;

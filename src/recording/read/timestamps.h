@@ -23,6 +23,7 @@ struct row_clock {
         DAY_FIRST,
         MONTH_FIRST
     } order;
+    bool is_exact; /* the last row had both a time_ns and a timestamp */
 };
 
 enum time_result {
