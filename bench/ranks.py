@@ -46,7 +46,8 @@ def score(folder: Path, program: Path) -> None:
         if not all(marks.values()):
             wrong = ", ".join(what for what, is_right in marks.items() if not is_right)
             print(f"  wrong ({wrong}): {name}, planted in {case['culprits']}: {answer['verdict']}")
-    for what, title, least in (("planted", "exactly the right ranks", 0.95), ("healthy", "none in a healthy job", 1),
+    for what, title, least in (("planted", "exactly the right ranks", 0.95),
+                               ("healthy", "none in a healthy job", 1),
                                ("status", "the right status", 0), ("function", "the right function", 0)):
         count = len(right[what])
         report(title, f"{sum(right[what])} of {count}", f"{least:.0%}" if least else "",

@@ -305,8 +305,10 @@ enum {
     __atomic_compare_exchange_n(&(place), &(expected), (value), 0, __ATOMIC_ACQ_REL, \
                                 __ATOMIC_ACQUIRE)
 
-/* For a cell that only this thread writes. Compilers do not fold the atomic form into one
- * instruction. */
+/*
+ * For a cell that only this thread writes. Compilers do not fold the atomic form into one
+ * instruction.
+ */
 #ifdef __x86_64__
 #define GPUWHY_IMPL_BUMP(place, amount) \
     __asm__ __volatile__("add{q %1, %0| %0, %1}" : "+m"(place) : "er"(amount))

@@ -67,8 +67,10 @@ static void add_findings(finding_list *findings, const finding_list *more, int r
             findings->items[findings->count - 1].recording = recording;
 }
 
-/* Each rank's recording may have all of its host's GPUs, and those that it does not hold count
- * once. */
+/*
+ * Each rank's recording may have all of its host's GPUs, and those that it does not hold count
+ * once.
+ */
 static void join_gpus(struct joining *joining, const struct explanation *part, int recording,
                       int host)
 {

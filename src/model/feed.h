@@ -59,8 +59,10 @@ struct feed {
     const struct tick *(*next)(struct feed *feed);
     void (*close)(struct feed *feed);
 
-    /* NULL unless it can: has the next ticks start at that time since the epoch, or some way
-     * before. */
+    /*
+     * NULL unless it can: has the next ticks start at that time since the epoch, or some way
+     * before.
+     */
     bool (*seek)(struct feed *feed, int64_t epoch_ns, struct error *error);
 };
 

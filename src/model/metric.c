@@ -4,8 +4,10 @@
 
 #include "base/array.h"
 
-/* Each table below defines ROW as the struct that it describes. The help may be followed by a
- * signal. */
+/*
+ * Each table below defines ROW as the struct that it describes. The help may be followed by a
+ * signal.
+ */
 /* clang-format off */
 #define LABEL(name, type, field, text) {name, type, offsetof(ROW, field), .unit = "", .help = text}
 #define STRING(name, field, text) \

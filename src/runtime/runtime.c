@@ -4,8 +4,8 @@
 #include "base/worker.h"
 #include "model/scopes/scope_devices.h"
 #include "scribe/scribe.h"
+#include "sources/gpu/driver_job_gpus.h"
 #include "sources/gpu/gpus.h"
-#include "sources/gpu/job_gpus.h"
 
 /* gpuwhy_init() waits this long for the drivers, so that the first lines have devices. */
 static const int64_t start_patience_ns = NS_PER_S;

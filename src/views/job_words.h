@@ -1,4 +1,5 @@
-/* A job's ranks and its trouble in words. Names are in them as they are, for each view to escape.
+/*
+ * A job's ranks and its trouble in words. Names are in them as they are, for each view to escape.
  */
 #pragma once
 
@@ -12,8 +13,10 @@ void words_ranks(struct buffer *out, const struct explanation *explanation, cons
 /* "waits in all_reduce (train.py:54)" */
 void words_plight(struct buffer *out, const struct party *party, bool is_plural);
 
-/* Without a capital or a full stop: "rank 5 waits in fetch (data.py:36); the other 63 wait for it
- * in ..." */
+/*
+ * Without a capital or a full stop: "rank 5 waits in fetch (data.py:36); the other 63 wait for it
+ * in ..."
+ */
 void words_trouble(struct buffer *out, const struct explanation *explanation,
                    const struct job *job);
 

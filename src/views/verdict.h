@@ -45,7 +45,8 @@ struct gpu_pick {
     bool is_culprit;
 };
 
-/* So many of the GPUs, in their order, for the caller to free. The culprits' are sure of a place.
+/*
+ * So many of the GPUs, in their order, for the caller to free. The culprits' are sure of a place.
  */
 typedef ARRAY(struct gpu_pick) gpu_picks;
 gpu_picks verdict_gpus(const struct explanation *explanation, size_t count);

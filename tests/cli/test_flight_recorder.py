@@ -12,7 +12,8 @@ from support.programs import CAPTURES, GPUWHY, ROOT, VENDOR
 from support.stacks import marked_lines
 from support.stories import explained
 
-FRAMES = [{"name": "all_reduce", "filename": "/env/site-packages/torch/distributed/distributed_c10d.py", "line": 9},
+FRAMES = [{"name": "all_reduce", "filename": "/env/site-packages/torch/distributed/distributed_c10d.py",
+           "line": 9},
           {"name": "train", "filename": "/home/a/train.py", "line": 54}]
 GROUPS = {"0": range(4), "1": [0, 1], "2": [2, 3], "3": [0, 2], "4": [1, 3]}
 
@@ -34,7 +35,8 @@ def write(gpuwhy, entries_by_rank, encode=pickle.dumps, name="nccl_trace_rank_{}
         (folder / name.format(rank)).write_bytes(encode({
             "version": "2.10", "entries": entries,
             "pg_status": {str(90 + i): {"last_enqueued_collective": count} for i, count in enumerate(counts)},
-            "pg_config": {name: {"desc": "", "ranks": str(list(ranks))} for name, ranks in GROUPS.items() if rank in ranks}}))
+            "pg_config": {name: {"desc": "", "ranks": str(list(ranks))} for name, ranks in GROUPS.items()
+                          if rank in ranks}}))
     return folder
 
 
@@ -43,7 +45,8 @@ def one_absent(gpuwhy, **how):
 
 
 @pytest.mark.parametrize("name, encode", [
-    *((f"{protocol}_{{}}", lambda dump, protocol=protocol: pickle.dumps(dump, protocol)) for protocol in range(2, 6)),
+    *((f"{protocol}_{{}}", lambda dump, protocol=protocol: pickle.dumps(dump, protocol))
+      for protocol in range(2, 6)),
     ("t{}.json", lambda dump: json.dumps(dump).encode()),
     ("t{}.json", lambda dump: json.dumps(dump, indent=2).replace("\n", "\r\n").encode("utf-8-sig")),
     ("t{}.pkl.gz", lambda dump: gzip.compress(pickle.dumps(dump))),
@@ -63,7 +66,8 @@ def test_the_rank_that_never_came_is_named_with_the_collective(gpuwhy, name, enc
     ({0: [entry(9)], 1: [entry(7), entry(8), entry(9)], 2: [entry(9)], 3: [entry(9)]}, (), [1], "hang"),
     ({0: [entry(7)], 1: [entry(7)], 2: [entry(3, group="2"), entry(7)], 3: [entry(7)]}, (3,), [2], "hang"),
     ({rank: [entry(7)] for rank in range(4)}, (), [], "hang"),
-    ({rank: [entry(7, "broadcast" if rank == 3 else "all_reduce")] for rank in range(4)}, (), [3], "mismatch"),
+    ({rank: [entry(7, "broadcast" if rank == 3 else "all_reduce")] for rank in range(4)}, (), [3],
+     "mismatch"),
     ({rank: [entry(7, size=9 if rank == 0 else 8)] for rank in range(4)}, (), [0], "mismatch"),
     ({rank: [entry(2, group="4") if rank == 1 else entry(7)] for rank in range(4)}, (), [1], "mismatch"),
     ({rank: [DONE] for rank in range(4)}, (), [], None),
@@ -96,7 +100,8 @@ def nested(depth):
 
 
 @pytest.mark.parametrize("value, words", [
-    (b"]q\x01h\x01a", "no sound pickle"), (nested(10**5), "no sound pickle"), (b"(" + b"]" * 2**21 + b"t", "more than any dump"),
+    (b"]q\x01h\x01a", "no sound pickle"), (nested(10**5), "no sound pickle"),
+    (b"(" + b"]" * 2**21 + b"t", "more than any dump"),
     (b"X\xff\xff\xff\x7f", "cut short"), (b"N" * 2**26, "more than 64 MiB"),
 ], ids=["itself", "deep", "many", "long text", "large"])
 def test_a_pickle_past_a_limit_is_refused(gpuwhy, value, words):
@@ -110,14 +115,16 @@ def test_names_in_a_dump_stay_text(gpuwhy):
 
 
 @pytest.mark.parametrize("name, culprits, collective", [
-    ("lock_gil_1st", [9, 14], ("all_to_all", "72", 45265)), ("gpu_error_1st", [12, 14], ("all_to_all", "74", 20530))])
+    ("lock_gil_1st", [9, 14], ("all_to_all", "72", 45265)),
+    ("gpu_error_1st", [12, 14], ("all_to_all", "74", 20530))])
 def test_real_dumps_of_sixteen_ranks(gpuwhy, name, culprits, collective):
     if not CAPTURES.exists():
         pytest.skip("the captures are not in ../shared")
     folder = shutil.copytree(CAPTURES / "traces/flight-recorder" / name, gpuwhy.folder / name,
                              ignore=shutil.ignore_patterns("*.log"))
     group = explained(gpuwhy, folder)["jobs"][0]["groups"][0]
-    assert (group["ranks"], group["collective"], group["process_group"], group["sequence"]) == (culprits, *collective)
+    assert (group["ranks"], group["collective"], group["process_group"], group["sequence"]) == (culprits,
+                                                                                                *collective)
     assert explained(gpuwhy, *folder.iterdir())["culprit_ranks"] == culprits
 
 
@@ -132,6 +139,7 @@ def test_real_pytorch_on_gloo(gpuwhy, env, fault, trouble):
         rank.finish()
     for folder in "waiting/pickled", "waiting/json", "after/pickled", "after/json":
         answer = explained(gpuwhy, gpuwhy.folder / folder)
-        assert (answer["culprit_ranks"], answer["jobs"][0]["trouble"]) == ([1] * bool(trouble), trouble), folder
+        assert (answer["culprit_ranks"], answer["jobs"][0]["trouble"]) == ([1] * bool(trouble),
+                                                                           trouble), folder
         if trouble and "pickled" in folder:
             assert answer["jobs"][0]["groups"][1]["code"]["line"] == marked_lines(program)["reduce"]

@@ -47,7 +47,8 @@ def test_the_waiting_is_charged_to_the_straggler_and_its_line(gpuwhy, hosts, how
 @pytest.mark.parametrize("how", [{}, {"has_gpus": False}, {"has_stacks": False}])
 def test_a_healthy_job_has_no_culprit(gpuwhy, hosts, how):
     answer = job_of(gpuwhy, hosts, (30, lambda rank: stepping(0.04, 0.3)), **how)
-    assert answer["culprit_ranks"] == [] and answer["status"] == ("healthy" if how.get("has_gpus", 1) else "unknown")
+    assert answer["culprit_ranks"] == [] and answer["status"] == ("healthy" if how.get("has_gpus", 1)
+                                                                  else "unknown")
     assert [rank["rank"] for rank in answer["jobs"][0]["ranks"]] == list(range(8))
 
 
@@ -64,7 +65,8 @@ def test_a_straggler_is_found_with_less_to_go_by(gpuwhy, how):
 
 def test_one_bad_host_is_named_as_a_host(gpuwhy):
     answer = job_of(gpuwhy, 4, (20, late(4, 5, 6, 7)), size=16)
-    assert answer["jobs"][0]["culprit_host"] == "node1" and "the host node1, with ranks 4-7" in answer["verdict"]
+    assert answer["jobs"][0]["culprit_host"] == "node1"
+    assert "the host node1, with ranks 4-7" in answer["verdict"]
     assert largest_loss(answer)["ranks"] == [4, 5, 6, 7]
 
 
@@ -90,7 +92,8 @@ def test_a_cards_fault_is_the_stragglers_cause(gpuwhy):
     for host in hosts:
         is_hot = host is hosts[2]
         host.sense(sm_clock_limit=1800).go(5, even).go(
-            30, lambda rank: stepping(0, 0.02 if is_hot else 0.5), gpu={"sm_clock_mhz": 900, "throttle_bits": 2} if is_hot else {})
+            30, lambda rank: stepping(0, 0.02 if is_hot else 0.5),
+            gpu={"sm_clock_mhz": 900, "throttle_bits": 2} if is_hot else {})
     answer = explain_all(hosts)
     assert answer["culprit_ranks"] == [2] and largest_loss(answer)["root_cause"] == "gpu_throttled"
     assert largest_loss(answer)["waited"]["seconds"] == pytest.approx(3 * 15, rel=0.15)
@@ -127,7 +130,8 @@ def test_one_rank_with_little_to_do_makes_no_stragglers_of_the_rest(gpuwhy):
 
 @pytest.mark.parametrize("launcher", ["slurm", None])
 def test_the_runs_of_a_sweep_do_not_wait_for_each_other(gpuwhy, launcher):
-    answer = Host(gpuwhy, range(4), launcher=launcher).go(20, lambda rank: stepping(0.5 * (rank == 1), 0)).explain()
+    answer = Host(gpuwhy, range(4),
+                  launcher=launcher).go(20, lambda rank: stepping(0.5 * (rank == 1), 0)).explain()
     assert answer["culprit_ranks"] == [] and answer["account"]["uses"]["communicating"] == 0
 
 
@@ -171,7 +175,8 @@ def test_a_hang_is_found_however_its_ranks_wait(gpuwhy, victim, culprit):
 def test_ranks_in_different_collectives_are_a_mismatch(gpuwhy):
     answer = Host(gpuwhy, range(4)).go(5, stuck(3, at=BARRIER, load=100)).explain()
     assert (answer["jobs"][0]["trouble"], answer["culprit_ranks"]) == ("mismatch", [3])
-    assert "rank 3 waits in barrier (train.py:70); the other 3 wait in all_reduce (train.py:54)" in answer["verdict"]
+    told = "rank 3 waits in barrier (train.py:70); the other 3 wait in all_reduce (train.py:54)"
+    assert told in answer["verdict"]
 
 
 @pytest.mark.parametrize("before_s, culprits", [(0, [0, 1]), (10, [1])])
@@ -193,7 +198,8 @@ def test_ranks_on_hosts_that_were_not_looked_at_are_unseen_and_one_that_is_missi
     pid = host.pids.pop(2)
     host.lines["events"] = [line for line in host.lines["events"] if f'"pid": {pid},' not in line]
     answer = host.go(5, stuck()).explain()
-    assert answer["culprit_ranks"] == [2] and "rank 2 is gone, and how it ended cannot be had" in answer["verdict"]
+    assert answer["culprit_ranks"] == [2]
+    assert "rank 2 is gone, and how it ended cannot be had" in answer["verdict"]
 
 
 SAVING = "save /env/lib/python3.12/site-packages/torch/serialization.py 9, checkpoint train.py 88"
@@ -211,7 +217,8 @@ def test_a_slow_checkpoint_is_no_hang(gpuwhy, after_s):
 def test_workers_that_wait_for_a_servers_next_request_are_not_hung(gpuwhy):
     listening = standing("serve api.py 5", "listen")
     host = Host(gpuwhy, range(4), has_gpus=False)
-    assert host.go(10, lambda rank: listening if rank == 0 else standing(BARRIER)).explain()["culprit_ranks"] == []
+    assert host.go(10, lambda rank: listening if rank == 0
+                   else standing(BARRIER)).explain()["culprit_ranks"] == []
 
 
 @pytest.mark.parametrize("endings, culprits, words", [
@@ -233,7 +240,8 @@ def test_who_ended_first_and_of_what(gpuwhy, endings, culprits, words):
     assert words in answer["jobs"][0]["summary"]
 
 
-@pytest.mark.parametrize("killer, words", [("cgroup", "its cgroup's memory limit"), ("kernel", "the kernel's OOM")])
+@pytest.mark.parametrize("killer, words",
+                         [("cgroup", "its cgroup's memory limit"), ("kernel", "the kernel's OOM")])
 def test_the_oom_killers_victim_is_the_culprit_although_it_took_longer_to_end(gpuwhy, killer, words):
     answer = Host(gpuwhy, range(2)).go(10, even).end(0, 1, 400).end(1, 137, 100, oom=killer).exit(1).explain()
     assert answer["culprit_ranks"] == [1] and words in answer["verdict"]
@@ -241,7 +249,8 @@ def test_the_oom_killers_victim_is_the_culprit_although_it_took_longer_to_end(gp
 
 @pytest.mark.parametrize("is_hung", [False, True])
 def test_an_xid_names_the_rank_of_its_gpu(gpuwhy, is_hung):
-    host = Host(gpuwhy, range(3)).go(10, even).event("gpu_xid", gpu_index=2, xid=79).go(6 if is_hung else 1, stuck())
+    host = Host(gpuwhy, range(3)).go(10, even).event("gpu_xid", gpu_index=2, xid=79).go(6 if is_hung else 1,
+                                                                                        stuck())
     if not is_hung:
         host.end(0, 134, 400).end(1, 134, 300).end(2, 134, 200).exit(1)
     answer = host.explain()
@@ -274,9 +283,11 @@ def test_a_job_that_was_started_again_has_not_failed(gpuwhy):
 def test_two_jobs_on_one_host_stay_apart(gpuwhy, name):
     host = Host(gpuwhy, range(2)).launch(range(2), 2, job=name, first_gpu=2, key=lambda number: 10 + number)
     answer = host.go(20, lambda rank: late(11)(rank) if rank >= 10 else stepping()).explain()
-    assert [([rank["gpu_index"] for rank in job["ranks"]], job["culprit_ranks"]) for job in answer["jobs"]] == \
+    assert [([rank["gpu_index"] for rank in job["ranks"]], job["culprit_ranks"])
+            for job in answer["jobs"]] == \
         [([2, 3], [1]), ([0, 1], [])]
-    assert [gpu["uses"]["communicating"] > 0 for gpu in answer["account"]["gpus"]] == [False, False, True, False]
+    assert [gpu["uses"]["communicating"] > 0 for gpu in answer["account"]["gpus"]] == [False, False, True,
+                                                                                       False]
 
 
 def test_in_a_container_each_rank_has_the_card_of_its_local_number(gpuwhy):
@@ -294,7 +305,8 @@ def test_a_host_that_every_task_looked_at_counts_once(gpuwhy):
 def test_of_two_looks_at_hosts_whose_clocks_differ_the_later_is_taken(gpuwhy):
     for turn, culprit in enumerate([0, 3]):
         for i, skew_s in enumerate([0, 7200]):
-            Host(gpuwhy, [2 * i, 2 * i + 1], 4, f"look/{i}-{turn}", f"node{i}", skew_s + 60 * turn).go(4, stuck(culprit)).save()
+            Host(gpuwhy, [2 * i, 2 * i + 1], 4, f"look/{i}-{turn}", f"node{i}",
+                 skew_s + 60 * turn).go(4, stuck(culprit)).save()
     folder = gpuwhy.folder / "look"
     assert [explained(gpuwhy, folder, *run)["culprit_ranks"] for run in ([], ["--run", 1])] == [[3], [0]]
 
@@ -313,7 +325,8 @@ def test_the_books_of_any_job_add_up(gpuwhy, seed):
     hosts = cluster(gpuwhy, draw.randint(1, 3), draw.randint(1, 4), [draw.randint(-99, 99) for _ in range(3)],
                     has_gpus=draw.random() < 0.7, has_stacks=draw.random() < 0.7,
                     launcher=draw.choice(["torch", "slurm", None]))
-    ways = [stepping(), stepping(0.5), stepping(0, 0.6), stepping(0.1, 0.5, False, RECV), WAITING, standing(FETCH),
+    ways = [stepping(), stepping(0.5), stepping(0, 0.6), stepping(0.1, 0.5, False, RECV), WAITING,
+            standing(FETCH),
             standing(BARRIER, "run", 100), standing(ON_GPU, "gpu", 100)]
     for host in hosts:
         for _ in range(draw.randint(1, 4)):

@@ -2,7 +2,7 @@
 
     flight.py FOLDER RANK FAULT
 
-The dumps in FOLDER/waiting are written while the ranks wait, and those in FOLDER/after once they have given up.
+The dumps in FOLDER/waiting are written while the ranks wait, and those in FOLDER/after once they give up.
 """
 
 import contextlib
@@ -54,7 +54,8 @@ for group in dist.group.WORLD, other:
 entries = RECORDER._dump_fr_trace_json().count(b"record_id")
 stepping = threading.Thread(target=step)
 stepping.start()
-while stepping.is_alive() and (FAULT == "none" or RECORDER._dump_fr_trace_json().count(b"record_id") == entries):
+while stepping.is_alive() and (FAULT == "none" or
+                               RECORDER._dump_fr_trace_json().count(b"record_id") == entries):
     time.sleep(0.01)
 dump("waiting")
 stepping.join()

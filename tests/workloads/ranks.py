@@ -28,7 +28,8 @@ def train(is_culprit):
 
 
 def launch(size, first, count):
-    ranks = [subprocess.Popen([sys.executable, *sys.argv], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=dict(
+    ranks = [subprocess.Popen([sys.executable, *sys.argv], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              env=dict(
         os.environ, RANK=str(first + local), LOCAL_RANK=str(local), WORLD_SIZE=str(size),
         LOCAL_WORLD_SIZE=str(count))) for local in range(count)]
     for rank in ranks:

@@ -90,8 +90,10 @@ static void begin_work(struct tenure *tenure, struct desk desk)
         close_dip(tenure, desk);
 }
 
-/* Whether a tick within so many seconds from the middle of this one has that shortfall, or lacks
- * it. */
+/*
+ * Whether a tick within so many seconds from the middle of this one has that shortfall, or lacks
+ * it.
+ */
 static bool soon(const struct tenure *tenure, const struct entry *entries, size_t count,
                  double within_s, enum shortfall shortfall, bool has_it)
 {

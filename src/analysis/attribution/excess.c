@@ -14,8 +14,10 @@ static const double heavy_faults = 500, light_faults = 20;
 /* A thread blocks on the disk if it is seen to, or if it wakes once for each small request. */
 static const double seen_on_disk = 0.1, request_wakes = 200;
 
-/* Divided by the root of their number, this is at least two and a half deviations of a share of
- * looks. */
+/*
+ * Divided by the root of their number, this is at least two and a half deviations of a share of
+ * looks.
+ */
 static const double look_noise = 1.25;
 
 /* Samples of stacks must cover this much of a thread's time, and of the loss, to divide it. */
@@ -110,8 +112,10 @@ static void credit_disk(const struct scene *scene, const struct scene_thread *th
         move(left, WAIT_QUEUED, WAIT_DISK, wakes_for_each ? 1 : left[WAIT_QUEUED] / 2);
 }
 
-/* The most of its usual work that the thread can have done, by the way in which it usually spends
- * most time. */
+/*
+ * The most of its usual work that the thread can have done, by the way in which it usually spends
+ * most time.
+ */
 static double work_by_thread(const struct scene_thread *thread)
 {
     enum wait_kind most = 0;

@@ -6,8 +6,10 @@
 #include "analysis/ramp.h"
 #include "model/stacks/collective.h"
 
-/* By these a site's share and the GPU's load may differ, being measured apart: usually, and at
- * most. */
+/*
+ * By these a site's share and the GPU's load may differ, being measured apart: usually, and at
+ * most.
+ */
 static const double usual_misfit = 0.06, largest_misfit = 0.12;
 
 /* Less of the time is a sample or two, or what the noise of a load leaves over. */

@@ -54,7 +54,8 @@ static double fit_at(const unrest *a, const unrest *b, int64_t position)
     return product > 0 ? product / sqrt(a_squares * b_squares) : 0;
 }
 
-/* The guesses are that the clocks agree, that the two began together, and that they ended together.
+/*
+ * The guesses are that the clocks agree, that the two began together, and that they ended together.
  */
 static int64_t shift_of(const struct stretches *first, const unrest *a,
                         const struct stretches *other)

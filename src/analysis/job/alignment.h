@@ -3,6 +3,8 @@
 
 #include "analysis/job/job.h"
 
-/* Gives all the ranks stretches of one length, and each its offset, which is a whole number of
- * those. */
+/*
+ * Gives all the ranks stretches of one length, and each its offset, which is a whole number of
+ * those.
+ */
 void job_align(struct job *job);

@@ -19,7 +19,8 @@ static struct loss *row_at(const struct books *books, size_t position)
     return &books->explanation->losses.items[position];
 }
 
-/* Without a GPU of its own, a rank has a part of its card's time, or of its recording's stand-in's.
+/*
+ * Without a GPU of its own, a rank has a part of its card's time, or of its recording's stand-in's.
  */
 static void find_totals(struct books *books, struct idmap *last_by_seat, size_t *earlier)
 {
@@ -96,7 +97,8 @@ static double busy_share(const struct rank *rank)
     return ratio(busy_s, seconds);
 }
 
-/* It read busy while it waited if it was busier than the others' work needs, or seldom enough idle.
+/*
+ * It read busy while it waited if it was busier than the others' work needs, or seldom enough idle.
  */
 static double busy_waiting_s(const struct books *books, const struct rank *rank, bool is_hang,
                              double least_busy)
@@ -233,8 +235,10 @@ static struct loss *add_row(struct books *books, struct finding finding,
     return ARRAY_ADD(rows, row) ? &rows->items[rows->count - 1] : NULL;
 }
 
-/* The other ranks are a better reference than its own past, for a loss that was left without a
- * line, or with the one where the ranks meet. */
+/*
+ * The other ranks are a better reference than its own past, for a loss that was left without a
+ * line, or with the one where the ranks meet.
+ */
 static void locate_by_peers(struct books *books, size_t i)
 {
     const struct rank *rank = &books->job->ranks.items[i];

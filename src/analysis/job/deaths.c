@@ -68,7 +68,8 @@ static bool went_before(const struct rank *a, const struct rank *b)
 
 typedef bool rank_test(const struct rank *rank);
 
-/* The first of each host, and then the first of those: one host's victims may end more violently.
+/*
+ * The first of each host, and then the first of those: one host's victims may end more violently.
  */
 static const struct rank *first_of(const struct job *job, rank_test *counts)
 {

@@ -26,8 +26,7 @@ struct inquiry {
     ARRAY(struct group) groups;
     ARRAY(struct collective) collectives;
     struct idmap group_by_name, collective_by_key;
-    struct idmap
-        awaited; /* for each rank that some rank waits for, the position of that one's dump */
+    struct idmap awaited; /* for each rank that is waited for, the position of a waiter's dump */
     ARRAY(const struct flight_entry *) heads; /* of each dump, or NULL */
 };
 
@@ -109,7 +108,8 @@ static size_t size_of(const struct inquiry *inquiry, const struct group *group)
                                : MAX(group->known, 2);
 }
 
-/* A collective that failed is retired like any other, but not all of its ranks have the like of it.
+/*
+ * A collective that failed is retired like any other, but not all of its ranks have the like of it.
  */
 static bool is_unmatched(const struct inquiry *inquiry, const struct flight_dump *dump,
                          const struct flight_entry *entry)
@@ -151,7 +151,7 @@ enum arrival {
 
 /* Without an entry of the group, a rank's counts say how far it got, though not in which group. */
 static enum arrival arrival_of(const struct flight_dump *dump, const struct flight_group *like,
-                                int64_t sequence)
+                               int64_t sequence)
 {
     bool is_just_short = sequence <= 1, is_past = false;
     ARRAY_EACH (group, &dump->groups)
@@ -302,8 +302,10 @@ static void join_parties(struct inquiry *inquiry)
     }
 }
 
-/* Where most dumps are missing and those that are there show a culprit, they were only not
- * collected. */
+/*
+ * Where most dumps are missing and those that are there show a culprit, they were only not
+ * collected.
+ */
 static void excuse_missing(struct inquiry *inquiry)
 {
     bool has_other_culprit = false;

@@ -8,7 +8,8 @@
 /* A steady lag is this share of the time, and so many of its standard errors. */
 static const double least_lag = 0.08, least_deviations = 3;
 
-/* A bout gains from the stretches that lag by more than the first, and needs at least the second.
+/*
+ * A bout gains from the stretches that lag by more than the first, and needs at least the second.
  */
 static const double bout_level = 0.2, least_bout_s = 0.25;
 
@@ -35,8 +36,10 @@ static int compare_floats(const void *left, const void *right)
     return COMPARE(*(const float *)left, *(const float *)right);
 }
 
-/* At most half are above it, so that a single rank with little to do makes no stragglers of the
- * rest. */
+/*
+ * At most half are above it, so that a single rank with little to do makes no stragglers of the
+ * rest.
+ */
 static float lower_median(float *numbers, size_t count)
 {
     array_sort(numbers, count, sizeof *numbers, compare_floats);
@@ -151,8 +154,10 @@ static void take_bout(struct lags *lags, size_t rank, size_t first, size_t end)
     lag->bouts_s += lag_s;
 }
 
-/* By a cumulative sum, whose bound leaves sampling about one chance in fifty to pass it in any
- * rank. */
+/*
+ * By a cumulative sum, whose bound leaves sampling about one chance in fifty to pass it in any
+ * rank.
+ */
 static void find_bouts(struct lags *lags, size_t rank, double sample_s)
 {
     const float *row = row_of(lags, rank);

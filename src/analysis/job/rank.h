@@ -77,8 +77,8 @@ struct rank {
         STANDING_VICTIM,
         STANDING_CULPRIT
     } standing;
-    double lag_s,
-        caused_s;    /* by which it came late, and its part of what the latest held the job up */
+    double lag_s;    /* by which it came late */
+    double caused_s; /* its part of what the latest held the job up */
     double waited_s; /* for those that did */
 };
 

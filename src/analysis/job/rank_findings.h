@@ -25,7 +25,8 @@ struct finding rank_lag_finding(const struct job *job, const struct rank *rank,
 /* For a rank that is late although its GPU lost no time. */
 struct finding rank_slower_gpu_finding(const struct job *job, const struct rank *rank);
 
-/* Whether the others spend much of its lag there above what it does, so that it is where they meet.
+/*
+ * Whether the others spend much of its lag there above what it does, so that it is where they meet.
  */
 bool peers_wait_at(const struct job *job, const struct rank *rank, const struct sites *sites,
                    const struct site *site);

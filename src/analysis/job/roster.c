@@ -241,8 +241,10 @@ static bool descends(const struct program *program, int pid, int ancestor)
     return false;
 }
 
-/* Its place among those that one rank's variables stand for, as under srun with a program that
- * spawns. */
+/*
+ * Its place among those that one rank's variables stand for, as under srun with a program that
+ * spawns.
+ */
 struct brood {
     int place, count;
     bool is_outdone;

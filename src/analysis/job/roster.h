@@ -5,8 +5,7 @@
 
 /* Zeroed, with the first set. */
 struct roster {
-    bool
-        is_of_job; /* the recording is one of several, so it has a rank even if nothing shows one */
+    bool is_of_job; /* one of several recordings has a rank even if nothing shows one */
     ARRAY(struct track) tracks;
     struct idmap track_by_pid;
     struct place_cache places;

@@ -163,8 +163,10 @@ static bool reaches_out(const struct place *place)
     return place->kind != WAIT_FUTEX;
 }
 
-/* Who is a culprit: all below a posture, and those of that posture who are not at the victims'
- * place. */
+/*
+ * Who is a culprit: all below a posture, and those of that posture who are not at the victims'
+ * place.
+ */
 struct ruling {
     enum posture waiting;
     bool goes_by_place;

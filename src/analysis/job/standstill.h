@@ -9,8 +9,7 @@ enum standstill {
     STANDSTILL_HANG, /* then the job has its trouble and its parties, and each rank its standing */
 };
 
-/* `command` is how the program that started the job
- * ended. */
+/* `command` is how the program that started the job ended. */
 enum standstill job_find_standstill(struct job *job, struct ending command);
 
 /* Whether each of its ranks has shown some life, up to its end. */

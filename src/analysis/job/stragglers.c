@@ -22,8 +22,10 @@ static int compare_numbers(const void *left, const void *right)
     return COMPARE(*(const double *)left, *(const double *)right);
 }
 
-/* Where the others' waits have a name or keep their GPUs busy, one without either is the rank's
- * own. */
+/*
+ * Where the others' waits have a name or keep their GPUs busy, one without either is the rank's
+ * own.
+ */
 static double loss_of(const struct job *job, const struct rank *rank, enum sign sign)
 {
     bool is_own =
@@ -113,7 +115,8 @@ static double turn_s(const struct job *job, const struct rank *rank, double most
     return is_named ? rank->awaited_s : 0;
 }
 
-/* Turns that are shorter than a stretch show only in the samples that the recorder took together.
+/*
+ * Turns that are shorter than a stretch show only in the samples that the recorder took together.
  */
 static void find_short_turns(struct job *job, double rival_s)
 {

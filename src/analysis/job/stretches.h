@@ -1,5 +1,7 @@
-/* A rank's time in stretches of one length, which doubles as the run grows, so that they are
- * bounded. */
+/*
+ * A rank's time in stretches of one length, which doubles as the run grows, so that they are
+ * bounded.
+ */
 #pragma once
 
 #include <stdint.h>

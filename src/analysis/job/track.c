@@ -9,8 +9,10 @@ enum {
     HAUNT_LIMIT = 32
 };
 
-/* A stay needs this much of a tick. A loop that retries has several functions, and a collective
- * one. */
+/*
+ * A stay needs this much of a tick. A loop that retries has several functions, and a collective
+ * one.
+ */
 static const double most_of_own = 0.8, most_of_wait = 0.97;
 
 /* A shorter stay is a part of a step. */
@@ -110,8 +112,10 @@ static struct conduct conduct_of(struct track *track, struct place_cache *places
     struct conduct conduct = conduct_by_stacks(track, places, sites, seconds);
     if (conduct.place.key)
         return conduct;
-    /* A thread that sleeps for good has a stack only now and then, and a busy recorder skips a
-     * tick. */
+    /*
+     * A thread that sleeps for good has a stack only now and then, and a busy recorder skips a
+     * tick.
+     */
     const struct place *last = &track->rank.last_place;
     if (last->site &&
         (!thread || thread->usage[USAGE_WAKES] <= 0 || track->stay.seconds >= shortest_stay_s)) {

@@ -8,8 +8,7 @@ enum {
 };
 
 struct driver_job_line {
-    struct driver_job_row
-        sum; /* without its state; the holder is that of the row that waited longest */
+    struct driver_job_row sum; /* with no state, and the holder of the row that waited longest */
     bool is_of_calls;
     double longest_wait_ms;
     double open_ms; /* for which a job has not been done, or 0 */

@@ -183,8 +183,10 @@ static void find_stray_context(struct card_holding *card, const struct sample *s
     gpu->holding = card->is_stray ? HELD_BY_NOBODY : gpu->holding;
 }
 
-/* In a container the driver's ids match no process, but each rank takes the card of its local
- * number. */
+/*
+ * In a container the driver's ids match no process, but each rank takes the card of its local
+ * number.
+ */
 static void deal_to_ranks(struct sample *sample, const struct program *program)
 {
     int pids[GPU_LIMIT] = {0}, ranks = 0, cards = 0;

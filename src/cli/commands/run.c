@@ -17,7 +17,7 @@
 #include "cli/system/privilege.h"
 #include "cli/system/result_file.h"
 #include "sources/app/handoff.h"
-#include "sources/gpu/job_gpus.h"
+#include "sources/gpu/driver_job_gpus.h"
 #include "views/json/signals_json.h"
 
 /* As shells have them. */

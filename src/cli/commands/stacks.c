@@ -172,8 +172,10 @@ static bool show(struct request *request, const char *name, struct error *error)
     if (!study_choose(name, settings.run, &choice, error))
         return false;
     const struct recording_files *files = &choice.first;
-    /* Whoever gives times for a recording with perf's samples wants those, with the kernel's
-     * frames. */
+    /*
+     * Whoever gives times for a recording with perf's samples wants those, with the kernel's
+     * frames.
+     */
     bool lacks_own = !*files->paths[FILE_STACKS], has_perfs = perf_has_samples(files->prefix);
     bool is_perfs =
         !settings.wants_lost && (request->from ? has_perfs || lacks_own : has_perfs && lacks_own);

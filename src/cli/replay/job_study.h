@@ -1,4 +1,5 @@
-/* Explains what the user has named as one job: a recording, a folder, several of those, or dumps.
+/*
+ * Explains what the user has named as one job: a recording, a folder, several of those, or dumps.
  */
 #pragma once
 
@@ -28,7 +29,8 @@ bool job_study_run(struct job_study *job, struct error *error);
 /* For what shows one recording in detail: opens the culprit's, or else the first, and says so. */
 bool job_study_open_lead(struct job_study *job, struct study *study, struct error *error);
 
-/* In place of choosing and running, for flight-recorder dumps. False, with `*are_dumps` false too,
+/*
+ * In place of choosing and running, for flight-recorder dumps. False, with `*are_dumps` false too,
  * if the names are of none.
  */
 bool job_study_dumps(struct job_study *job, const word_list *names, bool *are_dumps,

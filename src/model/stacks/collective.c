@@ -5,8 +5,10 @@
 #include "base/text.h"
 
 enum {
-    /* A collective of the user's own may call helpers, but a frame further out is the training
-     * loop. */
+    /*
+     * A collective of the user's own may call helpers, but a frame further out is the training
+     * loop.
+     */
     OWN_FRAME_LIMIT = 4,
     LONGEST_OWN_NAME = 20,
 };

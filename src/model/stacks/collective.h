@@ -21,6 +21,8 @@ struct collective_call {
 
 struct collective_call collective_call_of(const struct stack *stack);
 
-/* What a thread that is doing that is in. One that has a thread for its backward pass waits for
- * that. */
+/*
+ * What a thread that is doing that is in. One that has a thread for its backward pass waits for
+ * that.
+ */
 enum meeting meeting_while(enum meeting meeting, enum wait_kind kind, bool has_backward_thread);

@@ -132,8 +132,10 @@ bool flight_files_read(struct flight_files *files, flight_dump_list *dumps, noti
             (dumps->count > 0 && dumps->items[dumps->count - 1].rank == file->rank) ||
             read_dump(file, &contents, dumps, error))
             continue;
-        /* A damaged dump is evidence against its rank, but one that we may not or will not read is
-         * none. */
+        /*
+         * A damaged dump is evidence against its rank, but one that we may not or will not read is
+         * none.
+         */
         goes_on = !error->number && !error->is_usage;
         error->is_usage = false;
         if (goes_on && notices->count < NOTICE_LIMIT)

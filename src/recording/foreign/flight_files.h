@@ -1,5 +1,7 @@
-/* A job's flight-recorder dumps: a file for each rank, whose name is a prefix and the rank's
- * number. */
+/*
+ * A job's flight-recorder dumps: a file for each rank, whose name is a prefix and the rank's
+ * number.
+ */
 #pragma once
 
 #include "model/feed.h"

@@ -219,7 +219,8 @@ static int compare_order(const void *left, const void *right)
                                       : compare_starts(left, right);
 }
 
-/* Clocks need not agree. Where a launch's members all ran equally often, their turns are its runs.
+/*
+ * Clocks need not agree. Where a launch's members all ran equally often, their turns are its runs.
  */
 static void order_by_turns(entry_list *entries)
 {

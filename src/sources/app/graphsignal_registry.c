@@ -90,8 +90,10 @@ static void search_range(struct graphsignal_registries *registries, int memory, 
     }
 }
 
-/* The kernel may have joined a file's zeroed data with a heap, so its own headers say where that
- * ends. */
+/*
+ * The kernel may have joined a file's zeroed data with a heap, so its own headers say where that
+ * ends.
+ */
 static uint64_t end_of_image(int memory, uint64_t image)
 {
     Elf64_Ehdr header;
@@ -117,8 +119,10 @@ void graphsignal_find(struct graphsignal_registries *registries, const char *pro
     FILE *maps = memory < 0 ? NULL : fopen(path_format(path, "%s/maps", process_folder), "re");
     registries->count = 0;
 
-    /* Zeroed data starts in the last page of a file's writable mapping, and runs on into an
-     * anonymous one. */
+    /*
+     * Zeroed data starts in the last page of a file's writable mapping, and runs on into an
+     * anonymous one.
+     */
     uint64_t image = 0, data_end = 0, page = (uint64_t)sysconf(_SC_PAGESIZE);
     char line[PATH_MAX + 128];
     while (maps && fgets(line, sizeof line, maps)) {

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "sources/gpu/job_gpus.h"
+#include "sources/gpu/driver_job_gpus.h"
 #include "sources/gpu/mac/service.h"
 
 struct enumeration {

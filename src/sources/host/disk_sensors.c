@@ -27,8 +27,10 @@ struct search {
 
 static void search_folder(const char *folder, int depth, char *found);
 
-/* The sensor is at device/hwmonN for NVMe, at device/hwmon/hwmonN for SATA, and with NVMe multipath
- * at device/nvmeN/hwmonN. */
+/*
+ * The sensor is at device/hwmonN for NVMe, at device/hwmon/hwmonN for SATA, and with NVMe multipath
+ * at device/nvmeN/hwmonN.
+ */
 static void visit_entry(const char *name, void *context)
 {
     const struct search *search = context;

@@ -30,8 +30,10 @@ bool python_string_find(struct python_heap *heap, uint64_t address, struct pytho
     if (!remote_read(heap->pid, address, header, (size_t)layout->string.state + 8) ||
         !python_is_type(heap, header[layout->object.type / 8], PYTHON_STRING))
         return false;
-    /* Past the bits that say whether it is interned: its width, and whether it is compact and
-     * ASCII. */
+    /*
+     * Past the bits that say whether it is interned: its width, and whether it is compact and
+     * ASCII.
+     */
     uint64_t state = header[layout->string.state / 8] >>
                      (layout->is_free_threaded && layout->minor >= 14 ? 8 : 2);
     bool is_compact = state & 8, is_ascii = state & 16;

@@ -21,8 +21,10 @@ static size_t team_of(const struct lateness *lateness, const struct stack_sample
                : IDMAP_NONE;
 }
 
-/* Such a process as Python's resource tracker is a rank's sibling too, but is never in the user's
- * code. */
+/*
+ * Such a process as Python's resource tracker is a rank's sibling too, but is never in the user's
+ * code.
+ */
 enum {
     NO_RANK = MEETING_BACKWARD + 1
 };

@@ -16,8 +16,10 @@ struct lateness {
 /* Before each tick's samples. */
 void lateness_begin(struct lateness *lateness, const followed_list *followed);
 
-/* Whether three in four of the others of that sample's team were in a collective in its round,
- * while it was not. */
+/*
+ * Whether three in four of the others of that sample's team were in a collective in its round,
+ * while it was not.
+ */
 bool lateness_of(struct lateness *lateness, const struct stack_harvest *harvest,
                  const struct stack_sample *sample);
 

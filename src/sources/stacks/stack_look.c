@@ -16,7 +16,8 @@ static const int64_t first_search_delay_ns = 50 * NS_PER_MS, last_search_delay_n
 /* How long threads, their names and the meanings of descriptors are taken to stay the same. */
 static const int64_t threads_last_ns = 2 * NS_PER_S, names_last_ns = 10 * NS_PER_S;
 
-/* A thread that stays in one call is read only once, so what it waits in is looked at after this.
+/*
+ * A thread that stays in one call is read only once, so what it waits in is looked at after this.
  */
 static const int64_t long_wait_ns = 300 * NS_PER_MS;
 

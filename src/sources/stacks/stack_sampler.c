@@ -259,8 +259,10 @@ static void ask_for_short_slices(void)
     syscall(SYS_sched_setattr, 0, &settings, 0);
 }
 
-/* Not clock_sleep_until(), since a test that steps the ticks' clock must not be asked by this
- * thread. */
+/*
+ * Not clock_sleep_until(), since a test that steps the ticks' clock must not be asked by this
+ * thread.
+ */
 static void pause_for(const struct stack_sampler *sampler, int64_t pause_ns)
 {
     struct pollfd woken = {sampler->wake_fd, POLLIN, 0};

@@ -15,8 +15,10 @@ enum {
 
 struct http_server;
 
-/* Takes the socket over. `token` may be NULL; it and what the website points to must outlive the
- * server. */
+/*
+ * Takes the socket over. `token` may be NULL; it and what the website points to must outlive the
+ * server.
+ */
 struct http_server *http_server_start(const struct http_listener *listener, const char *token,
                                       struct website website, struct error *error);
 void http_server_stop(struct http_server *server);

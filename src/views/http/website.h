@@ -22,7 +22,8 @@ struct route {
     bool is_for_browsers; /* so it needs the board, and takes a token as a password */
     void (*render)(struct buffer *out, const struct website *website);
 
-    /* For other users; the same where it has nothing private. Only a dashboard's website has
+    /*
+     * For other users; the same where it has nothing private. Only a dashboard's website has
      * others.
      */
     void (*render_public)(struct buffer *out, const struct website *website);

@@ -73,7 +73,8 @@ class Host(Story):
     def end(self, rank, status=None, ago_ms=None, **fields):
         told = {"exit_status": status, "signal": status and status > 128 and status - 128 or None,
                 "ended_us_ago": ago_ms and 1000 * ago_ms, **fields}
-        return self.event("process_exit", pid=self.pids.pop(rank), ppid=MAIN, name="python", role="descendant",
+        return self.event("process_exit", pid=self.pids.pop(rank), ppid=MAIN, name="python",
+                          role="descendant",
                           **{name: value for name, value in told.items() if value is not None})
 
 

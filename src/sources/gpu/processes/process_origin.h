@@ -1,4 +1,5 @@
-/* Whether a driver's process id means anything here, and which container and job the process is in.
+/*
+ * Whether a driver's process id means anything here, and which container and job the process is in.
  */
 #pragma once
 

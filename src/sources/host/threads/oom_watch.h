@@ -24,15 +24,18 @@ struct oom_watch {
     int64_t read_ns;
 };
 
-/* Gives the number of the process's cgroup, or 0. It may be gone by the time that this is wanted.
+/*
+ * Gives the number of the process's cgroup, or 0. It may be gone by the time that this is wanted.
  */
 size_t oom_watch_join(struct oom_watch *watch, const struct roots *roots, int pid);
 
 /* Call at each tick. */
 void oom_watch_update(struct oom_watch *watch, const struct roots *roots, int64_t now_ns);
 
-/* For a process that has just ended: "cgroup" for a limit, "kernel" for the machine's memory, or
- * NULL. */
+/*
+ * For a process that has just ended: "cgroup" for a limit, "kernel" for the machine's memory, or
+ * NULL.
+ */
 const char *oom_watch_killer(struct oom_watch *watch, const struct roots *roots, size_t cgroup,
                              int64_t now_ns);
 

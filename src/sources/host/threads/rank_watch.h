@@ -11,6 +11,8 @@ void rank_watch_close(struct rank_watch *watch);
 
 void rank_watch_ask(struct rank_watch *watch, int pid);
 
-/* Adds those of the asked that have turned out to be ranks, and has the new ones read by the
- * deadline. */
+/*
+ * Adds those of the asked that have turned out to be ranks, and has the new ones read by the
+ * deadline.
+ */
 void rank_watch_take(struct rank_watch *watch, ranked_list *found, int64_t deadline_ns);

@@ -1,4 +1,4 @@
-#include "sources/gpu/job_gpus.h"
+#include "sources/gpu/driver_job_gpus.h"
 
 #include "base/scan.h"
 #include "base/text.h"
