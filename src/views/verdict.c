@@ -347,7 +347,7 @@ gpu_picks verdict_gpus(const struct explanation *explanation, size_t count)
             size_t position = rank->has_own_gpu
                                   ? idmap_get(&pick_by_seat, gpu_seat(rank->recording, rank->gpu))
                                   : IDMAP_NONE;
-            if (position == IDMAP_NONE || picks.items[position].rank)
+            if (position >= picks.count || picks.items[position].rank)
                 continue;
             picks.items[position].rank = rank;
             culprits += picks.items[position].is_culprit = job_blames(job, rank->id.number);

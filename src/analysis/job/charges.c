@@ -186,7 +186,7 @@ static struct usual usual_of(const struct books *books)
             if (!idmap_has(&usual.position_by_kind, kind) && ARRAY_PUSH(&usual.seconds))
                 idmap_put(&usual.position_by_kind, kind, usual.seconds.count - 1);
             size_t known = idmap_get(&usual.position_by_kind, kind);
-            if (known != IDMAP_NONE)
+            if (known < usual.seconds.count)
                 usual.seconds.items[known] += part_of(row_at(books, *position));
         }
     }

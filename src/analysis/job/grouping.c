@@ -63,7 +63,9 @@ static size_t batch_length(const struct rank *first, const struct rank *end)
 static const struct rank *seated(const struct grouping *grouping, size_t job, int number)
 {
     size_t position = idmap_get(&grouping->seats, seat_of(job, number));
-    return position == IDMAP_NONE ? NULL : &grouping->jobs.items[job].ranks.items[position];
+    return job < grouping->jobs.count && position != IDMAP_NONE
+               ? &grouping->jobs.items[job].ranks.items[position]
+               : NULL;
 }
 
 static bool has_room(const struct grouping *grouping, size_t job, const struct rank *batch,
@@ -82,7 +84,7 @@ static size_t choose_job(struct grouping *grouping, uint64_t key, const struct r
                          size_t count)
 {
     size_t latest = idmap_get(&grouping->latest_by_key, key), chosen = IDMAP_NONE;
-    for (size_t job = latest; job != IDMAP_NONE; job = grouping->earlier.items[job])
+    for (size_t job = latest; job < grouping->earlier.count; job = grouping->earlier.items[job])
         chosen = has_room(grouping, job, batch, count) ? job : chosen;
     if (chosen != IDMAP_NONE || !ARRAY_RESERVE(&grouping->earlier, grouping->jobs.count + 1) ||
         !ARRAY_ADD(&grouping->jobs, (struct job){.launcher = batch->id.launcher, .bad_host = -1}))

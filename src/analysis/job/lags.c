@@ -186,9 +186,10 @@ bool lags_measure(struct lags *lags, const struct job *job, enum sign sign)
     int64_t first;
     *lags = (struct lags){0};
     float *scratch = calloc(job->ranks.count + 1, sizeof *scratch);
-    if (scratch && allocate(lags, job, &first))
+    bool has_room = scratch && allocate(lags, job, &first);
+    if (has_room)
         fill(lags, job, sign, first, scratch);
-    if (scratch && lags->span_s >= shortest_span_s) {
+    if (has_room && lags->span_s >= shortest_span_s) {
         find_steady_lags(lags, scratch);
         for (size_t i = 0; i < lags->rank_count; i++)
             find_bouts(lags, i, job->ranks.items[i].sample_s);

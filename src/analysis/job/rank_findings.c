@@ -58,8 +58,8 @@ static struct finding finding_at(const struct rank *rank, const struct place *pl
         .gpu = rank->gpu, .use = USE_IDLE, .basis = BASIS_SAMPLED, .recording = rank->recording};
     if (!place->key || !rank->who.pid)
         return finding;
-    finding.chain[finding.chain_length++] =
-        (struct link){rank->who, 1, true, cause, place->kind, 1, place->kind == WAIT_RUNNING};
+    finding.chain[finding.chain_length++] = (struct link){
+        rank->who, 1, true, cause, place->kind, 1, (float)(place->kind == WAIT_RUNNING)};
     finding_end_with(&finding, cause);
     if (sites_get(sites, place->site))
         code_profile_set(&finding.code, sites, &(struct code_share){place->site, 1, 1}, 1);
@@ -71,23 +71,23 @@ struct finding rank_hang_finding(const struct rank *rank, const struct sites *si
     const struct stay *stay = &rank->stay;
     struct finding finding =
         finding_at(rank, stay->seconds > 0 ? &stay->place : &rank->last_place, sites);
-    if (rank->hang.seconds > 0 && rank->hang.root_cause != CAUSE_UNKNOWN &&
-        !place_waits_for_ranks(&stay->place)) {
+    bool has_fault = rank->standing == STANDING_CULPRIT && (rank->xid || rank->has_lost_gpu);
+    bool knows_more =
+        rank->hang.root_cause != CAUSE_UNKNOWN && !place_waits_for_ranks(&stay->place);
+    if (rank->hang.seconds > 0 && (knows_more || (!has_fault && stay->seconds <= 0))) {
         finding = rank->hang;
-    } else if (rank->standing == STANDING_CULPRIT && (rank->xid || rank->has_lost_gpu)) {
+    } else if (has_fault) {
         finding_blame_machine(&finding, CAUSE_GPU_LOST, BASIS_SAMPLED);
         finding.detail = rank->has_lost_gpu ? DETAIL_NONE : DETAIL_XID;
         if (rank->xid)
             finding_cite_number(&finding, FIGURE_XID, rank->xid);
-    } else if (rank->end_ns && stay->seconds <= 0 && rank->hang.seconds <= 0) {
+    } else if (rank->end_ns && stay->seconds <= 0) {
         finding_blame_machine(&finding, CAUSE_PEER_DIED, BASIS_SAMPLED);
         finding_blame_death(&finding, &(struct member){rank->who, .ending = rank->ending});
         finding.start_ns = finding.end_ns = rank->end_ns;
     } else if (stay->seconds > 0) {
         finding.start_ns = stay->start_ns;
         finding.use = 2 * stay->busy_s > stay->seconds ? USE_STUCK : USE_IDLE;
-    } else if (rank->hang.seconds > 0) {
-        finding = rank->hang;
     }
     finding.recording = rank->recording;
     finding.lost_s = 0;

@@ -27,7 +27,8 @@ static bool forget_oldest(struct roster *roster, int64_t now_ns)
     struct track *oldest = roster->tracks.items;
     ARRAY_EACH (track, &roster->tracks)
         oldest = track->rank.last_ns < oldest->rank.last_ns ? track : oldest;
-    if (!oldest->rank.end_ns && (!oldest->rank.last_ns || track_is_recent(oldest, now_ns)))
+    if (!oldest ||
+        (!oldest->rank.end_ns && (!oldest->rank.last_ns || track_is_recent(oldest, now_ns))))
         return false;
     track_free(oldest);
     memmove(oldest, &roster->tracks.items[--roster->tracks.count], sizeof *oldest);

@@ -216,7 +216,7 @@ static bool remember(struct unpickler *reader, uint64_t number)
 static bool recall(struct unpickler *reader, uint64_t number)
 {
     size_t position = idmap_get(&reader->memo_by_number, number);
-    if (position == IDMAP_NONE)
+    if (position >= reader->memo.count)
         return fail(reader, malformed);
     json_object_get(reader->memo.items[position].object);
     return push(reader, reader->memo.items[position]);
