@@ -87,9 +87,12 @@ def test_a_thread_that_stands_still_keeps_its_time(gpuwhy, program):
     assert sum(int(row.split()[-1]) for row in rows.splitlines()) > 1500
 
 
+@needs_root
+@pytest.mark.unsanitized
 def test_a_container_that_cannot_see_the_gpus_processes_is_told_what_to_do(gpuwhy, nvml):
     nvml.card(compute=nvml.processes({4194303: 900}))
-    assert "--pid=host" in now(gpuwhy, "-d", 0.5).err
+    container = "unshare", "--pid", "--fork", "--mount-proc"
+    assert "--pid=host" in gpuwhy.exactly(*container, GPUWHY, "now", "-d", 0.5).finish().err
 
 
 def test_top_shows_a_processs_line(program, screen):

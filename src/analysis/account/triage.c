@@ -309,6 +309,9 @@ void triage_end(struct tenure *tenure, struct desk desk, struct departure depart
 {
     bool is_cut_off = ending_is_bad(departure.ending) ||
                       (!ending_is_clean(departure.ending) && !tenure->dip.is_stirring);
+    /* A tail that could pass for chance in the midst of the work is still none of it. */
+    tenure->dip.is_confirmed |= tenure->dip.is_open && tenure->dip.shortfall == SHORTFALL_LOAD &&
+                                last_phase(tenure, departure) == PHASE_SHUT_DOWN;
     bool has_dip = confirm_dip(tenure, desk, is_cut_off);
     if (has_dip && ending_is_clean(departure.ending))
         desk.account->working_s += dip_forgive(&tenure->dip, &tenure->pace);
