@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "analysis/ramp.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 enum {
@@ -14,6 +15,8 @@ enum {
 
 /* A thread has a look at its waits about this often, and one at its stack no less often. */
 static const double look_s = 0.125, longest_sample_s = 0.06;
+
+static const int64_t missed_within_ns = 10 * NS_PER_S;
 
 static struct track *find(const struct roster *roster, int pid)
 {
@@ -108,6 +111,20 @@ static void search_stacks(struct roster *roster, const struct program *program,
         /* The main thread may only have started the one that trains. */
         if (row->tid != row->pid && track->stay.seconds > 0)
             track->tid = row->tid;
+    }
+}
+
+/* The others may first be seen to meet when they wait for one that has died. */
+static void search_the_dead(struct roster *roster, const struct program *program, int64_t now_ns)
+{
+    ARRAY_EACH (member, &program->members) {
+        if (!member->end_ns || now_ns - member->end_ns > missed_within_ns ||
+            !ending_is_bad(member->ending) || find(roster, member->who.pid) ||
+            !is_sibling_of_rank(roster, &member->who))
+            continue;
+        struct track *track = enlist(roster, &member->who, now_ns);
+        if (track)
+            track->is_in_own_code = true;
     }
 }
 
@@ -213,6 +230,7 @@ void roster_take(struct roster *roster, const struct program *program, const str
         program->has_new_members) {
         search_threads(roster, program, sample);
         search_stacks(roster, program, tick);
+        search_the_dead(roster, program, sample->end_ns);
         search_gpus(roster, program, sample);
         find_own_gpus(roster, sample);
     }
