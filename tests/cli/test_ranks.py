@@ -276,7 +276,13 @@ def test_survivors_hang_for_the_dead_and_a_watchdogs_victims_are_no_culprits(gpu
 def test_a_sibling_that_died_before_any_was_seen_to_wait_is_the_culprit(gpuwhy):
     host = Host(gpuwhy, range(4), launcher=None, has_gpus=False).go(5, lambda rank: stepping(0, 0))
     host.end(2, 137, 100).go(1.5, stuck()).end(0, 1, 300).end(1, 1, 200).end(3, 1, 100)
-    assert host.exit(1).explain()["culprit_ranks"] == [2]
+    answer = host.exit(1).explain()
+    assert answer["culprit_ranks"] == [2], answer["verdict"]
+
+
+def test_siblings_that_were_started_again_are_another_job(gpuwhy):
+    host = Host(gpuwhy, range(2), launcher=None).go(10, even).end(1, 137, 300).end(0, 143, 100).go(2, even)
+    assert [job["size"] for job in host.launch(range(2), 2, None).go(10, even).explain()["jobs"]] == [2, 2]
 
 
 def test_a_job_that_was_started_again_has_not_failed(gpuwhy):

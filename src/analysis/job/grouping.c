@@ -27,7 +27,7 @@ static int compare_origins(const void *left, const void *right)
     int order = strcmp(a->id.job, b->id.job);
     order = order ? order : COMPARE(a->recording, b->recording);
     order = order ? order : COMPARE(a->parent, b->parent);
-    order = order ? order : COMPARE(a->first_ns, b->first_ns);
+    order = order ? order : COMPARE(a->born_ns, b->born_ns);
     return order ? order : COMPARE(a->who.pid, b->who.pid);
 }
 
@@ -51,7 +51,7 @@ static size_t batch_length(const struct rank *first, const struct rank *end)
     const struct rank *rank = first;
     for (int64_t end_ns = INT64_MAX; rank < end && are_of_one_batch(first, rank); rank++) {
         if (rank->id.launcher ? idmap_has(&numbers, (uint64_t)rank->id.number)
-                              : rank->first_ns >= end_ns)
+                              : rank->born_ns >= end_ns)
             break;
         idmap_put(&numbers, (uint64_t)rank->id.number, 0);
         end_ns = rank->end_ns ? MIN(end_ns, rank->end_ns) : end_ns;

@@ -46,6 +46,7 @@ struct rank {
     bool has_siblings_seen; /* so that one which is missing from its host is gone */
     bool is_serving;        /* it has waited for requests */
 
+    int64_t born_ns; /* when its process was first followed, which may be before first_ns */
     int64_t first_ns, last_ns;
     int64_t offset_ns; /* added to its times, it gives the job's */
     double watched_s;

@@ -301,6 +301,7 @@ static void identify(struct rank *rank, const struct program *program, const str
     const struct member *top = root ? root : program_member(program, rank->who.pid);
     const struct member *parent = top ? program_member(program, top->who.ppid) : NULL;
     rank->parent = top && top->who.ppid ? top->who.ppid : rank->who.ppid;
+    rank->born_ns = top ? top->followed_ns : rank->first_ns;
     rank->has_siblings_seen = parent || !program->is_named;
     if (!root) {
         rank->bond = MAX(rank->bond,

@@ -78,8 +78,8 @@ static void take_start(struct program *program, const struct tick_event *event, 
         return;
     bool is_new = event_has(event, "age_ms") ? event_get(event, "age_ms").number < newborn_ms
                                              : now_ns > program->first_ns;
-    *member = (struct member){member->who, member->is_target,      is_new ? now_ns : 0, now_ns,
-                              0,           .ending = {.signal = 0}};
+    *member = (struct member){member->who, member->is_target, is_new ? now_ns : 0, now_ns,
+                              .followed_ns = now_ns};
     program->start_was_seen |= member->is_target && is_new && program->is_named;
 }
 

@@ -24,6 +24,7 @@ struct member {
     struct ending ending;
     int64_t exact_end_ns; /* 0 where only its tick is known */
     struct rank_id rank;  /* not where it is only its parent's */
+    int64_t followed_ns;  /* since when; 0 where no event told of it */
 };
 
 struct told_target {
