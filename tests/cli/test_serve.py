@@ -206,7 +206,7 @@ def test_the_dashboard(serve, browser, nvml, procfs):
         page(f"document.querySelector('{selector}').dispatchEvent(new PointerEvent('pointerdown'))")
     shows("GPU 0 · NVIDIA GeForce Test", "52/89 C", "nvmlDeviceGetTemperature", "sw_power_cap", "pressure")
     assert names() == ["train", hostile] and page("document.images.length") == 0
-    press("#processes th:nth-child(7)")
+    press("#processes th:nth-child(8)")
     assert names() == [hostile, "train"]
     browser.find_element(By.ID, "filter").send_keys("TRA")
     assert names() == ["train"]
