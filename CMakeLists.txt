@@ -96,7 +96,7 @@ endif()
 
 find_library(EVENT_CORE event_core REQUIRED)
 find_library(EVENT_EXTRA event_extra REQUIRED)
-find_library(JSON_C json-c REQUIRED)
+find_library(SQLITE sqlite3 REQUIRED)
 find_library(ZLIB z REQUIRED)
 set(CURSES_NEED_NCURSES ON)
 set(CURSES_NEED_WIDE ON)
@@ -104,8 +104,7 @@ find_package(Curses REQUIRED)
 if(APPLE)
   # The compiler does not look among Homebrew's headers by itself.
   find_path(EVENT_HEADERS event2/event.h REQUIRED)
-  find_path(JSON_C_HEADERS json-c/json.h REQUIRED)
-  include_directories(SYSTEM ${CURSES_INCLUDE_DIRS} ${EVENT_HEADERS} ${JSON_C_HEADERS})
+  include_directories(SYSTEM ${CURSES_INCLUDE_DIRS} ${EVENT_HEADERS})
 endif()
 
 gpuwhy_layer(gpuwhy_sources FOLDERS sources sources/app sources/host sources/host/*
@@ -114,10 +113,10 @@ gpuwhy_layer(gpuwhy_sources FOLDERS sources sources/app sources/host sources/hos
 if(NOT GPUWHY_REDUCED)
   include(cmake/kernel.cmake)
 endif()
-gpuwhy_layer(gpuwhy_recording FOLDERS recording recording/* USES gpuwhy_model ${JSON_C} ${ZLIB} m)
+gpuwhy_layer(gpuwhy_recording FOLDERS recording recording/* USES gpuwhy_model ${SQLITE} ${ZLIB} m)
 gpuwhy_layer(gpuwhy_analysis FOLDERS analysis analysis/* USES gpuwhy_model m)
 # Their loops go over the hundred million cells of a day's recording.
-foreach(layer gpuwhy_model gpuwhy_recording gpuwhy_analysis)
+foreach(layer gpuwhy_base gpuwhy_model gpuwhy_recording gpuwhy_analysis)
   target_compile_options(${layer} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
 endforeach()
 gpuwhy_layer(gpuwhy_views FOLDERS views views/* USES gpuwhy_analysis ${EVENT_CORE})

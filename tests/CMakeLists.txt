@@ -1,4 +1,6 @@
 find_library(CMOCKA cmocka REQUIRED)
+# The fuzzers hold our JSON against it.
+find_library(JSON_C json-c REQUIRED)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.c)
 foreach(source ${unit_tests})
@@ -98,5 +100,5 @@ foreach(source ${fuzz_targets})
   else()
     add_library(${name} OBJECT ${source})
   endif()
-  target_link_libraries(${name} PRIVATE gpuwhy_sources gpuwhy_recording gpuwhy_views)
+  target_link_libraries(${name} PRIVATE gpuwhy_sources gpuwhy_recording gpuwhy_views ${JSON_C})
 endforeach()

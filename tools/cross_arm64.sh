@@ -14,7 +14,7 @@ build=$GPUWHY_CROSS/build
 # shellcheck source=tools/cache.sh
 . "$(dirname "$0")/cache.sh"
 libraries="libc6-dev libevent-dev libjson-c-dev libncurses-dev libbpf-dev libdw-dev libiberty-dev libvulkan-dev
-    opencl-c-headers libcmocka-dev zlib1g-dev"
+    opencl-c-headers libcmocka-dev libsqlite3-dev zlib1g-dev"
 
 # shellcheck disable=SC2086 # the list is meant to be split
 unpack_libraries() {

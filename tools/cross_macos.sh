@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: cross_macos.sh FOLDER UPLOT JOBS
 # Compiles and links the program for macOS on arm64, with zig from conda-forge. The result cannot run:
-# libevent, json-c, zlib and ncurses are this machine's headers, and libraries that have only their names.
+# libevent, SQLite, zlib and ncurses are this machine's headers, and libraries that have only their names.
 # Without micromamba it skips, but not when CI is set.
 set -eu
 
@@ -48,15 +48,14 @@ tool cc -target aarch64-macos.14.0
 tool ar
 tool ranlib
 headers event2 event2/buffer.h event2/bufferevent.h event2/event.h event2/listener.h
-headers json-c json-c/json.h
 # Homebrew has them in both places.
 headers ncursesw curses.h
 cp -pu "$root"/include/ncursesw/*.h "$root/include"
-cp -pu /usr/include/zlib.h /usr/include/zconf.h "$root/include"
+cp -pu /usr/include/zlib.h /usr/include/zconf.h /usr/include/sqlite3.h "$root/include"
 library z
 library event_core
 library event_extra
-library json-c
+library sqlite3
 library ncursesw tinfo
 
 cmake -S . -B "$GPUWHY_CROSS/build" -DCMAKE_TOOLCHAIN_FILE="$PWD/cmake/macos_toolchain.cmake" \

@@ -46,7 +46,7 @@ check_macos() {
     need cmake has_command cmake
     need gettext has_command msgfmt
     need node has_command npm
-    for formula in libevent json-c ncurses; do
+    for formula in libevent ncurses; do
         need "$formula" has_formula "$formula"
     done
     [ -n "$missing" ] || exit 0
@@ -62,7 +62,7 @@ for group; do
         need gcc has_command "${CC:-cc}"
         need libc6-dev has_header stdio.h
         need libevent-dev has_header event2/event.h
-        need libjson-c-dev has_header json-c/json.h
+        need libsqlite3-dev has_header sqlite3.h
         need zlib1g-dev has_header zlib.h
         need libncurses-dev has_header curses.h
         need libbpf-dev has_header bpf/libbpf.h
@@ -82,6 +82,7 @@ for group; do
         ;;
     test)
         need libcmocka-dev has_header cmocka.h
+        need libjson-c-dev has_header json-c/json.h
         need python3-pytest has_module pytest
         need python3-pytest-xdist has_module xdist
         need python3-dev has_python_headers

@@ -146,11 +146,18 @@ void text_append_clean(struct buffer *out, const char *text, char replacement, c
     buffer_bytes(out, unwritten, (size_t)(text - unwritten));
 }
 
-void text_append_character(struct buffer *out, uint32_t character)
+size_t text_encode_character(char bytes[4], uint32_t character)
 {
     static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
     int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    buffer_char(out, (char)(leads[following] | character >> 6 * following));
-    while (following-- > 0)
-        buffer_char(out, (char)(0x80 | (character >> 6 * following & 0x3f)));
+    bytes[0] = (char)(leads[following] | character >> 6 * following);
+    for (int i = 1; i <= following; i++)
+        bytes[i] = (char)(0x80 | (character >> 6 * (following - i) & 0x3f));
+    return (size_t)following + 1;
+}
+
+void text_append_character(struct buffer *out, uint32_t character)
+{
+    char bytes[4];
+    buffer_bytes(out, bytes, text_encode_character(bytes, character));
 }

@@ -52,5 +52,6 @@ bool text_is_printable(uint32_t character);
 /* Appends `text` with `replacement` for all that is unprintable or in the ASCII set `also`. */
 void text_append_clean(struct buffer *out, const char *text, char replacement, const char *also);
 
-/* As UTF-8. */
+/* As UTF-8. The first gives the length. */
+size_t text_encode_character(char bytes[4], uint32_t character);
 void text_append_character(struct buffer *out, uint32_t character);

@@ -100,7 +100,7 @@ def nested(depth):
 
 
 @pytest.mark.parametrize("value, words", [
-    (b"]q\x01h\x01a", "no sound pickle"), (nested(10**5), "no sound pickle"),
+    (b"]q\x01h\x01a", "no sound pickle"), (nested(10**5), "no dump"),
     (b"(" + b"]" * 2**21 + b"t", "more than any dump"),
     (b"X\xff\xff\xff\x7f", "cut short"), (b"N" * 2**26, "more than 64 MiB"),
 ], ids=["itself", "deep", "many", "long text", "large"])

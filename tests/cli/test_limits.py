@@ -108,9 +108,9 @@ def list_of(item, count):
     ("disk", 64 * KIB, f"2027-01-15T08:00:13.000,sda,1,1,,,,,{LAST_NS}".ljust, "too long"),
     ("events", 16 * MIB, lambda size: event_with('"%s"' % ("{" * (size - len(event_with('""'))))),
      "too long"),
-    ("events", 16, lambda depth: event_with("[" * (depth - 1) + "]" * (depth - 1)), "nested too deeply"),
-    ("events", 32768, lambda count: list_of("{}", count - 2), "too many values"),
-    ("events", 262144, lambda count: list_of("0", count - 2), "too many values"),
+    ("events", 32, lambda depth: event_with("[" * (depth - 1) + "]" * (depth - 1)), "nested too deeply"),
+    ("events", 262144, lambda count: list_of("{}", count - 4), "too many values"),
+    ("events", 262144, lambda count: list_of("0", count - 4), "too many values"),
 ], ids=["CSV", "JSON", "depth", "objects", "values"])
 def test_lines(capped, story, table, limit, line_of, reason):
     append(story.path(table), line_of(limit))
@@ -119,9 +119,8 @@ def test_lines(capped, story, table, limit, line_of, reason):
     assert re.search(f"skipped: 1; .*{reason}", capped("explain", story.prefix).err)
 
 
-@pytest.mark.parametrize("start", ["0", "'\"'", '/*"*/0'], ids=["plain", "quote", "comment"])
-def test_a_line_of_objects_that_would_take_gigabytes(capped, story, start):
-    append(story.path("events"), event_with(f"[{start}{',{}' * 5_000_000}]"))
+def test_a_line_of_objects_that_would_take_gigabytes(capped, story):
+    append(story.path("events"), list_of("{}", 5_000_000))
     assert "too many values" in capped("explain", story.prefix).err
 
 

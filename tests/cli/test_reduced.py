@@ -97,7 +97,7 @@ def test_a_mac_is_told_which_formulae_it_lacks(tmp_path):
     def check():
         return subprocess.run([ROOT / "tools/packages.sh", "build"], capture_output=True, text=True,
                               env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
-    (tmp_path / "opt/json-c").mkdir(parents=True)
+    (tmp_path / "opt").mkdir()
     run = check()
     assert run.returncode == 1 and run.stderr.endswith("brew install libevent ncurses\n")
     (tmp_path / "opt/libevent").mkdir()

@@ -9,8 +9,6 @@
 #include "views/text/explain_text.h"
 #include "views_check.h"
 
-#include <json-c/json.h>
-
 enum {
     ENTRY_BYTES = 3
 };
@@ -19,8 +17,10 @@ static void parse(flight_dump_list *dumps, int rank, const char *bytes, size_t l
 {
     struct flight_dump dump = {.rank = rank};
     struct error error;
-    if (!flight_dump_parse(bytes, length, &dump, &error) || !ARRAY_ADD(dumps, dump))
+    char *copy = memcpy(malloc(length + !length), bytes, length);
+    if (!flight_dump_parse(copy, length, &dump, &error) || !ARRAY_ADD(dumps, dump))
         flight_dump_free(&dump);
+    free(copy);
 }
 
 static void append_entry(struct buffer *out, const uint8_t *bytes)
@@ -57,7 +57,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     flight_dump_list dumps = {0};
     struct buffer out = {0};
-    json_object_put(pickle_read(data, size, &(struct error){0}));
+    struct json_document document = {.value_limit = 1 << 16};
+    buffer_bytes(&out, (const char *)data, size);
+    if (size > 0)
+        pickle_read(&document, out.data, size, &(struct error){0});
+    json_document_free(&document);
+    buffer_clear(&out);
     flight_dump_starts((const char *)data, size);
     parse(&dumps, 0, (const char *)data, size);
     make_up(&dumps, data, data + MIN(size, 64));

@@ -1,6 +1,6 @@
 #include "recording/foreign/flight_recorder.h"
 
-#include <json-c/json.h>
+#include <limits.h>
 
 #include "base/buffer.h"
 #include "base/idmap.h"
@@ -8,13 +8,14 @@
 #include "base/text.h"
 #include "model/stacks/author.h"
 #include "recording/foreign/pickle.h"
-#include "recording/read/json_reader.h"
+#include "recording/read/json_members.h"
 
 enum {
     LAST_ENTRIES = 16, /* a rank may go on for so many after one that failed */
     GROUP_LIMIT = 256,
     MEMBER_LIMIT = 1 << 20,
     FRAME_LIMIT = 128,
+    VALUE_LIMIT = 1 << 22,
     PICKLE_START = 0x80,
 };
 
@@ -35,24 +36,11 @@ bool flight_dump_starts(const char *bytes, size_t length)
 }
 
 /* The JSON form writes some numbers as texts. */
-static int64_t count_of(const struct json_object *object, const char *key)
+static int64_t count_of(const struct json_value *object, const char *key)
 {
-    struct json_object *member = NULL;
-    json_object_object_get_ex(object, key, &member);
-    return member ? CLAMP(json_object_get_int64(member), -1, INT64_MAX / 2) : -1;
-}
-
-static bool flag_of(const struct json_object *object, const char *key)
-{
-    struct json_object *member = NULL;
-    return json_object_object_get_ex(object, key, &member) && json_object_get_boolean(member);
-}
-
-static const char *text_of(struct json_object *item)
-{
-    return json_object_is_type(item, json_type_string) || json_object_is_type(item, json_type_int)
-               ? json_object_get_string(item)
-               : "";
+    const char *digits = json_as_spelled(json_member(object, key));
+    uint64_t count;
+    return scan_unsigned(&digits, &count) ? (int64_t)MIN(count, INT64_MAX / 2) : -1;
 }
 
 struct parser {
@@ -75,12 +63,11 @@ static size_t group_named(struct parser *parser, const char *name, const char *d
 }
 
 /* The ranks are a text, such as "[4, 6]". */
-static void take_groups(struct parser *parser, struct json_object *config)
+static void take_groups(struct parser *parser, const struct json_value *config)
 {
     struct flight_dump *dump = parser->dump;
-    json_object_object_foreach(config, name, described)
-    {
-        size_t position = group_named(parser, name, member_text(described, "desc"));
+    JSON_EACH (described, config, JSON_OBJECT) {
+        size_t position = group_named(parser, json_key(described), member_text(described, "desc"));
         uint64_t rank;
         for (const char *at = member_text(described, "ranks");
              position != IDMAP_NONE && *(at += strcspn(at, "0123456789")) &&
@@ -104,29 +91,29 @@ static void take_operation(struct flight_entry *entry, const char *name)
 }
 
 /* Other collectives take parts of different sizes by design. */
-static void take_operands(struct flight_entry *entry, const struct json_object *described)
+static void take_operands(struct flight_entry *entry, const struct json_value *described)
 {
     struct buffer words = {0};
-    struct json_object *shape = member_item(described, "input_sizes", 0);
+    const struct json_value *shape = member_item(described, "input_sizes", 0);
     if (!strstr(entry->operation, "all_reduce") && strcmp(entry->operation, "broadcast") != 0)
         return;
-    if (strstr(entry->operation, "barrier") || !json_object_is_type(shape, json_type_array))
+    if (strstr(entry->operation, "barrier") || !json_is(shape, JSON_ARRAY))
         return;
-    buffer_format(&words, "%.32s[", text_of(member_item(described, "input_dtypes", 0)));
-    for (size_t i = 0; i < MIN(json_object_array_length(shape), 8); i++)
-        buffer_format(&words, "%s%.20s", i ? ", " : "",
-                      text_of(json_object_array_get_idx(shape, i)));
+    buffer_format(&words, "%.32s[", json_as_spelled(member_item(described, "input_dtypes", 0)));
+    for (size_t i = 0; i < MIN(shape->length, 8); i++)
+        buffer_format(&words, "%s%.20s", i ? ", " : "", json_as_spelled(json_item(shape, i)));
     buffer_char(&words, ']');
     TEXT_COPY(entry->operands, buffer_string(&words));
     buffer_free(&words);
 }
 
-static void take_line(struct flight_entry *entry, const struct json_object *described)
+static void take_line(struct flight_entry *entry, const struct json_value *described)
 {
     enum author best = AUTHOR_SYSTEM;
-    for (size_t i = 0;
-         i < MIN(member_length(described, "frames"), FRAME_LIMIT) && best != AUTHOR_USER; i++) {
-        const struct json_object *level = member_item(described, "frames", i);
+    size_t depth = 0;
+    MEMBER_EACH (level, described, "frames") {
+        if (depth++ == FRAME_LIMIT || best == AUTHOR_USER)
+            break;
         const char *file = member_text(level, "filename");
         size_t length = strnlen(file, PATH_MAX);
         if (length == PATH_MAX || strstr(file, "torch/distributed/"))
@@ -142,18 +129,18 @@ static void take_line(struct flight_entry *entry, const struct json_object *desc
     }
 }
 
-static void take_entry(struct parser *parser, const struct json_object *described,
+static void take_entry(struct parser *parser, const struct json_value *described,
                        bool is_among_last)
 {
     const char *name = member_text(described, "profiling_name");
     struct flight_entry entry = {
-        group_named(parser, text_of(member_item(described, "process_group", 0)),
-                    text_of(member_item(described, "process_group", 1))),
+        group_named(parser, json_as_spelled(member_item(described, "process_group", 0)),
+                    json_as_spelled(member_item(described, "process_group", 1))),
         MAX(count_of(described, "collective_seq_id"), count_of(described, "seq_id")),
         strcmp(member_text(described, "state"), "completed") == 0 ? FLIGHT_COMPLETED
-        : flag_of(described, "retired")                           ? FLIGHT_RETIRED
+        : member_is_true(described, "retired")                    ? FLIGHT_RETIRED
                                                                   : FLIGHT_OPEN,
-        .is_pairwise = flag_of(described, "is_p2p")};
+        .is_pairwise = member_is_true(described, "is_p2p")};
     if (entry.group == IDMAP_NONE || !*name || strnlen(name, PATH_MAX) == PATH_MAX)
         return;
     struct flight_group *group = &parser->dump->groups.items[entry.group];
@@ -180,54 +167,51 @@ static void take_entry(struct parser *parser, const struct json_object *describe
     }
 }
 
-static void take_loose_counts(struct parser *parser, struct json_object *status)
+static void take_loose_counts(struct parser *parser, const struct json_value *status)
 {
-    json_object_object_foreach(status, id, counts)
-    {
+    JSON_EACH (counts, status, JSON_OBJECT) {
         uint64_t number;
-        if (parse_unsigned(id, &number) && !idmap_has(&parser->named_ids, number) &&
+        if (parse_unsigned(json_key(counts), &number) && !idmap_has(&parser->named_ids, number) &&
             parser->dump->loose_counts.count < GROUP_LIMIT)
             (void)ARRAY_ADD(&parser->dump->loose_counts,
                             count_of(counts, "last_enqueued_collective"));
     }
 }
 
-static struct json_object *decode(const char *bytes, size_t length, struct error *error)
+static const struct json_value *decode(struct json_document *document, char *bytes, size_t length,
+                                       struct error *error)
 {
     if (length > 0 && (unsigned char)*bytes == PICKLE_START)
-        return pickle_read((const unsigned char *)bytes, length, error);
-    const char *start = memchr(bytes, '{', MIN(length, 16));
-    struct json_tokener *tokener = start ? json_tokener_new() : NULL;
-    struct json_object *whole =
-        tokener ? json_tokener_parse_ex(tokener, start, (int)(length - (size_t)(start - bytes)))
-                : NULL;
-    if (!whole &&
-        (length == 0 || (tokener && json_tokener_get_error(tokener) == json_tokener_continue)))
+        return pickle_read(document, bytes, length, error);
+    const struct json_value *whole = NULL;
+    char *start = length ? memchr(bytes, '{', MIN(length, 16)) : NULL;
+    enum json_result result =
+        start ? json_parse(document, &start, bytes + length, &whole) : JSON_MALFORMED;
+    if (length == 0 || result == JSON_UNFINISHED)
         error_set(error, "it was cut short");
+    else if (result == JSON_TOO_MANY)
+        error_set(error, "it holds more than any dump does");
     else if (!whole)
         error_set(error, "it is neither a pickle nor JSON");
-    if (tokener)
-        json_tokener_free(tokener);
     return whole;
 }
 
-bool flight_dump_parse(const char *bytes, size_t length, struct flight_dump *dump,
-                       struct error *error)
+bool flight_dump_parse(char *bytes, size_t length, struct flight_dump *dump, struct error *error)
 {
     struct parser parser = {.dump = dump};
-    struct json_object *whole = decode(bytes, length, error);
-    struct json_object *config = member_object(whole, "pg_config"),
-                       *status = member_object(whole, "pg_status");
-    size_t count = member_length(whole, "entries");
-    bool is_dump = whole && (config || status || count > 0 ||
+    struct json_document document = {.value_limit = VALUE_LIMIT};
+    const struct json_value *whole = decode(&document, bytes, length, error);
+    const struct json_value *config = member_object(whole, "pg_config"),
+                            *status = member_object(whole, "pg_status"),
+                            *entries = json_member(whole, "entries");
+    size_t left = json_is(entries, JSON_ARRAY) ? entries->length : 0;
+    bool is_dump = whole && (config || status || left > 0 ||
                              error_set(error, "it is no dump of the flight recorder"));
-    if (config)
-        take_groups(&parser, config);
-    for (size_t i = 0; i < count; i++)
-        take_entry(&parser, member_item(whole, "entries", i), i + LAST_ENTRIES >= count);
-    if (status)
-        take_loose_counts(&parser, status);
-    json_object_put(whole);
+    take_groups(&parser, config);
+    JSON_EACH (entry, entries, JSON_ARRAY)
+        take_entry(&parser, entry, left-- <= LAST_ENTRIES);
+    take_loose_counts(&parser, status);
+    json_document_free(&document);
     idmap_free(&parser.group_by_name);
     idmap_free(&parser.named_ids);
     idmap_free(&parser.open_groups);

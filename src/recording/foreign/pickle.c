@@ -1,13 +1,13 @@
 #include "recording/foreign/pickle.h"
 
-#include <json-c/json.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #include "base/array.h"
 #include "base/idmap.h"
 #include "base/translate.h"
 
 enum {
-    DEPTH_LIMIT = 32,
     CONTAINER_LIMIT = 1 << 20,
     OPCODE_LIMIT = 1 << 24,
     KEY_LIMIT = 1024,
@@ -49,17 +49,18 @@ enum opcode {
 
 /* One that is in another can take nothing more, so that none comes to hold itself. */
 struct container {
-    int depth;
+    struct json_value value, *last;
     bool is_sealed;
 };
 
 struct item {
-    struct json_object *object; /* of which it holds a reference */
-    size_t container;           /* its position, plus one; 0 for a plain value */
+    struct json_value value; /* of a container, only the type */
+    size_t container;        /* its position, plus one; 0 for a plain value */
 };
 
 struct unpickler {
-    const unsigned char *at, *end;
+    struct json_document *document;
+    unsigned char *at, *end;
     ARRAY(struct item) stack, memo;
     ARRAY(size_t) marks;
     ARRAY(struct container) containers;
@@ -77,7 +78,7 @@ static bool fail(struct unpickler *reader, const char *problem)
 }
 
 /* NULL past the end. */
-static const unsigned char *take_bytes(struct unpickler *reader, uint64_t count)
+static unsigned char *take_bytes(struct unpickler *reader, uint64_t count)
 {
     if (count > (uint64_t)(reader->end - reader->at)) {
         fail(reader, N_("it was cut short"));
@@ -99,86 +100,86 @@ static uint64_t take_number(struct unpickler *reader, size_t size, bool is_signe
 
 static bool push(struct unpickler *reader, struct item item)
 {
-    if (ARRAY_ADD(&reader->stack, item))
-        return true;
-    json_object_put(item.object);
-    return fail(reader, too_large);
+    return (reader->stack.count < CONTAINER_LIMIT && ARRAY_ADD(&reader->stack, item)) ||
+           fail(reader, too_large);
 }
 
-static bool push_value(struct unpickler *reader, struct json_object *object)
+static bool push_value(struct unpickler *reader, enum json_type type, char *text, size_t length)
 {
-    return object ? push(reader, (struct item){object, 0}) : fail(reader, too_large);
+    return push(reader, (struct item){
+                            {.text = text, .length = (uint32_t)length, .type = (uint8_t)type}, 0});
 }
 
+/* JSON's numbers are digits, which get the room of one more value. */
 static bool push_integer(struct unpickler *reader, size_t size, bool is_signed)
 {
-    return push_value(reader, json_object_new_int64((int64_t)take_number(reader, size, is_signed)));
+    int64_t number = (int64_t)take_number(reader, size, is_signed);
+    struct json_value *room = json_document_add(reader->document);
+    return room ? push_value(reader, JSON_INTEGER, (char *)room,
+                             (size_t)snprintf((char *)room, sizeof *room, "%" PRId64, number))
+                : fail(reader, too_large);
 }
 
+/* It moves back over its length, to make room for a terminator. */
 static bool push_text(struct unpickler *reader, size_t length_size)
 {
     uint64_t length = take_number(reader, length_size, false);
-    const unsigned char *text = take_bytes(reader, length);
-    return text && push_value(reader, json_object_new_string_len((const char *)text,
-                                                                 (int)MIN(length, INT32_MAX / 2)));
+    unsigned char *text = reader->problem ? NULL : take_bytes(reader, length);
+    return text && push_value(reader, JSON_STRING, memmove(text - 1, text, length), length);
 }
 
-static bool push_float(struct unpickler *reader)
+static bool push_container(struct unpickler *reader, enum json_type type)
 {
-    uint64_t bits = __builtin_bswap64(take_number(reader, sizeof bits, false));
-    double number;
-    memcpy(&number, &bits, sizeof number);
-    return push_value(reader, json_object_new_double(number));
+    struct json_value empty = {.type = (uint8_t)type};
+    return reader->containers.count < CONTAINER_LIMIT &&
+                   ARRAY_ADD(&reader->containers, (struct container){.value = empty})
+               ? push(reader, (struct item){empty, reader->containers.count})
+               : fail(reader, too_large);
 }
 
-static bool push_container(struct unpickler *reader, struct json_object *object)
+/* A container's items are shared by all its copies. */
+static struct json_value *seal(struct unpickler *reader, struct item item)
 {
-    if (object && reader->containers.count < CONTAINER_LIMIT && ARRAY_PUSH(&reader->containers))
-        return push(reader, (struct item){object, reader->containers.count});
-    json_object_put(object);
-    return fail(reader, too_large);
+    struct json_value *copy = json_document_add(reader->document);
+    struct container *container =
+        item.container ? &reader->containers.items[item.container - 1] : NULL;
+    if (container)
+        container->is_sealed = true;
+    if (copy)
+        *copy = container ? container->value : item.value;
+    else
+        fail(reader, too_large);
+    return copy;
 }
 
 static bool insert(struct unpickler *reader, struct item target, const struct item *key,
-                   struct item value)
+                   struct item item)
 {
     struct container *outer = &reader->containers.items[target.container - 1];
-    if (value.container) {
-        struct container *inner = &reader->containers.items[value.container - 1];
-        inner->is_sealed = true;
-        outer->depth = MAX(outer->depth, inner->depth + 1);
-    }
-    if (outer->is_sealed || outer->depth > DEPTH_LIMIT ||
-        (key &&
-         (key->container || !key->object || json_object_get_string_len(key->object) > KEY_LIMIT)))
+    struct json_value *value = seal(reader, item);
+    if (!value || outer->is_sealed ||
+        (key && (key->container || !key->value.text || key->value.length > KEY_LIMIT)))
         return fail(reader, malformed);
-    json_object_get(value.object);
-    if ((key ? json_object_object_add(target.object, json_object_get_string(key->object),
-                                      value.object)
-             : json_object_array_add(target.object, value.object)) == 0)
-        return true;
-    json_object_put(value.object);
-    return fail(reader, too_large);
-}
-
-static void drop_from(struct unpickler *reader, size_t first)
-{
-    while (reader->stack.count > first)
-        json_object_put(reader->stack.items[--reader->stack.count].object);
+    value->key = key ? key->value.text : NULL;
+    value->key_length = key ? (uint16_t)key->value.length : 0;
+    *(outer->last ? &outer->last->next : &outer->value.first) = value;
+    outer->last = value;
+    outer->value.length++;
+    return true;
 }
 
 /* The items from that one on go into the container beneath them. */
-static bool fill(struct unpickler *reader, size_t first, json_type type)
+static bool fill(struct unpickler *reader, size_t first, enum json_type type)
 {
     const struct item *items = reader->stack.items;
-    size_t step = type == json_type_object ? 2 : 1;
+    size_t step = type == JSON_OBJECT ? 2 : 1;
     if (first == 0 || first > reader->stack.count || (reader->stack.count - first) % step ||
-        !json_object_is_type(items[first - 1].object, type))
+        items[first - 1].value.type != type)
         return fail(reader, malformed);
     for (size_t i = first; i < reader->stack.count; i += step)
         if (!insert(reader, items[first - 1], step == 2 ? &items[i] : NULL, items[i + step - 1]))
             return false;
-    drop_from(reader, first);
+    reader->stack.count = first;
     return true;
 }
 
@@ -187,12 +188,12 @@ static bool make_tuple(struct unpickler *reader, size_t first)
     size_t count = reader->stack.count;
     if (first > count)
         return fail(reader, malformed);
-    if (!push_container(reader, json_object_new_array_ext((int)MAX(count - first, 1))))
+    if (!push_container(reader, JSON_ARRAY))
         return false;
     struct item *items = reader->stack.items, tuple = items[count];
     memmove(&items[first + 1], &items[first], (count - first) * sizeof *items);
     items[first] = tuple;
-    return fill(reader, first + 1, json_type_array);
+    return fill(reader, first + 1, JSON_ARRAY);
 }
 
 /* Past the stack's end if there is none. */
@@ -206,9 +207,8 @@ static bool remember(struct unpickler *reader, uint64_t number)
     if (reader->stack.count == 0)
         return fail(reader, malformed);
     struct item top = reader->stack.items[reader->stack.count - 1];
-    if (!ARRAY_ADD(&reader->memo, top))
+    if (reader->memo.count == CONTAINER_LIMIT || !ARRAY_ADD(&reader->memo, top))
         return fail(reader, too_large);
-    json_object_get(top.object);
     return idmap_put(&reader->memo_by_number, number, reader->memo.count - 1) ||
            fail(reader, too_large);
 }
@@ -218,7 +218,6 @@ static bool recall(struct unpickler *reader, uint64_t number)
     size_t position = idmap_get(&reader->memo_by_number, number);
     if (position >= reader->memo.count)
         return fail(reader, malformed);
-    json_object_get(reader->memo.items[position].object);
     return push(reader, reader->memo.items[position]);
 }
 
@@ -232,26 +231,26 @@ static bool step(struct unpickler *reader, enum opcode opcode)
     case MARK:
         return ARRAY_ADD(&reader->marks, count) || fail(reader, too_large);
     case NONE:
-        return push(reader, (struct item){0});
+        return push_value(reader, JSON_NULL, NULL, 0);
     case NEWTRUE:
     case NEWFALSE:
-        return push_value(reader, json_object_new_boolean(opcode == NEWTRUE));
+        return push_value(reader, opcode == NEWTRUE ? JSON_TRUE : JSON_FALSE, NULL, 0);
     case BININT1:
     case BININT2:
         return push_integer(reader, opcode == BININT1 ? 1 : 2, false);
     case BININT:
     case LONG1:
         return push_integer(reader, opcode == BININT ? 4 : take_number(reader, 1, false), true);
-    case BINFLOAT:
-        return push_float(reader);
+    case BINFLOAT: /* no dump's is needed */
+        return take_bytes(reader, 8) && push_value(reader, JSON_NULL, NULL, 0);
     case BINUNICODE:
     case SHORT_BINUNICODE:
         return push_text(reader, opcode == BINUNICODE ? 4 : 1);
     case EMPTY_DICT:
-        return push_container(reader, json_object_new_object());
+        return push_container(reader, JSON_OBJECT);
     case EMPTY_LIST:
     case EMPTY_TUPLE:
-        return push_container(reader, json_object_new_array_ext(1));
+        return push_container(reader, JSON_ARRAY);
     case TUPLE:
         return make_tuple(reader, pop_mark(reader));
     case TUPLE1:
@@ -260,10 +259,10 @@ static bool step(struct unpickler *reader, enum opcode opcode)
         return make_tuple(reader, count - (opcode - TUPLE1 + 1));
     case APPEND:
     case APPENDS:
-        return fill(reader, opcode == APPEND ? count - 1 : pop_mark(reader), json_type_array);
+        return fill(reader, opcode == APPEND ? count - 1 : pop_mark(reader), JSON_ARRAY);
     case SETITEM:
     case SETITEMS:
-        return fill(reader, opcode == SETITEM ? count - 2 : pop_mark(reader), json_type_object);
+        return fill(reader, opcode == SETITEM ? count - 2 : pop_mark(reader), JSON_OBJECT);
     case BINPUT:
     case LONG_BINPUT:
         return remember(reader, take_number(reader, opcode == BINPUT ? 1 : 4, false));
@@ -279,25 +278,24 @@ static bool step(struct unpickler *reader, enum opcode opcode)
     }
 }
 
-struct json_object *pickle_read(const unsigned char *bytes, size_t length, struct error *error)
+const struct json_value *pickle_read(struct json_document *document, char *bytes, size_t length,
+                                     struct error *error)
 {
-    struct unpickler reader = {bytes, .end = bytes + length};
-    struct json_object *whole = NULL;
+    struct unpickler reader = {document, (unsigned char *)bytes,
+                               .end = (unsigned char *)bytes + length};
+    const struct json_value *whole = NULL;
     for (int steps = 0; !reader.problem && !whole; steps++) {
         const unsigned char *opcode = take_bytes(&reader, 1);
         if (steps == OPCODE_LIMIT)
             fail(&reader, too_large);
         else if (opcode && *opcode != STOP)
             step(&reader, *opcode);
-        else if (opcode && (reader.stack.count != 1 ||
-                            !(whole = json_object_get(reader.stack.items->object))))
+        else if (opcode &&
+                 (reader.stack.count != 1 || !(whole = seal(&reader, *reader.stack.items))))
             fail(&reader, malformed);
     }
     if (!whole)
         error_set(error, "%s", translate(reader.problem));
-    drop_from(&reader, 0);
-    ARRAY_EACH (item, &reader.memo)
-        json_object_put(item->object);
     ARRAY_FREE(&reader.stack);
     ARRAY_FREE(&reader.memo);
     ARRAY_FREE(&reader.marks);

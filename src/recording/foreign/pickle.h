@@ -7,8 +7,8 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "base/json_parser.h"
 
-struct json_object;
-
-/* As the JSON that it amounts to, for the caller to put; or NULL. */
-struct json_object *pickle_read(const unsigned char *bytes, size_t length, struct error *error);
+/* As the JSON that it amounts to, or NULL. Its texts are kept in the bytes, which are changed. */
+const struct json_value *pickle_read(struct json_document *document, char *bytes, size_t length,
+                                     struct error *error);

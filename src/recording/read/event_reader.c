@@ -1,7 +1,5 @@
 #include "recording/read/event_reader.h"
 
-#include <json-c/json.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "recording/read/freeze_reader.h"
@@ -13,20 +11,19 @@ enum {
     RECORD_LIMIT = 65536,
 };
 
-static int small_integer(const struct json_object *object, const char *key)
+static int small_integer(const struct json_value *object, const char *key)
 {
-    int64_t number = member_integer(object, key);
-    return number < 0 || number > INT_MAX ? 0 : (int)number;
+    return json_as_small(json_member(object, key));
 }
 
 /* Origins are shared and kept to the end, since devices only point to them. */
 static const struct origin *keep_origin(struct event_state *state,
-                                        const struct json_object *described)
+                                        const struct json_value *described)
 {
     struct origin origin = {member_text(described, "source"),
                             value_kind_named(member_text(described, "kind")),
-                            json_object_get_int(member_item(described, "window_ms", 0)),
-                            json_object_get_int(member_item(described, "window_ms", 1))};
+                            json_as_small(member_item(described, "window_ms", 0)),
+                            json_as_small(member_item(described, "window_ms", 1))};
     ARRAY_EACH (known, &state->origins)
         if (strcmp((*known)->source, origin.source) == 0 && (*known)->kind == origin.kind &&
             (*known)->longest_window_ms == origin.longest_window_ms)
@@ -44,7 +41,7 @@ static const struct origin *keep_origin(struct event_state *state,
     return kept;
 }
 
-static void take_device(struct event_state *state, const struct json_object *described)
+static void take_device(struct event_state *state, const struct json_value *described)
 {
     int index = small_integer(described, "gpu_index");
     struct device *device = NULL;
@@ -74,16 +71,14 @@ static const char *replace(char **kept, const char *text)
 }
 
 /* Recorders that write different tables may run side by side, and then make one run. */
-static bool takes_over(struct event_state *state, const struct json_object *header)
+static bool takes_over(struct event_state *state, const struct json_value *header)
 {
     bool writes[TABLE_COUNT] = {0};
     bool overlaps = false;
     bool any_writing = false;
     for (int table = 0; table < TABLE_COUNT; table++) {
-        for (size_t i = 0; i < member_length(header, "tables"); i++) {
-            const char *name = json_object_get_string(member_item(header, "tables", i));
-            writes[table] |= name && strcmp(name, tables[table].name) == 0;
-        }
+        MEMBER_EACH (name, header, "tables")
+            writes[table] |= strcmp(json_as_text(name), tables[table].name) == 0;
         overlaps |= writes[table] && state->is_writing[table];
         any_writing |= state->is_writing[table];
     }
@@ -93,7 +88,7 @@ static bool takes_over(struct event_state *state, const struct json_object *head
 }
 
 /* Every run measures its own anchor, so two never have the same. */
-static bool goes_on(struct event_state *state, const struct json_object *header)
+static bool goes_on(struct event_state *state, const struct json_value *header)
 {
     bool is_same = state->is_in_new_part &&
                    member_integer(header, "anchor_ns") == state->anchor_ns &&
@@ -103,7 +98,7 @@ static bool goes_on(struct event_state *state, const struct json_object *header)
     return is_same;
 }
 
-static void take_header(struct event_state *state, const struct json_object *header)
+static void take_header(struct event_state *state, const struct json_value *header)
 {
     struct run_info *info = state->info;
     int64_t interval_ns = small_integer(header, "interval_ms") * NS_PER_MS;
@@ -127,11 +122,11 @@ static void take_header(struct event_state *state, const struct json_object *hea
     info->cpu_count = small_integer(header, "cpus");
     info->rank.number = small_integer(header, "rank");
     TEXT_COPY(info->rank.launch, member_text(header, "launch"));
-    for (size_t i = 0; i < member_length(header, "devices"); i++)
-        take_device(state, member_item(header, "devices", i));
-    for (size_t i = 0; i < member_length(header, "targets") && info->targets.count < TARGET_LIMIT;
-         i++)
-        (void)ARRAY_ADD(&info->targets, json_object_get_int(member_item(header, "targets", i)));
+    MEMBER_EACH (device, header, "devices")
+        take_device(state, device);
+    MEMBER_EACH (target, header, "targets")
+        if (info->targets.count < TARGET_LIMIT)
+            (void)ARRAY_ADD(&info->targets, json_as_small(target));
 }
 
 static uint64_t name_key(int id, const char *cell)
@@ -139,7 +134,7 @@ static uint64_t name_key(int id, const char *cell)
     return text_hash(TEXT_HASH_SEED + (uint64_t)id, cell);
 }
 
-static void take_name(struct event_state *state, const struct json_object *line)
+static void take_name(struct event_state *state, const struct json_value *line)
 {
     int id = small_integer(line, member_integer(line, "tid") ? "tid" : "pid");
     uint64_t key = name_key(id, member_text(line, "cell"));
@@ -156,7 +151,7 @@ const char *event_state_exact_name(const struct event_state *state, int id, cons
     return position == IDMAP_NONE ? cell : state->names.items[position];
 }
 
-static void take_event(const struct json_object *line, enum event_type type, struct tick *tick)
+static void take_event(const struct json_value *line, enum event_type type, struct tick *tick)
 {
     static const char *const keys[] = {
         "gpu_index",   "pid",        "ppid",         "name",        "role",         "cpu_pct",
@@ -184,17 +179,15 @@ static void take_event(const struct json_object *line, enum event_type type, str
 }
 
 /* Recordings from before there was `loss` have only the message, of the commonest one. */
-static bool tells_of_loss(const struct json_object *line, const char *type)
+static bool tells_of_loss(const struct json_value *line, const char *type)
 {
-    struct json_object *loss = NULL;
     if (strcmp(type, "limit") == 0)
         return strcmp(member_text(line, "keeps"), "all") != 0;
     return strcmp(type, "warning") == 0 &&
-           ((json_object_object_get_ex(line, "loss", &loss) && json_object_get_boolean(loss)) ||
-            strstr(member_text(line, "message"), " dropped"));
+           (member_is_true(line, "loss") || strstr(member_text(line, "message"), " dropped"));
 }
 
-static void keep_record(struct event_state *state, const struct json_object *line, const char *type)
+static void keep_record(struct event_state *state, const struct json_value *line, const char *type)
 {
     struct run_record *record =
         state->records.count ? &state->records.items[state->records.count - 1] : NULL;
@@ -218,7 +211,7 @@ void event_state_rewind(struct event_state *state)
     memset(state->is_writing, 0, sizeof state->is_writing);
 }
 
-void event_state_take(struct event_state *state, const struct json_object *line, struct tick *tick)
+void event_state_take(struct event_state *state, const struct json_value *line, struct tick *tick)
 {
     const char *type = member_text(line, "type");
     if (strcmp(type, "header") == 0)

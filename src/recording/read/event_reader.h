@@ -30,7 +30,7 @@ struct event_state {
 };
 
 /* Takes one line, and adds it to the tick if it is an event that ticks have. */
-void event_state_take(struct event_state *state, const struct json_object *line, struct tick *tick);
+void event_state_take(struct event_state *state, const struct json_value *line, struct tick *tick);
 
 /* The name that this cell of that thread or process stood for. */
 const char *event_state_exact_name(const struct event_state *state, int id, const char *cell);

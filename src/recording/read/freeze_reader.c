@@ -1,23 +1,15 @@
 #include "recording/read/freeze_reader.h"
 
-#include <json-c/json.h>
-
 #include "base/text.h"
 #include "model/filter.h"
 
 /* Some years, which keeps all sums from overflowing. */
 static const int64_t longest_ns = INT64_MAX / 64;
 
-static int64_t bounded(const struct json_object *object, const char *key, int64_t most)
+static int64_t bounded(const struct json_value *object, const char *key, int64_t most)
 {
     int64_t number = member_integer(object, key);
     return number < 0 || number > most ? 0 : number;
-}
-
-static bool is_true(const struct json_object *object, const char *key)
-{
-    struct json_object *member = NULL;
-    return json_object_object_get_ex(object, key, &member) && json_object_get_boolean(member);
 }
 
 static int position_in(const char *const *names, int count, const char *name, int otherwise)
@@ -28,7 +20,7 @@ static int position_in(const char *const *names, int count, const char *name, in
     return otherwise;
 }
 
-static struct thread_id thread_of(const struct json_object *object)
+static struct thread_id thread_of(const struct json_value *object)
 {
     struct thread_id who = {(int)bounded(object, "pid", PID_LIMIT),
                             (int)bounded(object, "tid", PID_LIMIT), ""};
@@ -36,22 +28,22 @@ static struct thread_id thread_of(const struct json_object *object)
     return who;
 }
 
-static enum wait_kind wait_of(const struct json_object *object)
+static enum wait_kind wait_of(const struct json_value *object)
 {
     const char *word = member_text(object, "wait");
     struct thread_wait wait;
     return wait_scan(&word, &wait) ? wait.kind : WAIT_OTHER;
 }
 
-static char *stack_of(const struct json_object *object)
+static char *stack_of(const struct json_value *object)
 {
     struct buffer frames = {0};
-    for (size_t i = 0; i < member_length(object, "stack") && i <= STACK_DEPTH_LIMIT; i++) {
+    size_t depth = 0;
+    MEMBER_EACH (frame, object, "stack") {
         char line[STACK_FRAME_LIMIT];
-        struct json_object *frame = member_item(object, "stack", i);
-        if (!json_object_is_type(frame, json_type_string))
+        if (depth++ > STACK_DEPTH_LIMIT || !json_is(frame, JSON_STRING))
             continue;
-        TEXT_COPY(line, json_object_get_string(frame));
+        TEXT_COPY(line, json_as_text(frame));
         buffer_text(&frames, frames.length ? "\n" : "");
         text_append_clean(&frames, line, '?', "");
     }
@@ -60,13 +52,13 @@ static char *stack_of(const struct json_object *object)
     return stack;
 }
 
-static int descriptor_of(const struct json_object *object)
+static int descriptor_of(const struct json_value *object)
 {
     int64_t fd = member_integer(object, "fd");
     return is_present(member_value(object, "fd")) && fd >= 0 && fd <= INT_MAX ? (int)fd : -1;
 }
 
-static void take_call(struct freeze *freeze, const struct json_object *call)
+static void take_call(struct freeze *freeze, const struct json_value *call)
 {
     TEXT_COPY(freeze->call, member_text(call, "name"));
     TEXT_COPY(freeze->operation, member_text(call, "operation"));
@@ -76,15 +68,15 @@ static void take_call(struct freeze *freeze, const struct json_object *call)
     freeze->timeout_ns = is_present(member_value(call, "timeout_ns"))
                              ? MAX(member_integer(call, "timeout_ns"), TIMEOUT_NONE)
                              : TIMEOUT_UNKNOWN;
-    freeze->is_deadline = is_true(call, "deadline");
+    freeze->is_deadline = member_is_true(call, "deadline");
     freeze->has_result = is_present(member_value(call, "result"));
     freeze->result = member_integer(call, "result");
 }
 
-static void take_others(struct freeze *freeze, const struct json_object *line)
+static void take_others(struct freeze *freeze, const struct json_value *line)
 {
-    const struct json_object *holder = member_object(line, "holder");
-    const struct json_object *waker = member_object(line, "waker");
+    const struct json_value *holder = member_object(line, "holder");
+    const struct json_value *waker = member_object(line, "waker");
     freeze->holder = thread_of(holder);
     freeze->holder_wait = wait_of(holder);
     freeze->holder_stack = stack_of(holder);
@@ -95,26 +87,24 @@ static void take_others(struct freeze *freeze, const struct json_object *line)
     freeze->waker_stack = stack_of(waker);
     TEXT_COPY(freeze->waker_call, member_text(waker, "syscall"));
 
-    freeze->wake_count = MIN(member_length(line, "futex_wakes"), FREEZE_LIST_LIMIT);
-    for (size_t i = 0; i < freeze->wake_count; i++) {
-        const struct json_object *wake = member_item(line, "futex_wakes", i);
-        freeze->wakes[i] =
-            (struct futex_wake){thread_of(wake), bounded(wake, "after_ns", longest_ns)};
-    }
-    freeze->ready_count = MIN(member_length(line, "epoll_events"), FREEZE_LIST_LIMIT);
-    for (size_t i = 0; i < freeze->ready_count; i++) {
-        const struct json_object *event = member_item(line, "epoll_events", i);
-        freeze->ready[i] = (struct ready_descriptor){
-            descriptor_of(event), (uint32_t)member_integer(event, "events"),
-            strtoull(member_text(event, "data"), NULL, 16), ""};
-        TEXT_COPY(freeze->ready[i].file, member_text(event, "file"));
+    MEMBER_EACH (wake, line, "futex_wakes")
+        if (freeze->wake_count < FREEZE_LIST_LIMIT)
+            freeze->wakes[freeze->wake_count++] =
+                (struct futex_wake){thread_of(wake), bounded(wake, "after_ns", longest_ns)};
+    MEMBER_EACH (event, line, "epoll_events") {
+        if (freeze->ready_count == FREEZE_LIST_LIMIT)
+            break;
+        struct ready_descriptor *ready = &freeze->ready[freeze->ready_count++];
+        *ready = (struct ready_descriptor){descriptor_of(event),
+                                           (uint32_t)member_integer(event, "events"),
+                                           strtoull(member_text(event, "data"), NULL, 16), ""};
+        TEXT_COPY(ready->file, member_text(event, "file"));
     }
 }
 
-static struct freeze_cover take_tally(struct stack_tally *tally, const struct json_object *object)
+static struct freeze_cover take_tally(struct stack_tally *tally, const struct json_value *object)
 {
-    for (size_t i = 0; i < member_length(object, "counts"); i++) {
-        const struct json_object *item = member_item(object, "counts", i);
+    MEMBER_EACH (item, object, "counts") {
         struct thread_id who = thread_of(item);
         char *stack = stack_of(item), call[CALL_NAME_SIZE];
         TEXT_COPY(call, member_text(item, "syscall"));
@@ -128,15 +118,15 @@ static struct freeze_cover take_tally(struct stack_tally *tally, const struct js
                                  bounded(object, "until_ns", longest_ns)};
 }
 
-struct freeze *freeze_from_json(const struct json_object *line)
+struct freeze *freeze_from_json(const struct json_value *line)
 {
     struct freeze read = {
         .who = thread_of(line),
         .start_ns = bounded(line, "start_ns", INT64_MAX / 2),
         .length_ns = bounded(line, "duration_ns", longest_ns),
         .queued_ns = bounded(line, "queued_ns", longest_ns),
-        .began_earlier = is_true(line, "began_earlier"),
-        .has_ended = is_true(line, "ended"),
+        .began_earlier = member_is_true(line, "began_earlier"),
+        .has_ended = member_is_true(line, "ended"),
         .is_final = strcmp(member_text(line, "type"), "freeze") == 0,
         .kind = position_in(freeze_kind_names, FREEZE_KIND_COUNT, member_text(line, "kind"),
                             FREEZE_CALL),

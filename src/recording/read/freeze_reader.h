@@ -5,4 +5,4 @@
 #include "recording/read/json_reader.h"
 
 /* NULL if it cannot have been, or without memory. */
-struct freeze *freeze_from_json(const struct json_object *line);
+struct freeze *freeze_from_json(const struct json_value *line);

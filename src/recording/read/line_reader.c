@@ -40,6 +40,7 @@ static bool check_start(struct line_reader *reader, struct error *error)
     if (text_starts_with(start, "\x1f\x8b")) {
         if (!(reader->gzip = gzdopen(reader->fd, "r")))
             return error_out_of_memory(error);
+        gzbuffer(reader->gzip, READ_SIZE / 8);
         reader->size = INT64_MAX;
         memset(start, 0, sizeof start);
         read_at(reader, start, 3, 0);
@@ -110,6 +111,14 @@ static bool read_more(struct line_reader *reader)
     return length > 0;
 }
 
+bool line_reader_fill(struct line_reader *reader, size_t wanted)
+{
+    while (reader->end - reader->start < wanted)
+        if (!read_more(reader))
+            return false;
+    return true;
+}
+
 /* A hole holds no line end, and may be terabytes long. */
 static void skip_hole(struct line_reader *reader)
 {
@@ -159,6 +168,7 @@ char *line_reader_next(struct line_reader *reader)
         /* Before the store, since a wide load waits for a narrow store that it overlaps. */
         bool is_text = !memchr(line, '\0', length);
         line[length] = '\0';
+        reader->line_length = length;
         if (!is_text)
             line_reader_skip(reader, N_("it is not text"));
         else if (length > 0)

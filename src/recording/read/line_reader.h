@@ -29,6 +29,7 @@ struct line_reader {
     int failure;        /* the errno of a read that failed */
 
     unsigned long long line_number;
+    size_t line_length; /* of the line just given */
     bool is_unfinished; /* the line just given has no end: the file may still be growing */
     bool was_cut;       /* in the middle of a line, or of its compressed data */
     struct damage damage;
@@ -49,6 +50,12 @@ void line_reader_close(struct line_reader *reader);
  * or NULL. One that is too long or holds a NUL byte is skipped as damaged.
  */
 char *line_reader_next(struct line_reader *reader);
+
+/*
+ * For what is not in lines: has at least so many bytes ready between `start` and `end`, which the
+ * caller takes by moving the first. False if the file has fewer.
+ */
+bool line_reader_fill(struct line_reader *reader, size_t wanted);
 
 /* Copies the next bytes, as many as there are, without taking them. */
 void line_reader_peek(struct line_reader *reader, char *bytes, size_t size);

@@ -4,12 +4,12 @@
 #include "model/filter.h"
 #include "scribe/lines.h"
 
-static int id_in(const struct json_object *line, const char *key)
+static int id_in(const struct json_value *line, const char *key)
 {
     return (int)CLAMP(member_integer(line, key), 0, PID_LIMIT);
 }
 
-static int64_t measure_in(const struct json_object *object, const char *key)
+static int64_t measure_in(const struct json_value *object, const char *key)
 {
     return is_present(member_value(object, key)) ? member_integer(object, key) : -1;
 }
@@ -24,7 +24,7 @@ static void read_extent(const char *text, uint32_t sizes[3])
     }
 }
 
-static gpuwhy_kernel kernel_in(const struct json_object *line)
+static gpuwhy_kernel kernel_in(const struct json_value *line)
 {
     gpuwhy_kernel kernel = gpuwhy_unknown_kernel();
     kernel.error = member_text(line, "cuda_error");
@@ -35,7 +35,7 @@ static gpuwhy_kernel kernel_in(const struct json_object *line)
     return kernel;
 }
 
-void scope_line_take(struct scope_events *events, const struct json_object *line, int64_t time_ns)
+void scope_line_take(struct scope_events *events, const struct json_value *line, int64_t time_ns)
 {
     const char *type = member_text(line, "type");
     enum scribe_kind kind = 0;

@@ -1,20 +1,16 @@
 #include "recording/read/signal_reader.h"
 
-#include <json-c/json.h>
-
 enum {
     FRAME_LIMIT = 16384
 };
 
-static uint64_t member_count(const struct json_object *object, const char *key)
+static inline uint64_t member_count(const struct json_value *object, const char *key)
 {
-    struct json_object *found = NULL;
-    json_object_object_get_ex(object, key, &found);
-    return json_object_get_uint64(found);
+    return json_as_count(json_member(object, key));
 }
 
 static void take_histogram(const struct signals *signals, struct series *series,
-                           const struct json_object *stats)
+                           const struct json_value *stats)
 {
     struct histogram *histogram = &series->histogram;
     series->is_real = true;
@@ -28,30 +24,20 @@ static void take_histogram(const struct signals *signals, struct series *series,
 }
 
 static void take_frames(struct signals *signals, struct series *series,
-                        const struct json_object *stats)
+                        const struct json_value *stats)
 {
     series->stated_samples = member_count(stats, "samples");
     series->updated_ns = series->stated_samples ? signals->now_ns : series->updated_ns;
-    for (size_t i = 0; i < member_length(stats, "frames") && series->frames.count < FRAME_LIMIT;
-         i++) {
-        const struct json_object *frame = member_item(stats, "frames", i);
+    MEMBER_EACH (frame, stats, "frames") {
+        if (series->frames.count == FRAME_LIMIT)
+            break;
         signals_set_frame(signals, series, series_frame(series, member_text(frame, "name")),
                           member_count(frame, "value"), member_count(frame, "samples"));
     }
     signals->dropped_series += series->frames.count == FRAME_LIMIT;
 }
 
-static void take_tags(struct series_key *key, struct json_object *tags)
-{
-    struct json_object_iterator end = json_object_iter_end(tags);
-    for (struct json_object_iterator tag = json_object_iter_begin(tags);
-         !json_object_iter_equal(&tag, &end); json_object_iter_next(&tag)) {
-        const char *name = json_object_iter_peek_name(&tag);
-        series_key_tag(key, name, member_text(tags, name));
-    }
-}
-
-struct series *signal_line_take(struct signals *signals, const struct json_object *line,
+struct series *signal_line_take(struct signals *signals, const struct json_value *line,
                                 const char *run)
 {
     static const char *const value_keys[] = {[SERIES_GAUGE] = "value",
@@ -59,17 +45,18 @@ struct series *signal_line_take(struct signals *signals, const struct json_objec
                                              [SERIES_HISTOGRAM] = "sum",
                                              [SERIES_PROFILE] = ""};
     struct series_key key = {.name = member_text(line, "name")};
-    while (strcmp(series_type_name(key.type), member_text(line, "type")) != 0)
+    for (const char *type = member_text(line, "type");
+         strcmp(series_type_name(key.type), type) != 0;)
         if (key.type++ == SERIES_PROFILE)
             return NULL;
     series_key_tag(&key, "process.run", run);
-    if (member_object(line, "tags"))
-        take_tags(&key, member_object(line, "tags"));
+    JSON_EACH (tag, json_member(line, "tags"), JSON_OBJECT)
+        series_key_tag(&key, json_key(tag), json_as_text(tag));
     struct series *series = *key.name ? signals_series(signals, &key, ORIGIN_PROBE) : NULL;
     if (!series)
         return NULL;
 
-    const struct json_object *stats = member_object(line, "stats");
+    const struct json_value *stats = member_object(line, "stats");
     struct value value = member_value(stats, value_keys[key.type]);
     if (is_present(value))
         signals_set_real(signals, series, value.number);

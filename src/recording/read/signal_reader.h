@@ -5,5 +5,5 @@
 #include "recording/read/json_reader.h"
 
 /* Gives the series, or NULL. It gets the tag `process.run`, since a later run may reuse a pid. */
-struct series *signal_line_take(struct signals *signals, const struct json_object *line,
+struct series *signal_line_take(struct signals *signals, const struct json_value *line,
                                 const char *run);

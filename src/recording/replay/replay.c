@@ -175,13 +175,11 @@ static bool take_signals(struct replay *replay, struct file_time limit)
 static bool take_stacks(struct replay *replay, struct file_time limit)
 {
     struct json_reader *lines = &replay->stack_lines;
-    while (json_reader_has_line(lines) && file_time_compare(lines->time, limit) <= 0) {
+    while (lines->object && file_time_compare(lines->time, limit) <= 0) {
         /* Earlier lines, as after a seek, are needed only for their numbers. */
         replay->tick.stacks.rows.count = 0;
-        if (lines->is_scanned)
-            stack_reader_take_plain(&replay->stacks, &replay->plain_stacks, &replay->tick.stacks);
-        else
-            stack_reader_take(&replay->stacks, lines->object, &replay->tick.stacks);
+
+        stack_reader_take(&replay->stacks, lines->object, &replay->tick.stacks);
         if (lines->time.ns < replay->time.ns - replay->info.interval_ns)
             replay->tick.stacks.rows.count = 0;
         struct line_mark next = line_reader_mark(&lines->lines);

@@ -119,8 +119,6 @@ static bool open_stacks(struct replay *replay, const char *path, struct error *e
     replay->info.has_stacks |= *path != '\0';
     if (!*path || !json_reader_open(&replay->stack_lines, path, error))
         return !*path;
-    replay->stack_lines.scan = stack_line_scan;
-    replay->stack_lines.context = &replay->plain_stacks;
     return json_reader_advance(&replay->stack_lines, error);
 }
 

@@ -57,7 +57,7 @@ static bool return_to(struct replay *replay, const struct checkpoint *point, str
     }
     for (int file = FILE_SIGNALS; file < READ_FILES; file++) {
         struct json_reader *reader = replay_json_of(replay, file);
-        if (!json_reader_has_line(reader))
+        if (!reader->object)
             continue;
         line_reader_return(&reader->lines, point->files[file].mark);
         reader->time = point->files[file].time;

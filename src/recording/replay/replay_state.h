@@ -54,7 +54,6 @@ struct replay {
     struct csv_reader readers[TABLE_COUNT];
     struct json_reader event_lines, signal_lines, stack_lines;
     struct stack_reader stacks;
-    struct plain_stack_line plain_stacks;
     struct line_mark stacks_anew; /* the last line of those that needs no earlier one */
     struct json_reader logs[2];   /* of scopes, and of kernels */
     bool has_only_logs;
