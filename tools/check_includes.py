@@ -6,14 +6,15 @@ import sys
 from pathlib import Path
 from typing import Dict, Iterator, List, Optional, Set
 
-FOUNDATION = ["base", "scribe", "model"]
+FOUNDATION = ["base", "scribe", "sweep", "model"]
 
 # What each folder may include besides itself.
 ALLOWED: Dict[str, List[str]] = {
     "base": [],
     "scribe": [],
-    "inject": [],
-    "model": ["base", "scribe"],
+    "sweep": [],
+    "inject": ["sweep"],
+    "model": ["base", "scribe", "sweep"],
     "sources/gpu": FOUNDATION,
     "sources": FOUNDATION + ["sources/gpu"],
     "recording": FOUNDATION,
@@ -26,7 +27,7 @@ PORTABLE = {"base", "model", "recording", "analysis", "views"}
 LINUX_ONLY = re.compile(r"linux/|asm/|sys/(epoll|eventfd|fsuid|inotify|prctl|signalfd|syscall|vfs)")
 
 # Applications will load these, and must not find them printing or exiting.
-SILENT = {"base", "scribe", "model", "sources/gpu", "runtime", "inject"}
+SILENT = {"base", "scribe", "sweep", "model", "sources/gpu", "runtime", "inject"}
 NOISY = re.compile(r"\b(f?printf|f?puts|perror|_?exit|abort)\(")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')

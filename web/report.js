@@ -44,6 +44,7 @@ const valuesOf = (track) => points((i, isLast) => (isLast && track.high ? track.
 
 /** @param {number} seconds @param {number} step */
 function clock(seconds, step) {
+  if (times[times.length - 1] < 2) return `${Number((1000 * seconds).toFixed(3))} ms`;
   const decimals = step >= 1 ? 0 : step >= 0.1 ? 1 : 2;
   if (times[times.length - 1] < 600) return `${seconds.toFixed(decimals)} s`;
   const rounded = Number(seconds.toFixed(decimals));
@@ -110,7 +111,7 @@ function offerZoom() {
   for (const button of document.querySelectorAll("button")) {
     if (!button.dataset.from) continue;
     const [from, to] = [Number(button.dataset.from), Number(button.dataset.to)];
-    const margin = Math.max(to - from, 1);
+    const margin = Math.max(to - from, Math.min(1, times[times.length - 1] / 20));
     button.hidden = false;
     button.addEventListener("click", () => {
       zoomTo(Math.max(from - margin, times[0]), Math.min(to + margin, times[times.length - 1]));

@@ -68,8 +68,12 @@ static void split(const struct explanation *explanation, struct loss whole, loss
     struct code_profile parts[CODE_SHARE_LIMIT];
     double least = MIN(least_of_loss,
                        ratio(least_of_all, explanation_share(explanation, whole.finding.lost_s)));
-    int count =
-        depends_on_code(&whole.finding) ? code_profile_split(&whole.finding.code, least, parts) : 0;
+    /* A trace finds small launches in every function of a model, and they are one fault. */
+    bool is_one =
+        format_is_trace(explanation->format) && whole.finding.root_cause == CAUSE_LAUNCH_BOUND;
+    int count = depends_on_code(&whole.finding) && !is_one
+                    ? code_profile_split(&whole.finding.code, least, parts)
+                    : 0;
     double located = 0;
     for (int i = 0; i < count; i++)
         located += code_profile_share(&parts[i]);

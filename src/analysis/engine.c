@@ -106,6 +106,8 @@ static void note_tick(struct explanation *facts, const struct run_info *info,
 {
     facts->start_ns = facts->runs ? facts->start_ns : tick_epoch_ns(tick);
     facts->runs += tick->starts_run || facts->runs == 0;
+    facts->format = info->format;
+    facts->log_limits = info->log_limits;
     facts->end_ns = tick_epoch_ns(tick);
     facts->interval_s = (double)info->interval_ns / NS_PER_S;
     facts->stack_reads += (uint64_t)tick->stacks.taken;

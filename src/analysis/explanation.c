@@ -56,7 +56,7 @@ double explanation_speedup(const struct explanation *explanation, const struct l
 {
     double lost_s = MAX(loss->finding.lost_s, loss->reach_s);
     /* It is a bound, and a line's time is a count of samples: so two deviations are added. */
-    if (code_profile_site(&loss->finding.code))
+    if (code_profile_site(&loss->finding.code) && !format_is_trace(explanation->format))
         lost_s +=
             2 * sqrt(stack_sample_s * lost_s * MAX(1 - ratio(lost_s, explanation->running_s), 0));
     /* The longer a run, the less its start counts, so that is no part of what could be faster. */
@@ -110,6 +110,7 @@ void explanation_free(struct explanation *explanation)
     ARRAY_FREE(&explanation->freezes);
     ARRAY_FREE(&explanation->episodes);
     ARRAY_FREE(&explanation->clock_faults);
+    trace_summary_free(&explanation->trace);
     ARRAY_FREE(&explanation->gpus);
     ARRAY_FREE(&explanation->losses);
     ARRAY_FREE(&explanation->warnings);

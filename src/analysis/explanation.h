@@ -4,6 +4,7 @@
 #include "analysis/account/ledger.h"
 #include "analysis/job/job.h"
 #include "analysis/samples/device_use.h"
+#include "analysis/traces/trace_summary.h"
 
 /* From the best to the worst. */
 enum status {
@@ -24,6 +25,8 @@ enum doubt {
     DOUBT_HELD_DOWN,
     DOUBT_INCOMPLETE,
     DOUBT_NOTHING_PENDING, /* in any flight-recorder dump */
+    DOUBT_NO_ACTIVITY,     /* in a trace */
+    DOUBT_OUTSIDE_SPAN,    /* of its activities, much of a step went by */
 };
 
 /* Something wrong with the clock, whether or not it stalled anything. */
@@ -74,6 +77,8 @@ struct explanation {
     int64_t start_ns, end_ns;
     double duration_s; /* without gaps */
     int runs;
+    enum format format;
+    struct log_limits log_limits;
     enum wholeness wholeness; /* of the recording */
     double interval_s, shortest_stall_s;
     struct load_window window;
@@ -111,6 +116,7 @@ struct explanation {
     uint64_t freeze_count;
 
     ARRAY(struct clock_fault) clock_faults;
+    struct trace_summary trace;
 
     ARRAY(struct recorded) recordings;
     rank_list ranks;       /* until they are put into jobs */

@@ -126,7 +126,7 @@ bool findings_are_alike(const struct finding *a, const struct finding *b)
     return a->root_cause == b->root_cause && a->cause == b->cause && a->use == b->use &&
            a->phase == b->phase && lasting_detail(a) == lasting_detail(b) &&
            feeder_pid(a) == feeder_pid(b) && blame_the_same(a, b) &&
-           strcmp(a->scope, b->scope) == 0;
+           strcmp(a->scope, b->scope) == 0 && strcmp(a->operation, b->operation) == 0;
 }
 
 double finding_confidence(const struct finding *finding)

@@ -44,6 +44,20 @@ enum detail {
     DETAIL_XID,
     DETAIL_SLOWER_GPU, /* than the other ranks', for no reason that shows */
     DETAIL_PIPELINE,
+    DETAIL_HOST_CODE, /* from here to DETAIL_TO_PEER, only imported traces show them */
+    DETAIL_UNTRACED_CODE,
+    DETAIL_QUEUED,
+    DETAIL_LOADER,
+    DETAIL_LOADER_WORKERS,
+    DETAIL_ALLOCATION,
+    DETAIL_PROFILER,
+    DETAIL_HOST_COLLECTIVE,
+    DETAIL_TO_DEVICE,
+    DETAIL_TO_DEVICE_PAGEABLE,
+    DETAIL_TO_HOST,
+    DETAIL_TO_HOST_PAGEABLE,
+    DETAIL_WITHIN_DEVICE,
+    DETAIL_TO_PEER,
     DETAIL_CROWDED,  /* by other programs */
     DETAIL_AFFINITY, /* these two are often known for only a part of a loss */
     DETAIL_OVERSUBSCRIBED,
@@ -74,6 +88,7 @@ enum figure {
     FIGURE_SHARED,
     FIGURE_CULPRIT_VRAM,
     FIGURE_FRAME_RATE,
+    FIGURE_COPY_RATE,
     FIGURE_GPU_LOST,
     FIGURE_XID,
     FIGURE_SIGNAL,
@@ -111,6 +126,7 @@ struct finding {
     struct task culprit;         /* with pid 0 if there is none */
     struct wait_target target;   /* of the last link; without a name if that is not known */
     char scope[SCOPE_NAME_SIZE]; /* in which it fell, or "" */
+    char operation[64];          /* the operator or the call, in an imported trace; or "" */
     struct code_profile code;    /* of the last link */
     struct evidence evidence[EVIDENCE_LIMIT];
     int evidence_count;

@@ -15,6 +15,8 @@ static void begin(struct explanation *whole, const struct explanation *first)
     *whole = (struct explanation){first->start_ns,
                                   first->end_ns,
                                   .runs = first->runs,
+                                  .format = first->format,
+                                  .log_limits = first->log_limits,
                                   .window = first->window,
                                   .interval_s = first->interval_s,
                                   .status = first->status,
@@ -30,6 +32,7 @@ static void join_facts(struct explanation *whole, const struct explanation *part
     whole->duration_s = MAX(whole->duration_s, part->duration_s);
     whole->shortest_stall_s = MAX(whole->shortest_stall_s, part->shortest_stall_s);
     whole->wholeness = MAX(whole->wholeness, part->wholeness);
+    whole->recorded_gpus |= part->recorded_gpus;
     whole->has_gpu |= part->has_gpu;
     whole->has_progress |= part->has_progress;
     whole->start_was_seen |= part->start_was_seen;
@@ -45,6 +48,7 @@ static void join_facts(struct explanation *whole, const struct explanation *part
     whole->episode_count += part->episode_count;
     whole->freeze_count += part->freeze_count;
     gauge_sums_merge(&whole->gauges, &part->gauges);
+    trace_summary_merge(&whole->trace, &part->trace);
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++)
         whole->phase_s[phase] += part->phase_s[phase] * part->gpus_in_play;
     for (enum stack_obstacle obstacle = 1; obstacle < OBSTACLE_COUNT; obstacle++) {

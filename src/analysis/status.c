@@ -32,7 +32,7 @@ static struct ruling rule_on(const struct gpu_account *account, struct ending en
     running_s += lost_s + by_design_s;
     if (account->has_stopped)
         return (struct ruling){STATUS_LOSING_TIME, DOUBT_NONE};
-    if (running_s < shortest_run_s)
+    if (account->is_exact ? running_s <= 0 : running_s < shortest_run_s)
         return in_doubt(running_s <= 0 && account->unmeasured_s >= shortest_run_s
                             ? DOUBT_NOTHING_MEASURED
                             : DOUBT_TOO_SHORT);

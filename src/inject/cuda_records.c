@@ -19,17 +19,10 @@ enum {
 };
 
 /* By CUPTI's numbers. The first stands for all that it does not know, too. */
-static const struct {
-    const char *name;
-    enum span_kind kind;
-} directions[] = {
-    {"other", SPAN_TRANSFER},          {"host_to_device", SPAN_TRANSFER},
-    {"device_to_host", SPAN_TRANSFER}, {"host_to_array", SPAN_TRANSFER},
-    {"array_to_host", SPAN_TRANSFER},  {"array_to_array", SPAN_WORK},
-    {"array_to_device", SPAN_WORK},    {"device_to_array", SPAN_WORK},
-    {"device_to_device", SPAN_WORK},   {"host_to_host", SPAN_TRANSFER},
-    {"peer_to_peer", SPAN_TRANSFER},
-};
+static const char *const directions[] = {"other",           "host_to_device",  "device_to_host",
+                                         "host_to_array",   "array_to_host",   "array_to_array",
+                                         "array_to_device", "device_to_array", "device_to_device",
+                                         "host_to_host",    "peer_to_peer"};
 static const char *const memories[] = {"unknown", "pageable", "pinned",        "device",
                                        "array",   "managed",  "device_static", "managed_static"};
 static const char *const syncs[] = {"unknown", "event", "stream_wait_event", "stream", "context"};
@@ -81,12 +74,12 @@ static bool is_timed(uint64_t start, uint64_t end)
     return has_times;
 }
 
-static void add_span(struct kernel_frames frames, enum span_kind kind, uint32_t device,
+static void add_span(struct kernel_frames frames, enum traced_use use, uint32_t device,
                      uint64_t start, uint64_t end)
 {
     gpuwhy_profile_add(frames.time, end - start);
     device_time_add(
-        (struct span){start + to_monotonic_ns, end + to_monotonic_ns, frames.gaps, device, kind});
+        (struct span){start + to_monotonic_ns, end + to_monotonic_ns, frames.gaps, device, use});
 }
 
 /*
@@ -152,8 +145,7 @@ static void take_kernel(const struct cupti_kernel *kernel, struct kernel_frames 
                         bool is_logged)
 {
     device_time_add((struct span){kernel->start + to_monotonic_ns, kernel->end + to_monotonic_ns,
-                                  frames.gaps, kernel->device,
-                                  frames.is_collective ? SPAN_COLLECTIVE : SPAN_WORK});
+                                  frames.gaps, kernel->device, frames.use});
     if (kernel->queued > 0 && kernel->queued <= kernel->submitted)
         launch_times_add(&launches, kernel->queued, kernel->submitted, kernel->start, kernel->end);
     else
@@ -170,7 +162,8 @@ static void take_graph(const struct cupti_graph *graph, bool is_logged)
     cuda_graphs_name(graph->graph, name);
     /* Its first node may be the host's. */
     uint32_t device = graph->device == INT32_MAX ? graph->last_device : graph->device;
-    add_span(kernel_frames_named(graphs, gaps, name), SPAN_WORK, device, graph->start, graph->end);
+    add_span(kernel_frames_named(graphs, gaps, name), TRACED_WORK, device, graph->start,
+             graph->end);
     if (is_logged) {
         gpuwhy_kernel event = event_of(name, device, graph->start, graph->end);
         kernel_event_record(&event, graph->stream);
@@ -203,9 +196,9 @@ static void take_copy(const struct cupti_copy *copy)
     if (is_own(copy->context, copy->stream) || !is_timed(copy->start, copy->end))
         return;
     if (!probes->bytes)
-        open_transfer(probes, "memcpy", directions[direction].name);
+        open_transfer(probes, "memcpy", directions[direction]);
     gpuwhy_add(probes->bytes, copy->bytes);
-    add_span(probes->frames, directions[direction].kind, copy->device, copy->start, copy->end);
+    add_span(probes->frames, TRACED_TRANSFER, copy->device, copy->start, copy->end);
     /* The caller waited for these, though CUPTI records no synchronisation. */
     if (direction == CUPTI_COPY_TO_HOST &&
         (!(copy->flags & CUPTI_COPY_IS_ASYNC) || copy->to_memory == CUPTI_MEMORY_IS_PAGEABLE))
@@ -220,7 +213,7 @@ static void take_fill(const struct cupti_fill *fill)
     if (!fills[memory].bytes)
         open_transfer(&fills[memory], "memset", memories[memory]);
     gpuwhy_add(fills[memory].bytes, fill->bytes);
-    add_span(fills[memory].frames, SPAN_WORK, fill->device, fill->start, fill->end);
+    add_span(fills[memory].frames, TRACED_WORK, fill->device, fill->start, fill->end);
 }
 
 static void take_sync(const struct cupti_sync *sync)

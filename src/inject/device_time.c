@@ -7,41 +7,24 @@
 #include "inject/shared_section.h"
 
 enum {
-    PENDING_LIMIT = 1 << 16,
-    /* A gap that is longer than these has other reasons than a launch or a wait. */
-    LONGEST_LAUNCH_GAP_NS = 200000,
-    LONGEST_SYNC_GAP_NS = 1000000,
-    /* By which a device's clock may be off the host's, once it is converted. */
-    CLOCK_ERROR_NS = 10000,
+    PENDING_LIMIT = 1 << 16
 };
 
 static const uint64_t longest_delay_ns = 10000000000;
 
-enum use {
-    USE_WORK,
-    USE_COLLECTIVE,
-    USE_TRANSFER,
-    USE_LAUNCH_GAP,
-    USE_SYNC_GAP,
-    USE_HOST_GAP,
-    USE_COUNT
-};
-
 static const char *busy_series, *division_series;
 
 static struct device {
-    uint64_t recorded_ns; /* up to here; 0 before its first span */
-    uint64_t works_until_ns, communicates_until_ns, busy_until_ns;
-    uint64_t blamed_wait_ns;
-    uint64_t busy_ns; /* in all */
+    struct sweep sweep; /* zeroed before its first span */
+    uint64_t busy_ns;   /* in all */
     gpuwhy_probe_entry *busy;
-    gpuwhy_profile_frame *uses[USE_COUNT];
+    gpuwhy_profile_frame *uses[TRACED_USE_COUNT];
 } devices[DEVICE_LIMIT];
 
 static struct span pending[PENDING_LIMIT], spare[PENDING_LIMIT / 2];
 static size_t pending_count;
 static bool is_disordered;
-static uint64_t last_wait_ns, last_busy_ns; /* of any device */
+static struct sweep_waits waits;
 
 /* The recorder joins its samples of stacks to the long gaps of the busiest device. */
 static struct gpuwhy_impl_gaps *shared_gaps;
@@ -66,17 +49,15 @@ void device_time_begin(const char *busy_name, const char *division_name)
 
 static void open_device(struct device *device, uint64_t start_ns)
 {
-    static const char *const names[USE_COUNT] = {"work",       "collective", "transfer",
-                                                 "launch_gap", "sync_gap",   "host_gap"};
     char ordinal[16];
     snprintf(ordinal, sizeof ordinal, "%d", (int)(device - devices));
     const char *const keys[] = {"device"}, *const values[] = {ordinal};
     device->busy = gpuwhy_probe_register(busy_series, GPUWHY_COUNTER, keys, values, 1);
     gpuwhy_probe_entry *division =
         gpuwhy_probe_register(division_series, GPUWHY_PROFILE, keys, values, 1);
-    for (enum use use = 0; use < USE_COUNT; use++)
-        device->uses[use] = gpuwhy_profile_frame_get(division, names[use]);
-    device->recorded_ns = device->busy_until_ns = start_ns;
+    for (enum traced_use use = 0; use < TRACED_USE_COUNT; use++)
+        device->uses[use] = gpuwhy_profile_frame_get(division, traced_use_name(use));
+    device->sweep.divided_ns = start_ns;
     if (sharer != getpid())
         shared_gaps = shared_section_add(device->busy, GPUWHY_IMPL_GAPS, sizeof *shared_gaps);
     sharer = getpid();
@@ -99,66 +80,40 @@ static void choose_shared_device(void)
          device++) {
         if (device->busy_ns <= (shared_device ? 2 * shared_device->busy_ns : 0))
             continue;
-        GPUWHY_IMPL_PUT(shared_gaps->since_ns,
-                        later(device->recorded_ns, shared_device ? shared_device->recorded_ns : 0));
+        GPUWHY_IMPL_PUT(
+            shared_gaps->since_ns,
+            later(device->sweep.divided_ns, shared_device ? shared_device->sweep.divided_ns : 0));
         shared_device = device;
     }
 }
 
-static inline void record_busy(struct device *device, enum use use, uint64_t until_ns)
+static inline void record_busy(struct device *device, uint64_t until_ns)
 {
-    if (until_ns <= device->recorded_ns)
-        return;
-    gpuwhy_profile_add(device->uses[use], until_ns - device->recorded_ns);
-    gpuwhy_add(device->busy, until_ns - device->recorded_ns);
-    device->busy_ns += until_ns - device->recorded_ns;
-    device->recorded_ns = until_ns;
-}
-
-/* A collective counts only while no work hides it, and a transfer only while neither does. */
-static inline void advance(struct device *device, uint64_t until_ns)
-{
-    record_busy(device, USE_WORK, earlier(until_ns, device->works_until_ns));
-    record_busy(device, USE_COLLECTIVE, earlier(until_ns, device->communicates_until_ns));
-    record_busy(device, USE_TRANSFER, earlier(until_ns, device->busy_until_ns));
-}
-
-static void record_gap(struct device *device, const struct span *next)
-{
-    uint64_t gap_ns = next->start_ns - device->recorded_ns;
-    bool follows_wait = last_wait_ns + CLOCK_ERROR_NS >= device->recorded_ns &&
-                        last_wait_ns != device->blamed_wait_ns;
-    enum use use = follows_wait && gap_ns <= LONGEST_SYNC_GAP_NS ? USE_SYNC_GAP
-                   : gap_ns <= LONGEST_LAUNCH_GAP_NS             ? USE_LAUNCH_GAP
-                                                                 : USE_HOST_GAP;
-    gpuwhy_profile_add(device->uses[use], gap_ns);
-    gpuwhy_profile_add(next->gaps, gap_ns);
-    if (use == USE_HOST_GAP && device == shared_device && shared_gaps)
-        share_gap(device->recorded_ns, next->start_ns);
-    device->blamed_wait_ns = last_wait_ns;
-    device->recorded_ns = next->start_ns;
+    for (struct sweep_piece busy; sweep_take_busy(&device->sweep, until_ns, &busy);) {
+        gpuwhy_profile_add(device->uses[busy.use], busy.end_ns - busy.start_ns);
+        gpuwhy_add(device->busy, busy.end_ns - busy.start_ns);
+        device->busy_ns += busy.end_ns - busy.start_ns;
+    }
 }
 
 static void take(const struct span *span)
 {
     struct device *device = &devices[span->device];
-    if (span->kind == SPAN_WAIT) {
-        /* CUPTI records a query that finds the work done as it does a wait. */
-        if (span->end_ns <= last_busy_ns)
-            last_wait_ns = span->start_ns;
+    struct sweep_piece gap;
+    if (span->use == TRACED_SYNC_GAP) {
+        sweep_add_wait(&waits, span->end_ns, span->start_ns);
         return;
     }
-    if (!device->recorded_ns)
+    if (!device->sweep.divided_ns)
         open_device(device, span->start_ns);
-    advance(device, span->start_ns);
-    if (span->start_ns > device->recorded_ns)
-        record_gap(device, span);
-    if (span->kind == SPAN_WORK)
-        device->works_until_ns = later(device->works_until_ns, span->end_ns);
-    else if (span->kind == SPAN_COLLECTIVE)
-        device->communicates_until_ns = later(device->communicates_until_ns, span->end_ns);
-    device->busy_until_ns = later(device->busy_until_ns, span->end_ns);
-    last_busy_ns = later(last_busy_ns, span->end_ns);
+    record_busy(device, span->start_ns);
+    if (sweep_take_gap(&device->sweep, &waits, span->start_ns, &gap)) {
+        gpuwhy_profile_add(device->uses[gap.use], gap.end_ns - gap.start_ns);
+        gpuwhy_profile_add(span->gaps, gap.end_ns - gap.start_ns);
+        if (gap.use == TRACED_HOST_GAP && device == shared_device && shared_gaps)
+            share_gap(gap.start_ns, gap.end_ns);
+    }
+    sweep_add(&device->sweep, &waits, span->use, span->end_ns);
 }
 
 /* Only the spans that are out of place move, so a list that is nearly in order costs little. */
@@ -217,8 +172,8 @@ void device_time_settle(uint64_t complete_ns)
     take_first(count);
     /* A span that is still running is left for later, so that it is recorded in one piece. */
     for (struct device *device = devices; device < devices + DEVICE_LIMIT; device++)
-        if (device->busy_until_ns <= until_ns)
-            advance(device, until_ns);
+        if (!sweep_is_busy_after(&device->sweep, until_ns))
+            record_busy(device, until_ns);
     if (shared_gaps && shared_device)
-        GPUWHY_IMPL_RELEASE(shared_gaps->until_ns, shared_device->recorded_ns);
+        GPUWHY_IMPL_RELEASE(shared_gaps->until_ns, shared_device->sweep.divided_ns);
 }

@@ -1,27 +1,22 @@
 /*
- * Divides each device's time into work, collectives, transfers and gaps. Spans may overlap and come
- * in any order; each instant counts once. The caller keeps two threads from using it at a time.
+ * Puts each device's spans in order, sweeps them, and records the result in probes. The caller
+ * keeps two threads from using it at a time.
  */
 #pragma once
 
 #include <gpuwhy/probe.h>
 
+#include "sweep/sweep.h"
+
 enum {
     DEVICE_LIMIT = 64
-};
-
-enum span_kind {
-    SPAN_WORK,
-    SPAN_COLLECTIVE, /* a kernel that exchanges data with other ranks, or waits for them */
-    SPAN_TRANSFER,   /* between the host and a device, or two devices */
-    SPAN_WAIT,       /* the instant at which the program stopped waiting for a device */
 };
 
 struct span {
     uint64_t start_ns, end_ns;
     gpuwhy_profile_frame *gaps; /* is given the gap that this span ends, if there is one */
     uint32_t device;
-    enum span_kind kind;
+    enum traced_use use; /* TRACED_SYNC_GAP for the instant at which a wait ended */
 };
 
 void device_time_begin(const char *busy_name, const char *division_name);
@@ -30,7 +25,7 @@ void device_time_add(struct span span);
 /* `began_ns` is 0 for a call that is known to have waited. It takes the place of the span's end. */
 static inline void device_time_add_wait(uint64_t began_ns, uint64_t ended_ns)
 {
-    device_time_add((struct span){ended_ns, began_ns, NULL, 0, SPAN_WAIT});
+    device_time_add((struct span){ended_ns, began_ns, NULL, 0, TRACED_SYNC_GAP});
 }
 
 /*

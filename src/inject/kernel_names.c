@@ -17,26 +17,18 @@ static gpuwhy_profile_frame *frame_or_other(gpuwhy_probe_entry *profile, const c
     return own ? own : other;
 }
 
-/* NCCL's kernels are ncclKernel_* before 2.19, then ncclDevKernel_*, and ncclSymk* for symmetric
- * memory. */
-static bool is_collective(const char *name)
-{
-    const char *own = name ? strstr(name, "nccl") : NULL;
-    return own && (strstr(own, "Kernel") || strstr(own, "Sym"));
-}
-
 struct kernel_frames kernel_frames_named(gpuwhy_probe_entry *times, gpuwhy_probe_entry *gaps,
                                          const char *name)
 {
     char cut[GPUWHY_PROBE_MAX_NAME + 1];
+    enum traced_use use = traced_use_of_kernel(name ? name : "");
     /* Templates that differ only at their ends must stay apart. */
     if (name && strnlen(name, sizeof cut) == sizeof cut) {
         snprintf(cut, sizeof cut, "%.*s~%016" PRIx64, KERNEL_NAME_KEPT, name,
                  kernel_name_hash(0, name));
         name = cut;
     }
-    return (struct kernel_frames){frame_or_other(times, name), frame_or_other(gaps, name),
-                                  is_collective(name)};
+    return (struct kernel_frames){frame_or_other(times, name), frame_or_other(gaps, name), use};
 }
 
 const char *kernel_frame_name(const gpuwhy_profile_frame *frame, size_t *length)

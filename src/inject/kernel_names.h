@@ -2,7 +2,8 @@
 #pragma once
 
 #include <gpuwhy/probe.h>
-#include <stdbool.h>
+
+#include "sweep/sweep.h"
 
 enum {
     KERNEL_NAME_KEPT = GPUWHY_PROBE_MAX_NAME - 17 /* of one that is too long; a hash follows */
@@ -10,7 +11,7 @@ enum {
 
 struct kernel_frames {
     gpuwhy_profile_frame *time, *gaps;
-    bool is_collective;
+    enum traced_use use;
 };
 
 struct kernel_frames kernel_frames_named(gpuwhy_probe_entry *times, gpuwhy_probe_entry *gaps,

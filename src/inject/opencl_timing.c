@@ -35,7 +35,6 @@ struct flight {
     cl_device_id device;
     cl_command_queue queue;
     struct kernel_frames frames;
-    enum span_kind kind;
     bool is_kernel;
 };
 
@@ -132,7 +131,7 @@ static void record(const struct flight *flight, const cl_ulong ns[STAMP_COUNT])
     uint32_t device = number_of(flight->device, devices);
     uint64_t distance = follow_clock(&to_monotonic_ns[device], flight, ns[QUEUED]);
     struct span span = {ns[STARTED] + distance, ns[ENDED] + distance, flight->frames.gaps, device,
-                        flight->kind};
+                        flight->frames.use};
     device_time_add(span);
     if (flight->is_kernel && timeline_is_wanted())
         log_kernel(flight, span);
@@ -223,11 +222,10 @@ cl_int time_transfer(cl_int result, struct command *command, const char *kind, s
                                          (const char *[]){"kind"}, &kind, 1),
                    bytes);
     snprintf(gap_name, sizeof gap_name, "(%s)", kind);
-    bool stays_there = strcmp(kind, "device_to_device") == 0 || strcmp(kind, "fill") == 0;
+    enum traced_use use = strcmp(kind, "fill") == 0 ? TRACED_WORK : TRACED_TRANSFER;
     follow(command,
            (struct flight){.frames = {gpuwhy_profile_frame_get(probes.transfers, kind),
-                                      gpuwhy_profile_frame_get(probes.gaps, gap_name), false},
-                           .kind = stays_there ? SPAN_WORK : SPAN_TRANSFER});
+                                      gpuwhy_profile_frame_get(probes.gaps, gap_name), use}});
     return result;
 }
 

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "model/device.h"
+#include "model/file_format.h"
 #include "model/filter.h"
 #include "model/metric.h"
 #include "model/rank_id.h"
@@ -22,6 +23,8 @@ struct disk_name {
 
 /* What is known before the first tick. */
 struct run_info {
+    enum format format;
+    struct log_limits log_limits;
     int64_t start_ns; /* monotonic */
     int64_t anchor_ns;
     int64_t interval_ns;
@@ -64,6 +67,17 @@ struct feed {
      * before.
      */
     bool (*seek)(struct feed *feed, int64_t epoch_ns, struct error *error);
+
+    /* Only a feed from files has these. The first gives the bytes read so far, and all of them. */
+    void (*position)(const struct feed *feed, int64_t *done, int64_t *total);
+
+    /*
+     * After the last tick: false if the feed ended on an error. Else the run's notices say which
+     * lines were skipped, and this counts them; and they say in full why the run is not whole, if
+     * it is not.
+     */
+    bool (*finish)(struct feed *feed, uint64_t *skipped_lines, enum wholeness *wholeness,
+                   struct error *error);
 };
 
 static inline void notice_add(notice_list *notices, const struct error *notice)

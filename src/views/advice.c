@@ -95,6 +95,28 @@ static const char *const by_detail[DETAIL_COUNT] = {
     [DETAIL_PIPELINE] =
         N_("The stages of a pipeline wait for the one that has most to do. Move layers away from "
            "the busiest GPU, or use more and smaller micro-batches."),
+    [DETAIL_HOST_CODE] = N_("Make that code cheaper, move it to workers, or do it ahead of time."),
+    [DETAIL_UNTRACED_CODE] = N_("Profile again with with_stack=True, or with ranges around the "
+                                "parts of a step. gpuwhy run names the line without either."),
+    [DETAIL_QUEUED] = N_("It may have waited for an event, another GPU or another program. Or the "
+                         "trace lacks what ran meanwhile, as one that was filtered does."),
+    [DETAIL_LOADER] = N_("The DataLoader loads on the thread that feeds the GPU. Give it workers, "
+                         "with num_workers, and set pin_memory=True."),
+    [DETAIL_LOADER_WORKERS] =
+        N_("Raise num_workers if cores are free, and set persistent_workers=True. Otherwise make "
+           "each sample cheaper. gpuwhy run shows what the workers do."),
+    [DETAIL_ALLOCATION] = N_("Reuse buffers, and leave out empty_cache(). In PyTorch, fewer shapes "
+                             "or expandable_segments:True let the allocator keep its memory."),
+    [DETAIL_PROFILER] = N_(
+        "This time is not lost without the profiler. Give it steps to warm up, and record less."),
+    [DETAIL_TO_DEVICE_PAGEABLE] = N_("Pin the memory, with pin_memory=True, and copy with "
+                                     "non_blocking=True, on a second stream while kernels run."),
+    [DETAIL_TO_DEVICE] = N_("Keep the data on the GPU or copy less of it, or copy it ahead of time "
+                            "on a second stream while kernels run."),
+    [DETAIL_TO_HOST_PAGEABLE] =
+        N_("Read results back less often, into pinned memory and with non_blocking=True."),
+    [DETAIL_WITHIN_DEVICE] = N_("Look for clone(), contiguous() or copy_() of large tensors, and "
+                                "work in place or on views."),
     [DETAIL_CROWDED] =
         N_("Stop what else holds the VRAM, or move one of the programs to another GPU."),
     [DETAIL_AFFINITY] = N_("Widen the CPU affinity, which taskset, a launcher or OMP_PROC_BIND may "
@@ -132,8 +154,9 @@ const char *advice_for(const struct finding *finding)
     if (!advice && finding->root_cause == CAUSE_PEER_WAIT &&
         finding->chain[0].kind == WAIT_PIPE_WRITE)
         return _("Have whoever started the program read its output, or send that to a file.");
-    bool may_be_of_code =
-        !advice || finding->detail == DETAIL_WRITING || finding->detail == DETAIL_OVERSUBSCRIBED;
+    bool may_be_of_code = !advice || finding->detail == DETAIL_WRITING ||
+                          finding->detail == DETAIL_OVERSUBSCRIBED ||
+                          finding->detail == DETAIL_HOST_CODE;
     const char *of_code = may_be_of_code ? advice_for_code(finding) : NULL;
     if (of_code)
         return of_code;

@@ -22,6 +22,10 @@ void words_seconds(struct buffer *out, double seconds)
         buffer_format(out, "%.1f h", seconds / 3600);
     else if (seconds >= 600)
         buffer_format(out, "%.0f min", seconds / 60);
+    else if (seconds >= 0.0005 && seconds < 0.00995)
+        buffer_format(out, "%.1f ms", 1000 * seconds);
+    else if (seconds >= 0.000001 && seconds < 0.0005)
+        buffer_format(out, "%.0f us", 1e6 * seconds);
     else if (seconds >= 0.0005 && seconds < 0.095)
         buffer_format(out, "%.0f ms", 1000 * seconds);
     else

@@ -65,6 +65,7 @@ static const struct {
     [FIGURE_SHARED] = {"shared_pct", N_("other process on the GPU"), "%"},
     [FIGURE_CULPRIT_VRAM] = {"culprit_vram_mib", N_("VRAM of the culprit"), " MiB"},
     [FIGURE_FRAME_RATE] = {"frames_per_s", N_("frames"), "/s"},
+    [FIGURE_COPY_RATE] = {"copy_gb_s", N_("such copies ran at"), " GB/s"},
     [FIGURE_GPU_LOST] = {"gpu_lost_pct", N_("GPU not answering"), "%"},
     [FIGURE_XID] = {"xid", N_("Xid error"), ""},
     [FIGURE_SIGNAL] = {"signal", N_("signal"), ""},

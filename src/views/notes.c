@@ -2,6 +2,7 @@
 
 #include "base/translate.h"
 #include "views/code_words.h"
+#include "views/trace_words.h"
 #include "views/verdict.h"
 
 static void note_freezes(struct buffer *out, const struct explanation *explanation)
@@ -72,12 +73,17 @@ void words_notes(struct buffer *out, const struct explanation *explanation)
                       explanation->runs);
         buffer_char(out, '\0');
     }
+    words_import_notes(out, explanation);
+    if (format_is_trace(explanation->format))
+        return;
     note_freezes(out, explanation);
     note_stacks(out, explanation);
     size_t length = out->length;
     words_frame_rate(out, explanation->frames);
     if (out->length > length) {
-        buffer_text(out, _(". A frame that is 15 ms late can show, whatever the interval."));
+        buffer_text(out, explanation->log_limits.samples_frames
+                             ? "."
+                             : _(". A frame that is 15 ms late can show, whatever the interval."));
         buffer_char(out, '\0');
     }
     if (is_present(gauge_mean(&explanation->gauges, GAUGE_GPU_UTIL)))

@@ -139,6 +139,12 @@ static void append_status(struct buffer *out, const struct explanation *explanat
         [DOUBT_HELD_DOWN] =
             N_("Not known to be healthy: the clock was held down, at a cost that is not known."),
         [DOUBT_INCOMPLETE] = N_("Nothing went wrong in the part that it has."),
+        [DOUBT_NO_ACTIVITY] =
+            N_("The trace has no activity of a GPU, so there is nothing to judge. The profiler "
+               "records that with ProfilerActivity.CUDA, and nsys with --trace=cuda."),
+        [DOUBT_OUTSIDE_SPAN] =
+            N_("Not known to be healthy: much of its steps lies before the GPU's first activity or "
+               "after its last. Trace three steps or more."),
         [DOUBT_NOTHING_PENDING] =
             N_("The dumps show no rank waiting for another, and cannot show more than that."),
     };
@@ -147,6 +153,10 @@ static void append_status(struct buffer *out, const struct explanation *explanat
     } else if (explanation->status == STATUS_LOSING_TIME || explanation->status == STATUS_HEALTHY) {
         buffer_format(out, "%s ",
                       explanation->status == STATUS_HEALTHY ? _("Healthy.") : _("Losing time."));
+    } else if (explanation->doubt == DOUBT_NO_ACTIVITY && explanation->wholeness == RUN_CUT_SHORT) {
+        buffer_format(
+            out, "%s ",
+            _("The GPU's activities come last in a trace, and this one ends before them."));
     } else if (explanation->status == STATUS_UNKNOWN &&
                !(explanation->never_used_gpu && explanation->doubt == DOUBT_NO_GPU_USED)) {
         buffer_format(out, "%s ", translate(doubts[explanation->doubt]));

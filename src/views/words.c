@@ -38,6 +38,7 @@ static const char *const conditions[CAUSE_COUNT] = {
     [CAUSE_GPU_THROTTLED] = N_("the GPU's clock was held down"),
     [CAUSE_PEER_DIED] = N_("a process that held the GPU died"),
     [CAUSE_NO_REQUESTS] = N_("there were no requests"),
+    [CAUSE_PACED] = N_("the frames kept to vsync or a frame cap"),
     [CAUSE_PCIE_DEGRADED] = N_("the PCIe link was slower than it can be"),
     [CAUSE_COMMUNICATION_BOUND] = N_("only collectives ran"),
     [CAUSE_GPU_SHARED] = N_("another program was using the GPU"),
@@ -75,6 +76,24 @@ static const char *const resources[CAUSE_COUNT] = {
     [CAUSE_DRIVER_PREP] = N_("driver"),
     [CAUSE_FENCE_WAIT] = N_("fence"),
     [CAUSE_QUEUE_WAIT] = N_("ring"),
+};
+
+/* What a trace shows, in place of the words for the cause. */
+static const char *const traced_phrases[DETAIL_COUNT] = {
+    [DETAIL_HOST_CODE] = N_("busy on the host instead of feeding the GPU"),
+    [DETAIL_UNTRACED_CODE] = N_("in code that the trace does not show"),
+    [DETAIL_QUEUED] = N_("work had been launched, and did not start"),
+    [DETAIL_LOADER] = N_("loading batches in its DataLoader"),
+    [DETAIL_LOADER_WORKERS] = N_("waiting for its DataLoader"),
+    [DETAIL_ALLOCATION] = N_("allocating or freeing memory"),
+    [DETAIL_PROFILER] = N_("held up by the profiler itself"),
+    [DETAIL_HOST_COLLECTIVE] = N_("waiting for the other ranks"),
+    [DETAIL_TO_DEVICE] = N_("copying from the host while no kernel ran"),
+    [DETAIL_TO_DEVICE_PAGEABLE] = N_("copying from the host's pageable memory while no kernel ran"),
+    [DETAIL_TO_HOST] = N_("copying to the host while no kernel ran"),
+    [DETAIL_TO_HOST_PAGEABLE] = N_("copying to the host's pageable memory while no kernel ran"),
+    [DETAIL_WITHIN_DEVICE] = N_("copying within the GPU while no kernel ran"),
+    [DETAIL_TO_PEER] = N_("copying between GPUs while no kernel ran"),
 };
 
 /* These follow the rest. */
@@ -119,7 +138,9 @@ static void append_threads(struct buffer *out, const struct finding *finding)
     const struct link *first = finding->chain, *last = finding_last_link(finding);
     const char *doing = phrases[first->cause].doing;
     const struct site *waiter = sites_get(finding->code.sites, finding->code.waiter);
-    if (site_routine(waiter) == ROUTINE_DATA_LOADER)
+    if (traced_phrases[finding->detail])
+        doing = traced_phrases[finding->detail];
+    else if (site_routine(waiter) == ROUTINE_DATA_LOADER)
         doing = N_("waiting for its DataLoader");
     else if (first->cause == CAUSE_COMMUNICATION_BOUND && finding->basis != BASIS_TRACED)
         doing = finding->detail == DETAIL_PIPELINE ? N_("waiting for another stage")
@@ -193,6 +214,8 @@ void words_finding(struct buffer *out, const struct finding *finding)
         buffer_text(out, _("its GPU took longer over a step than the others'"));
     else if (finding->detail == DETAIL_SPARE_GPU)
         buffer_text(out, _("held and given no work, while the program worked on another GPU"));
+    else if (!last && traced_phrases[finding->detail])
+        buffer_text(out, translate(traced_phrases[finding->detail]));
     else if (!last && !conditions[finding->cause])
         buffer_format(out, _("various threads %s"), translate(phrases[finding->cause].doing));
     else if (finding->detail == DETAIL_XID)
@@ -210,6 +233,8 @@ void words_finding(struct buffer *out, const struct finding *finding)
         words_task(out, &finding->culprit);
     }
     words_code(out, finding);
+    if (finding->operation[0])
+        buffer_format(out, _(", in %s"), finding->operation);
     if (finding->scope[0])
         buffer_format(out, _(", in the scope \"%s\""), finding->scope);
 }

@@ -7,12 +7,12 @@
 #include "base/file.h"
 #include "model/steady_time.h"
 #include "recording/replay/replay.h"
+#include "views/export/trace_json.h"
 #include "views/json/board_json.h"
 #include "views/json/explain_json.h"
 #include "views/report/report_html.h"
 #include "views/text/board_text.h"
 #include "views/text/explain_text.h"
-#include "views/trace/trace_json.h"
 #include "views_check.h"
 
 static const char one_stall[] =
@@ -82,26 +82,26 @@ static void explain(const struct recording_files *files, struct pictures *pictur
     if (!feed)
         return;
     struct engine *engine = engine_new((struct explain_options){0});
-    struct trace trace = {0};
+    struct exporter trace = {0};
     struct buffer out = {0};
     for (const struct tick *tick; (tick = feed->next(feed));) {
         engine_add(engine, feed->info, tick);
-        trace_add(&trace, &out, feed->info, tick);
+        exporter_add(&trace, &out, feed->info, tick);
         if (pictures)
             pictures_add(pictures, feed->info, tick);
     }
     struct explained explained = {
         .name = "x", .info = feed->info, .explanation = engine_explain(engine)};
     engine_free(engine);
-    replay_finish(feed, &explained.skipped_lines, &explained.explanation.wholeness, &error);
-    trace_finish(&trace, &out, &explained);
+    feed->finish(feed, &explained.skipped_lines, &explained.explanation.wholeness, &error);
+    exporter_finish(&trace, &out, &explained);
     explain_json(&out, &explained, NULL, 0);
     explain_text(&out, &explained, 10);
     check_text(&out);
     if (pictures)
         pictures_finish(pictures, &explained);
     explanation_free(&explained.explanation);
-    trace_free(&trace);
+    exporter_free(&trace);
     feed->close(feed);
 }
 

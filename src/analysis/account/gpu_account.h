@@ -45,6 +45,7 @@ struct gpu_account {
     int64_t held_until_ns;
     double unread_s; /* since it was last measured */
     bool was_listed, has_worked;
+    bool is_exact;       /* from spans, so that no time is too short to judge */
     bool never_began;    /* the work of its last program */
     bool shows_progress; /* there is more than a full load to say that it worked */
     bool has_stopped;    /* in the running phase, and not by design */

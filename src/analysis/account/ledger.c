@@ -70,7 +70,7 @@ static void fold_smaller_rows(loss_list *ledger)
     for (size_t i = ledger->count; i < count; i++) {
         struct loss loss = ledger->items[i];
         finding_blame_machine(&loss.finding, loss.finding.root_cause, loss.finding.basis);
-        loss.finding.scope[0] = '\0';
+        loss.finding.scope[0] = loss.finding.operation[0] = '\0';
         put(ledger, &loss);
     }
 }

@@ -331,6 +331,18 @@ static bool paced(const struct scene *scene, struct finding *finding)
     return true;
 }
 
+/* Without any thread, as in MangoHud's log, only the rate of the frames shows a cap. */
+static bool keeps_frame_rate(const struct scene *scene, struct finding *finding)
+{
+    double frame_ms = scene_mean(scene, GAUGE_FRAME_MS);
+    if (scene->feeder || scene->reference || scene->stop_ns || frame_ms <= 0 ||
+        !is_frame_rate(1000 / frame_ms))
+        return false;
+    finding_cite_number(finding, FIGURE_FRAME_RATE, 1000 / frame_ms);
+    finding_blame_machine(finding, CAUSE_PACED, BASIS_INFERRED);
+    return true;
+}
+
 /* A player that draws what it decodes, and then waits, keeps to the film's own rate. */
 static bool plays_video(const struct scene *scene, struct finding *finding)
 {
@@ -395,8 +407,8 @@ static bool unknown(const struct scene *scene, struct finding *finding)
 void host_causes_apply(const struct scene *scene, struct finding *finding)
 {
     static bool (*const rules[])(const struct scene *, struct finding *) = {
-        peer_died,   no_requests, memory_pressure, cpu_quota, clock_fault, paced,
-        plays_video, new_workers, cpu_rival,       disk_io,   unknown,
+        peer_died,        no_requests, memory_pressure, cpu_quota, clock_fault, paced,
+        keeps_frame_rate, plays_video, new_workers,     cpu_rival, disk_io,     unknown,
     };
     for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](scene, finding); i++)
         continue;

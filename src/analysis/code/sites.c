@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
+#include "base/median.h"
 #include "base/text.h"
 
 enum {
@@ -58,11 +59,6 @@ const struct site *sites_get(const struct sites *sites, site_id id)
     return find(sites, id);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 /* Keeps the quarter that had most time and the quarter that was used last, and so their callers. */
 static void forget_minor_sites(struct sites *sites)
 {
@@ -74,8 +70,8 @@ static void forget_minor_sites(struct sites *sites)
         seconds[i] = sites->slots.items[i].seconds;
         uses[i] = (double)sites->slots.items[i].used;
     }
-    array_sort(seconds, count, sizeof *seconds, compare_numbers);
-    array_sort(uses, count, sizeof *uses, compare_numbers);
+    array_sort(seconds, count, sizeof *seconds, compare_doubles);
+    array_sort(uses, count, sizeof *uses, compare_doubles);
     idmap_clear(&sites->slot_by_key);
     idmap_clear(&sites->site_by_stack);
     sites->free_slots.count = 0;

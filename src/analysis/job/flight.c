@@ -143,14 +143,14 @@ static const struct flight_dump *dump_of(const struct inquiry *inquiry, int rank
                    sizeof *inquiry->dumps->items, compare_to_dump);
 }
 
-enum arrival {
+enum turnout {
     NOT_ARRIVED,
     ARRIVED,
     PAST_IT,
 };
 
 /* Without an entry of the group, a rank's counts say how far it got, though not in which group. */
-static enum arrival arrival_of(const struct flight_dump *dump, const struct flight_group *like,
+static enum turnout arrival_of(const struct flight_dump *dump, const struct flight_group *like,
                                int64_t sequence)
 {
     bool is_just_short = sequence <= 1, is_past = false;
@@ -195,7 +195,7 @@ static bool find_absentees(struct inquiry *inquiry, struct group *group)
         const struct flight_dump *dump = dump_of(inquiry, rank);
         bool may_be_member = group->listed || group->is_default || !dump || uses_group(dump, own) ||
                              group->known < 2 || group->head->sequence <= 1;
-        enum arrival progress = dump ? arrival_of(dump, own, group->head->sequence) : NOT_ARRIVED;
+        enum turnout progress = dump ? arrival_of(dump, own, group->head->sequence) : NOT_ARRIVED;
         arrived += progress != NOT_ARRIVED;
         if (progress == PAST_IT && group->listed)
             group->most_finished = MAX(group->most_finished, group->head->sequence);

@@ -4,6 +4,7 @@
 
 #include "analysis/ramp.h"
 #include "base/clock.h"
+#include "base/median.h"
 
 /* A steady lag is this share of the time, and so many of its standard errors. */
 static const double least_lag = 0.08, least_deviations = 3;
@@ -29,21 +30,6 @@ static double delay_in(struct stretch stretch, enum sign sign)
                      : sign == SIGN_LOAD ? idle_s - MIN(idle_s, stretch.named_s) + stretch.slowed_s
                                          : -stretch.named_s - stretch.blocked_s;
     return stretch.seconds > 0 ? delay_s / stretch.seconds : NAN;
-}
-
-static int compare_floats(const void *left, const void *right)
-{
-    return COMPARE(*(const float *)left, *(const float *)right);
-}
-
-/*
- * At most half are above it, so that a single rank with little to do makes no stragglers of the
- * rest.
- */
-static float lower_median(float *numbers, size_t count)
-{
-    array_sort(numbers, count, sizeof *numbers, compare_floats);
-    return numbers[(count - 1) / 2];
 }
 
 static int64_t shift_of(const struct rank *rank)
@@ -80,7 +66,7 @@ static float *row_of(const struct lags *lags, size_t rank)
 
 /* A stretch counts if most ranks were seen at work in it. */
 static void fill(struct lags *lags, const struct job *job, enum sign sign, int64_t first,
-                 float *scratch)
+                 double *scratch)
 {
     for (size_t at = 0; at < lags->stretch_count; at++) {
         size_t seen = 0;
@@ -88,10 +74,11 @@ static void fill(struct lags *lags, const struct job *job, enum sign sign, int64
             const struct rank *rank = &job->ranks.items[i];
             float delay = (float)delay_in(
                 stretches_at(&rank->stretches, first + (int64_t)at - shift_of(rank)), sign);
-            row_of(lags, i)[at] = scratch[seen] = delay;
+            scratch[seen] = row_of(lags, i)[at] = delay;
             seen += !isnan(delay);
         }
-        float usual = 2 * seen > lags->rank_count ? lower_median(scratch, seen) : NAN;
+        /* The lower, so that a single rank with little to do makes no stragglers of the rest. */
+        float usual = 2 * seen > lags->rank_count ? (float)lower_median(scratch, seen) : NAN;
         for (size_t i = 0; i < lags->rank_count; i++)
             row_of(lags, i)[at] -= usual;
         lags->span_s += isnan(usual) ? 0 : lags->stretch_s;
@@ -121,11 +108,11 @@ static struct spread spread_of(const float *row, const float *less, size_t lengt
 }
 
 /* Against one rank, since the median of each stretch would make a lag of mere noise. */
-static void find_steady_lags(struct lags *lags, float *scratch)
+static void find_steady_lags(struct lags *lags, double *scratch)
 {
     for (size_t i = 0; i < lags->rank_count; i++)
         scratch[i] = (float)spread_of(row_of(lags, i), NULL, lags->stretch_count).mean;
-    float usual = lower_median(scratch, lags->rank_count);
+    float usual = (float)lower_median(scratch, lags->rank_count);
     size_t middle = 0;
     while (middle + 1 < lags->rank_count &&
            (float)spread_of(row_of(lags, middle), NULL, lags->stretch_count).mean != usual)
@@ -185,7 +172,7 @@ bool lags_measure(struct lags *lags, const struct job *job, enum sign sign)
 {
     int64_t first;
     *lags = (struct lags){0};
-    float *scratch = calloc(job->ranks.count + 1, sizeof *scratch);
+    double *scratch = calloc(job->ranks.count + 1, sizeof *scratch);
     bool has_room = scratch && allocate(lags, job, &first);
     if (has_room)
         fill(lags, job, sign, first, scratch);

@@ -25,6 +25,8 @@ enum waiting finding_waits_for_ranks(const struct finding *finding, const struct
         meeting_while(collective_call_of(site->example).meeting, finding->chain->kind, false) >
             MEETING_RENDEZVOUS)
         return WAITING_SURELY;
+    if (finding->detail >= DETAIL_HOST_CODE && finding->detail <= DETAIL_TO_PEER)
+        return WAITING_NOT;
     /* A chain that ends in the rank's own worker is its own, but a socket may lead to a peer. */
     if (last && finding->chain_length > 1)
         return last->who.pid == rank->who.pid || last->who.ppid == rank->who.pid ? WAITING_NOT
@@ -44,7 +46,8 @@ uint64_t finding_kind(const struct finding *finding)
                      finding->use) *
                         PHASE_COUNT +
                     finding->phase;
-    kind = text_hash(TEXT_HASH_SEED + kind * DETAIL_COUNT + detail, finding->scope);
+    kind = text_hash(text_hash(TEXT_HASH_SEED + kind * DETAIL_COUNT + detail, finding->scope),
+                     finding->operation);
     return site && finding->root_cause != CAUSE_CPU_STARVED ? kind ^ site->function : kind;
 }
 

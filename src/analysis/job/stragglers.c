@@ -4,6 +4,7 @@
 #include "analysis/explanation.h"
 #include "analysis/job/lags.h"
 #include "analysis/ramp.h"
+#include "base/median.h"
 
 /* A rank's own losses account for its lag if they are this much of it. */
 static const double enough_of_lag = 0.4;
@@ -16,11 +17,6 @@ static const double least_turns = 0.2;
 
 /* A sign that is less sure must account for this many times as much. */
 static const double clearly_more = 1.3;
-
-static int compare_numbers(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)left, *(const double *)right);
-}
 
 /*
  * Where the others' waits have a name or keep their GPUs busy, one without either is the rank's
@@ -38,8 +34,7 @@ static double usual_loss_s(const struct job *job, enum sign sign)
     ARRAY(double) losses = {0};
     ARRAY_EACH (rank, &job->ranks)
         (void)ARRAY_ADD(&losses, loss_of(job, rank, sign));
-    ARRAY_SORT(&losses, compare_numbers);
-    double usual_s = losses.count ? losses.items[(losses.count - 1) / 2] : 0;
+    double usual_s = lower_median(losses.items, losses.count);
     ARRAY_FREE(&losses);
     return usual_s;
 }

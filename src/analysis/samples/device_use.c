@@ -9,9 +9,6 @@ enum {
     SERIES_KEPT = 1024
 };
 
-static const char *const frame_names[TRACED_USE_COUNT] = {"work",       "collective", "transfer",
-                                                          "launch_gap", "sync_gap",   "host_gap"};
-
 struct frame_rate frame_rate_of(const struct series *series)
 {
     union amount p99;
@@ -57,7 +54,7 @@ static void take_device_time(struct traced_series *known, const struct series *s
 {
     ARRAY_EACH (frame, &series->frames) {
         enum traced_use use = 0;
-        while (use < TRACED_USE_COUNT && strcmp(frame->name, frame_names[use]) != 0)
+        while (use < TRACED_USE_COUNT && strcmp(frame->name, traced_use_name(use)) != 0)
             use++;
         if (use == TRACED_USE_COUNT)
             continue;

@@ -12,6 +12,7 @@
 #include "model/scopes/scope_times.h"
 #include "model/signals/progress.h"
 #include "model/wait.h"
+#include "sweep/sweep.h"
 
 enum {
     TASK_NAME_SIZE = 32,
@@ -72,17 +73,6 @@ struct site_time {
     site_id site;
     enum wait_kind kind;
     float seconds, joined_s, gap_s; /* the last two as a stack_row has them */
-};
-
-/* How a trace divides a device's time. */
-enum traced_use {
-    TRACED_WORK,
-    TRACED_COLLECTIVE,
-    TRACED_TRANSFER,
-    TRACED_LAUNCH_GAP,
-    TRACED_SYNC_GAP,
-    TRACED_HOST_GAP,
-    TRACED_USE_COUNT,
 };
 
 /* Figures that are averaged over a window. Those up to GAUGE_GPU_COUNT are of one GPU. */

@@ -132,6 +132,21 @@ void stack_times_finish(struct stack_times *times, const struct explanation *exp
     idmap_free(&blame.by_site);
 }
 
+void stack_times_add_known(struct stack_times *times, const struct task *who,
+                           const struct stack *stack, double seconds, double lost_s)
+{
+    struct stack_time *time =
+        is_wanted(times, who)
+            ? time_of(times, &(struct stack_row){who->pid, who->tid, .stack = stack})
+            : NULL;
+    if (!time)
+        return;
+    times->is_exact = true;
+    time->who = *who;
+    time->seconds += seconds;
+    time->lost_s += lost_s;
+}
+
 void stack_times_free(struct stack_times *times)
 {
     ARRAY_FREE(&times->list);

@@ -177,15 +177,17 @@ static void plot_scopes(struct timeline *timeline, const struct sample *sample)
             (*track)->ranges[bucket] = (struct range){0, 0};
 }
 
+static const char *const use_labels[TRACED_USE_COUNT] = {
+    N_("kernels running"),       N_("only in collectives"), N_("only copying"),
+    N_("gaps between launches"), N_("gaps after waits"),    N_("longer gaps")};
+
 static void plot_traced(struct timeline *timeline, const struct sample *sample)
 {
-    static const char *const labels[TRACED_USE_COUNT] = {
-        N_("kernels running"),       N_("only in collectives"), N_("only copying"),
-        N_("gaps between launches"), N_("gaps after waits"),    N_("longer gaps")};
     for (int use = 0; use < TRACED_USE_COUNT; use++) {
         struct value share = sample->stand_in.gauges[GAUGE_TRACED + use];
         if (use != TRACED_COLLECTIVE || share.number > 0)
-            plot(timeline, CHART_DEVICE_TIME, (uint64_t)use, share, "%s", translate(labels[use]));
+            plot(timeline, CHART_DEVICE_TIME, (uint64_t)use, share, "%s",
+                 translate(use_labels[use]));
     }
     struct value frame_ms = sample->gauges[GAUGE_FRAME_MS];
     ARRAY_EACH (frame, &sample->late_frames)
@@ -262,6 +264,30 @@ void timeline_add(struct timeline *timeline, const struct run_info *info, const 
         lane->weight += thread->usage[USAGE_RUN_S] + 0.01 * thread->usage[USAGE_SECONDS];
         activity_add(lane->seconds[timeline->buckets.count - 1], thread);
     }
+}
+
+void timeline_add_division(struct timeline *timeline, int64_t time_ns,
+                           const float *const shares[GPU_LIMIT])
+{
+    double sums[TRACED_USE_COUNT] = {0}, all = 0;
+    if (timeline->buckets.count == BUCKET_LIMIT ||
+        !ARRAY_ADD(&timeline->buckets, (struct bucket){time_ns, time_ns, false}))
+        return;
+    for (int index = 0; index < GPU_LIMIT; index++) {
+        double busy = 0, covered = 0;
+        for (int use = 0; shares[index] && use < TRACED_USE_COUNT; use++) {
+            sums[use] += shares[index][use];
+            covered += shares[index][use];
+            busy += use < BUSY_USE_COUNT ? shares[index][use] : 0;
+        }
+        if (covered > 0)
+            plot(timeline, CHART_GPU, (uint64_t)index, measured(100 * busy / covered), "GPU %d",
+                 index);
+        all += covered;
+    }
+    for (int use = 0; all > 0 && use < TRACED_USE_COUNT; use++)
+        plot(timeline, CHART_DEVICE_TIME, (uint64_t)use, measured(100 * sums[use] / all), "%s",
+             translate(use_labels[use]));
 }
 
 void timeline_free(struct timeline *timeline)

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/translate.h"
 #include "cli/command.h"
-#include "cli/replay/study.h"
+#include "cli/replay/trace_study.h"
 #include "cli/system/result_file.h"
 #include "views/json/compare_json.h"
 #include "views/text/compare_text.h"
@@ -32,20 +32,19 @@ static bool set_threshold(void *field, const char *value, struct error *error)
                        value);
 }
 
-static bool show(const struct study studies[2], int *exit_code, struct error *error)
+static bool show(const struct explained *const explained[2], int *exit_code, struct error *error)
 {
     struct comparand sides[2];
     for (int i = 0; i < 2; i++) {
-        const struct run_info *info = studies[i].explained.info;
-        const char *progress = studies[i].options.explain.progress
-                                   ? studies[i].options.explain.progress
-                                   : info->progress;
-        sides[i] = (struct comparand){
-            &studies[i].explained.explanation,
-            tallies_of(info->signals, &studies[i].explained.head_start, progress)};
+        const struct run_info *info = explained[i]->info;
+        const char *progress =
+            settings.study.explain.progress ? settings.study.explain.progress : info->progress;
+        sides[i] =
+            (struct comparand){&explained[i]->explanation,
+                               tallies_of(info->signals, &explained[i]->head_start, progress)};
     }
-    struct comparison comparison = {&studies[0].explained, &studies[1].explained,
-                                    comparison_of(&sides[0], &sides[1]), settings.threshold, 0};
+    struct comparison comparison = {explained[0], explained[1], comparison_of(&sides[0], &sides[1]),
+                                    settings.threshold, 0};
     size_t compared = 0;
     ARRAY_EACH (difference, &comparison.differences) {
         comparison.failures += is_present(settings.threshold) &&
@@ -59,7 +58,7 @@ static bool show(const struct study studies[2], int *exit_code, struct error *er
     /* A job that compared nothing must not pass. */
     if (compared == 0) {
         error_set(error, "%s and %s have no GPU load, progress or probe in common to compare",
-                  studies[0].explained.name, studies[1].explained.name);
+                  explained[0]->name, explained[1]->name);
     } else if (settings.wants_json) {
         translate_use_catalogue(NULL);
         compare_json(&text, &comparison);
@@ -77,6 +76,8 @@ static bool show(const struct study studies[2], int *exit_code, struct error *er
 static bool run_compare(struct invocation *invocation, struct error *error)
 {
     struct study studies[2] = {0};
+    struct trace_study traces[2] = {0};
+    const struct explained *explained[2];
     bool is_read = invocation->words.count == 2 ||
                    error_usage(error, "compare takes two recordings; see --help");
     /* --run 1,2 has one for each. */
@@ -87,12 +88,18 @@ static bool run_compare(struct invocation *invocation, struct error *error)
         studies[i].options = settings.study;
         studies[i].options.run = !second ? settings.study.run : i == 0 ? first : second;
         studies[i].wants_all_series = true;
-        is_read = study_open(&studies[i], invocation->words.items[i], error) &&
-                  study_run(&studies[i], error);
+        traces[i].options = studies[i].options;
+        bool are_traces = trace_study_find(&traces[i], &invocation->words.items[i], 1);
+        explained[i] = are_traces ? &traces[i].whole : &studies[i].explained;
+        is_read = are_traces ? trace_study_run(&traces[i], error)
+                             : study_open(&studies[i], invocation->words.items[i], error) &&
+                                   study_run(&studies[i], error);
     }
-    bool is_shown = is_read && show(studies, &invocation->exit_code, error);
-    study_close(&studies[0]);
-    study_close(&studies[1]);
+    bool is_shown = is_read && show(explained, &invocation->exit_code, error);
+    for (int i = 0; i < 2; i++) {
+        study_close(&studies[i]);
+        trace_study_close(&traces[i]);
+    }
     return is_shown;
 }
 

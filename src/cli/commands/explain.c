@@ -2,6 +2,7 @@
 #include "base/translate.h"
 #include "cli/command.h"
 #include "cli/replay/job_study.h"
+#include "cli/replay/trace_study.h"
 #include "cli/system/result_file.h"
 #include "views/json/explain_json.h"
 #include "views/text/explain_text.h"
@@ -12,29 +13,42 @@ static struct settings {
     struct study_options study;
 } settings = {.top = 10};
 
-static bool show(const struct job_study *job, struct error *error)
+static bool show(const struct explained *whole, const struct explained *parts, size_t count,
+                 struct error *error)
 {
     struct buffer text = {0};
     if (settings.wants_json) {
         translate_use_catalogue(NULL);
-        explain_json(&text, &job->whole, job->parts.items, job->parts.count);
+        explain_json(&text, whole, parts, count);
     } else {
-        explain_text(&text, &job->whole, settings.top);
+        explain_text(&text, whole, settings.top);
     }
     bool is_written = result_print(&text, error);
     buffer_free(&text);
     return is_written;
 }
 
-static bool run_explain(struct invocation *invocation, struct error *error)
+static bool explain_recordings(const word_list *names, struct error *error)
 {
     struct job_study job = {settings.study, .keeps_parts = settings.wants_json};
     bool are_dumps;
-    bool is_read = job_study_dumps(&job, &invocation->words, &are_dumps, error) ||
-                   (!are_dumps && job_study_choose(&job, &invocation->words, error) &&
-                    job_study_run(&job, error));
-    bool is_shown = is_read && show(&job, error);
+    bool is_read =
+        job_study_dumps(&job, names, &are_dumps, error) ||
+        (!are_dumps && job_study_choose(&job, names, error) && job_study_run(&job, error));
+    bool is_shown = is_read && show(&job.whole, job.parts.items, job.parts.count, error);
     job_study_close(&job);
+    return is_shown;
+}
+
+static bool run_explain(struct invocation *invocation, struct error *error)
+{
+    const word_list *names = &invocation->words;
+    struct trace_study traces = {settings.study, .keeps_parts = settings.wants_json};
+    bool is_shown = trace_study_find(&traces, names->items, names->count)
+                        ? trace_study_run(&traces, error) &&
+                              show(&traces.whole, traces.parts.items, traces.parts.count, error)
+                        : explain_recordings(names, error);
+    trace_study_close(&traces);
     return is_shown;
 }
 

@@ -1,7 +1,7 @@
 /* gpuwhy export */
 #include "base/translate.h"
 #include "cli/replay/conversion.h"
-#include "views/trace/trace_json.h"
+#include "views/export/trace_json.h"
 
 enum {
     WRITE_SIZE = 256 << 10
@@ -9,7 +9,7 @@ enum {
 
 struct export
 {
-    struct trace trace;
+    struct exporter exporter;
     struct buffer text;
     struct result_file *file;
 };
@@ -18,7 +18,7 @@ static bool add_tick(void *context, const struct run_info *info, const struct ti
                      struct error *error)
 {
     struct export *export = context;
-    trace_add(&export->trace, &export->text, info, tick);
+    exporter_add(&export->exporter, &export->text, info, tick);
     return export->text.length < WRITE_SIZE ||
            result_file_append(export->file, &export->text, error);
 }
@@ -31,18 +31,18 @@ static bool convert(struct study *study, struct result_file *file, struct error 
     bool is_written = study_run(study, error);
     if (is_written) {
         const unsigned char *catalogue = translate_use_catalogue(NULL);
-        trace_finish(&export.trace, &export.text, &study->explained);
+        exporter_finish(&export.exporter, &export.text, &study->explained);
         translate_use_catalogue(catalogue);
         is_written = result_file_append(file, &export.text, error);
     }
-    trace_free(&export.trace);
+    exporter_free(&export.exporter);
     buffer_free(&export.text);
     return is_written;
 }
 
 static bool run_export(struct invocation *invocation, struct error *error)
 {
-    return conversion_run(invocation, "-trace.json", convert, error);
+    return conversion_run(invocation, "-trace.json", convert, NULL, error);
 }
 
 const struct command export_command = {

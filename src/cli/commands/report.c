@@ -42,33 +42,61 @@ static void free_flames(struct flames *flames)
     ARRAY_FREE(&flames->episodes);
 }
 
-static bool convert(struct study *study, struct result_file *file, struct error *error)
+static bool write_page(const struct explained *whole, const struct explained *explained,
+                       const struct timeline *timeline, const struct flames *flames,
+                       struct result_file *file, struct error *error)
 {
-    struct timeline timeline = {.reducer.progress.wanted = study->options.explain.progress};
     struct buffer page = {0};
-    study->visit = add_tick;
-    study->context = &timeline;
-    bool is_written = study_run(study, error);
-    if (is_written && !report_has_charts()) {
+    if (!report_has_charts()) {
         error_set(error, "this gpuwhy was built without uPlot, so the report has no charts; run "
                          "make again with npm and a network");
         console_notice(error);
     }
+    report_html(&page, whole, explained, timeline, flames);
+    bool is_written = result_file_append(file, &page, error);
+    buffer_free(&page);
+    return is_written;
+}
+
+static bool convert(struct study *study, struct result_file *file, struct error *error)
+{
+    struct timeline timeline = {.reducer.progress.wanted = study->options.explain.progress};
+    study->visit = add_tick;
+    study->context = &timeline;
+    bool is_written = study_run(study, error);
     if (is_written) {
         struct flames flames = read_flames(study);
-        report_html(&page, study->whole ? study->whole : &study->explained, &study->explained,
-                    &timeline, &flames);
+        is_written = write_page(study->whole ? study->whole : &study->explained, &study->explained,
+                                &timeline, &flames, file, error);
         free_flames(&flames);
-        is_written = result_file_append(file, &page, error);
     }
     timeline_free(&timeline);
-    buffer_free(&page);
+    return is_written;
+}
+
+/* Of several ranks, the details are the straggler's, which is known only once all have been read.
+ */
+static bool convert_traces(struct trace_study *traces, struct result_file *file,
+                           struct error *error)
+{
+    struct timeline timeline = {0};
+    struct trace_study lead = {traces->options, .timeline = &timeline};
+    traces->timeline = &timeline;
+    bool is_written = trace_study_run(traces, error), is_of_many = traces->files.count > 1;
+    lead.options.explain.gpus = 0;
+    is_written = is_written &&
+                 (!is_of_many || (trace_files_add(&lead.files, traces->whole.name) &&
+                                  trace_study_run(&lead, error))) &&
+                 write_page(&traces->whole, is_of_many ? &lead.whole : &traces->whole, &timeline,
+                            &(struct flames){0}, file, error);
+    trace_study_close(&lead);
+    timeline_free(&timeline);
     return is_written;
 }
 
 static bool run_report(struct invocation *invocation, struct error *error)
 {
-    return conversion_run(invocation, "-report.html", convert, error);
+    return conversion_run(invocation, "-report.html", convert, convert_traces, error);
 }
 
 const struct command report_command = {

@@ -8,7 +8,7 @@
 #include "base/translate.h"
 #include "cli/command.h"
 #include "cli/perf/perf.h"
-#include "cli/replay/study.h"
+#include "cli/replay/trace_study.h"
 #include "cli/system/console.h"
 #include "cli/system/result_file.h"
 #include "recording/read/json_reader.h"
@@ -113,20 +113,46 @@ static bool show_perfs(struct request *request, struct error *error)
     return is_read;
 }
 
+static bool set_window(void *context, int64_t start_ns, struct error *error)
+{
+    struct request *request = context;
+    struct stack_window window = {0};
+    if (!request->from || request->times.until_ns)
+        return true;
+    if (!parse_window(request->from, request->to, zone_of(&request->study.files, start_ns), &window,
+                      error))
+        return false;
+    request->times.from_ns = window.from_ns;
+    request->times.until_ns = window.until_ns;
+    return true;
+}
+
 static bool add_tick(void *context, const struct run_info *info, const struct tick *tick,
                      struct error *error)
 {
     struct request *request = context;
-    struct stack_window window = {0};
     (void)info;
-    if (request->from && !request->times.until_ns) {
-        if (!parse_window(request->from, request->to,
-                          zone_of(&request->study.files, tick_epoch_ns(tick)), &window, error))
-            return false;
-        request->times.from_ns = window.from_ns;
-        request->times.until_ns = window.until_ns;
-    }
+    if (!set_window(request, tick_epoch_ns(tick), error))
+        return false;
     stack_times_add(&request->times, tick);
+    return true;
+}
+
+static bool show_times(struct request *request, const char *name, struct error *error)
+{
+    const struct stack_times *times = &request->times;
+    if (times->list.count == 0)
+        return error_set(error, "%s has no stacks of that thread at that time", name);
+    if (settings.wants_folded)
+        stack_times_folded(&request->text, times, settings.wants_lost);
+    else
+        stack_times_table(&request->text, times, true, settings.top);
+    if (!settings.wants_folded && !settings.wants_lost)
+        stack_times_table(&request->text, times, false, settings.top);
+    if (request->text.length == 0 && settings.wants_lost) {
+        error_set(error, "no GPU time was lost there");
+        console_notice(error);
+    }
     return true;
 }
 
@@ -136,7 +162,6 @@ static bool show_own(struct request *request, struct error *error)
     struct stack_times *times = &request->times;
     study->visit = add_tick;
     study->context = request;
-    times->thread = request->thread;
     if (!study_run(study, error))
         return false;
     bool has_any = times->list.count > 0;
@@ -150,20 +175,7 @@ static bool show_own(struct request *request, struct error *error)
         return error_set(error,
                          "%s has no stacks; gpuwhy explain says why, if anything kept them from us",
                          study->files.prefix);
-    if (times->list.count == 0)
-        return error_set(error, "%s has no stacks of that thread at that time",
-                         study->files.prefix);
-    if (settings.wants_folded)
-        stack_times_folded(&request->text, times, settings.wants_lost);
-    else
-        stack_times_table(&request->text, times, true, settings.top);
-    if (!settings.wants_folded && !settings.wants_lost)
-        stack_times_table(&request->text, times, false, settings.top);
-    if (request->text.length == 0 && settings.wants_lost) {
-        error_set(error, "no GPU time was lost there");
-        console_notice(error);
-    }
-    return true;
+    return show_times(request, study->files.prefix, error);
 }
 
 static bool show(struct request *request, const char *name, struct error *error)
@@ -196,8 +208,17 @@ static bool run_stacks(struct invocation *invocation, struct error *error)
     struct request request = {
         has_times ? words->items[1] : NULL, has_times ? words->items[2] : NULL,
         .thread = words->count == 2 || words->count == 4 ? words->items[words->count - 1] : NULL};
-    bool is_shown = show(&request, words->count ? words->items[0] : NULL, error) &&
-                    result_print(&request.text, error);
+    struct trace_study traces = {.options.run = settings.run,
+                                 .stack_times = &request.times,
+                                 .set_window = set_window,
+                                 .context = &request};
+    request.times.thread = request.thread;
+    bool is_shown =
+        (trace_study_find(&traces, words->items, MIN(words->count, 1))
+             ? trace_study_run(&traces, error) && show_times(&request, *words->items, error)
+             : show(&request, words->count ? words->items[0] : NULL, error)) &&
+        result_print(&request.text, error);
+    trace_study_close(&traces);
     buffer_free(&request.text);
     stack_times_free(&request.times);
     study_close(&request.study);

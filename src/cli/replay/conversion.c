@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/translate.h"
 #include "cli/replay/job_study.h"
 #include "cli/system/console.h"
@@ -30,24 +31,39 @@ static void catch_interruptions(void)
             signal(numbers[i], SIG_IGN);
 }
 
-static bool write_file(struct study *study, const char *ending, converter *convert,
+static bool begin_file(const char *prefix, const char *ending, char beside[PATH_MAX],
                        struct error *error)
 {
-    char beside[PATH_MAX];
-    const char *path = settings.output ? settings.output
-                                       : path_format(beside, "%s%s", study->files.prefix, ending);
     catch_interruptions();
-    if (!result_file_open(&file, path, error))
-        return false;
-    if (!convert(study, &file, error) || !result_file_commit(&file, error)) {
+    return result_file_open(
+        &file, settings.output ? settings.output : path_format(beside, "%s%s", prefix, ending),
+        error);
+}
+
+static bool end_file(bool is_converted, const char *beside, struct error *error)
+{
+    if (!is_converted || !result_file_commit(&file, error)) {
         result_file_abandon(&file);
         return false;
     }
     if (!settings.output) {
-        error_set(error, "wrote %s", path);
+        error_set(error, "wrote %s", beside);
         console_notice(error);
     }
     return true;
+}
+
+/* The result lies beside a folder, or beside a file and without its endings. */
+static const char *prefix_of_traces(const char *name, char prefix[PATH_MAX])
+{
+    static const char *const endings[] = {"/", ".gz", ".json", ".sqlite"};
+    text_copy(prefix, PATH_MAX, name);
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        prefix[strlen(prefix) - (text_ends_with(prefix, endings[i]) ? strlen(endings[i]) : 0)] =
+            '\0';
+    return !path_last_part(prefix)[strspn(path_last_part(prefix), ".")]
+               ? path_format(prefix, "%s%straces", name, text_ends_with(name, "/") ? "" : "/")
+               : prefix;
 }
 
 void conversion_declare(struct option_list *options)
@@ -62,13 +78,21 @@ void conversion_declare(struct option_list *options)
 }
 
 bool conversion_run(const struct invocation *invocation, const char *ending, converter *convert,
-                    struct error *error)
+                    trace_converter *convert_traces, struct error *error)
 {
+    const word_list *names = &invocation->words;
     struct job_study job = {.options = settings.study};
     struct study study = {.options = settings.study, .wants_all_series = true};
-    bool is_written = job_study_choose(&job, &invocation->words, error) &&
-                      job_study_open_lead(&job, &study, error) &&
-                      write_file(&study, ending, convert, error);
+    struct trace_study traces = {.options = settings.study};
+    char prefix[PATH_MAX], beside[PATH_MAX];
+    bool is_written =
+        convert_traces && trace_study_find(&traces, names->items, names->count)
+            ? begin_file(prefix_of_traces(*names->items, prefix), ending, beside, error) &&
+                  end_file(convert_traces(&traces, &file, error), beside, error)
+            : job_study_choose(&job, names, error) && job_study_open_lead(&job, &study, error) &&
+                  begin_file(study.files.prefix, ending, beside, error) &&
+                  end_file(convert(&study, &file, error), beside, error);
+    trace_study_close(&traces);
     study_close(&study);
     job_study_close(&job);
     return is_written;

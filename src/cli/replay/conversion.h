@@ -2,14 +2,19 @@
 #pragma once
 
 #include "cli/command.h"
-#include "cli/replay/study.h"
+#include "cli/replay/trace_study.h"
 #include "cli/system/result_file.h"
 
 /* Runs the study, which is open, and appends to the file. */
 typedef bool converter(struct study *study, struct result_file *file, struct error *error);
 
+/* The same for imported traces, which are found and not yet read. */
+typedef bool trace_converter(struct trace_study *traces, struct result_file *file,
+                             struct error *error);
+
 void conversion_declare(struct option_list *options);
 
-/* Without --output, the file is written beside the recording, with this `ending`. */
+/* Without --output, the file is written beside the recording, with this `ending`. `convert_traces`
+ * may be NULL. */
 bool conversion_run(const struct invocation *invocation, const char *ending, converter *convert,
-                    struct error *error);
+                    trace_converter *convert_traces, struct error *error);

@@ -1,8 +1,5 @@
 #include "cli/replay/study.h"
 
-#include <unistd.h>
-
-#include "base/clock.h"
 #include "base/scan.h"
 #include "base/text.h"
 #include "base/translate.h"
@@ -10,11 +7,11 @@
 #include "cli/record/destination.h"
 #include "cli/replay/perf_ticks.h"
 #include "cli/system/console.h"
+#include "cli/system/progress_bar.h"
 #include "model/steady_time.h"
-
-enum {
-    BAR_COLUMNS = 30
-};
+#include "recording/foreign/recognition.h"
+#include "recording/logs/mangohud_log.h"
+#include "recording/logs/smi_log.h"
 
 static bool parse_run(const char *text, int *run, struct error *error)
 {
@@ -96,6 +93,25 @@ bool study_choose(const char *name, const char *run, struct choice *choice, stru
     return true;
 }
 
+bool study_refuse_format(const char *path, struct error *error)
+{
+    enum other_format other = recognise(path).other;
+    return !other || other_format_refuse(other, path, error);
+}
+
+static struct feed *open_foreign(const char *path, struct recognition found, struct error *error)
+{
+    if (format_is_log(found.format))
+        return found.format == FORMAT_MANGOHUD ? mangohud_log_open(path, error)
+                                               : smi_log_open(path, found.format, error);
+    if (found.other)
+        other_format_refuse(found.other, path, error);
+    else
+        error_set(error, "%s is a trace, which only explain, report, compare and stacks read",
+                  path);
+    return NULL;
+}
+
 bool study_open_files(struct study *study, const struct recording_files *files, int appended_run,
                       struct error *error)
 {
@@ -103,6 +119,10 @@ bool study_open_files(struct study *study, const struct recording_files *files, 
     study->files = *files;
     study->appended_run = appended_run;
     study->explained.name = study->files.prefix;
+    struct recognition found =
+        *files->paths[FILE_EVENTS] ? (struct recognition){0} : recognise(files->paths[TABLE_GPU]);
+    if (found.format || found.other)
+        return (study->feed = open_foreign(files->paths[TABLE_GPU], found, error)) != NULL;
     study->feed = replay_open(files,
                               (struct replay_options){.only_progress = !study->wants_all_series,
                                                       .progress = study->options.explain.progress,
@@ -136,45 +156,28 @@ bool study_open(struct study *study, const char *name, struct error *error)
     return is_open;
 }
 
-struct progress_bar {
-    bool is_wanted, is_shown;
-    int64_t next_ns;
-};
-
 static void draw(struct progress_bar *bar, const struct feed *feed)
 {
-    if (!bar->is_wanted || clock_now() < bar->next_ns)
-        return;
     int64_t done, total;
-    replay_position(feed, &done, &total);
-    double share = total > 0 ? (double)done / (double)total : 1;
-    struct buffer line = {0};
-    buffer_format(&line, "\r%s [", _("reading"));
-    for (int column = 0; column < BAR_COLUMNS; column++)
-        buffer_char(&line, column < share * BAR_COLUMNS ? '#' : '-');
-    buffer_format(&line, "] %3.0f%%", 100 * share);
-    console_write_if_ready(STDERR_FILENO, &line);
-    buffer_free(&line);
-    bar->is_shown = true;
-    bar->next_ns = clock_now() + NS_PER_S / 10;
+    if (!progress_bar_is_due(bar))
+        return;
+    feed->position(feed, &done, &total);
+    progress_bar_draw(bar, total > 0 ? (double)done / (double)total : 1);
 }
 
-static void erase(const struct progress_bar *bar)
+bool study_check_gpus(const struct explained *explained, uint64_t gpus, struct error *error)
 {
-    struct buffer line = {0};
-    buffer_text(&line, bar->is_shown ? "\r\033[K" : "");
-    console_write(STDERR_FILENO, &line);
-    buffer_free(&line);
+    uint64_t missing = gpus & ~explained->explanation.recorded_gpus;
+    return !missing ||
+           error_usage(error, "--gpu: %s has no GPU %d", explained->name, __builtin_ctzll(missing));
 }
 
 /* A name that matches nothing is more likely a slip than a wish for no answer. */
 static bool check_options(const struct study *study, struct error *error)
 {
     const struct explanation *explanation = &study->explained.explanation;
-    uint64_t missing = study->options.explain.gpus & ~explanation->recorded_gpus;
-    if (missing)
-        return error_usage(error, "--gpu: %s has no GPU %d", study->explained.name,
-                           __builtin_ctzll(missing));
+    if (!study_check_gpus(&study->explained, study->options.explain.gpus, error))
+        return false;
     if (study->options.explain.progress && explanation->lacks_named_progress)
         return error_usage(error, "--progress: %s has no probe named '%s'", study->explained.name,
                            study->options.explain.progress);
@@ -211,7 +214,7 @@ bool study_run(struct study *study, struct error *error)
 {
     struct feed *feed = study->feed;
     struct engine *engine = engine_new(study->options.explain);
-    struct progress_bar bar = {isatty(STDERR_FILENO), false, clock_now() + NS_PER_S / 4};
+    struct progress_bar bar = progress_bar_begin();
     bool goes_on = engine || error_out_of_memory(error);
     struct steady_time steady = {0};
     for (const struct tick *tick; goes_on && (tick = feed->next(feed));) {
@@ -223,15 +226,15 @@ bool study_run(struct study *study, struct error *error)
         goes_on = !study->visit || study->visit(study->context, feed->info, tick, error);
         draw(&bar, feed);
     }
-    erase(&bar);
+    progress_bar_erase(&bar);
     study->explained.info = feed->info;
     study->explained.explanation = engine_explain(engine);
     engine_free(engine);
     enum wholeness wholeness = RUN_WHOLE;
-    if (!goes_on || !replay_finish(feed, &study->explained.skipped_lines, &wholeness, error))
+    if (!goes_on || !feed->finish(feed, &study->explained.skipped_lines, &wholeness, error))
         return false;
-    if (!feed->info->has_stacks && !study->is_for_viewing && !study->is_without_perf &&
-        perf_has_samples(study->files.prefix))
+    if (!feed->info->format && !feed->info->has_stacks && !study->is_for_viewing &&
+        !study->is_without_perf && perf_has_samples(study->files.prefix))
         explain_with_perf(study);
     explanation_set_wholeness(&study->explained.explanation, wholeness);
     explained_list_kernels(&study->explained);

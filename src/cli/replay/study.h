@@ -52,6 +52,12 @@ bool study_open(struct study *study, const char *name, struct error *error);
 bool study_open_files(struct study *study, const struct recording_files *files, int appended_run,
                       struct error *error);
 
+/* False, with what to do instead, for a file of a tool that we know and do not read. */
+bool study_refuse_format(const char *path, struct error *error);
+
+/* False unless it has all of those GPUs. */
+bool study_check_gpus(const struct explained *explained, uint64_t gpus, struct error *error);
+
 /* Shows a progress bar on a terminal meanwhile, and notices after. */
 bool study_run(struct study *study, struct error *error);
 void study_close(struct study *study);

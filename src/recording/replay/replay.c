@@ -353,7 +353,8 @@ struct replay *replay_open_whole(const struct recording_files *files, struct rep
         error_out_of_memory(error);
         return NULL;
     }
-    replay->feed = (struct feed){&replay->info, replay_next, replay_close, replay_seek};
+    replay->feed = (struct feed){&replay->info, replay_next,     replay_close,
+                                 replay_seek,   replay_position, replay_finish};
     replay->options = options;
     replay->info.filter = &replay->no_filter;
     replay->events.info = &replay->info;

@@ -20,13 +20,3 @@ struct feed *replay_open(const struct recording_files *files, struct replay_opti
 
 /* Which of how many runs it gives. The number is 0 for all of them. */
 void replay_run(const struct feed *feed, int *number, int *count);
-
-/* The bytes read so far, and those of all the files. */
-void replay_position(const struct feed *feed, int64_t *done, int64_t *total);
-
-/*
- * After the last tick: false if the feed ended on an error. Else the run's notices say which lines
- * were skipped, and this counts them; and they say in full why the run is not whole, if it is not.
- */
-bool replay_finish(struct feed *feed, uint64_t *skipped_lines, enum wholeness *wholeness,
-                   struct error *error);

@@ -79,6 +79,10 @@ bool replay_take_events(struct replay *replay, struct file_time limit);
 /* Takes those that follow the last tick, up to the next header. */
 bool replay_take_last_events(struct replay *replay);
 
+void replay_position(const struct feed *feed, int64_t *done, int64_t *total);
+bool replay_finish(struct feed *feed, uint64_t *skipped_lines, enum wholeness *wholeness,
+                   struct error *error);
+
 /* With the ticks of all its runs. */
 struct replay *replay_open_whole(const struct recording_files *files, struct replay_options options,
                                  struct error *error);

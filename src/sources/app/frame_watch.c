@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/worker.h"
 #include "model/filter.h"
-#include "sources/app/frame_pace.h"
+#include "model/frame_pace.h"
 #include "sources/host/waits/snapshot.h"
 
 enum {

@@ -6,6 +6,7 @@
 #include "views/code_words.h"
 #include "views/json/finding_json.h"
 #include "views/json/job_json.h"
+#include "views/json/trace_summary_json.h"
 #include "views/verdict.h"
 
 static void append_finding(struct buffer *out, const char *key, const struct finding *finding)
@@ -76,14 +77,14 @@ static void append_account(struct buffer *out, const struct explanation *explana
             uses[use] += gpu->uses[use];
     json_string(out, "status", status_name(explanation->status));
     json_begin_object(out, "account");
-    uses_json(out, uses);
+    uses_json(out, uses, format_is_trace(explanation->format));
     json_begin_array(out, "gpus");
     ARRAY_EACH (pick, &picks) {
         json_begin_object(out, NULL);
         json_real(out, "gpu_index", pick->gpu->index >= 0 ? (double)pick->gpu->index : NAN);
         json_string(out, "host", explanation_host(explanation, pick->gpu->recording));
         json_real(out, "rank", pick->rank ? (double)pick->rank->id.number : NAN);
-        uses_json(out, pick->gpu->uses);
+        uses_json(out, pick->gpu->uses, format_is_trace(explanation->format));
         json_end_object(out);
     }
     json_end_array(out);
@@ -157,9 +158,10 @@ static void append_members(struct buffer *out, const struct explained *explained
     words_verdict(&words, explanation);
     json_string(out, "verdict", buffer_string(&words));
     buffer_free(&words);
+    json_string(out, "format", format_name(explanation->format));
     json_integer(out, "start_ns", explanation->start_ns);
-    json_rounded(out, "duration_s", explanation->duration_s);
-    json_rounded(out, "idle_s", explanation->idle_s);
+    json_seconds(out, "duration_s", explanation->duration_s, format_is_trace(explanation->format));
+    json_seconds(out, "idle_s", explanation->idle_s, format_is_trace(explanation->format));
     json_rounded(out, "startup_s", explanation->phase_s[PHASE_START_UP]);
     json_rounded(out, "shutdown_s", explanation->phase_s[PHASE_SHUT_DOWN]);
     json_rounded(out, "shortest_stall_s", explanation->shortest_stall_s);
@@ -168,6 +170,7 @@ static void append_members(struct buffer *out, const struct explained *explained
     json_rounded(out, "sm_active_pct", value_or_nan(active));
     append_frames(out, explanation);
     append_kernels(out, explained);
+    trace_summary_json(out, explanation);
     append_stacks(out, explanation);
     json_real(out, "exit_status", value_or_nan(explanation->ending.status));
     json_unsigned(out, "freeze_count", explanation->freeze_count);

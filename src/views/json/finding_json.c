@@ -15,12 +15,18 @@ void json_rounded(struct buffer *out, const char *key, double number)
     json_real(out, key, round(1e4 * number) / 1e4);
 }
 
-void uses_json(struct buffer *out, const double uses[USE_COUNT])
+void json_seconds(struct buffer *out, const char *key, double seconds, bool is_exact)
 {
-    json_rounded(out, "seconds", uses_total_s(uses));
+    double steps = is_exact ? 1e9 : 1e4;
+    json_real(out, key, round(steps * seconds) / steps);
+}
+
+void uses_json(struct buffer *out, const double uses[USE_COUNT], bool is_exact)
+{
+    json_seconds(out, "seconds", uses_total_s(uses), is_exact);
     json_begin_object(out, "uses");
     for (enum use use = 0; use < USE_COUNT; use++)
-        json_rounded(out, use_name(use), uses[use]);
+        json_seconds(out, use_name(use), uses[use], is_exact);
     json_end_object(out);
 }
 
@@ -95,14 +101,18 @@ static void append_frame(struct buffer *out, const char *key, const struct stack
     json_end_object(out);
 }
 
-static void append_code(struct buffer *out, const struct code_profile *code)
+static void append_code(struct buffer *out, const struct finding *finding)
 {
+    const struct code_profile *code = &finding->code;
+    bool is_loader = finding->detail == DETAIL_LOADER || finding->detail == DETAIL_LOADER_WORKERS;
     const struct site *own = code_profile_own_site(code),
                       *waiter = sites_get(code->sites, code->waiter);
     append_frame(out, "code", own ? own->line : NULL);
     append_frame(out, "waiter_code",
                  waiter && waiter->line->author == AUTHOR_USER ? waiter->line : NULL);
-    json_string(out, "routine", routine_name(site_routine(code_profile_site(code))));
+    json_string(
+        out, "routine",
+        routine_name(is_loader ? ROUTINE_DATA_LOADER : site_routine(code_profile_site(code))));
 }
 
 static void append_stack(struct buffer *out, const struct finding *finding)
@@ -129,9 +139,10 @@ static void append_cause(struct buffer *out, const struct finding *finding)
         json_null(out, "culprit");
     }
     append_target(out, &finding->target);
-    append_code(out, &finding->code);
+    append_code(out, finding);
     append_stack(out, finding);
     json_string(out, "scope", text_or_null(finding->scope));
+    json_string(out, "operator", text_or_null(finding->operation));
     json_string(out, "basis", bases[finding->basis]);
     json_real(out, "confidence", finding_confidence(finding));
     append_evidence(out, finding);
@@ -167,7 +178,8 @@ void loss_json(struct buffer *out, const struct explanation *explanation, const 
     const struct finding *finding = &loss->finding;
     struct buffer words = {0};
     json_begin_object(out, NULL);
-    json_rounded(out, "seconds", finding->lost_s);
+    bool is_exact = format_is_trace(explanation->format);
+    json_seconds(out, "seconds", finding->lost_s, is_exact);
     json_rounded(out, "share", finding->lost_s / account_s);
     json_string(out, "phase", phase_name(finding->phase));
     json_boolean(out, "by_design", cause_is_by_design(finding->root_cause));
@@ -185,7 +197,7 @@ void loss_json(struct buffer *out, const struct explanation *explanation, const 
     if (loss_waited_s(loss) > 0) {
         json_begin_object(out, "waited");
         json_integer(out, "ranks", loss->waiters);
-        uses_json(out, loss->waited_s);
+        uses_json(out, loss->waited_s, is_exact);
         json_end_object(out);
     } else {
         json_null(out, "waited");

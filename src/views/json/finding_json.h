@@ -7,7 +7,10 @@
 void json_rounded(struct buffer *out, const char *key, double number);
 
 /* The members `seconds` and `uses`. */
-void uses_json(struct buffer *out, const double uses[USE_COUNT]);
+void uses_json(struct buffer *out, const double uses[USE_COUNT], bool is_exact);
+
+/* An imported trace's are exact, and keep their nanoseconds. */
+void json_seconds(struct buffer *out, const char *key, double seconds, bool is_exact);
 
 /* The members of an episode's object. */
 void finding_json_members(struct buffer *out, const struct finding *finding);

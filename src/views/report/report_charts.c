@@ -37,11 +37,13 @@ static const struct {
 
 static void append_seconds(struct buffer *out, const struct explanation *explanation, int64_t ns)
 {
-    json_real(out, NULL, round((double)(ns - explanation->start_ns) / NS_PER_MS) / 1000);
+    double steps = format_is_trace(explanation->format) ? 1e7 : 1e3; /* in a second */
+    json_real(out, NULL, round((double)(ns - explanation->start_ns) / NS_PER_S * steps) / steps);
 }
 
 static void append_source(struct buffer *out, const struct run_info *info, enum chart chart)
 {
+    chart = format_is_trace(info->format) ? CHART_DEVICE_TIME : chart;
     const struct metric *metric =
         charts[chart].column ? metric_find(&tables[charts[chart].table], charts[chart].column)
                              : NULL;

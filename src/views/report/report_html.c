@@ -12,6 +12,7 @@
 #include "views/notes.h"
 #include "views/report/report_charts.h"
 #include "views/report/report_stacks.h"
+#include "views/trace_words.h"
 #include "views/verdict.h"
 #include "views/web_assets.h"
 
@@ -47,6 +48,7 @@ static void append_verdict(struct page *page, const struct explained *explained)
     words_verdict(&page->words, explanation);
     html_words(page, "h1");
     words_frame_rate(&page->words, explanation->frames);
+    words_steps(&page->words, &explanation->trace);
     if (page->words.length > 0)
         html_words(page, "p");
     struct buffer warnings = {0};
@@ -159,7 +161,7 @@ static void append_finding(struct page *page, const struct explanation *explanat
     html_field(page, _("basis"));
     buffer_text(&page->words, advice_for(finding));
     html_field(page, _("try"));
-    buffer_format(page->out, "<dd><button hidden data-from=\"%.3f\" data-to=\"%.3f\">",
+    buffer_format(page->out, "<dd><button hidden data-from=\"%.6f\" data-to=\"%.6f\">",
                   (double)(finding->start_ns - explanation->start_ns) / NS_PER_S,
                   (double)(finding->end_ns - explanation->start_ns) / NS_PER_S);
     html_text(page, _("Show in the charts"));
@@ -197,6 +199,28 @@ static void append_findings(struct page *page, const struct explanation *explana
     }
     report_other_freezes(page, explanation, &picks);
     ARRAY_FREE(&picks);
+}
+
+static void append_trace(struct page *page, const struct explanation *explanation,
+                         enum trace_table first, enum trace_table last)
+{
+    struct buffer cells = {0};
+    for (enum trace_table table = first; table <= last; table++, buffer_clear(&cells)) {
+        const char *title = words_trace_table(&cells, explanation, table, NAMED_TIMES_KEPT),
+                   *tag = "th";
+        if (!title || cells.failed)
+            continue;
+        html_element(page, "h2", title);
+        html_markup(page, "<div class=\"scrolls\"><table class=\"tallies\"><tr>");
+        for (const char *at = buffer_string(&cells); *at; at++) {
+            buffer_bytes(&page->words, at, strcspn(at, "\t\n"));
+            at += strcspn(at, "\t\n");
+            html_words(page, tag);
+            tag = *at == '\n' ? "td" : tag;
+            html_markup(page, *at != '\n' ? "" : at[1] ? "</tr>\n<tr>" : "</tr></table></div>\n");
+        }
+    }
+    buffer_free(&cells);
 }
 
 static void put_amount(struct page *page, const struct tally *tally, struct value amount)
@@ -303,8 +327,10 @@ static void append_about(struct page *page, const struct explained *explained)
                       info->cpu_count);
     html_field(page, _("host"));
     ARRAY_EACH (device, &info->devices) {
-        buffer_format(&page->words, "%d: %s (%s%s%s)", device->index, device->name, device->driver,
-                      *device->driver_version ? " " : "", device->driver_version);
+        buffer_format(&page->words, "%d: %s", device->index, device->name);
+        if (*device->driver)
+            buffer_format(&page->words, " (%s%s%s)", device->driver,
+                          *device->driver_version ? " " : "", device->driver_version);
         html_field(page, _("GPU"));
     }
     html_markup(page, "</dl>\n");
@@ -356,6 +382,7 @@ void report_html(struct buffer *out, const struct explained *whole,
     append_losses(&page, &whole->explanation);
     ARRAY_EACH (job, &whole->explanation.jobs)
         append_ranks(&page, &whole->explanation, job);
+    append_trace(&page, &whole->explanation, TABLE_OF_LATE_RANKS, TABLE_OF_ARRIVALS);
     if (whole != explained) {
         buffer_format(&page.words, _("From here on, the page is of one recording: %s"),
                       path_last_part(explained->name));
@@ -371,6 +398,7 @@ void report_html(struct buffer *out, const struct explained *whole,
     html_words(&page, "p class=\"note\"");
     html_markup(&page, "</section>\n");
     append_findings(&page, &explained->explanation, flames);
+    append_trace(&page, &explained->explanation, TABLE_OF_IDLE_TIME, TABLE_OF_TRANSFERS);
 
     tally_list tallies = tallies_of(explained->info->signals, &explained->head_start, NULL);
     ARRAY_SORT(&tallies, compare_totals);

@@ -11,6 +11,7 @@
 #include "views/notes.h"
 #include "views/terminal.h"
 #include "views/text/freeze_text.h"
+#include "views/trace_words.h"
 #include "views/verdict.h"
 
 enum {
@@ -18,6 +19,7 @@ enum {
     TEXT_COLUMNS = 100,
     GAIN_COLUMNS = 13,
     KERNEL_COLUMNS = 60,
+    NAME_COLUMNS = 52,
     KERNELS_LISTED = 5,
     GPUS_LISTED = 16,
 };
@@ -213,6 +215,44 @@ static void append_kernels(struct buffer *out, const struct explained *explained
     buffer_free(&words);
 }
 
+/* The first cell of a row is a name, and the others are figures. */
+static void append_table(struct buffer *out, const char *table)
+{
+    struct buffer cell = {0};
+    for (bool is_name = true; *table; is_name = *table++ == '\n') {
+        buffer_bytes(&cell, table, strcspn(table, "\t\n"));
+        table += cell.length;
+        if (is_name) {
+            terminal_shorten(&cell, NAME_COLUMNS);
+            buffer_text(out, "  ");
+            terminal_padded(out, buffer_string(&cell), NAME_COLUMNS);
+        } else {
+            buffer_format(out, " %8s", buffer_string(&cell));
+        }
+        while (*table == '\n' && out->length > 0 && out->data[out->length - 1] == ' ')
+            out->length--;
+        buffer_text(out, *table == '\n' ? "\n" : "");
+        buffer_clear(&cell);
+    }
+    buffer_free(&cell);
+}
+
+static void append_trace(struct buffer *out, const struct explanation *explanation)
+{
+    struct buffer words = {0};
+    words_steps(&words, &explanation->trace);
+    if (words.length > 0)
+        buffer_format(out, "\n%s\n", buffer_string(&words));
+    for (enum trace_table table = 0; table < TRACE_TABLE_COUNT; table++) {
+        buffer_clear(&words);
+        const char *title = words_trace_table(&words, explanation, table, KERNELS_LISTED);
+        if (title)
+            buffer_format(out, "\n%s:\n", title);
+        append_table(out, words.failed ? "" : buffer_string(&words));
+    }
+    buffer_free(&words);
+}
+
 void explain_text(struct buffer *out, const struct explained *explained, size_t top)
 {
     const struct explanation *explanation = &explained->explanation;
@@ -235,6 +275,7 @@ void explain_text(struct buffer *out, const struct explained *explained, size_t 
         buffer_char(out, '\n');
     }
     ARRAY_FREE(&picks);
+    append_trace(out, explanation);
     append_kernels(out, explained);
 
     struct buffer notes = {0};

@@ -74,9 +74,10 @@ void stack_times_table(struct buffer *out, const struct stack_times *times, bool
 void stack_times_folded(struct buffer *out, const struct stack_times *times, bool by_loss)
 {
     struct stack_tally groups = group(times, by_loss, name_folded);
+    uint64_t unit = times->is_exact ? 1 : 1000;
     ARRAY_EACH (one, &groups.stacks)
-        if (one->count >= 500)
+        if (one->count >= unit / 2)
             buffer_format(out, "%s %llu\n", one->frames,
-                          (unsigned long long)(one->count + 500) / 1000);
+                          (unsigned long long)((one->count + unit / 2) / unit));
     stack_tally_free(&groups);
 }

@@ -1,7 +1,7 @@
 /* A job is a slice where it was prepared and one on its ring, with its waits and a flow between. */
 #include "base/clock.h"
 #include "base/json.h"
-#include "views/trace/trace_events.h"
+#include "views/export/trace_events.h"
 
 enum {
     SUBMITTER_TIDS = 3 * PID_LIMIT,
@@ -32,71 +32,72 @@ static void append_slice(struct buffer *out, const char *name, struct trace_job 
 }
 
 /* Each end belongs to the slice that it falls in. */
-static void append_flow(struct trace *trace, struct buffer *out, const char *name,
+static void append_flow(struct exporter *exporter, struct buffer *out, const char *name,
                         struct trace_job from, struct trace_job to)
 {
     from.from_ns += (from.until_ns - from.from_ns) / 2;
     begin_at(out, "s", name, from);
-    json_unsigned(out, "id", ++trace->last_id);
+    json_unsigned(out, "id", ++exporter->last_id);
     json_end_object(out);
     to.from_ns += (to.until_ns - to.from_ns) / 2;
     begin_at(out, "f", name, to);
-    json_unsigned(out, "id", trace->last_id);
+    json_unsigned(out, "id", exporter->last_id);
     json_string(out, "bp", "e");
     json_end_object(out);
 }
 
 /* Waits overlap without nesting, which only events with an id may. */
-static void append_wait(struct trace *trace, struct buffer *out, enum stage stage,
+static void append_wait(struct exporter *exporter, struct buffer *out, enum stage stage,
                         struct trace_job wait)
 {
-    trace->last_id++;
+    exporter->last_id++;
     for (int is_end = 0; is_end < 2; is_end++, wait.from_ns = wait.until_ns) {
         begin_at(out, is_end ? "e" : "b", stage_names[stage], wait);
-        json_unsigned(out, "id", trace->last_id);
+        json_unsigned(out, "id", exporter->last_id);
         json_end_object(out);
     }
 }
 
-static int track_of_ring(struct trace *trace, struct buffer *out, const struct ring_name *ring)
+static int track_of_ring(struct exporter *exporter, struct buffer *out,
+                         const struct ring_name *ring)
 {
-    size_t number = idmap_get(&trace->ring_tracks, ring_key(ring));
+    size_t number = idmap_get(&exporter->ring_tracks, ring_key(ring));
     if (number != IDMAP_NONE)
         return RING_TIDS + (int)number;
-    number = MIN(trace->ring_tracks.count, RING_TRACK_LIMIT);
-    if (number < RING_TRACK_LIMIT && idmap_put(&trace->ring_tracks, ring_key(ring), number)) {
+    number = MIN(exporter->ring_tracks.count, RING_TRACK_LIMIT);
+    if (number < RING_TRACK_LIMIT && idmap_put(&exporter->ring_tracks, ring_key(ring), number)) {
         if (number == 0)
             trace_name(out, "process_name", RINGS_PID, RINGS_PID, "GPU rings");
-        buffer_clear(&trace->name);
-        buffer_format(&trace->name, "%s %s", ring->name, ring->device);
+        buffer_clear(&exporter->name);
+        buffer_format(&exporter->name, "%s %s", ring->name, ring->device);
         trace_name(out, "thread_name", RINGS_PID, RING_TIDS + (int)number,
-                   buffer_string(&trace->name));
+                   buffer_string(&exporter->name));
     }
     return RING_TIDS + (int)number;
 }
 
-static struct trace_job track_of_submitter(struct trace *trace, struct buffer *out,
+static struct trace_job track_of_submitter(struct exporter *exporter, struct buffer *out,
                                            const struct driver_job_row *row)
 {
     struct trace_job track = {.track_pid = row->pid, .tid = SUBMITTER_TIDS + row->tid % PID_LIMIT};
-    if (!trace_is_new_track(trace, track.track_pid, track.tid))
+    if (!trace_is_new_track(exporter, track.track_pid, track.tid))
         return track;
-    buffer_clear(&trace->name);
-    buffer_format(&trace->name, "Driver calls of %d", row->tid);
-    trace_name(out, "thread_name", row->pid, track.tid, buffer_string(&trace->name));
-    if (!idmap_has(&trace->thread_by_tid, (uint64_t)row->pid))
+    buffer_clear(&exporter->name);
+    buffer_format(&exporter->name, "Driver calls of %d", row->tid);
+    trace_name(out, "thread_name", row->pid, track.tid, buffer_string(&exporter->name));
+    if (!idmap_has(&exporter->thread_by_tid, (uint64_t)row->pid))
         trace_name(out, "process_name", row->pid, row->pid, row->name);
     return track;
 }
 
 /* The holder's last job that had begun by then, unless it shared its row. */
-static const struct trace_job *find_holder(const struct trace *trace,
+static const struct trace_job *find_holder(const struct exporter *exporter,
                                            const struct driver_job_row *row, int64_t until_ns)
 {
-    size_t number = idmap_get(&trace->ring_tracks, ring_key(&row->holder_ring));
+    size_t number = idmap_get(&exporter->ring_tracks, ring_key(&row->holder_ring));
     const struct trace_job *found = NULL;
-    for (const struct trace_job *job = trace->jobs; job < trace->jobs + COUNT_OF(trace->jobs);
-         job++)
+    for (const struct trace_job *job = exporter->jobs;
+         job < exporter->jobs + COUNT_OF(exporter->jobs); job++)
         if (number != IDMAP_NONE && job->tid == RING_TIDS + (int)number &&
             job->pid == row->holder_pid.number && job->from_ns < until_ns &&
             (!found || job->until_ns > found->until_ns))
@@ -109,48 +110,48 @@ static int64_t nanoseconds(struct value ms)
     return (int64_t)(CLAMP(ms.number, -1e9, 1e9) * NS_PER_MS);
 }
 
-static void append_job(struct trace *trace, struct buffer *out, const struct driver_job_row *row,
-                       int64_t end_ns)
+static void append_job(struct exporter *exporter, struct buffer *out,
+                       const struct driver_job_row *row, int64_t end_ns)
 {
     int64_t stops_ns[STAGE_COUNT + 1] = {[STAGE_COUNT] = end_ns};
     for (int stage = STAGE_COUNT - 1; stage >= 0; stage--)
         stops_ns[stage] = MAX(stops_ns[stage + 1] - MAX(nanoseconds(row->stages_ms[stage]), 0), 0);
-    struct trace_job prep = track_of_submitter(trace, out, row);
-    struct trace_job chip = {RINGS_PID, track_of_ring(trace, out, &row->ring), row->pid,
+    struct trace_job prep = track_of_submitter(exporter, out, row);
+    struct trace_job chip = {RINGS_PID, track_of_ring(exporter, out, &row->ring), row->pid,
                              stops_ns[STAGE_ON_CHIP], end_ns};
     for (enum stage stage = STAGE_FENCE_WAIT; stage < STAGE_ON_CHIP; stage++) {
         prep.from_ns = stops_ns[stage];
         prep.until_ns = stops_ns[stage + 1];
         if (prep.until_ns > prep.from_ns)
-            append_wait(trace, out, stage, prep);
+            append_wait(exporter, out, stage, prep);
     }
     prep.from_ns = stops_ns[STAGE_DRIVER_PREP];
     prep.until_ns = stops_ns[STAGE_FENCE_WAIT];
     append_slice(out, stage_names[STAGE_DRIVER_PREP], prep, row);
     append_slice(out, row->name, chip, row);
-    append_flow(trace, out, "submitted", prep, chip);
+    append_flow(exporter, out, "submitted", prep, chip);
 
     bool is_by_fence = ring_compare(&row->ring, &row->holder_ring) != 0;
     const struct trace_job *holder =
         is_present(row->holder_pid)
-            ? find_holder(trace, row, stops_ns[is_by_fence ? STAGE_QUEUE_WAIT : STAGE_ON_CHIP])
+            ? find_holder(exporter, row, stops_ns[is_by_fence ? STAGE_QUEUE_WAIT : STAGE_ON_CHIP])
             : NULL;
     if (holder && holder->until_ns >= prep.until_ns)
-        append_flow(trace, out, "held up", *holder, chip);
-    trace->jobs[trace->job_count++ % COUNT_OF(trace->jobs)] = chip;
+        append_flow(exporter, out, "held up", *holder, chip);
+    exporter->jobs[exporter->job_count++ % COUNT_OF(exporter->jobs)] = chip;
 }
 
-void trace_add_jobs(struct trace *trace, struct buffer *out, const struct tick *tick)
+void trace_add_jobs(struct exporter *exporter, struct buffer *out, const struct tick *tick)
 {
     ARRAY_EACH (row, &tick->jobs) {
-        int64_t end_ns = tick_epoch_ns(tick) - trace->start_ns - nanoseconds(row->ended_ms_ago);
+        int64_t end_ns = tick_epoch_ns(tick) - exporter->start_ns - nanoseconds(row->ended_ms_ago);
         if (row->count.number != 1 || end_ns < 0)
             continue;
         if (strcmp(row->state, DRIVER_JOB_ROW_DONE) == 0)
-            append_job(trace, out, row, end_ns);
+            append_job(exporter, out, row, end_ns);
         if (strcmp(row->state, DRIVER_JOB_ROW_CALL) != 0)
             continue;
-        struct trace_job call = track_of_submitter(trace, out, row);
+        struct trace_job call = track_of_submitter(exporter, out, row);
         call.from_ns = MAX(end_ns - MAX(nanoseconds(row->whole_ms), 0), 0);
         call.until_ns = end_ns;
         append_slice(out, row->ring.name, call, row);

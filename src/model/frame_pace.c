@@ -1,4 +1,4 @@
-#include "sources/app/frame_pace.h"
+#include "model/frame_pace.h"
 
 #include "base/array.h"
 #include "base/clock.h"

@@ -5,7 +5,7 @@
 #include "analysis/totals/activity.h"
 #include "views/words.h"
 
-struct trace_thread {
+struct exported_thread {
     struct task who;
     enum activity activity;
     int64_t since_ns, until_ns;
@@ -26,12 +26,12 @@ struct trace_stack {
 };
 
 /* Zeroed. */
-struct trace {
+struct exporter {
     struct reducer reducer;
     struct sample sample;
     int64_t start_ns;
     bool has_begun, has_late_frames;
-    ARRAY(struct trace_thread) threads;
+    ARRAY(struct exported_thread) threads;
     struct idmap thread_by_tid;
     ARRAY(struct trace_stack) stacks;
     struct idmap last_values; /* a counter is written only when it changes */
@@ -42,7 +42,8 @@ struct trace {
 };
 
 /* `out` may be emptied between calls. */
-void trace_add(struct trace *trace, struct buffer *out, const struct run_info *info,
-               const struct tick *tick);
-void trace_finish(struct trace *trace, struct buffer *out, const struct explained *explained);
-void trace_free(struct trace *trace);
+void exporter_add(struct exporter *exporter, struct buffer *out, const struct run_info *info,
+                  const struct tick *tick);
+void exporter_finish(struct exporter *exporter, struct buffer *out,
+                     const struct explained *explained);
+void exporter_free(struct exporter *exporter);

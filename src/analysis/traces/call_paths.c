@@ -1,0 +1,139 @@
+#include "analysis/traces/call_paths.h"
+
+#include "analysis/traces/python_frame.h"
+#include "model/stacks/author.h"
+
+enum {
+    /* Past the first of each pair, a span makes a path only if it changes the place. */
+    ROOMY_PATHS = 1 << 15,
+    PATH_LIMIT = 1 << 16,
+    ROOMY_DEPTH = STACK_DEPTH_LIMIT * 3 / 4,
+    PATH_DEPTH_LIMIT = STACK_DEPTH_LIMIT,
+    STEP_MEMORY_LIMIT = 3 << 15,
+};
+
+const struct call_path *call_paths_get(const struct call_paths *paths, path_id id)
+{
+    static const struct call_path nothing = {.name = NO_NAME,
+                                             .place = {NO_NAME, NO_NAME, 0, ROLE_NONE}};
+    return id ? &paths->list.items[id - 1] : &nothing;
+}
+
+uint64_t path_place_key(struct path_place place)
+{
+    const uint64_t factor = UINT64_C(0x9e3779b97f4a7c15);
+    return ((place.operation * factor + place.scope) * factor + place.function) * factor +
+           place.role;
+}
+
+static bool is_users(const char *text)
+{
+    struct python_frame names;
+    struct code_frame frame = python_frame_parse(text, &names);
+    return author_of(&frame) == AUTHOR_USER;
+}
+
+/* What the runtime calls in its turn, such as a lock or a read, is no news. */
+static struct call_path path_within(const struct call_paths *paths, path_id parent,
+                                    uint32_t position)
+{
+    const struct trace_name *name = &paths->names->list.items[position];
+    struct call_path path = *call_paths_get(paths, parent);
+    struct path_place *place = &path.place;
+    bool keeps_role = place->role >= ROLE_PROFILER;
+    if (name->role > place->role || (name->role && !keeps_role))
+        place->role = path.is_in_call && name->role != ROLE_PROFILER ? place->role : name->role;
+    if (name->kind == SPAN_ANNOTATION && !keeps_role)
+        place->scope = position;
+    else if (name->kind == SPAN_OPERATOR && place->operation == NO_NAME && !keeps_role)
+        place->operation = position;
+    else if (name->kind == SPAN_CALL && !path.is_in_call && !keeps_role &&
+             (place->operation == NO_NAME || name->role == ROLE_ALLOCATION))
+        place->operation = position;
+    else if (name->kind == SPAN_FRAME && is_users(name->text))
+        place->function = (path_id)paths->list.count + 1;
+    path.parent = parent;
+    path.name = position;
+    path.depth++;
+    path.has_frames |= name->kind == SPAN_FRAME;
+    path.is_in_call |= name->kind == SPAN_CALL;
+    path.stack = NULL;
+    return path;
+}
+
+static path_id remember(struct call_paths *paths, uint64_t step, path_id id)
+{
+    if (paths->by_step.count < STEP_MEMORY_LIMIT)
+        idmap_put(&paths->by_step, step, id);
+    return id;
+}
+
+static path_id enter_span(struct call_paths *paths, path_id parent, uint32_t name)
+{
+    uint64_t step = (uint64_t)parent << 32 | name;
+    size_t known = idmap_get(&paths->by_step, step);
+    if (known != IDMAP_NONE || paths->by_step.count >= STEP_MEMORY_LIMIT)
+        return known != IDMAP_NONE ? (path_id)known : parent;
+    struct call_path path = path_within(paths, parent, name);
+    bool is_news =
+        path_place_key(path.place) != path_place_key(call_paths_get(paths, parent)->place);
+    bool has_room = paths->list.count < (is_news ? PATH_LIMIT : ROOMY_PATHS) &&
+                    path.depth < (is_news ? PATH_DEPTH_LIMIT : ROOMY_DEPTH);
+    if (has_room && ARRAY_ADD(&paths->list, path))
+        return remember(paths, step, (path_id)paths->list.count);
+    return parent;
+}
+
+/* Its frames have semicolons between them, and the innermost comes first. */
+static path_id enter_call_stack(struct call_paths *paths, path_id parent, uint32_t name)
+{
+    const char *text = paths->names->list.items[name].text;
+    uint64_t step = (uint64_t)parent << 32 | name;
+    if (idmap_has(&paths->by_step, step))
+        return (path_id)idmap_get(&paths->by_step, step);
+    for (const char *end = text + strlen(text), *start; end > text; end = start - (start > text)) {
+        for (start = end; start > text && start[-1] != ';';)
+            start--;
+        size_t frame =
+            start < end ? trace_names_take(paths->names, SPAN_FRAME, start, (size_t)(end - start))
+                        : IDMAP_NONE;
+        parent = frame == IDMAP_NONE ? parent : enter_span(paths, parent, (uint32_t)frame);
+    }
+    return remember(paths, step, parent);
+}
+
+path_id call_paths_enter(struct call_paths *paths, path_id parent, uint32_t name)
+{
+    if (paths->names->list.items[name].kind != SPAN_CALL_STACK)
+        return enter_span(paths, parent, name);
+    return call_paths_get(paths, parent)->has_frames ? parent
+                                                     : enter_call_stack(paths, parent, name);
+}
+
+const struct stack *call_paths_stack(struct call_paths *paths, path_id id)
+{
+    static const char *const files[SPAN_KIND_COUNT] = {
+        [SPAN_ANNOTATION] = "[annotation]", [SPAN_OPERATOR] = "[operator]", [SPAN_CALL] = "[call]"};
+    struct call_path *unbuilt[PATH_DEPTH_LIMIT];
+    size_t count = 0;
+    for (; id && !paths->list.items[id - 1].stack; id = paths->list.items[id - 1].parent)
+        unbuilt[count++] = &paths->list.items[id - 1];
+    const struct stack *stack = call_paths_get(paths, id)->stack;
+    while (count-- > 0) {
+        struct python_frame names;
+        const struct trace_name *name = &paths->names->list.items[unbuilt[count]->name];
+        struct code_frame frame = files[name->kind]
+                                      ? code_frame_of(name->text, files[name->kind], 0, false)
+                                      : python_frame_parse(name->text, &names);
+        const struct stack *deeper = stack_table_push(&paths->stacks, stack, &frame);
+        unbuilt[count]->stack = stack = deeper ? deeper : stack;
+    }
+    return stack;
+}
+
+void call_paths_free(struct call_paths *paths)
+{
+    ARRAY_FREE(&paths->list);
+    idmap_free(&paths->by_step);
+    stack_table_free(&paths->stacks);
+}

@@ -1,0 +1,197 @@
+#include "analysis/traces/trace_account.h"
+
+#include "analysis/closing.h"
+#include "analysis/ramp.h"
+#include "analysis/traces/trace_rows.h"
+#include "base/text.h"
+
+enum {
+    LEAST_ACTIVITIES = 8, /* with fewer, a device has no gaps to speak of */
+    ENOUGH_STEPS = 3,     /* among so many, what lies between steps is in the account */
+};
+
+static struct gpu_account open_account(const struct trace_device *device,
+                                       const struct swept_device *swept, int index,
+                                       size_t episode_limit)
+{
+    double seconds = (double)(device->last_ns - device->first_ns) / NS_PER_S;
+    double busy_s =
+        (swept->ns[TRACED_WORK] + swept->ns[TRACED_COLLECTIVE] + swept->ns[TRACED_TRANSFER]) /
+        NS_PER_S;
+    struct gpu_account account = {index,
+                                  episode_limit,
+                                  swept->ns[TRACED_WORK] / NS_PER_S,
+                                  .was_listed = true,
+                                  .has_worked = true,
+                                  .shows_progress = true,
+                                  .is_exact = device->activities >= LEAST_ACTIVITIES};
+    account.has_stopped = account.is_exact && swept->longest_gap_ns >= NS_PER_S;
+    account.gauges.sums[GAUGE_GPU_UTIL] = 100 * busy_s;
+    account.gauges.known_s[GAUGE_GPU_UTIL] = seconds;
+    return account;
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    return COMPARE(((const struct trace_step *)left)->start_ns,
+                   ((const struct trace_step *)right)->start_ns);
+}
+
+/* Of several processes' steps, those of the one that has most. */
+static void list_steps(struct trace *trace, const struct swept_trace *swept,
+                       struct trace_summary *summary)
+{
+    const struct trace_thread *stepper = NULL;
+    int64_t first_ns = swept->first_ns, last_ns = swept->last_ns;
+    ARRAY_EACH (thread, &trace->threads)
+        stepper = !stepper || thread->steps > stepper->steps ? thread : stepper;
+    summary->step_count = stepper ? stepper->steps : 0;
+    ARRAY_SORT(&trace->steps, compare_steps);
+    ARRAY_EACH (step, &trace->steps) {
+        if (&trace->threads.items[step->thread] != stepper ||
+            !ARRAY_ADD(
+                &summary->steps,
+                (struct named_time){.seconds = (double)(step->end_ns - step->start_ns) / NS_PER_S}))
+            continue;
+        TEXT_COPY(summary->steps.items[summary->steps.count - 1].name, step->name);
+        first_ns = MIN(first_ns, step->start_ns);
+        last_ns = MAX(last_ns, step->end_ns);
+    }
+    if (swept->first_ns < swept->last_ns)
+        summary->outside_s =
+            (double)(swept->first_ns - first_ns + last_ns - swept->last_ns) / NS_PER_S;
+}
+
+static struct named_time named(const struct trace *trace, uint32_t name, const char *otherwise)
+{
+    struct named_time time = {0};
+    const struct trace_name *known =
+        name < trace->names.list.count ? &trace->names.list.items[name] : NULL;
+    TEXT_COPY(time.name, known ? known->text : otherwise);
+    if (known && known->kind == SPAN_KERNEL)
+        time.name[strcspn(time.name, "(")] = '\0';
+    return time;
+}
+
+static bool list_idle_time(const struct trace *trace, const struct gap_charges *charges,
+                           named_time_list *list)
+{
+    size_t count = trace->names.list.count;
+    double *ns = calloc(count + 2, sizeof *ns), least_ns = 0;
+    for (size_t i = 0; ns && i < charges->list.count; i++) {
+        const struct charge *charge = &charges->list.items[i];
+        struct path_place place = call_paths_get(&charges->walk.paths, charge->path)->place;
+        size_t name = place.operation != NO_NAME ? place.operation
+                      : place.scope != NO_NAME   ? place.scope
+                                                 : count + (charge->thread == NO_THREAD);
+        ns[name] += charge->reason < REASON_COPY ? charge->ns : 0;
+    }
+    for (uint32_t name = 0; ns && name < count + 2; name++) {
+        struct named_time time =
+            ns[name] > least_ns
+                ? named(trace, name, name == count ? "(no operator)" : "(launch not in the trace)")
+                : (struct named_time){0};
+        if (ns[name] <= least_ns)
+            continue;
+        time.seconds = ns[name] / NS_PER_S;
+        named_times_add(list, time);
+        named_times_rank(list, NAMED_TIMES_KEPT);
+        least_ns =
+            list->count == NAMED_TIMES_KEPT ? list->items[list->count - 1].seconds * NS_PER_S : 0;
+    }
+    free(ns);
+    return ns != NULL;
+}
+
+static void list_transfers(const struct trace *trace, named_time_list *list)
+{
+    ARRAY_EACH (name, &trace->names.list) {
+        if (name->use == TRACED_WORK || name->count == 0)
+            continue;
+        struct named_time time = named(trace, (uint32_t)(name - trace->names.list.items), "");
+        time.seconds = name->total_ns / NS_PER_S;
+        time.exposed_s = name->exposed_ns / NS_PER_S;
+        time.count = (double)name->count;
+        time.bytes = name->bytes;
+        named_times_add(list, time);
+        named_times_rank(list, (size_t)4 * NAMED_TIMES_KEPT);
+    }
+    named_times_rank(list, NAMED_TIMES_KEPT);
+}
+
+/* Of a single step, the wait for its data comes before the first activity. */
+static void judge_coverage(const struct trace *trace, struct explanation *explanation)
+{
+    const struct trace_summary *summary = &explanation->trace;
+    bool misses_much = summary->step_count < ENOUGH_STEPS && summary->outside_s > 0 &&
+                       explanation->idle_s + summary->outside_s >=
+                           LOSING_SHARE * (explanation->duration_s + summary->outside_s);
+    if (explanation->gpus.count == 0) {
+        explanation->status = STATUS_UNKNOWN;
+        explanation->doubt = DOUBT_NO_ACTIVITY;
+    } else if (explanation->status == STATUS_HEALTHY && misses_much) {
+        explanation->status = STATUS_UNKNOWN;
+        explanation->doubt = DOUBT_OUTSIDE_SPAN;
+    }
+    explanation_set_wholeness(explanation, trace->is_cut_short         ? RUN_CUT_SHORT
+                                           : trace->events_past_limits ? RUN_LIMITED
+                                                                       : RUN_WHOLE);
+}
+
+static void describe(struct trace *trace, const struct swept_trace *swept,
+                     struct explanation *explanation)
+{
+    struct trace_summary *summary = &explanation->trace;
+    struct recorded recorded = {.start_ns = explanation->start_ns};
+    TEXT_COPY(recorded.host, trace->host);
+    (void)ARRAY_ADD(&explanation->recordings, recorded);
+    for (int index = 0; index < GPU_LIMIT; index++) {
+        explanation->recorded_gpus |= (uint64_t)(trace->devices[index].activities > 0) << index;
+        summary->activities += swept->devices[index] ? trace->devices[index].activities : 0;
+    }
+    summary->has_frames = trace->kind_counts[SPAN_FRAME] + trace->kind_counts[SPAN_CALL_STACK] > 0;
+    summary->has_calls = trace->kind_counts[SPAN_CALL] > 0;
+    list_steps(trace, swept, summary);
+    list_transfers(trace, &summary->transfers);
+}
+
+bool trace_explain(struct trace *trace, struct trace_account *account, struct sites *sites,
+                   size_t episode_limit, struct explanation *explanation, struct error *error)
+{
+    struct swept_trace *swept = &account->swept;
+    struct accounts accounts = {.are_chosen = true};
+    struct gpu_account *by_index[GPU_LIMIT] = {0};
+    bool is_done = trace_sweep(trace, swept) && ARRAY_RESERVE(&accounts.gpus, GPU_LIMIT);
+    span_store_free(&trace->activities);
+    is_done = is_done && trace_charge(trace, swept, &account->charges);
+    span_store_free(&trace->host_spans);
+    span_store_free(&swept->lost_spans);
+    *explanation = (struct explanation){trace->base_ns + swept->first_ns,
+                                        trace->base_ns + swept->last_ns,
+                                        (double)(swept->last_ns - swept->first_ns) / NS_PER_S,
+                                        1,
+                                        .format = trace->format,
+                                        .sites = sites_share(sites)};
+    for (int index = 0; is_done && index < GPU_LIMIT; index++)
+        if (swept->devices[index])
+            *(by_index[index] = ARRAY_PUSH(&accounts.gpus)) =
+                open_account(&trace->devices[index], swept->devices[index], index, episode_limit);
+    describe(trace, swept, explanation);
+    is_done = is_done && trace_rows_book(trace, swept, &account->charges, sites, by_index) &&
+              list_idle_time(trace, &account->charges, &explanation->trace.idle);
+    explanation->has_gpu = accounts.gpus.count > 0;
+    if (explanation->has_gpu)
+        accounts_close(&accounts, explanation);
+    judge_coverage(trace, explanation);
+    ARRAY_EACH (gpu, &accounts.gpus)
+        gpu_account_free(gpu);
+    ARRAY_FREE(&accounts.gpus);
+    return (is_done || error_out_of_memory(error)) && trace_check(trace, error) &&
+           span_store_check(&swept->lost_spans, error);
+}
+
+void trace_account_free(struct trace_account *account)
+{
+    swept_trace_free(&account->swept);
+    gap_charges_free(&account->charges);
+}

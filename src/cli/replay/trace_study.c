@@ -1,0 +1,281 @@
+#include "cli/replay/trace_study.h"
+
+#include "analysis/joining.h"
+#include "analysis/traces/arrivals.h"
+#include "analysis/traces/trace_totals.h"
+#include "base/text.h"
+#include "cli/system/console.h"
+#include "cli/system/progress_bar.h"
+
+enum {
+    TRACE_EPISODE_LIMIT = 1000,
+    LEAST_EPISODES = 8, /* of each device */
+};
+
+struct trace_part {
+    struct explained explained;
+    int rank; /* or -1 */
+    size_t file;
+    int turn; /* in which it was read */
+};
+
+struct reading {
+    struct trace_study *study;
+    struct sites *sites;
+    struct arrivals arrivals;
+    ARRAY(struct trace_part) parts;
+    struct idmap part_by_rank;
+    size_t superseded;
+    struct progress_bar bar;
+    double bytes, bytes_done, file_bytes;
+};
+
+/* Any CSV file would pass for a recording, so one counts here only if it has its events. */
+static bool has_recording(const char *name)
+{
+    struct found_run found = {0};
+    struct recording_files files;
+    struct error ignored;
+    bool has_it = catalogue_find(name, true, LATEST_RUN, &found, &ignored) &&
+                  catalogue_locate(found.ranks.items, &files, &ignored) &&
+                  *files.paths[FILE_EVENTS];
+    found_run_free(&found);
+    return has_it;
+}
+
+bool trace_study_find(struct trace_study *study, char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!*names[i] || (i == 0 && has_recording(names[i])))
+            return false;
+        if (!trace_files_add(&study->files, names[i]) && !study->other_name &&
+            !text_ends_with(names[i], "-report.html"))
+            study->other_name = names[i];
+    }
+    return study->files.count > 0;
+}
+
+static void show_progress(void *context, double share)
+{
+    struct reading *reading = context;
+    if (progress_bar_is_due(&reading->bar))
+        progress_bar_draw(&reading->bar,
+                          (reading->bytes_done + share * reading->file_bytes) / reading->bytes);
+}
+
+static void tell_damage(struct reading *reading, const struct trace *trace, const char *path)
+{
+    struct error notice;
+    if (trace->damaged_events || trace->events_past_limits)
+        progress_bar_erase(&reading->bar);
+    error_set(&notice, "%s: damaged events skipped: %llu", path,
+              (unsigned long long)trace->damaged_events);
+    if (trace->damaged_events)
+        console_notice(&notice);
+    error_set(&notice,
+              "%s: events left out, since a trace may have devices 0 to %d, %d threads and %d "
+              "processes: %llu",
+              path, GPU_LIMIT - 1, TRACE_THREAD_LIMIT, TRACE_PROCESS_LIMIT,
+              (unsigned long long)trace->events_past_limits);
+    if (trace->events_past_limits)
+        console_notice(&notice);
+}
+
+static void list_kernels(const struct trace *trace, const struct trace_account *account,
+                         struct explained *explained)
+{
+    struct signals signals;
+    signals_init(&signals);
+    trace_add_signals(trace, account, &signals);
+    explained->info = &(struct run_info){.signals = &signals};
+    explained_list_kernels(explained);
+    explained->info = NULL;
+    signals_free(&signals);
+}
+
+static void keep_totals(struct trace_study *study, const struct trace *trace,
+                        struct trace_account *account, struct explained *explained)
+{
+    trace_add_signals(trace, account, &study->signals);
+    if (study->stack_times)
+        trace_add_stack_times(trace, account, study->stack_times);
+    if (study->files.count > 1 && study->keeps_parts)
+        list_kernels(trace, account, explained);
+    if (study->files.count > 1)
+        return;
+    if (study->timeline)
+        trace_add_charts(trace, account, study->timeline);
+    for (int index = 0; index < GPU_LIMIT; index++)
+        if (account->swept.devices[index] && *trace->devices[index].name &&
+            ARRAY_ADD(&study->info.devices, (struct device){.index = index, .vendor = ""}))
+            TEXT_COPY(study->info.devices.items[study->info.devices.count - 1].name,
+                      trace->devices[index].name);
+}
+
+static bool explain(struct reading *reading, struct trace *trace, struct trace_part *part,
+                    struct error *error)
+{
+    struct trace_study *study = reading->study;
+    struct stack_times *times = study->stack_times;
+    size_t files = study->files.count;
+    uint64_t gpus = study->options.explain.gpus;
+    if (times && !study->set_window(study->context, trace->base_ns + trace->earliest_ns, error))
+        return false;
+    struct trace_account account = {
+        {gpus ? gpus : UINT64_MAX, .collective_limit = COLLECTIVE_LIMIT / files},
+        {.walk = {.keeps_times = times != NULL,
+                  .from_ns = times && times->until_ns ? times->from_ns - trace->base_ns : INT64_MIN,
+                  .until_ns =
+                      times && times->until_ns ? times->until_ns - trace->base_ns : INT64_MAX}}};
+    bool is_done = trace_explain(trace, &account, reading->sites,
+                                 MAX(TRACE_EPISODE_LIMIT / files, LEAST_EPISODES),
+                                 &part->explained.explanation, error);
+    if (is_done) {
+        arrivals_add(&reading->arrivals, trace, &account.swept, account.charges.main_threads,
+                     part->turn);
+        keep_totals(study, trace, &account, &part->explained);
+    }
+    trace_account_free(&account);
+    return is_done;
+}
+
+static bool read_part(struct reading *reading, size_t position, struct error *error)
+{
+    const struct trace_file *file = &reading->study->files.items[position];
+    struct trace trace = {.progress = {show_progress, reading}};
+    reading->file_bytes = (double)file->size;
+    bool is_read = trace_file_read(file, &trace, error);
+    bool is_superseded = trace.has_rank && idmap_has(&reading->part_by_rank, (uint64_t)trace.rank);
+    reading->superseded += is_superseded;
+    if (is_read && !is_superseded) {
+        struct trace_part part = {{file->path, .skipped_lines = trace.damaged_events},
+                                  trace.has_rank ? trace.rank : -1,
+                                  position,
+                                  (int)reading->parts.count};
+        tell_damage(reading, &trace, file->path);
+        is_read = (ARRAY_ADD(&reading->parts, part) || error_out_of_memory(error)) &&
+                  explain(reading, &trace, &reading->parts.items[part.turn], error);
+        if (trace.has_rank)
+            idmap_put(&reading->part_by_rank, (uint64_t)trace.rank, 0);
+    }
+    reading->bytes_done += reading->file_bytes;
+    trace_free(&trace);
+    return is_read;
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct trace_part *a = left, *b = right;
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->file, b->file);
+}
+
+/* Hosts' clocks may differ, but not by minutes. */
+static void warn_unless_side_by_side(const struct reading *reading)
+{
+    const struct trace_part *first = reading->parts.items;
+    struct error notice;
+    ARRAY_EACH (part, &reading->parts) {
+        const struct explanation *a = &first->explained.explanation,
+                                 *b = &part->explained.explanation;
+        int64_t slack_ns = part->rank >= 0 && first->rank >= 0 ? 60 * NS_PER_S : 0;
+        if (!a->has_gpu || !b->has_gpu ||
+            (a->start_ns - slack_ns <= b->end_ns && b->start_ns - slack_ns <= a->end_ns))
+            continue;
+        error_set(&notice,
+                  "%s and %s did not run at the same time, so they are no ranks of one job; did "
+                  "you mean compare?",
+                  first->explained.name, part->explained.name);
+        console_notice(&notice);
+        return;
+    }
+}
+
+static bool join(struct reading *reading, struct error *error)
+{
+    struct trace_study *study = reading->study;
+    struct joining joining = {0};
+    int *recordings = calloc(reading->parts.count, sizeof *recordings);
+    if (!recordings || !ARRAY_RESERVE(&study->parts, reading->parts.count)) {
+        free(recordings);
+        return error_out_of_memory(error);
+    }
+    ARRAY_SORT(&reading->parts, compare_parts);
+    warn_unless_side_by_side(reading);
+    ARRAY_EACH (part, &reading->parts) {
+        recordings[part->turn] = (int)study->parts.count;
+        joining_add(&joining, &part->explained.explanation);
+        study->whole.skipped_lines += part->explained.skipped_lines;
+        study->parts.items[study->parts.count++] = part->explained;
+    }
+    reading->parts.count = 0;
+    study->whole.explanation = joining_finish(&joining);
+    arrivals_judge(&reading->arrivals, recordings, &study->whole.explanation);
+    study->whole.name =
+        study->parts.items[MAX(explanation_culprits_recording(&study->whole.explanation), 0)].name;
+    free(recordings);
+    return true;
+}
+
+static bool check_request(const struct trace_study *study, struct error *error)
+{
+    const struct explain_options *options = &study->options.explain;
+    if (study->other_name)
+        return study_refuse_format(study->other_name, error) &&
+               error_set(error, "%s is no trace, so it cannot be explained together with %s",
+                         study->other_name, study->files.items->path);
+    if (study->files.count > RANK_LIMIT)
+        return error_usage(error, "at most %d recordings can be explained together", RANK_LIMIT);
+    const char *option = options->progress    ? "--progress"
+                         : options->thread    ? "--thread"
+                         : study->options.run ? "--run"
+                                              : NULL;
+    return !option || error_usage(error, "%s is for recordings, and %s is a trace", option,
+                                  study->files.items->path);
+}
+
+/* The profiler names a file by its time, so of one rank's, the last is read first and kept. */
+bool trace_study_run(struct trace_study *study, struct error *error)
+{
+    struct reading reading = {study, sites_new(), .bar = progress_bar_begin(), .bytes = 1};
+    struct error notice;
+    signals_init(&study->signals);
+    study->info.signals = &study->signals;
+    ARRAY_EACH (file, &study->files)
+        reading.bytes += (double)file->size;
+    bool is_read = check_request(study, error);
+    for (size_t position = study->files.count; is_read && position-- > 0;)
+        is_read = read_part(&reading, position, error);
+    progress_bar_erase(&reading.bar);
+    error_set(&notice, "traces left out, since a later file is of the same rank: %zu",
+              reading.superseded);
+    if (is_read && reading.superseded)
+        console_notice(&notice);
+    if (is_read && reading.parts.count == 1) {
+        study->whole = reading.parts.items[--reading.parts.count].explained;
+        tallies_free(&study->whole.kernels);
+        arrivals_judge(&reading.arrivals, NULL, &study->whole.explanation);
+    } else {
+        is_read = is_read && join(&reading, error);
+    }
+    study->whole.info = &study->info;
+    explained_list_kernels(&study->whole);
+    ARRAY_EACH (part, &reading.parts)
+        explained_free(&part->explained);
+    ARRAY_FREE(&reading.parts);
+    idmap_free(&reading.part_by_rank);
+    arrivals_free(&reading.arrivals);
+    sites_release(reading.sites);
+    return is_read && study_check_gpus(&study->whole, study->options.explain.gpus, error);
+}
+
+void trace_study_close(struct trace_study *study)
+{
+    explained_free(&study->whole);
+    ARRAY_EACH (part, &study->parts)
+        explained_free(part);
+    ARRAY_FREE(&study->parts);
+    ARRAY_FREE(&study->info.devices);
+    if (study->info.signals)
+        signals_free(&study->signals);
+    trace_files_free(&study->files);
+}

@@ -1,0 +1,136 @@
+#include "model/traces/trace.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* CUPTI gives some records no end, or no start, and they then seem to last for years. */
+static const int64_t longest_span_ns = 7 * 86400 * NS_PER_S;
+
+/* Where only its threads name a process, activities have pid 0, and so all go by the first. */
+static size_t process_of(struct trace *trace, int pid)
+{
+    if (trace->format == FORMAT_PYTORCH)
+        return 0;
+    if (!idmap_has(&trace->process_by_pid, (uint32_t)pid) &&
+        trace->process_by_pid.count < TRACE_PROCESS_LIMIT)
+        idmap_put(&trace->process_by_pid, (uint32_t)pid, trace->process_by_pid.count);
+    return idmap_get(&trace->process_by_pid, (uint32_t)pid);
+}
+
+size_t trace_thread(struct trace *trace, int pid, int tid)
+{
+    uint64_t id = (uint64_t)(uint32_t)pid << 32 | (uint32_t)tid;
+    size_t position = idmap_get(&trace->thread_by_id, id), process;
+    if (position != IDMAP_NONE || trace->threads.count == TRACE_THREAD_LIMIT ||
+        (process = process_of(trace, pid)) == IDMAP_NONE)
+        return position;
+    if (ARRAY_ADD(&trace->threads, (struct trace_thread){pid, tid, .process = (uint16_t)process}))
+        idmap_put(&trace->thread_by_id, id, trace->threads.count - 1);
+    return idmap_get(&trace->thread_by_id, id);
+}
+
+static uint16_t group_of(struct trace *trace, uint64_t hash)
+{
+    if (hash && !idmap_has(&trace->group_by_hash, hash) && trace->groups.count < UINT16_MAX &&
+        ARRAY_ADD(&trace->groups, hash))
+        idmap_put(&trace->group_by_hash, hash, trace->groups.count - 1);
+    return hash ? (uint16_t)(idmap_get(&trace->group_by_hash, hash) + 1) : 0;
+}
+
+static void add_wait(struct trace *trace, struct trace_span wait, int64_t began_ns, uint16_t thread)
+{
+    wait.kind = SPAN_WAIT;
+    wait.start_ns = wait.end_ns;
+    wait.end_ns = began_ns;
+    wait.row = thread;
+    span_store_add(&trace->activities, &wait);
+}
+
+static void add_activity(struct trace *trace, struct trace_span *span,
+                         const struct trace_event *event, enum role role)
+{
+    struct trace_device *device = &trace->devices[span->row];
+    device->first_ns = device->activities ? MIN(device->first_ns, span->start_ns) : span->start_ns;
+    device->last_ns = device->activities ? MAX(device->last_ns, span->end_ns) : span->end_ns;
+    device->activities++;
+    device->kernels += span->kind == SPAN_KERNEL;
+    span->group = group_of(trace, event->group);
+    span_store_add(&trace->activities, span);
+    /* Its caller waits for such a copy, with no call that says so. */
+    if (role == ROLE_TO_HOST_PAGEABLE)
+        add_wait(trace, *span, INT64_MIN, NO_THREAD);
+}
+
+static void add_host_span(struct trace *trace, struct trace_span *span,
+                          const struct trace_event *event, enum role role)
+{
+    struct trace_thread *thread = &trace->threads.items[span->row];
+    thread->spans++;
+    thread->steps += span->kind == SPAN_STEP;
+    if (span->kind == SPAN_STEP && trace->steps.count < STEP_LIMIT &&
+        ARRAY_ADD(&trace->steps, (struct trace_step){"", span->start_ns, span->end_ns, span->row}))
+        text_copy_span(trace->steps.items[trace->steps.count - 1].name,
+                       sizeof trace->steps.items->name, event->name, event->name_length);
+    if (span->kind != SPAN_CALL)
+        span->correlation = (uint32_t)trace->host_spans.count;
+    if (span->kind != SPAN_STEP)
+        span_store_add(&trace->host_spans, span);
+    if (role == ROLE_GPU_WAIT)
+        add_wait(trace, *span, span->start_ns, span->row);
+}
+
+void trace_add(struct trace *trace, const struct trace_event *event)
+{
+    bool is_activity = event->kind < SPAN_WAIT;
+    if (event->start_ns < EARLIEST_TRACE_NS || event->end_ns < event->start_ns ||
+        event->end_ns - event->start_ns > longest_span_ns ||
+        (is_activity && event->start_ns == 0 && event->end_ns == 0)) {
+        trace->damaged_events++;
+        return;
+    }
+    size_t process = is_activity                         ? process_of(trace, event->pid)
+                     : event->row < trace->threads.count ? trace->threads.items[event->row].process
+                                                         : IDMAP_NONE;
+    if (process == IDMAP_NONE || (is_activity && event->row >= GPU_LIMIT)) {
+        trace->events_past_limits++;
+        return;
+    }
+    size_t position = trace_names_take(&trace->names, event->kind, event->name,
+                                       event->kind == SPAN_STEP ? 0 : event->name_length);
+    if (position >= trace->names.list.count) {
+        trace->lacks_memory = true;
+        return;
+    }
+    struct trace_name *name = &trace->names.list.items[position];
+    struct trace_span span = {
+        event->start_ns,      event->end_ns,     (uint32_t)event->correlation, (uint32_t)position,
+        (uint16_t)event->row, (uint16_t)process, .kind = (uint16_t)event->kind};
+    bool is_first = trace->activities.count + trace->host_spans.count + trace->steps.count == 0;
+    trace->earliest_ns = is_first ? span.start_ns : MIN(trace->earliest_ns, span.start_ns);
+    trace->latest_ns = MAX(trace->latest_ns, span.start_ns);
+    name->count++;
+    name->total_ns += (double)(event->end_ns - event->start_ns);
+    name->bytes += (double)event->bytes;
+    trace->kind_counts[event->kind]++;
+    (is_activity ? add_activity : add_host_span)(trace, &span, event, name->role);
+}
+
+bool trace_check(const struct trace *trace, struct error *error)
+{
+    return (!trace->lacks_memory || error_out_of_memory(error)) &&
+           span_store_check(&trace->activities, error) &&
+           span_store_check(&trace->host_spans, error);
+}
+
+void trace_free(struct trace *trace)
+{
+    ARRAY_FREE(&trace->threads);
+    ARRAY_FREE(&trace->steps);
+    ARRAY_FREE(&trace->groups);
+    trace_names_free(&trace->names);
+    span_store_free(&trace->activities);
+    span_store_free(&trace->host_spans);
+    idmap_free(&trace->thread_by_id);
+    idmap_free(&trace->process_by_pid);
+    idmap_free(&trace->group_by_hash);
+}

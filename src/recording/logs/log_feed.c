@@ -1,0 +1,137 @@
+#include "recording/logs/log_feed.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "recording/read/csv_cells.h"
+#include "recording/read/csv_reader.h"
+
+static const struct tick *next_tick(struct feed *feed)
+{
+    struct log_feed *log = (struct log_feed *)feed;
+    struct tick *tick = &log->tick;
+    tick_clear(tick);
+    if (!log->read_tick(log))
+        return NULL;
+    int64_t gap_ns = tick->monotonic_ns - log->last_ns;
+    /* A game that froze wrote nothing meanwhile, whereas nvidia-smi was stopped and started again.
+     */
+    bool is_pause = log->info.format != FORMAT_MANGOHUD &&
+                    gap_ns > MAX(5 * log->info.interval_ns, 5 * NS_PER_S / 2);
+    tick->starts_run = !log->last_ns || gap_ns < 0 || is_pause;
+    tick->elapsed_ns = tick->starts_run ? 0 : gap_ns;
+    log->last_ns = tick->monotonic_ns;
+    return tick;
+}
+
+void log_feed_rewind(struct log_feed *log)
+{
+    line_reader_return(&log->lines, log->start);
+    signals_free(&log->signals);
+    signals_init(&log->signals);
+    log->last_ns = 0;
+    log->restart(log);
+}
+
+static bool seek(struct feed *feed, int64_t epoch_ns, struct error *error)
+{
+    (void)epoch_ns;
+    (void)error;
+    log_feed_rewind((struct log_feed *)feed);
+    return true;
+}
+
+static void position(const struct feed *feed, int64_t *done, int64_t *total)
+{
+    *done = line_reader_position(&((const struct log_feed *)feed)->lines);
+    *total = ((const struct log_feed *)feed)->lines.file_size;
+}
+
+static bool finish(struct feed *feed, uint64_t *skipped_lines, enum wholeness *wholeness,
+                   struct error *error)
+{
+    struct log_feed *log = (struct log_feed *)feed;
+    struct error notice;
+    if (line_reader_tell_damage(&log->lines, &notice))
+        notice_add(&log->info.notices, &notice);
+    *skipped_lines = log->lines.damage.count;
+    /* A log ends when its tool is killed, so half a last line is no loss. */
+    *wholeness = log->lines.was_cut && log->lines.gzip ? RUN_CUT_SHORT : RUN_WHOLE;
+    return line_reader_check(&log->lines, error);
+}
+
+static void close_feed(struct feed *feed)
+{
+    struct log_feed *log = (struct log_feed *)feed;
+    line_reader_close(&log->lines);
+    tick_free(&log->tick);
+    signals_free(&log->signals);
+    ARRAY_FREE(&log->info.devices);
+    ARRAY_FREE(&log->info.notices);
+    free(log);
+}
+
+struct log_feed *log_feed_open(size_t size, const char *path, enum format format,
+                               struct error *error)
+{
+    struct log_feed *log = calloc(1, size);
+    struct stat status;
+    if (!log) {
+        error_out_of_memory(error);
+        return NULL;
+    }
+    log->feed = (struct feed){&log->info, next_tick, close_feed, seek, position, finish};
+    log->info = (struct run_info){format, .filter = &log->no_filter, .has_table[TABLE_GPU] = true};
+    log->changed_ns =
+        CLAMP(stat(path, &status) == 0 ? status.st_mtime : 0, 400 * 86400, INT32_MAX * INT64_C(2)) *
+        NS_PER_S;
+    signals_init(&log->signals);
+    /* Rows point to the devices, which must therefore stay where they are. */
+    if ((ARRAY_RESERVE(&log->info.devices, GPU_LIMIT) || error_out_of_memory(error)) &&
+        line_reader_open(&log->lines, path, CSV_LINE_LIMIT, error)) {
+        log->start = line_reader_mark(&log->lines);
+        return log;
+    }
+    close_feed(&log->feed);
+    return NULL;
+}
+
+struct device *log_feed_device(struct log_feed *log, int index)
+{
+    ARRAY_EACH (device, &log->info.devices)
+        if (device->index == index)
+            return device;
+    return index < GPU_LIMIT &&
+                   ARRAY_ADD(&log->info.devices, (struct device){.index = index, .vendor = ""})
+               ? &log->info.devices.items[log->info.devices.count - 1]
+               : NULL;
+}
+
+size_t log_split(char *line, char separator, char **cells, size_t limit)
+{
+    size_t count = 0;
+    while (line && count < limit) {
+        cells[count] = csv_take_cell(&line, separator);
+        count += separator != ' ' || *cells[count];
+    }
+    return count;
+}
+
+char log_separator(const char *line)
+{
+    const char *found = strpbrk(line, ",;\t");
+    return (char)(found ? *found : ',');
+}
+
+bool log_number(char *cell, char separator, struct value *value)
+{
+    char *end = cell + strlen(cell);
+    while (end > cell && !strchr("0123456789", end[-1]))
+        end--;
+    *value = absent(ABSENT_UNSUPPORTED);
+    if (end == cell || *cell == '[')
+        return *cell == '[' || csv_parse_number(cell, separator, value) == CELL_READ ||
+               strstr(cell, "Not ");
+    *end = '\0';
+    return csv_parse_number(cell, separator == ' ' ? ',' : separator, value) == CELL_READ;
+}
