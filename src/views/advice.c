@@ -107,6 +107,9 @@ static const char *const by_detail[DETAIL_COUNT] = {
            "each sample cheaper. gpuwhy run shows what the workers do."),
     [DETAIL_ALLOCATION] = N_("Reuse buffers, and leave out empty_cache(). In PyTorch, fewer shapes "
                              "or expandable_segments:True let the allocator keep its memory."),
+    [DETAIL_IN_RUNTIME] = N_(
+        "A first call sets the runtime up, and a first launch loads or compiles its kernel. Warm "
+        "up before the trace. If it stays, other threads may be holding the runtime's lock."),
     [DETAIL_PROFILER] = N_(
         "This time is not lost without the profiler. Give it steps to warm up, and record less."),
     [DETAIL_TO_DEVICE_PAGEABLE] = N_("Pin the memory, with pin_memory=True, and copy with "

@@ -126,7 +126,9 @@ static void append_lines(struct buffer *out, const struct code_profile *code,
 static enum routine routine_of(const struct finding *finding)
 {
     enum routine routine = site_routine(code_profile_site(&finding->code));
-    if (finding->detail == DETAIL_LOADER_WORKERS ||
+    /* A trace's own words say these already. */
+    if ((routine == ROUTINE_GPU_WAIT && finding->operation[0]) ||
+        finding->detail == DETAIL_LOADER_WORKERS ||
         (finding->detail == DETAIL_LOADER && routine == ROUTINE_DATA_LOADER))
         return ROUTINE_NONE;
     return routine == ROUTINE_GPU_WAIT && finding->chain_length > 1 ? ROUTINE_NONE : routine;

@@ -198,13 +198,18 @@ void words_import_notes(struct buffer *out, const struct explanation *explanatio
                              : _("A log of nvidia-smi cannot show processes, threads or kernels, "
                                  "and so not why a GPU was idle, or whether a busy one got "
                                  "anything done. gpuwhy run records those."));
+    if (format_is_log(explanation->format) && !explanation->has_gpu && explanation->duration_s > 0)
+        append_note(out, _("The log has no load of a GPU: utilization.gpu, sm or gpu_load."));
     if (limits.samples_frames)
         append_note(out, _("The log has one frame of each interval, so most late frames are "
                            "missing from it. With log_interval=0, it has them all."));
     if (limits.lacks_times)
         append_note(out, _("The log has no times, so its rows are taken to be a second apart. The "
                            "shares do not depend on that."));
-    if (limits.lacks_indexes)
+    if (limits.lacks_indexes && explanation->gpus.count > 1)
         append_note(out, _("The log does not number its GPUs, so they are told apart by the order "
                            "and the times of its rows."));
+    else if (limits.lacks_indexes && limits.lacks_times)
+        append_note(out,
+                    _("The log does not number its GPUs, so all its rows are taken to be of one."));
 }

@@ -277,13 +277,18 @@ static bool cpu_rival(const struct scene *scene, struct finding *finding)
     return true;
 }
 
-static bool is_frame_rate(double rate)
+static bool is_near_frame_rate(double rate, double below, double above)
 {
     static const double rates[] = {24, 30, 60, 72, 75, 90, 120, 144, 165, 240};
     for (size_t i = 0; i < COUNT_OF(rates); i++)
-        if (rate > cap_below * rates[i] && rate < cap_above * rates[i])
+        if (rate > below * rates[i] && rate < above * rates[i])
             return true;
     return false;
+}
+
+static bool is_frame_rate(double rate)
+{
+    return is_near_frame_rate(rate, cap_below, cap_above);
 }
 
 /* A feeder may wake several times in a frame. A thread that it hands each frame to wakes once. */
@@ -331,12 +336,12 @@ static bool paced(const struct scene *scene, struct finding *finding)
     return true;
 }
 
-/* Without any thread, as in MangoHud's log, only the rate of the frames shows a cap. */
+/* Without any thread, as in MangoHud's log, only a rate that is kept exactly shows a cap. */
 static bool keeps_frame_rate(const struct scene *scene, struct finding *finding)
 {
     double frame_ms = scene_mean(scene, GAUGE_FRAME_MS);
     if (scene->feeder || scene->reference || scene->stop_ns || frame_ms <= 0 ||
-        !is_frame_rate(1000 / frame_ms))
+        !is_near_frame_rate(1000 / frame_ms, 0.995, 1.003))
         return false;
     finding_cite_number(finding, FIGURE_FRAME_RATE, 1000 / frame_ms);
     finding_blame_machine(finding, CAUSE_PACED, BASIS_INFERRED);

@@ -176,6 +176,7 @@ static void take_row(struct cards *cards, struct gpu_sample *gpu, const struct g
     gpu->reading = values[GPU_UTIL].number;
     gpu->readings = is_sampled ? looks_per_tick(interval_ns) : 1;
     gpu->window_s = window_of(row);
+    gpu->vram_mib = values[GPU_VRAM_USED];
     gpu->reaches_full_load = row->device && strcmp(row->device->backend, "nvidia") == 0;
     gpu->gauges[GAUGE_GPU_UTIL] = util;
     take_columns(gpu->gauges, values);

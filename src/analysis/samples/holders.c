@@ -5,6 +5,9 @@
 /* A display server takes less VRAM than this, and a job more. */
 static const double job_vram_mib = 1024;
 
+/* A process that has a GPU open takes more. */
+static const double context_vram_mib = 100;
+
 /* A card that has worked this long for nobody in sight has a list that hides its users. */
 static const double hidden_work_s = 0.5;
 
@@ -135,9 +138,23 @@ static enum holding holding_by_anyone(struct card_holding *card, struct tenancy 
                                                                                   : HELD_BY_NOBODY;
 }
 
-static void find_holders(struct holdings *holdings, const struct sample *sample,
-                         const struct program *program, struct gpu_sample *gpu, bool has_list)
+/* Another tool's log lists no process, so the VRAM in use says when a job has come and gone. */
+static enum holding holding_in_log(struct card_holding *card, const struct gpu_sample *gpu,
+                                   enum format format)
 {
+    if (is_present(gpu->vram_mib) && gpu->vram_mib.number < context_vram_mib &&
+        gpu->load.number < real_load)
+        card->has_had_load = false;
+    bool is_held = card->has_had_load || gpu->vram_mib.number >= 2 * job_vram_mib ||
+                   !is_present(gpu->load) || format == FORMAT_MANGOHUD;
+    return is_held ? HELD_PRESUMABLY : HELD_BY_NOBODY;
+}
+
+static void find_holders(struct holdings *holdings, const struct sample *sample,
+                         const struct program *program, struct gpu_sample *gpu,
+                         const struct run_info *info)
+{
+    bool has_list = info->has_table[TABLE_PROCESSES];
     struct card_holding *card = &holdings->cards[gpu->index];
     /* A card that does not answer lists nobody. */
     if (gpu->is_lost) {
@@ -149,8 +166,9 @@ static void find_holders(struct holdings *holdings, const struct sample *sample,
     card->unlisted_busy_s += tenancy.has_any ? 0 : gpu->load.number * sample->seconds;
     card->unloaded_s = gpu->load.number >= real_load ? 0 : card->unloaded_s + sample->seconds;
     card->has_had_load |= gpu->load.number >= real_load;
-    gpu->holding = program->is_named ? holding_by_program(holdings, card, gpu, tenancy, has_list)
-                                     : holding_by_anyone(card, tenancy, has_list);
+    gpu->holding = format_is_log(info->format) ? holding_in_log(card, gpu, info->format)
+                   : program->is_named ? holding_by_program(holdings, card, gpu, tenancy, has_list)
+                                       : holding_by_anyone(card, tenancy, has_list);
     gpu->others_load = gpu->holding == HELD_AS_LISTED ? MIN(gpu->others_load, gpu->load.number) : 0;
     card->holding = gpu->holding;
     card->holders = gpu->holders;
@@ -215,7 +233,7 @@ void holdings_take(struct holdings *holdings, struct sample *sample, const struc
     take_rows(holdings, info, tick);
     add_processes(holdings, sample, program);
     ARRAY_EACH (gpu, &sample->gpus)
-        find_holders(holdings, sample, program, gpu, info->has_table[TABLE_PROCESSES]);
+        find_holders(holdings, sample, program, gpu, info);
     deal_to_ranks(sample, program);
     ARRAY_EACH (gpu, &sample->gpus)
         find_stray_context(&holdings->cards[gpu->index], sample, gpu);

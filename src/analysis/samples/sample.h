@@ -165,6 +165,7 @@ struct gpu_sample {
     double reading;  /* the driver's own at the tick, where GAUGE_GPU_UTIL is a mean of several */
     int readings;    /* in that mean */
     double window_s; /* the longest over which the driver may have averaged it */
+    struct value vram_mib;
     double others_load; /* the part of `load` that is other programs' */
     enum holding holding;
     bool has_compute_holder, has_other_program;

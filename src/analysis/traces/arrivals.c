@@ -11,7 +11,7 @@ enum {
 };
 
 /* The others must wait for a straggler for this much of their time. */
-static const double least_caused = 0.02;
+static const double least_caused = 0.05;
 
 static uint32_t name_of(struct arrivals *arrivals, const char *kernel)
 {
@@ -23,21 +23,21 @@ static uint32_t name_of(struct arrivals *arrivals, const char *kernel)
 }
 
 void arrivals_add(struct arrivals *arrivals, const struct trace *trace,
-                  const struct swept_trace *swept, const uint16_t *main_threads, int recording)
+                  const struct swept_trace *swept, int recording)
 {
-    int positions[GPU_LIMIT], busiest = 0;
-    for (int index = 0; index < GPU_LIMIT; index++)
-        busiest =
-            trace->devices[index].activities > trace->devices[busiest].activities ? index : busiest;
+    int positions[GPU_LIMIT];
+    size_t first = arrivals->ranks.count;
     for (int index = 0; index < GPU_LIMIT; index++) {
         const struct trace_device *device = &trace->devices[index];
         bool is_rank =
-            swept->devices[index] && 4 * device->activities > trace->devices[busiest].activities &&
+            swept->devices[index] && trace_is_main_device(trace, index) &&
             ARRAY_ADD(&arrivals->ranks,
                       (struct rank){
-                          .id.number = trace->has_rank && index == busiest ? trace->rank : -1,
+                          .id.number =
+                              trace->has_rank && arrivals->ranks.count == first ? trace->rank : -1,
                           .recording = recording,
-                          .who = trace_task(trace, main_threads[swept->devices[index]->process]),
+                          .who = trace_task(
+                              trace, trace_main_thread(trace, swept->devices[index]->thread)),
                           .bond = BOND_SEEN,
                           .gpu = index,
                           .has_own_gpu = true,

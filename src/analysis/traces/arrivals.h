@@ -20,7 +20,7 @@ struct arrivals {
 
 /* Each device is a rank, unless it did far less than the busiest of its trace. */
 void arrivals_add(struct arrivals *arrivals, const struct trace *trace,
-                  const struct swept_trace *swept, const uint16_t *main_threads, int recording);
+                  const struct swept_trace *swept, int recording);
 
 /*
  * Gives the explanation its job, and charges the waits for stragglers to them. `recordings` says

@@ -15,14 +15,16 @@ enum {
 const struct call_path *call_paths_get(const struct call_paths *paths, path_id id)
 {
     static const struct call_path nothing = {.name = NO_NAME,
-                                             .place = {NO_NAME, NO_NAME, 0, ROLE_NONE}};
+                                             .place = {NO_NAME, NO_NAME, NO_NAME, 0, ROLE_NONE}};
     return id ? &paths->list.items[id - 1] : &nothing;
 }
 
 uint64_t path_place_key(struct path_place place)
 {
     const uint64_t factor = UINT64_C(0x9e3779b97f4a7c15);
-    return ((place.operation * factor + place.scope) * factor + place.function) * factor +
+    return (((place.operation * factor + place.call) * factor + place.scope) * factor +
+            place.function) *
+               factor +
            place.role;
 }
 
@@ -42,21 +44,20 @@ static struct call_path path_within(const struct call_paths *paths, path_id pare
     struct path_place *place = &path.place;
     bool keeps_role = place->role >= ROLE_PROFILER;
     if (name->role > place->role || (name->role && !keeps_role))
-        place->role = path.is_in_call && name->role != ROLE_PROFILER ? place->role : name->role;
+        place->role =
+            place->call != NO_NAME && name->role != ROLE_PROFILER ? place->role : name->role;
     if (name->kind == SPAN_ANNOTATION && !keeps_role)
         place->scope = position;
     else if (name->kind == SPAN_OPERATOR && place->operation == NO_NAME && !keeps_role)
         place->operation = position;
-    else if (name->kind == SPAN_CALL && !path.is_in_call && !keeps_role &&
-             (place->operation == NO_NAME || name->role == ROLE_ALLOCATION))
-        place->operation = position;
+    else if (name->kind == SPAN_CALL && place->call == NO_NAME && !keeps_role)
+        place->call = position;
     else if (name->kind == SPAN_FRAME && is_users(name->text))
         place->function = (path_id)paths->list.count + 1;
     path.parent = parent;
     path.name = position;
     path.depth++;
     path.has_frames |= name->kind == SPAN_FRAME;
-    path.is_in_call |= name->kind == SPAN_CALL;
     path.stack = NULL;
     return path;
 }

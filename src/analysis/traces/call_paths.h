@@ -12,7 +12,8 @@ typedef uint32_t path_id;
 
 /* What a loss is told by. Paths that differ only in a library's frames have the same. */
 struct path_place {
-    uint32_t operation; /* the outermost operator, or a call that has a role; or NO_NAME */
+    uint32_t operation; /* the outermost operator, or NO_NAME */
+    uint32_t call;      /* the outermost, or NO_NAME */
     uint32_t scope;     /* the innermost annotation, or NO_NAME */
     path_id function;   /* that of the innermost frame of the user's, or 0 */
     enum role role;
@@ -23,7 +24,7 @@ struct call_path {
     uint32_t name;
     struct path_place place;
     uint8_t depth;
-    bool has_frames, is_in_call;
+    bool has_frames;
     const struct stack *stack; /* once it has been asked for */
 };
 

@@ -32,7 +32,6 @@ struct holder {
 struct device_state {
     struct sweep sweep;
     struct holder holders[BUSY_USE_COUNT];
-    uint16_t last_thread;
 };
 
 struct sweeper {
@@ -152,7 +151,7 @@ static void take_gap(struct sweeper *sweeper, const struct trace_span *next, str
     } else if (launch.thread == NO_THREAD) {
         bool is_short = gap.use == TRACED_LAUNCH_GAP;
         lose(sweeper, next, is_short ? REASON_LAUNCH : REASON_LATE_GUESS,
-             is_short ? NO_THREAD : sweeper->devices[next->row].last_thread, start_ns, gap_ns);
+             is_short ? NO_THREAD : device->thread, start_ns, gap_ns);
     } else {
         lose(sweeper, next, REASON_LATE, launch.thread, start_ns, late_ns);
         lose(sweeper, next,
@@ -185,15 +184,13 @@ static void take_activity(struct sweeper *sweeper, const struct trace_span *span
     struct launch launch = launch_of(sweeper, span);
     enum traced_use use = sweeper->trace->names.list.items[span->name].use;
     struct sweep_piece gap;
-    if (!device->sweep.divided_ns) {
+    if (!device->sweep.divided_ns)
         device->sweep.divided_ns = to_sweep(span->start_ns);
-        device->last_thread = NO_THREAD;
-        sweeper->swept->devices[span->row]->process = span->process;
-    }
     take_busy(sweeper, span->row, to_sweep(span->start_ns));
     if (sweep_take_gap(&device->sweep, waits, to_sweep(span->start_ns), &gap))
         take_gap(sweeper, span, launch, gap);
-    device->last_thread = launch.thread == NO_THREAD ? device->last_thread : launch.thread;
+    if (launch.thread != NO_THREAD)
+        sweeper->swept->devices[span->row]->thread = launch.thread;
     size_t collective = use == TRACED_COLLECTIVE ? list_collective(sweeper, span) : SIZE_MAX;
     if (sweep_add(&device->sweep, waits, use, to_sweep(span->end_ns)) && use != TRACED_WORK) {
         release(sweeper, device, use);
@@ -219,6 +216,7 @@ static bool open_devices(const struct trace *trace, struct swept_trace *swept)
             continue;
         if (!(swept->devices[index] = calloc(1, sizeof **swept->devices)))
             return false;
+        swept->devices[index]->thread = NO_THREAD;
         swept->first_ns = is_first ? device->first_ns : MIN(swept->first_ns, device->first_ns);
         swept->last_ns = is_first ? device->last_ns : MAX(swept->last_ns, device->last_ns);
         is_first = false;

@@ -22,7 +22,7 @@ struct swept_device {
     double ns[TRACED_USE_COUNT];
     uint64_t pieces[TRACED_USE_COUNT];
     int64_t longest_gap_ns;
-    uint16_t process; /* of its first activity */
+    uint16_t thread; /* that launched last, or NO_THREAD */
     float buckets[TRACE_BUCKETS][TRACED_USE_COUNT];
 };
 

@@ -68,7 +68,8 @@ static size_t charge_visit(struct charger *charger, const struct trace_span *gap
     enum role role = call_paths_get(&charger->charges->walk.paths, visit.path)->place.role;
     enum role next = role_of_activity(charger, gap);
     if (role == ROLE_COPY_CALL)
-        role = next == ROLE_TO_DEVICE_PAGEABLE || next == ROLE_TO_HOST_PAGEABLE ? next : ROLE_NONE;
+        role =
+            next == ROLE_TO_DEVICE_PAGEABLE || next == ROLE_TO_HOST_PAGEABLE ? next : ROLE_RUNTIME;
     bool is_to_blame = is_long || role >= ROLE_LOADER || (role > ROLE_NONE && role <= ROLE_SLEEP);
     return add_charge(charger,
                       (struct charge){visit.path, visit.thread, (uint8_t)gap->group,
@@ -127,7 +128,7 @@ static struct visit locate(struct charger *charger, const struct trace_span *los
                            int64_t *until_ns)
 {
     struct thread_walk *walk = &charger->charges->walk;
-    uint16_t main = charger->charges->main_threads[lost->process];
+    uint16_t main = trace_main_thread(charger->trace, lost->row);
     struct visit visit = {.path = thread_walk_path(walk, lost->row, now_ns, until_ns),
                           .thread = lost->row};
     if (!visit.path && lost->kind <= REASON_LATE_GUESS)
@@ -190,24 +191,6 @@ static void take_lost_span(struct charger *charger, const struct trace_span *los
                                (double)(lost->end_ns - lost->start_ns)});
 }
 
-/* It is the one that has the steps; or else the first of its process, unless that did next to
- * nothing. */
-static double weight_of(const struct trace_thread *thread)
-{
-    return (thread->steps ? 1e15 : 0) +
-           (double)thread->spans * (thread->tid == thread->pid ? 100 : 1);
-}
-
-static void find_main_threads(const struct trace *trace, uint16_t *main_threads)
-{
-    memset(main_threads, 0xff, TRACE_PROCESS_LIMIT * sizeof *main_threads);
-    ARRAY_EACH (thread, &trace->threads) {
-        uint16_t *main = &main_threads[thread->process];
-        if (weight_of(thread) > (*main == NO_THREAD ? 0 : weight_of(&trace->threads.items[*main])))
-            *main = (uint16_t)(thread - trace->threads.items);
-    }
-}
-
 bool trace_charge(struct trace *trace, struct swept_trace *swept, struct gap_charges *charges)
 {
     struct charger charger = {trace, charges, .now_ns = INT64_MIN};
@@ -215,7 +198,6 @@ bool trace_charge(struct trace *trace, struct swept_trace *swept, struct gap_cha
     walk->paths.names = &trace->names;
     if (!thread_walk_begin(walk, trace->threads.count))
         return false;
-    find_main_threads(trace, charges->main_threads);
     span_store_rewind(&trace->host_spans);
     span_store_rewind(&swept->lost_spans);
     for (;;) {

@@ -25,7 +25,6 @@ struct gap_charges {
     ARRAY(struct charge) list;
     struct idmap by_key;
     ARRAY(struct long_gap) long_gaps; /* the first so many */
-    uint16_t main_threads[TRACE_PROCESS_LIMIT];
 };
 
 /* False without memory. */

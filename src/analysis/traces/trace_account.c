@@ -10,10 +10,10 @@ enum {
     ENOUGH_STEPS = 3,     /* among so many, what lies between steps is in the account */
 };
 
-static struct gpu_account open_account(const struct trace_device *device,
-                                       const struct swept_device *swept, int index,
-                                       size_t episode_limit)
+static struct gpu_account open_account(const struct trace *trace, const struct swept_device *swept,
+                                       int index, size_t episode_limit)
 {
+    const struct trace_device *device = &trace->devices[index];
     double seconds = (double)(device->last_ns - device->first_ns) / NS_PER_S;
     double busy_s =
         (swept->ns[TRACED_WORK] + swept->ns[TRACED_COLLECTIVE] + swept->ns[TRACED_TRANSFER]) /
@@ -24,7 +24,8 @@ static struct gpu_account open_account(const struct trace_device *device,
                                   .was_listed = true,
                                   .has_worked = true,
                                   .shows_progress = true,
-                                  .is_exact = device->activities >= LEAST_ACTIVITIES};
+                                  .is_exact = device->activities >= LEAST_ACTIVITIES ||
+                                              trace_is_main_device(trace, index)};
     account.has_stopped = account.is_exact && swept->longest_gap_ns >= NS_PER_S;
     account.gauges.sums[GAUGE_GPU_UTIL] = 100 * busy_s;
     account.gauges.known_s[GAUGE_GPU_UTIL] = seconds;
@@ -73,26 +74,41 @@ static struct named_time named(const struct trace *trace, uint32_t name, const c
     return time;
 }
 
+/* These follow the trace's own names. */
+enum {
+    IDLE_IN_LOADER,
+    IDLE_IN_NOTHING,
+    IDLE_UNLINKED,
+    IDLE_SORT_COUNT
+};
+
+static size_t idle_name_of(const struct charge *charge, struct path_place place, size_t name_count)
+{
+    return place.role >= ROLE_LOADER    ? name_count + IDLE_IN_LOADER
+           : place.operation != NO_NAME ? place.operation
+           : place.scope != NO_NAME     ? place.scope
+           : place.call != NO_NAME
+               ? place.call
+               : name_count + (charge->thread == NO_THREAD ? IDLE_UNLINKED : IDLE_IN_NOTHING);
+}
+
 static bool list_idle_time(const struct trace *trace, const struct gap_charges *charges,
                            named_time_list *list)
 {
+    static const char *const others[IDLE_SORT_COUNT] = {"DataLoader", "(no operator)",
+                                                        "(launch not in the trace)"};
     size_t count = trace->names.list.count;
-    double *ns = calloc(count + 2, sizeof *ns), least_ns = 0;
-    for (size_t i = 0; ns && i < charges->list.count; i++) {
-        const struct charge *charge = &charges->list.items[i];
-        struct path_place place = call_paths_get(&charges->walk.paths, charge->path)->place;
-        size_t name = place.operation != NO_NAME ? place.operation
-                      : place.scope != NO_NAME   ? place.scope
-                                                 : count + (charge->thread == NO_THREAD);
-        ns[name] += charge->reason < REASON_COPY ? charge->ns : 0;
-    }
-    for (uint32_t name = 0; ns && name < count + 2; name++) {
-        struct named_time time =
-            ns[name] > least_ns
-                ? named(trace, name, name == count ? "(no operator)" : "(launch not in the trace)")
-                : (struct named_time){0};
+    double *ns = calloc(count + IDLE_SORT_COUNT, sizeof *ns), least_ns = 0;
+    if (!ns)
+        return false;
+    ARRAY_EACH (charge, &charges->list)
+        if (charge->reason < REASON_COPY)
+            ns[idle_name_of(charge, call_paths_get(&charges->walk.paths, charge->path)->place,
+                            count)] += charge->ns;
+    for (uint32_t name = 0; name < count + IDLE_SORT_COUNT; name++) {
         if (ns[name] <= least_ns)
             continue;
+        struct named_time time = named(trace, name, name < count ? "" : others[name - count]);
         time.seconds = ns[name] / NS_PER_S;
         named_times_add(list, time);
         named_times_rank(list, NAMED_TIMES_KEPT);
@@ -100,7 +116,7 @@ static bool list_idle_time(const struct trace *trace, const struct gap_charges *
             list->count == NAMED_TIMES_KEPT ? list->items[list->count - 1].seconds * NS_PER_S : 0;
     }
     free(ns);
-    return ns != NULL;
+    return true;
 }
 
 static void list_transfers(const struct trace *trace, named_time_list *list)
@@ -129,9 +145,10 @@ static void judge_coverage(const struct trace *trace, struct explanation *explan
     if (explanation->gpus.count == 0) {
         explanation->status = STATUS_UNKNOWN;
         explanation->doubt = DOUBT_NO_ACTIVITY;
-    } else if (explanation->status == STATUS_HEALTHY && misses_much) {
+    } else if (explanation->status == STATUS_HEALTHY &&
+               (misses_much || summary->activities < LEAST_ACTIVITIES)) {
         explanation->status = STATUS_UNKNOWN;
-        explanation->doubt = DOUBT_OUTSIDE_SPAN;
+        explanation->doubt = misses_much ? DOUBT_OUTSIDE_SPAN : DOUBT_TOO_SHORT;
     }
     explanation_set_wholeness(explanation, trace->is_cut_short         ? RUN_CUT_SHORT
                                            : trace->events_past_limits ? RUN_LIMITED
@@ -175,7 +192,7 @@ bool trace_explain(struct trace *trace, struct trace_account *account, struct si
     for (int index = 0; is_done && index < GPU_LIMIT; index++)
         if (swept->devices[index])
             *(by_index[index] = ARRAY_PUSH(&accounts.gpus)) =
-                open_account(&trace->devices[index], swept->devices[index], index, episode_limit);
+                open_account(trace, swept->devices[index], index, episode_limit);
     describe(trace, swept, explanation);
     is_done = is_done && trace_rows_book(trace, swept, &account->charges, sites, by_index) &&
               list_idle_time(trace, &account->charges, &explanation->trace.idle);

@@ -24,6 +24,7 @@ static const struct meaning {
     [ROLE_GPU_WAIT] = {CAUSE_SYNC_BOUND, DETAIL_NONE},
     [ROLE_ALLOCATION] = {CAUSE_CPU_BOUND, DETAIL_ALLOCATION},
     [ROLE_SLEEP] = {CAUSE_SLEEPING, DETAIL_NONE},
+    [ROLE_RUNTIME] = {CAUSE_CPU_BOUND, DETAIL_IN_RUNTIME},
     [ROLE_COLLECTIVE] = {CAUSE_COMMUNICATION_BOUND, DETAIL_HOST_COLLECTIVE},
     [ROLE_LOCK] = {CAUSE_LOCK_WAIT, DETAIL_NONE},
     [ROLE_DISK] = {CAUSE_DISK_IO, DETAIL_NONE},
@@ -82,10 +83,9 @@ struct task trace_task(const struct trace *trace, uint16_t thread)
 /* The threads of a process launch by turns, so what comes of launching is the main one's. */
 static struct sort sort_of(const struct booker *booker, const struct charge *charge)
 {
-    uint16_t process = charge->thread < booker->trace->threads.count
-                           ? booker->trace->threads.items[charge->thread].process
-                           : booker->swept->devices[charge->device]->process;
-    struct sort sort = {charge->device, booker->charges->main_threads[process], USE_IDLE,
+    uint16_t thread = charge->thread == NO_THREAD ? booker->swept->devices[charge->device]->thread
+                                                  : charge->thread;
+    struct sort sort = {charge->device, trace_main_thread(booker->trace, thread), USE_IDLE,
                         meanings[charge->role]};
     switch ((enum reason)charge->reason) {
     case REASON_LAUNCH:
@@ -123,11 +123,11 @@ static uint64_t key_of(struct sort sort, const struct label *label)
          sort.meaning.cause) *
             DETAIL_COUNT +
         sort.meaning.detail;
-    return label
-               ? path_place_key((struct path_place){label->operation, label->scope, 0, ROLE_NONE}) *
-                         UINT64_C(0x9e3779b97f4a7c15) +
-                     ~key
-               : key;
+    return label ? path_place_key(
+                       (struct path_place){label->operation, NO_NAME, label->scope, 0, ROLE_NONE}) *
+                           UINT64_C(0x9e3779b97f4a7c15) +
+                       ~key
+                 : key;
 }
 
 static struct sum *sum_at(struct booker *booker, uint64_t key)
@@ -138,13 +138,15 @@ static struct sum *sum_at(struct booker *booker, uint64_t key)
     return position < booker->sums.count ? &booker->sums.items[position] : &booker->spare;
 }
 
-/* The name of a DataLoader's annotation only repeats its role. */
+/* A DataLoader's annotation only repeats its role, and a launch is no news unless it takes long. */
 static struct label label_of(const struct booker *booker, const struct charge *charge)
 {
     struct path_place place = call_paths_get(&booker->charges->walk.paths, charge->path)->place;
     bool is_plain = charge->reason == REASON_LAUNCH || charge->role >= ROLE_LOADER;
+    bool is_of_call = charge->role == ROLE_ALLOCATION || charge->role == ROLE_RUNTIME ||
+                      (place.operation == NO_NAME && place.role != ROLE_RUNTIME);
     return is_plain ? (struct label){NO_NAME, NO_NAME}
-                    : (struct label){place.operation, place.scope};
+                    : (struct label){is_of_call ? place.call : place.operation, place.scope};
 }
 
 static void add_up(struct booker *booker, const struct charge *charge)
@@ -166,7 +168,7 @@ static struct label row_label(struct booker *booker, const struct charge *charge
 {
     const struct trace_device *device = &booker->trace->devices[sort.device];
     struct label label = label_of(booker, charge), none = {NO_NAME, NO_NAME};
-    if (sort.meaning.detail != DETAIL_HOST_CODE) {
+    if (sort.meaning.detail != DETAIL_HOST_CODE && sort.meaning.detail != DETAIL_IN_RUNTIME) {
         const struct sum *sum = sum_at(booker, key_of(sort, NULL));
         return 2 * sum->best_ns > sum->ns ? sum->best_label : none;
     }

@@ -131,8 +131,7 @@ static bool explain(struct reading *reading, struct trace *trace, struct trace_p
                                  MAX(TRACE_EPISODE_LIMIT / files, LEAST_EPISODES),
                                  &part->explained.explanation, error);
     if (is_done) {
-        arrivals_add(&reading->arrivals, trace, &account.swept, account.charges.main_threads,
-                     part->turn);
+        arrivals_add(&reading->arrivals, trace, &account.swept, part->turn);
         keep_totals(study, trace, &account, &part->explained);
     }
     trace_account_free(&account);

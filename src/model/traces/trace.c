@@ -115,6 +115,39 @@ void trace_add(struct trace *trace, const struct trace_event *event)
     (is_activity ? add_activity : add_host_span)(trace, &span, event, name->role);
 }
 
+/* It is the one that has the steps; or else the first of its process, unless that did next to
+ * nothing. */
+static double claim_to_be_main(const struct trace_thread *thread)
+{
+    return (thread->steps ? 1e15 : 0) +
+           (double)thread->spans * (thread->tid == thread->pid ? 100 : 1);
+}
+
+void trace_finish(struct trace *trace)
+{
+    struct idmap main_by_pid = {0};
+    struct trace_thread *threads = trace->threads.items;
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        size_t main = idmap_get(&main_by_pid, (uint32_t)threads[i].pid);
+        if (main >= i || claim_to_be_main(&threads[i]) > claim_to_be_main(&threads[main]))
+            idmap_put(&main_by_pid, (uint32_t)threads[i].pid, i);
+    }
+    ARRAY_EACH (thread, &trace->threads)
+        thread->main = (uint16_t)idmap_get(&main_by_pid, (uint32_t)thread->pid);
+    idmap_free(&main_by_pid);
+    /* For a while in 2024, PyTorch gave a base beside times that count from the epoch themselves.
+     */
+    trace->base_ns = trace->latest_ns > INT64_MAX / 16 ? 0 : trace->base_ns;
+}
+
+bool trace_is_main_device(const struct trace *trace, int index)
+{
+    uint64_t most = 0;
+    for (int other = 0; other < GPU_LIMIT; other++)
+        most = MAX(most, trace->devices[other].activities);
+    return 4 * trace->devices[index].activities > most;
+}
+
 bool trace_check(const struct trace *trace, struct error *error)
 {
     return (!trace->lacks_memory || error_out_of_memory(error)) &&

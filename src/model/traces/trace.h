@@ -23,6 +23,7 @@ struct trace_device {
 struct trace_thread {
     int pid, tid;
     uint16_t process;
+    uint16_t main; /* the position of the main thread of its pid, once all are read */
     char name[32];
     uint64_t spans, steps;
 };
@@ -88,6 +89,17 @@ size_t trace_thread(struct trace *trace, int pid, int tid);
 
 /* One whose times cannot be is counted as damaged. */
 void trace_add(struct trace *trace, const struct trace_event *event);
+
+/* After the last event. */
+void trace_finish(struct trace *trace);
+
+static inline uint16_t trace_main_thread(const struct trace *trace, uint16_t thread)
+{
+    return thread < trace->threads.count ? trace->threads.items[thread].main : NO_THREAD;
+}
+
+/* False for one that did far less than the busiest, as a stray context does. */
+bool trace_is_main_device(const struct trace *trace, int index);
 
 /* `share` is of the part from `from` to `to`. */
 static inline void trace_tell_progress(const struct trace *trace, double from, double to,

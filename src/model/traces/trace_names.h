@@ -36,6 +36,7 @@ enum role {
     ROLE_GPU_WAIT,
     ROLE_ALLOCATION,
     ROLE_SLEEP,
+    ROLE_RUNTIME, /* any other call into it */
     ROLE_COLLECTIVE,
     ROLE_LOCK,
     ROLE_DISK,

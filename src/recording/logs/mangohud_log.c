@@ -158,7 +158,7 @@ static void take_frames(struct mangohud_log *mango, const struct row *row)
     mango->state.frames = fmod(mango->state.frames, 1);
     for (int i = 0; i < MAX(count, event != NULL); i++)
         series_record(frames, (uint64_t)row->frame_ns);
-    frames->updated_ns = log->signals.now_ns;
+    frames->updated_ns = INT64_MAX; /* every tick reads it */
     frame_pace_add(pace, row->frame_ns);
 }
 
@@ -193,7 +193,6 @@ static bool read_tick(struct log_feed *log)
     const struct row *row = &mango->state.row;
     int64_t from_ns = mango->state.until_ns;
     bool has_rows = false;
-    log->signals.now_ns = mango->start_ns + from_ns + 1;
     while ((!has_rows ||
             (log->last_ns && mango->state.until_ns < from_ns + log->info.interval_ns * 9 / 10)) &&
            (mango->state.has_row || (mango->state.has_row = next_row(mango)))) {

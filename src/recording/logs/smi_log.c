@@ -68,7 +68,7 @@ static bool take_header(struct smi_log *smi, const char *line)
     for (size_t i = 0; i < count; i++)
         known += (columns[i] = smi_column_named(cells[i], is_dmon(smi))).meaning >= SMI_METRIC;
     if (known == 0 || strstr(line, "--query"))
-        return is_dmon(smi);
+        return is_dmon(smi) || strstr(line, "--query");
     memcpy(smi->state.columns, columns, count * sizeof *columns);
     smi->state.column_count = count;
     smi->state.separator = separator;

@@ -62,9 +62,7 @@ bool trace_file_read(const struct trace_file *file, struct trace *trace, struct 
 {
     bool is_read = (file->format == FORMAT_NSIGHT ? nsight_trace_read
                                                   : pytorch_trace_read)(file->path, trace, error);
-    /* For a while in 2024, PyTorch gave a base beside times that count from the epoch themselves.
-     */
-    trace->base_ns = trace->latest_ns > INT64_MAX / 16 ? 0 : trace->base_ns;
+    trace_finish(trace);
     return is_read;
 }
 
