@@ -10,6 +10,7 @@ import clients
 import explaining
 import freezing
 import harness
+import importing
 import injecting
 import lines
 import probes
@@ -25,7 +26,7 @@ import watching
 
 def main() -> None:
     modules = [recording, clients, probes, scopes, python_scopes, injecting, freezing, timing_jobs,
-               explaining, serving, watching, stacks, accuracy, lines, ranks]
+               explaining, importing, serving, watching, stacks, accuracy, lines, ranks]
     benchmarks = {benchmark.__name__: benchmark for module in modules for benchmark in module.BENCHMARKS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks)

@@ -94,6 +94,7 @@ for group; do
         need procps has_command pgrep
         need curl has_command curl
         need mawk has_command mawk
+        need time test -x /usr/bin/time
         need strace has_command strace
         need gawk has_command gawk
         need tmux has_command tmux

@@ -11,6 +11,11 @@ static void append_quoted(struct buffer *out, const char *text)
     buffer_char(out, '"');
     while (*text) {
         const char *start = text;
+        while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
+            text++;
+        buffer_bytes(out, start, (size_t)(text - start));
+        if (!*(start = text))
+            break;
         uint32_t character = text_next_character(&text);
         if (character == '"' || character == '\\')
             buffer_char(out, '\\');

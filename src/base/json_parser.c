@@ -100,7 +100,7 @@ static bool goes_on_as_json(char *at, const char *end, enum json_type container,
     if (at == end || (*at == ',' && container == JSON_OBJECT))
         return at == end || json_is_at_key(next, end, keys);
     if (*at == (container == JSON_OBJECT ? '}' : ']'))
-        return next == end || *next == ',' || *next == '}' || *next == ']';
+        return next == end || (!keys && (*next == ',' || *next == '}' || *next == ']'));
     return *at == ',';
 }
 

@@ -161,3 +161,15 @@ void text_append_character(struct buffer *out, uint32_t character)
     char bytes[4];
     buffer_bytes(out, bytes, text_encode_character(bytes, character));
 }
+
+uint64_t text_hash_span(uint64_t hash, const char *text, size_t length)
+{
+    uint64_t word = 0;
+    for (hash += length << 8; length >= sizeof word; text += sizeof word, length -= sizeof word) {
+        memcpy(&word, text, sizeof word);
+        hash = (hash ^ word ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    for (word = 0; length-- > 0;)
+        word = word << 8 | (unsigned char)text[length];
+    return (hash ^ word ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+}

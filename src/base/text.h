@@ -39,6 +39,9 @@ char *text_trim(char *text);
 #define TEXT_HASH_SEED UINT64_C(14695981039346656037)
 uint64_t text_hash(uint64_t seed, const char *text);
 
+/* Another hash, by words, for names that may have kilobytes as kernels' do. */
+uint64_t text_hash_span(uint64_t hash, const char *text, size_t length);
+
 #define TEXT_INVALID UINT32_MAX
 
 /* Reads one UTF-8 character, or gives TEXT_INVALID and moves on by one byte. */

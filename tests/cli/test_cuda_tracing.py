@@ -14,6 +14,7 @@ from support.cupti import NEWEST_VERSION, SOURCES, VERSIONS, build_fakes, toolki
 from support.logs import Logs
 from support.programs import BUILD, GPUWHY, ROOT, VENDOR
 from support.stories import explained
+from support.traces import Timeline, real_traces, uses_in_ns
 
 pytestmark = pytest.mark.skipif(not toolkit(VENDOR, NEWEST_VERSION),
                                 reason="NVIDIA's files are absent; see tools/vendor_files.sh")
@@ -456,3 +457,20 @@ def test_the_check_for_real_cards_tells_right_from_wrong(traced, kit_module, tmp
     assert agrees(checks.judge_trace, said) and not agrees(checks.judge_probes)
     for key in said.keys() - {"kernels_in_graph"}:
         assert not agrees(checks.judge_trace, {**said, key: 2 * said[key]})
+
+
+@pytest.mark.parametrize("source", [1, 2, *(path for path, file in real_traces().items() if file["devices"])],
+                         ids=lambda source: getattr(source, "name", "random"))
+def test_a_timeline_has_the_same_account_live_and_imported(gpuwhy, traced, source):
+    timeline = Timeline.at_random(source) if isinstance(source, int) else Timeline.of_file(source)
+    imported = explained(gpuwhy, timeline.save(gpuwhy.folder / "t.json") if isinstance(source, int) else source)
+    device = imported["account"]["gpus"][-1]["gpu_index"]
+    records = {"kernel": "kernel {} {} 0 7 {name:.4000}", "gpu_memcpy": "copy {} {} {direction}",
+               "gpu_memset": "fill {} {} 3"}
+    live = division(traced(*(
+        records[event["cat"]].format(event["start"] + 1, event["start"] + event["length"] + 1, name=event["name"],
+                                     direction=8 if "DtoD" in event["name"] else 1)
+        for event in timeline.activities(device))))
+    assert uses_in_ns(imported, device) == {
+        "working": live["work"], "communicating": live.get("collective", 0), "copying": live.get("transfer", 0),
+        "idle": sum(ns for name, ns in live.items() if name.endswith("_gap"))}

@@ -4,6 +4,7 @@
 
 enum {
     SHIFT_LIMIT = 16, /* collectives that one rank's trace may have before another's begins */
+    COUNTED = 256,    /* on which an offset is tried */
     PROBED = 64,      /* from which a clock's offset is estimated */
 };
 
@@ -36,12 +37,19 @@ static struct attendance *take_match(struct member_run *run, const struct attend
     return run->next < run->end && are_one(first, run->next, run->offset_ns) ? run->next++ : NULL;
 }
 
-static size_t count_matches(const struct member_run *reference, struct member_run run)
+/* Also gives what is left between the ends of those that match, at the median. */
+static size_t count_matches(const struct member_run *reference, struct member_run run,
+                            int64_t *residual_ns)
 {
+    double residuals_ns[COUNTED];
     size_t count = 0;
     for (const struct attendance *first = reference->first;
-         first < reference->end && first < reference->first + 4 * PROBED; first++)
-        count += take_match(&run, first) != NULL;
+         first < reference->end && first - reference->first < COUNTED; first++) {
+        const struct attendance *match = take_match(&run, first);
+        if (match)
+            residuals_ns[count++] = (double)(first->end_ns - match->end_ns - run.offset_ns);
+    }
+    *residual_ns = (int64_t)lower_median(residuals_ns, count);
     return count;
 }
 
@@ -65,18 +73,21 @@ static bool offset_at_shift(const struct member_run *reference, const struct mem
 /* A collective ends on all its ranks together. So the offset is the one under which most do. */
 static void align(const struct member_run *reference, struct member_run *run)
 {
-    size_t most = count_matches(reference, *run);
+    int64_t residual_ns;
+    size_t most = count_matches(reference, *run, &residual_ns);
     size_t possible =
-        (size_t)MIN(MIN(reference->end - reference->first, run->end - run->first), 4 * PROBED);
+        (size_t)MIN(MIN(reference->end - reference->first, run->end - run->first), COUNTED);
     for (int turn = 0; turn <= 2 * SHIFT_LIMIT && 10 * most < 9 * possible; turn++) {
         struct member_run shifted = *run;
         if (!offset_at_shift(reference, run, turn % 2 ? (turn + 1) / 2 : -turn / 2,
                              &shifted.offset_ns))
             continue;
-        size_t count = count_matches(reference, shifted);
+        size_t count = count_matches(reference, shifted, &residual_ns);
         run->offset_ns = count > most ? shifted.offset_ns : run->offset_ns;
         most = MAX(most, count);
     }
+    if (count_matches(reference, *run, &residual_ns) >= 3)
+        run->offset_ns += residual_ns;
 }
 
 struct participant {

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "analysis/traces/trace_rows.h"
-#include "base/text.h"
 
 enum {
     KERNEL_LIMIT = 1 << 14
@@ -26,10 +25,8 @@ static void add_to_frame(struct signals *signals, struct series *profile, const 
     if (!profile)
         return;
     bool has_room = profile->frames.count < KERNEL_LIMIT;
-    size_t position = series_frame(
-        profile, has_room || idmap_has(&profile->frame_by_name, text_hash(TEXT_HASH_SEED, name))
-                     ? name
-                     : "(other)");
+    size_t position =
+        series_frame(profile, has_room || series_has_frame(profile, name) ? name : "(other)");
     if (position < profile->frames.count)
         signals_set_frame(signals, profile, position,
                           profile->frames.items[position].value + (uint64_t)MIN(ns, 1e18),

@@ -32,10 +32,10 @@ void series_key_tag(struct series_key *key, const char *tag_key, const char *val
 
 uint64_t series_identity(const struct series_key *key)
 {
-    /* The multiplications mark where each string ends. */
-    uint64_t hash = text_hash(TEXT_HASH_SEED, key->name) * 5 + key->type;
-    for (size_t i = 0; i < key->tag_count; i++)
-        hash = text_hash(text_hash(hash, key->tags[i].key) * 3, key->tags[i].value) * 7;
+    uint64_t hash = text_hash_span(key->type, key->name, strlen(key->name));
+    for (const struct tag *tag = key->tags; tag < key->tags + key->tag_count; tag++)
+        hash = text_hash_span(text_hash_span(hash, tag->key, strlen(tag->key)), tag->value,
+                              strlen(tag->value));
     return hash;
 }
 
@@ -150,9 +150,14 @@ void series_label(struct buffer *out, const struct series *series)
             buffer_format(out, " %s=%s", tag->key, tag->value);
 }
 
+bool series_has_frame(const struct series *series, const char *name)
+{
+    return idmap_has(&series->frame_by_name, text_hash_span(0, name, strlen(name)));
+}
+
 size_t series_frame(struct series *series, const char *name)
 {
-    uint64_t hash = text_hash(TEXT_HASH_SEED, name);
+    uint64_t hash = text_hash_span(0, name, strlen(name));
     size_t position = idmap_get(&series->frame_by_name, hash);
     if (position != IDMAP_NONE)
         return position;

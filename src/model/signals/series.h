@@ -122,6 +122,8 @@ void series_label(struct buffer *out, const struct series *series);
 /* Finds or adds the frame. IDMAP_NONE when memory is short. */
 size_t series_frame(struct series *series, const char *name);
 
+bool series_has_frame(const struct series *series, const char *name);
+
 /* A copy of the frames, largest first, for the caller to free. */
 struct profile_frame *series_ranked_frames(const struct series *series);
 

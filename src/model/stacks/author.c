@@ -20,7 +20,7 @@ static bool is_standard_library(const char *path)
         const char *end = version + strspn(version, ".0123456789t");
         bool is_in_lib = (before >= 3 && strncmp(at - 3, "lib", 3) == 0) ||
                          (before >= 5 && strncmp(at - 5, "lib64", 5) == 0);
-        if (is_in_lib && end > version && (*end == '/' || text_starts_with(end, "zip")))
+        if (is_in_lib && (*end == '/' || text_starts_with(end, "zip")))
             return true;
     }
     return false;

@@ -82,19 +82,6 @@ static struct trace_name meaning_of(enum span_kind kind, const char *text)
     return name;
 }
 
-/* By words, since a kernel's name may have kilobytes. */
-static uint64_t hash_of(uint64_t hash, const char *text, size_t length)
-{
-    uint64_t word = 0;
-    for (hash += length << 8; length >= sizeof word; text += sizeof word, length -= sizeof word) {
-        memcpy(&word, text, sizeof word);
-        hash = (hash ^ word ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
-    }
-    for (word = 0; length-- > 0;)
-        word = word << 8 | (unsigned char)text[length];
-    return (hash ^ word ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
-}
-
 static size_t add_other(struct trace_names *names, struct trace_name name)
 {
     uint32_t *other = &names->others[name.kind][name.role][name.use];
@@ -109,7 +96,7 @@ size_t trace_names_take(struct trace_names *names, enum span_kind kind, const ch
                         size_t length)
 {
     char own[LONGEST_NAME];
-    uint64_t hash = hash_of(kind, text, length);
+    uint64_t hash = text_hash_span(kind, text, length);
     size_t position = idmap_get(&names->by_hash, hash);
     if (position != IDMAP_NONE)
         return position;

@@ -92,8 +92,9 @@ static struct recognition recognise_start(char *start, const char *end)
                                              NULL};
     char line[LINE_SIZE];
     const char *first = json_skip_space(start, end);
-    if (first == end || other_binary(start, end))
-        return (struct recognition)OTHER(first == end ? OTHER_NONE : other_binary(start, end));
+    enum other_format binary = start < end ? other_binary(start, end) : OTHER_NONE;
+    if (first == end || binary)
+        return (struct recognition)OTHER(binary);
     bool is_json =
         *first == '{' || (*first == '[' && first + 1 < end && strchr("{\r\n ", first[1]));
     if (is_json && has_any(start, end, trace_keys))

@@ -119,7 +119,7 @@ static char *find_boundary(const struct event_stream *stream, size_t from, bool 
             json_is_at_key(json_skip_space(at + 1, end), end, first_keys) &&
             (last == ',' || last == '}' || (unsigned char)at[-1] <= ' '))
             return at;
-        if (*at == ']' && last == '}' && ends_list(at, end, stream->is_bare_list, is_all))
+        if (*at == ']' && ends_list(at, end, stream->is_bare_list, is_all && last == '}'))
             return at;
         last = (char)((unsigned char)*at > ' ' ? *at : last);
     }

@@ -94,7 +94,7 @@ static void count_kernel(const struct visit *visit, const struct scribe_event *e
     if (!*kernels && !(*kernels = held(series_of(visit, LAUNCHED_KERNELS, SERIES_PROFILE, NULL))))
         return;
     bool has_room = (*kernels)->frames.count < GPUWHY_PROBE_MAX_PROFILE_FRAMES ||
-                    idmap_has(&(*kernels)->frame_by_name, text_hash(TEXT_HASH_SEED, event->name));
+                    series_has_frame(*kernels, event->name);
     size_t position = series_frame(*kernels, has_room ? event->name : "(other)");
     if (position == IDMAP_NONE)
         return;

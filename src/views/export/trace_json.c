@@ -89,7 +89,7 @@ static void begin_trace(struct exporter *exporter, struct buffer *out, int64_t s
 static void append_counter(struct exporter *exporter, struct buffer *out, int pid, double number)
 {
     const char *name = buffer_string(&exporter->name);
-    uint64_t key = text_hash(TEXT_HASH_SEED, name);
+    uint64_t key = text_hash_span(0, name, strlen(name));
     uint64_t bits;
     memcpy(&bits, &number, sizeof bits);
     size_t digest = (size_t)((bits ^ bits >> 32) % (SIZE_MAX - 1));
@@ -144,8 +144,12 @@ static void append_counters(struct exporter *exporter, struct buffer *out, const
             continue;
         buffer_clear(&exporter->name);
         series_label(&exporter->name, series);
-        if (series_tag(series, "process.pid"))
-            buffer_format(&exporter->name, " (pid %s)", series_tag(series, "process.pid"));
+        const char *pid = series_tag(series, "process.pid");
+        if (pid) {
+            buffer_text(&exporter->name, " (pid ");
+            buffer_text(&exporter->name, pid);
+            buffer_char(&exporter->name, ')');
+        }
         buffer_text(&exporter->name, series->type >= SERIES_HISTOGRAM ? " count" : "");
         append_counter(exporter, out, PROBES_PID, progress_of(series));
     }

@@ -264,7 +264,7 @@ def check_books(document):
                      for loss, waited in zip(losses, waits))
         assert abs(booked - account["uses"][use]) < 0.0002 * (len(losses) + 1)
     assert [loss["seconds"] for loss in losses] == sorted((loss["seconds"] for loss in losses), reverse=True)
-    if "ranks" not in document:
+    if "ranks" not in document and not document["trace"]:
         assert all(gpu["seconds"] > document["duration_s"] - 0.001 for gpu in account["gpus"])
 
 

@@ -50,7 +50,7 @@ static void add_to_frame(const struct output *out, struct series *profile, const
 {
     if (!profile || increase == 0)
         return;
-    bool is_new = !idmap_has(&profile->frame_by_name, text_hash(TEXT_HASH_SEED, name));
+    bool is_new = !series_has_frame(profile, name);
     size_t position = series_frame(
         profile, is_new && profile->frames.count >= THREAD_NAME_LIMIT ? "(others)" : name);
     if (position != IDMAP_NONE)
