@@ -92,7 +92,7 @@ bool json_is_at_key(char *at, const char *end, const char *const *keys)
     return !keys;
 }
 
-static bool goes_on_as_json(char *at, const char *end, enum json_type container,
+static bool goes_on_as_json(char *at, const char *end, enum json_kind container,
                             const char *const *keys)
 {
     at = json_skip_space(at, end);
@@ -104,7 +104,7 @@ static bool goes_on_as_json(char *at, const char *end, enum json_type container,
     return *at == ',';
 }
 
-static char *find_broken_string_end(char *at, const char *end, enum json_type container,
+static char *find_broken_string_end(char *at, const char *end, enum json_kind container,
                                     const char *const *keys)
 {
     while (at < end && (*at != '"' || !goes_on_as_json(at + 1, end, container, keys)))

@@ -12,7 +12,7 @@ enum {
     JSON_DEPTH_LIMIT = 32
 };
 
-enum json_type {
+enum json_kind {
     JSON_NULL, /* NaN and infinity too */
     JSON_FALSE,
     JSON_TRUE,
@@ -83,7 +83,7 @@ bool json_is_at_key(char *at, const char *end, const char *const *keys);
 
 /* All that follow accept NULL, and take a value of another type as one that is missing. */
 
-static inline bool json_is(const struct json_value *value, enum json_type type)
+static inline bool json_is(const struct json_value *value, enum json_kind type)
 {
     return value && value->type == type;
 }
@@ -97,7 +97,7 @@ static inline bool json_is_number(const struct json_value *value)
     for (const struct json_value *item = json_first(container, kind); item; item = item->next)
 
 static inline const struct json_value *json_first(const struct json_value *container,
-                                                  enum json_type type)
+                                                  enum json_kind type)
 {
     return json_is(container, type) ? container->first : NULL;
 }

@@ -30,7 +30,8 @@ static void append_work(struct buffer *out, const struct explanation *explanatio
 {
     struct buffer share = {0}, length = {0};
     words_share(&share, explanation, explanation->uses_in_play[USE_WORKING]);
-    words_seconds(&length, uses_total_s(explanation->uses_in_play) / explanation->gpus_in_play);
+    words_length(&length, explanation,
+                 uses_total_s(explanation->uses_in_play) / explanation->gpus_in_play);
     if (explanation->gpus_in_play > 1 && explanation->gpus.items[0].index != STAND_IN)
         buffer_format(out, _("%d GPUs worked %s of %s"), explanation->gpus_in_play,
                       buffer_string(&share), buffer_string(&length));
@@ -248,16 +249,18 @@ const struct finding *verdict_culprit(const struct explanation *explanation)
     return loss ? &loss->finding : NULL;
 }
 
-static void append_rhythm(struct buffer *out, const struct loss *loss)
+static void append_rhythm(struct buffer *out, const struct explanation *explanation,
+                          const struct loss *loss)
 {
     struct buffer period = {0}, length = {0};
     if (loss->episode_count == 0 || 2 * loss->steady_s > loss->finding.lost_s)
         return;
-    words_seconds(&length, loss->episodes_s / (double)loss->episode_count);
+    words_length(&length, explanation, loss->episodes_s / (double)loss->episode_count);
     /* Several GPUs of one program stall together. */
     uint64_t times = MAX(loss->episode_count / (uint64_t)loss_gpu_count(loss), 1);
-    words_seconds(&period, (double)(loss->last_episode_ns - loss->first_episode_ns) / NS_PER_S /
-                               (double)MAX(times - 1, 1));
+    words_length(&period, explanation,
+                 (double)(loss->last_episode_ns - loss->first_episode_ns) / NS_PER_S /
+                     (double)MAX(times - 1, 1));
     if (times == 1)
         buffer_format(out, _(", once, for %s"), buffer_string(&length));
     else
@@ -274,7 +277,7 @@ void words_loss(struct buffer *out, const struct explanation *explanation, const
         buffer_text(out,
                     loss->finding.phase == PHASE_START_UP ? _("start-up: ") : _("shut-down: "));
     words_finding(out, &loss->finding);
-    append_rhythm(out, loss);
+    append_rhythm(out, explanation, loss);
     if (loss->waiters > 0 && loss->ranks.count < loss->ranks.of_job)
         buffer_format(out, loss->waiters == 1 ? _("; %d rank waits") : _("; %d ranks wait"),
                       loss->waiters);

@@ -266,6 +266,14 @@ static void append_time_of_day(struct buffer *out, int64_t epoch_ns, bool with_d
     buffer_format(out, "%.10s", timestamp + TIME_OF_DAY);
 }
 
+void words_length(struct buffer *out, const struct explanation *explanation, double seconds)
+{
+    if (format_is_trace(explanation->format) && seconds < 20)
+        words_nanoseconds(out, seconds * NS_PER_S);
+    else
+        words_seconds(out, seconds);
+}
+
 void words_when(struct buffer *out, const struct explanation *explanation,
                 const struct finding *finding)
 {
@@ -273,14 +281,14 @@ void words_when(struct buffer *out, const struct explanation *explanation,
     int64_t start_ns = finding->recording
                            ? explanation->recordings.items[finding->recording].start_ns
                            : explanation->start_ns;
-    words_seconds(&length, finding->seconds);
+    words_length(&length, explanation, finding->seconds);
     if (finding == &explanation->steady) {
         buffer_format(out, _("steadily, over %s"), buffer_string(&length));
     } else {
         append_time_of_day(out, finding->start_ns,
                            explanation->end_ns - explanation->start_ns > NS_PER_S * 12 * 3600);
         buffer_text(out, " (+");
-        words_seconds(out, (double)MAX(finding->start_ns - start_ns, 0) / NS_PER_S);
+        words_length(out, explanation, (double)MAX(finding->start_ns - start_ns, 0) / NS_PER_S);
         buffer_format(out, _("), for %s"), buffer_string(&length));
     }
     if (finding->symptom == SYMPTOM_LATE_FRAME)

@@ -33,6 +33,9 @@ void words_finding(struct buffer *out, const struct finding *finding);
 /* "main → 4 × worker → disk" */
 void words_chain(struct buffer *out, const struct finding *finding);
 
+/* As words_seconds(), but with three digits for what a trace has timed exactly. */
+void words_length(struct buffer *out, const struct explanation *explanation, double seconds);
+
 /* When it was and what it cost, as a heading. */
 void words_when(struct buffer *out, const struct explanation *explanation,
                 const struct finding *finding);

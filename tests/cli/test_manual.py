@@ -17,7 +17,9 @@ from support.freezes import FREEZER, Freezer, needs_ebpf
 from support.machine import Procfs, put
 from support.programs import BUILD, GPUWHY, ROOT, Recording, wait_for
 from support.runs import PROMTOOL, needs_promtool
+from support.traces import training
 from test_jobs import Trace
+from test_logs import USUAL
 from test_python import EXTENSION
 from test_serve import Serve
 from test_stacks import needs_perf
@@ -102,6 +104,10 @@ class Reader:
         put(self.folder / "train.py", "import time\ntime.sleep(0.6)\n")
         Trace(gpuwhy).job(2, "gfx", 0, 1, 5).run()
         shutil.move(gpuwhy.folder / "trace.txt", self.folder)
+        (self.folder / "traces").mkdir()
+        shutil.copy(training().save(self.folder / "trace.json.gz"), self.folder / "traces")
+        training().export(self.folder / "profile.sqlite")
+        put(self.folder / "smi.csv", USUAL)
         for name in "run", "main", "branch", "rank0", "rank1", "rank2", "train":
             for path in ROOT.glob("tests/recordings/prefetch*"):
                 shutil.copy(path, self.folder / path.name.replace("prefetch", name))

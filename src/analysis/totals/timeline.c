@@ -285,9 +285,10 @@ void timeline_add_division(struct timeline *timeline, int64_t time_ns,
                  index);
         all += covered;
     }
+    double below = 0;
     for (int use = 0; all > 0 && use < TRACED_USE_COUNT; use++)
-        plot(timeline, CHART_DEVICE_TIME, (uint64_t)use, measured(100 * sums[use] / all), "%s",
-             translate(use_labels[use]));
+        plot(timeline, CHART_DEVICE_TIME, (uint64_t)use, measured(100 * (below += sums[use]) / all),
+             "%s", translate(use_labels[use]));
 }
 
 void timeline_free(struct timeline *timeline)

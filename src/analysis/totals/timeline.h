@@ -16,8 +16,8 @@ enum {
 
 enum chart {
     CHART_GPU,
-    CHART_DEVICE_TIME,
-    CHART_JOBS, /* stacked: each track includes those before it */
+    CHART_DEVICE_TIME, /* of an imported trace, stacked as the next is */
+    CHART_JOBS,        /* stacked: each track includes those before it */
     CHART_FRAMES,
     CHART_PROGRESS,
     CHART_SCOPES,

@@ -72,10 +72,12 @@ const struct command explain_command = {
         "Gives a status, the share of the GPU time that worked, and the cause of each loss.\n"
         "RECORDING is a name that -o gave, any one of its files, or a folder; without it,\n"
         "the newest is taken. Several are taken as the ranks of one job, and the rank that\n"
-        "hung, lagged or died is named. A folder of PyTorch's flight-recorder dumps is read too."),
+        "hung, lagged or died is named. It also reads traces of PyTorch's profiler and of Nsight\n"
+        "Systems, logs of nvidia-smi and MangoHud, and PyTorch's flight-recorder dumps."),
     .examples = "gpuwhy explain\n"
                 "gpuwhy explain train.csv --progress steps --json\n"
-                "gpuwhy explain rank0 rank1 rank2",
+                "gpuwhy explain rank0 rank1 rank2\n"
+                "gpuwhy explain trace.json.gz",
     .operands = RECORDINGS,
     .declare = declare,
     .run = run_explain,

@@ -256,6 +256,7 @@ bool trace_study_run(struct trace_study *study, struct error *error)
     } else {
         is_read = is_read && join(&reading, error);
     }
+    study->info.format = study->whole.explanation.format;
     study->whole.info = &study->info;
     explained_list_kernels(&study->whole);
     ARRAY_EACH (part, &reading.parts)

@@ -104,7 +104,7 @@ static bool push(struct unpickler *reader, struct item item)
            fail(reader, too_large);
 }
 
-static bool push_value(struct unpickler *reader, enum json_type type, char *text, size_t length)
+static bool push_value(struct unpickler *reader, enum json_kind type, char *text, size_t length)
 {
     return push(reader, (struct item){
                             {.text = text, .length = (uint32_t)length, .type = (uint8_t)type}, 0});
@@ -128,7 +128,7 @@ static bool push_text(struct unpickler *reader, size_t length_size)
     return text && push_value(reader, JSON_STRING, memmove(text - 1, text, length), length);
 }
 
-static bool push_container(struct unpickler *reader, enum json_type type)
+static bool push_container(struct unpickler *reader, enum json_kind type)
 {
     struct json_value empty = {.type = (uint8_t)type};
     return reader->containers.count < CONTAINER_LIMIT &&
@@ -169,7 +169,7 @@ static bool insert(struct unpickler *reader, struct item target, const struct it
 }
 
 /* The items from that one on go into the container beneath them. */
-static bool fill(struct unpickler *reader, size_t first, enum json_type type)
+static bool fill(struct unpickler *reader, size_t first, enum json_kind type)
 {
     const struct item *items = reader->stack.items;
     size_t step = type == JSON_OBJECT ? 2 : 1;

@@ -103,7 +103,9 @@ static void append_chart(struct buffer *out, const struct explained *explained,
     json_string(out, "title", translate(charts[chart].title));
     json_string(out, "unit", charts[chart].unit);
     append_source(out, explained->info, chart);
-    json_boolean(out, "is_stacked", chart == CHART_JOBS);
+    json_boolean(out, "is_stacked",
+                 chart == CHART_JOBS || (chart == CHART_DEVICE_TIME &&
+                                         format_is_trace(explained->explanation.format)));
     json_begin_array(out, "tracks");
     ARRAY_EACH (track, &timeline->tracks)
         if ((*track)->chart == chart)

@@ -19,6 +19,7 @@
 enum {
     RANKS_LISTED = 16,
     EPISODES_OPEN = 3,
+    TRACE_ROWS_LISTED = 10,
     TALLIES_LISTED = 300,
 };
 
@@ -206,7 +207,7 @@ static void append_trace(struct page *page, const struct explanation *explanatio
 {
     struct buffer cells = {0};
     for (enum trace_table table = first; table <= last; table++, buffer_clear(&cells)) {
-        const char *title = words_trace_table(&cells, explanation, table, NAMED_TIMES_KEPT),
+        const char *title = words_trace_table(&cells, explanation, table, TRACE_ROWS_LISTED),
                    *tag = "th";
         if (!title || cells.failed)
             continue;

@@ -155,7 +155,7 @@ static void append_loss(struct buffer *out, const struct explanation *explanatio
     buffer_char(out, '\n');
     words_share(out, explanation, finding->lost_s);
     buffer_format(out, " %s, ", use_name(finding->use));
-    words_seconds(out, finding->lost_s);
+    words_length(out, explanation, finding->lost_s);
     append_causes(out, finding);
     words_loss(&words, explanation, loss);
     put_field(out, _("what"), &words);

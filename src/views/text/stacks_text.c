@@ -64,7 +64,9 @@ void stacks_text_rows(struct buffer *out, const struct stack_tally *groups, bool
 {
     for (size_t i = 0; i < MIN(groups->stacks.count, top); i++) {
         const struct counted_stack *one = &groups->stacks.items[i];
-        if (counts_us)
+        if (counts_us && groups->total < 1000000)
+            buffer_format(out, "%7.2f ms", (double)one->count / 1e3);
+        else if (counts_us)
             buffer_format(out, "%8.2f s", (double)one->count / 1e6);
         else
             buffer_format(out, "%8llu", (unsigned long long)one->count);
