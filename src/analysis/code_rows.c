@@ -114,7 +114,8 @@ static bool differ_only_in_caller(const struct sites *sites, const struct site *
            frames_share_function(&a->line->frame, &b->line->frame);
 }
 
-static void relate_rows(loss_list *rows)
+/* A trace may give only the function, all of whose losses then seem to be of one line. */
+static void relate_rows(loss_list *rows, bool has_exact_lines)
 {
     ARRAY(double) reaches = {0};
     ARRAY_EACH (row, rows) {
@@ -125,7 +126,8 @@ static void relate_rows(loss_list *rows)
             if (!others || other->finding.phase != row->finding.phase)
                 continue;
             if (other->gpus == row->gpus && go_together(site, others) &&
-                (row == other || depends_on_code(&row->finding)))
+                (row == other ||
+                 (depends_on_code(&row->finding) && (has_exact_lines || site->routine))))
                 reach_s += MAX(other->reach_s, other->finding.lost_s);
             row->finding.code.needs_caller |=
                 differ_only_in_caller(row->finding.code.sites, site, others);
@@ -146,7 +148,7 @@ void code_rows_split(struct explanation *explanation)
         code_profile_focus(&episode->code);
     ARRAY_EACH (loss, &explanation->losses)
         split(explanation, *loss, &rows);
-    relate_rows(&rows);
+    relate_rows(&rows, !format_is_trace(explanation->format));
     ARRAY_FREE(&explanation->losses);
     explanation->losses = rows;
 }

@@ -27,6 +27,7 @@ enum doubt {
     DOUBT_NOTHING_PENDING, /* in any flight-recorder dump */
     DOUBT_NO_ACTIVITY,     /* in a trace */
     DOUBT_OUTSIDE_SPAN,    /* of its activities, much of a step went by */
+    DOUBT_CUSTOM_COLLECTIVES,
 };
 
 /* Something wrong with the clock, whether or not it stalled anything. */

@@ -37,14 +37,17 @@ static inline const char *traced_use_name(enum traced_use use)
     return names[use];
 }
 
-/* Inference engines bring collectives of their own, and ROCm up to 7.1 copies with kernels. */
+/*
+ * Inference engines bring collectives of their own, and ROCm up to 7.1 copies with kernels.
+ * "AsyncCluster" is no NCCL.
+ */
 static inline enum traced_use traced_use_of_kernel(const char *name)
 {
     static const char *const collectives[] = {"nccl", "rccl", "cross_device_reduce"};
     static const char *const copies[] = {"__amd_rocclr_copyBuffer", "MEMORY_COPY_"};
     for (size_t i = 0; i < sizeof collectives / sizeof *collectives; i++)
         for (const char *at = name; *at; at++)
-            if ((*at | ' ') == *collectives[i] &&
+            if ((*at | ' ') == *collectives[i] && !(at[1] >= 'a' && at[2] == 'C') &&
                 strncasecmp(at, collectives[i], strlen(collectives[i])) == 0)
                 return TRACED_COLLECTIVE;
     for (size_t i = 0; i < sizeof copies / sizeof *copies; i++)

@@ -74,8 +74,8 @@ static const char *const by_detail[DETAIL_COUNT] = {
     [DETAIL_UNREADABLE_WAIT] =
         N_("What the thread waited for could not be read. gpuwhy doctor says whether gpuwhy run or "
            "root would help, which in a sandbox they do not."),
-    [DETAIL_UNSEEN_FRAME] =
-        N_("The frame was over before the recorder got to look at the threads."),
+    [DETAIL_UNSEEN_FRAME] = N_("No thread was seen during that frame. gpuwhy run looks at them as "
+                               "soon as a frame is late, but a short one may be over by then."),
     [DETAIL_DEADLOCK] = N_("Take those locks in the same order in every thread."),
     [DETAIL_QUOTA] =
         N_("Raise the cgroup's CPU quota, or run no more threads than it has cores for."),
@@ -110,6 +110,9 @@ static const char *const by_detail[DETAIL_COUNT] = {
     [DETAIL_IN_RUNTIME] = N_(
         "A first call sets the runtime up, and a first launch loads or compiles its kernel. Warm "
         "up before the trace. If it stays, other threads may be holding the runtime's lock."),
+    [DETAIL_SYSTEM_CALL] =
+        N_("The trace does not show what that call waited for, such as a file, a "
+           "pipe or a child. gpuwhy run does."),
     [DETAIL_PROFILER] = N_(
         "This time is not lost without the profiler. Give it steps to warm up, and record less."),
     [DETAIL_TO_DEVICE_PAGEABLE] = N_("Pin the memory, with pin_memory=True, and copy with "

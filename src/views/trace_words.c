@@ -26,7 +26,7 @@ void words_steps(struct buffer *out, const struct trace_summary *summary)
     if (summary->step_count == 1)
         buffer_format(out, _("One step, which took %s on the host."), buffer_string(&words[1]));
     else
-        buffer_format(out, _("%llu steps, which took %s each on the host (from %s to %s)."),
+        buffer_format(out, _("%llu steps, which took a median of %s on the host (from %s to %s)."),
                       (unsigned long long)summary->step_count, buffer_string(&words[1]),
                       buffer_string(&words[0]), buffer_string(&words[2]));
     for (int i = 0; i < 3; i++)
@@ -82,7 +82,8 @@ static void list_late_ranks(struct buffer *out, const struct explanation *explan
     ARRAY_EACH (arrival, &explanation->trace.arrivals) {
         struct named_time rank = {.seconds = arrival->waited_s, .count = 1};
         snprintf(rank.name, sizeof rank.name, "rank %d", arrival->rank);
-        named_times_add(&ranks, rank);
+        if (arrival->waited_s > 0)
+            named_times_add(&ranks, rank);
     }
     named_times_rank(&ranks, rows);
     if (ranks.count > 0)

@@ -145,7 +145,10 @@ static void append_status(struct buffer *out, const struct explanation *explanat
                "records that with ProfilerActivity.CUDA, and nsys with --trace=cuda."),
         [DOUBT_OUTSIDE_SPAN] =
             N_("Not known to be healthy: much of its steps lies before the GPU's first activity or "
-               "after its last. Trace three steps or more."),
+               "after its last. Trace more steps, once the program has warmed up."),
+        [DOUBT_CUSTOM_COLLECTIVES] =
+            N_("Not known to be healthy: much of its work is in custom all-reduce or all-gather "
+               "kernels, which may have been waiting for other ranks."),
         [DOUBT_NOTHING_PENDING] =
             N_("The dumps show no rank waiting for another, and cannot show more than that."),
     };

@@ -87,6 +87,7 @@ static const char *const traced_phrases[DETAIL_COUNT] = {
     [DETAIL_LOADER_WORKERS] = N_("waiting for its DataLoader"),
     [DETAIL_ALLOCATION] = N_("allocating or freeing memory"),
     [DETAIL_IN_RUNTIME] = N_("held up inside the GPU's runtime"),
+    [DETAIL_SYSTEM_CALL] = N_("held up by a system call"),
     [DETAIL_PROFILER] = N_("held up by the profiler itself"),
     [DETAIL_HOST_COLLECTIVE] = N_("waiting for the other ranks"),
     [DETAIL_TO_DEVICE] = N_("copying from the host while no kernel ran"),

@@ -44,7 +44,8 @@ USUAL = query("timestamp, index, name, utilization.gpu [%], memory.used [MiB]",
 @pytest.mark.parametrize("text, has_times", [
     (USUAL, True), (gzip.compress(USUAL.encode()), True), ("\ufeff" + USUAL.replace("\n", "\r\n"), True),
     (USUAL.replace(", ", ";"), True), (re.sub(r"([^,\n]+)", lambda cell: f'"{cell[0].strip()}"', USUAL), True),
-    (USUAL + "2027/01/15 08:00:4", True),
+    (USUAL + "2027/01/15 08:00:4", True), (re.sub(r"2027\S* 08:(\S{7})..", r"\1", USUAL), False),
+    (re.sub(r"2027\S* 08:\S*,", "1/15/2027 8:00,", USUAL), False), (USUAL.replace("2027/01/15", "1/5/2027"), False),
     (query("utilization.gpu [%], power.draw [W], temperature.memory, index, timestamp",
            "{load}, [N/A], N/A, {gpu}, {time}"), True),
     (query("timestamp,utilization.gpu,fan.speed", "{time}, {load}, [Not Supported]"), True),
@@ -55,7 +56,8 @@ USUAL = query("timestamp, index, name, utilization.gpu [%], memory.used [MiB]",
     (query("#Date       Time        gpu     fb     sm\n#YYYYMMDD   HH:MM:SS    Idx     MB      %",
            " {date}   {clock}      {gpu}   9000    {load}"), True),
     (query("#Time, gpu, sm", "{clock}, {gpu}, {load}"), False),
-], ids=["usual", "gzipped", "windows", "semicolons", "quoted", "killed", "nounits", "no index", "uuid", "loop", "dmon",
+], ids=["usual", "gzipped", "windows", "semicolons", "quoted", "killed", "Excel", "minutes", "month first",
+        "nounits", "no index", "uuid", "loop", "dmon",
         "dmon with dates", "dmon as csv"])
 def test_any_columns_and_units_give_the_same_account(gpuwhy, text, has_times):
     answer = explain(gpuwhy, text)
@@ -96,6 +98,46 @@ def test_what_a_log_can_and_cannot_show(gpuwhy, header, rows, status, use):
     answer = explain(gpuwhy, "\n".join([header, *rows, ""]))
     uses = answer["account"]["uses"]
     assert (answer["status"], max(uses, key=uses.get)) == (status, use)
+
+
+def log_of(loads_of_second, seconds=range(60), has_index=True):
+    """A load that is a text stands for its whole row."""
+    rows = [load if isinstance(load, str) else f"{stamp(second + gpu / 500)}, {f'{gpu}, ' * has_index}{load}, 20000"
+            for second in seconds for gpu, load in enumerate(loads_of_second(second))]
+    return "\n".join([f"timestamp, {'index, ' * has_index}utilization.gpu, memory.used", *rows, ""])
+
+
+LOST = "Unable to determine the device handle for GPU0000:3B:00.0: GPU is lost.  Reboot the system"
+
+
+@pytest.mark.parametrize("text, status, working", [
+    (log_of(lambda second: [98, 15]), "losing_time", 0.56),
+    (log_of(lambda second: [98, 98 if second < 15 else LOST]), "hung", 0.6),
+    (log_of(lambda second: [98, 98] if second < 15 else [LOST]), "hung", 0.22),
+    (log_of(lambda second: [98, 98]).replace("1, 98, 20000", "1, [Unknown Error], [Unknown Error]")
+     .replace("[Unknown Error], [Unknown Error]", "98, 20000", 15), "hung", 0.6),
+    (log_of(lambda second: [98 if second < 60 else 10], [*range(60), *range(60, 1060, 10)]), "losing_time", 0.15),
+    (log_of(lambda second: [95, 40] if second != 20 else [95], has_index=False), "losing_time", 0.67),
+], ids=["one is low", "one is lost", "all are lost", "one gives errors", "another interval", "a row is missing"])
+def test_no_gpu_and_no_time_drops_out_of_a_log(gpuwhy, text, status, working):
+    answer = explain(gpuwhy, text)
+    uses = answer["account"]["uses"]
+    assert (answer["status"], uses["working"] / sum(uses.values())) == (status, pytest.approx(working, abs=0.02))
+
+
+@pytest.mark.parametrize("order", [lambda rows: rows[::-1], lambda rows: rows[::2] + rows[1::2]],
+                         ids=["newest first", "by GPU"])
+def test_rows_that_were_sorted_otherwise_are_refused(gpuwhy, order):
+    header, *rows = USUAL.splitlines()
+    (gpuwhy.folder / "a.csv").write_text("\n".join([header, *order(rows), ""]))
+    assert "sort them" in gpuwhy.exactly(GPUWHY, "explain", gpuwhy.folder / "a.csv").finish(1).err
+
+
+def test_the_logs_of_two_machines_show_no_straggler(gpuwhy):
+    for name, load in ("a.csv", 98), ("b.csv", 10):
+        (gpuwhy.folder / name).write_text(log_of(lambda second, load=load: [load, load]))
+    text = text_of(gpuwhy, "explain", "a.csv", "b.csv")
+    assert text.startswith("4 GPUs worked 54%") and "rank" not in text
 
 
 def test_a_damaged_row_is_counted(gpuwhy):
@@ -153,3 +195,8 @@ def test_a_log_of_intervals_says_that_it_misses_frames(gpuwhy):
     assert answer["frames"]["count"] == pytest.approx(1200, abs=8)
     text = text_of(gpuwhy, "explain", "gpu.log")
     assert "log_interval=0" in text and "cannot show what the game's threads did" in text
+
+
+def test_one_time_that_is_far_too_late_costs_its_row(gpuwhy):
+    answer = explain(gpuwhy, mangohud(SMOOTH).replace(",100000000\n", ",1000000000000\n"))
+    assert (answer["status"], answer["skipped_lines"], answer["frames"]["count"]) == ("healthy", 1, 599)

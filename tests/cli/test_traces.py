@@ -105,6 +105,8 @@ WORKERS = "user_annotation", "enumerate(DataLoader)#_MultiProcessingDataLoaderIt
     ([("cpu_op", "aten::conv2d"), ("cuda_runtime", "cuModuleLoadData")], "cpu_bound", "cuModuleLoadData", None,
      "inside the GPU's runtime"),
     ([("cuda_runtime", "cudaEventSynchronize")], "sync_bound", "cudaEventSynchronize", None, "less often"),
+    ([("cuda_runtime", "read")], "unknown", "read", None, "system call.*what that call waited for"),
+    ([("user_annotation", "MPI_Recv")], "communication_bound", None, "MPI_Recv", "the other ranks"),
     ([], "unknown", None, None, "does not show.*with_stack"),
 ])
 def test_a_gap_goes_to_what_the_thread_was_in(explain_any, levels, cause, operator, scope, words):
@@ -176,6 +178,31 @@ def test_the_gap_after_a_wait_goes_to_the_operator_that_waited(explain_any):
     assert (loss["cause"], loss["operator"], loss["seconds"]) == ("sync_bound", "aten::item", 0.0095)
 
 
+def test_a_loader_is_blamed_even_right_after_a_wait(explain_any):
+    timeline = Timeline()
+    for start in range(0, 40 * MS, 2 * MS):
+        timeline.add(*OWN_LOADER, start + 20 * US, 800 * US).launch("gemm", start + 895 * US, 1100 * US)
+        timeline.add("cuda_runtime", "cudaStreamSynchronize", start + 910 * US, 1092 * US)
+    assert [(loss["cause"], loss["routine"], loss["seconds"]) for loss in explain_any(timeline)["losses"]] == [
+        ("cpu_bound", "data_loader", 0.0152), ("sync_bound", None, 0.0019)]
+
+
+def test_kernels_that_are_long_are_not_called_too_short(explain_any):
+    timeline = Timeline()
+    for start in range(0, 20 * MS, MS):
+        timeline.add("user_annotation", "tokenize", start, 440 * US).launch("gemm", start + 445 * US, 550 * US)
+    loss = explain_any(timeline)["losses"][0]
+    assert (loss["cause"], loss["scope"]) == ("cpu_bound", "tokenize")
+
+
+def test_a_gain_is_not_that_of_all_the_losses_in_its_function(explain):
+    def hold_up(timeline, start, length):
+        timeline.add("python_function", "train.py(41): main", start, length)
+        timeline.add("cuda_runtime", "cudaFree", start + US, length - 3 * MS)
+    for loss in explain(training(hold_up))["losses"][:2]:
+        assert loss["speedup"] == pytest.approx(1 / (1 - loss["share"]), abs=0.01)
+
+
 def test_work_that_was_queued_is_not_the_hosts_fault(explain_any):
     timeline = Timeline().add("user_annotation", "logging", 0, 200 * MS)
     for i in range(10):
@@ -216,12 +243,17 @@ def test_the_time_in_a_pageable_copys_call_is_the_copys(explain_any):
 
 @pytest.mark.parametrize("timeline, status, words", [
     (training(pause=MS), "healthy", "Healthy"),
-    (training(within(OWN_LOADER), steps=1).work(71 * MS, 40 * MS), "unknown", "three steps or more"),
+    (training(within(OWN_LOADER), steps=1).work(71 * MS, 40 * MS), "unknown", "Trace more steps"),
+    (training(pause=MS).add("user_annotation", "ProfilerStep#5", 206 * MS, 9000 * MS), "unknown", "more steps"),
+    (Timeline().add(*WORKERS, 0, 900 * MS).work(900 * MS, 400 * MS, 20), "unknown", "more steps"),
+    (training(pause=MS).launch("multimem_all_reduce_kernel", 206 * MS, 90 * MS), "unknown", "custom all-reduce"),
+    (training(pause=MS).launch("gemm_AsyncCluster", 206 * MS, 90 * MS), "healthy", ""),
     (Timeline().launch("gemm", MS, 500 * MS), "unknown", "Too short"),
     (Timeline().add("cpu_op", "aten::mm", MS, MS), "unknown", "no activity of a GPU"),
     (Timeline().work(0, 20000 * MS).work(21100 * MS, 20000 * MS), "losing_time", "Losing"),
     (training(pause=MS).launch("fill", 0, US, device=1).launch("fill", 190 * MS, US, device=1), "healthy", ""),
-], ids=["steady", "one step", "one kernel", "no device", "a stop", "a stray context"])
+], ids=["steady", "one step", "a last step without work", "a first batch", "a custom collective", "no NCCL",
+        "one kernel", "no device", "a stop", "a stray context"])
 def test_health_needs_evidence(explain, timeline, status, words):
     answer = explain(timeline)
     assert answer["status"] == status and words in answer["verdict"]
@@ -290,12 +322,55 @@ def test_processes_of_one_export_are_ranks_though_their_ids_collide(gpuwhy):
     assert "DataLoader" in answer["losses"][0]["summary"]
 
 
+@pytest.mark.parametrize("how", ["joined", "sorted", "floats"])
+def test_traces_that_were_merged(gpuwhy, how):
+    timeline, other = training(within(OWN_LOADER)), Timeline(PID + 1, 1)
+    other.launches = 1000 * (how == "sorted")
+    timeline.events += training(within(("user_annotation", "save")), timeline=other).events
+    if how == "sorted":
+        timeline.events.sort(key=lambda event: (event["start"], event["cat"]))
+    text = re.sub(r'("(device|correlation)": \d+)', r"\1.0" if how == "floats" else r"\1", timeline.text())
+    (gpuwhy.folder / "t.json").write_text(text)
+    losses = explained(gpuwhy, gpuwhy.folder / "t.json")["losses"][:2]
+    assert sorted((loss["gpus"], loss["routine"], loss["scope"]) for loss in losses) == [
+        ([0], "data_loader", None), ([1], None, "save")]
+
+
+def test_a_loss_of_one_rank_is_not_every_ranks(gpuwhy):
+    ranks = [training(within(WORKERS), pause=pause, work=70 * MS - pause, timeline=Timeline(PID + number, number))
+             for number, pause in enumerate([100 * US, 100 * US, 30 * MS, 100 * US])]
+    loss = explained(gpuwhy, save_ranks(gpuwhy.folder / "job", ranks))["losses"][0]
+    assert loss["ranks"] == [2] and "4 times" in loss["summary"]
+
+
+@pytest.mark.parametrize("members", [{}, {"distributedInfo": {"rank": 0}}], ids=["alone", "a rank"])
+def test_of_a_profilers_folder_the_newest_run_is_taken(gpuwhy, members):
+    for pid, second, pause in (9000, 0, 30 * MS), (500, 5000, 30 * MS), (500, 5002, MS):
+        newest = gpuwhy.folder / f"host_{pid}.{BASE_NS + second * 10**9}.pt.trace.json"
+        training(pause=pause).save(newest, offset=second * 10**9, **members)
+    (gpuwhy.folder / "latest.json").symlink_to(newest)
+    run = output(gpuwhy, "explain", ".")
+    assert run.out.startswith("The GPU worked 98%") and "an earlier run or cycle: 2" in run.err
+
+
+@pytest.mark.parametrize("name, data, words", [
+    ("rank4.json", b"", "is empty"), ("config.json", b'{"schemaVersion": 2}', "has no events"),
+    ("ui.json", b'[{"ph":"X","name":"paint","cat":"blink","ts":1,"dur":1}]', "none of the events"),
+    ("a.nsys-rep", b"NVIDIA Tegra Profiler Report 2025\n", "nsys export")])
+def test_a_folders_other_files_are_named_and_left_out(gpuwhy, name, data, words):
+    (gpuwhy.folder / name).write_bytes(data)
+    assert words in output(gpuwhy, "explain", ".", code=1).err
+    save_ranks(gpuwhy.folder, [rank_of(number, [2]) for number in range(4)])
+    run = output(gpuwhy, "explain", ".")
+    assert "The straggler is rank 2" in run.out and re.search(f"{name} .*{words}", run.err)
+
+
 def test_of_one_ranks_files_the_last_is_taken(gpuwhy):
     for name, pause in ("w.9.json", 30 * MS), ("w.10.json", MS):
         training(pause=pause).save(gpuwhy.folder / name, distributedInfo={"rank": 0})
     (gpuwhy.folder / "metrics.csv").write_text("loss\n1\n")
     run = output(gpuwhy, "explain", ".")
-    assert "Healthy" in run.out and "of the same rank: 1" in run.err
+    assert "Healthy" in run.out and "an earlier run or cycle: 1" in run.err
 
 
 def test_runs_that_did_not_overlap_are_called_no_ranks(gpuwhy):

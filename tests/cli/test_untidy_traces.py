@@ -1,6 +1,7 @@
 """Traces as they really come: broken, cut short, huge, or of another tool."""
 
 import gzip
+import lzma
 import os
 import pty
 import random
@@ -98,6 +99,11 @@ def test_a_gzip_that_fails_its_check_is_refused(gpuwhy):
     assert "gzip cannot unpack it" in error_of(gpuwhy, data[:-8] + b"\0\0\0\0" + data[-4:])
 
 
+def test_a_kernel_that_seems_to_last_a_day_costs_only_itself(gpuwhy):
+    answer = explain(gpuwhy, training().launch("gemm", 50 * MS, 86400 * 10**9).text().encode())
+    assert answer["skipped_lines"] == 1 and uses_in_ns(answer) == training().uses(0)
+
+
 def test_devices_past_the_limit_are_counted(gpuwhy):
     answer = explain(gpuwhy, training(pause=MS).launch("gemm", MS, MS, device=64).text().encode())
     assert answer["incomplete"] == "hit_limit" and "devices 0 to 63" in gpuwhy.started[-1].err
@@ -164,6 +170,8 @@ def database(tmp_path, script):
     (b"# gpu    pid  type    sm   mem   command\n", "pmon"), (b"0.1% Min FPS,1% Min FPS\n1,2", "summary"),
     (b"Mon Jan 4\n+----+\n| NVIDIA-SMI 550.54 |\n", "--query-gpu"),
     (b"2026/04/25 16:06:06.780, 0 %, 2 MiB\n", "noheader"),
+    (lzma.compress(b'{"traceEvents":[]}'), "unpack it first"), (b"PK\3\4" + bytes(40), "unpack it first"),
+    (b'{"schemaVersion":1,"traceEvents":[]}\n' * 2, "several JSON documents"),
     (gzip.compress(b"SQLite format 3\0"), "gunzip"), (b"SQLite format 3\0" + b"\1" * 200, "export it again"),
     ("CREATE TABLE rocpd_op (a)", "rocprof"), ("CREATE TABLE StringTable (a)", "nvprof"),
     ("CREATE TABLE bookmarks (a)", "no export of Nsight Systems"),

@@ -105,7 +105,7 @@ static void explain_trace(struct job_of_traces *job, enum format format, bool wa
     struct buffer out = {0};
     struct error error;
     signals_init(&signals);
-    if (trace_file_read(&(struct trace_file){path, format, 1}, &trace, &error) &&
+    if (trace_file_read(&(struct trace_file){path, format, .size = 1}, &trace, &error) &&
         trace_explain(&trace, &account, job->sites, 8, &explained.explanation, &error)) {
         check_account(&trace, &explained.explanation);
         arrivals_add(&job->arrivals, &trace, &account.swept, job->count++);

@@ -261,6 +261,20 @@ static void locate_by_peers(struct books *books, size_t i)
     }
 }
 
+/* Only a trace says how long each GPU really worked. */
+static bool may_be_slower(const struct books *books, size_t i)
+{
+    const struct gpu_total *own = books->of_rank[i].total;
+    double peers_s = 0, peers = (double)books->job->ranks.count - 1;
+    if (!own || !format_is_trace(books->explanation->format))
+        return true;
+    for (size_t peer = 0; peer < books->job->ranks.count; peer++)
+        if (peer != i && books->of_rank[peer].total)
+            peers_s += books->of_rank[peer].total->uses[USE_WORKING];
+    return own->uses[USE_WORKING] - ratio(peers_s, peers) >=
+           enough_of_lag * books->job->ranks.items[i].lag_s;
+}
+
 static void charge_culprit(struct books *books, const struct usual *usual, size_t i,
                            const double waited_s[USE_COUNT], double share, int waiters,
                            bool is_hang)
@@ -276,7 +290,8 @@ static void charge_culprit(struct books *books, const struct usual *usual, size_
         double excess_s = excess_of(usual, row_at(books, *position), rank, is_hang);
         all_s += excess_s >= least_of_excess * most_s ? excess_s : 0;
     }
-    if (all_s > 0 && (is_hang || all_s >= enough_of_lag * rank->lag_s)) {
+    if (all_s > 0 &&
+        (is_hang || all_s >= enough_of_lag * rank->lag_s || !may_be_slower(books, i))) {
         ARRAY_EACH (position, &book->rows) {
             double excess_s = excess_of(usual, row_at(books, *position), rank, is_hang);
             if (excess_s >= least_of_excess * most_s)

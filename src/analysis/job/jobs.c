@@ -202,7 +202,9 @@ static int compare_troubles(const void *left, const void *right)
 
 void jobs_judge(struct explanation *explanation)
 {
-    explanation->jobs = jobs_of_ranks(&explanation->ranks, explanation->recordings.count > 1);
+    /* Nothing in the logs of two machines shows that one waited for the other. */
+    explanation->jobs = jobs_of_ranks(&explanation->ranks, explanation->recordings.count > 1 &&
+                                                               !format_is_log(explanation->format));
     if (explanation->jobs.count == 0)
         return;
     size_t kept = 0;

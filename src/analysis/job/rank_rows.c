@@ -6,6 +6,9 @@ enum {
     CULPRITS_APART = 2 /* so many have a row each */
 };
 
+/* A rank with less of the worst one's loss does not share its fault. */
+static const double least_of_worst = 0.1;
+
 struct claim {
     uint64_t kind;
     size_t row, rank;
@@ -85,6 +88,27 @@ static void name_wait(struct finding *finding, const struct job *job, const stru
     finding->detail = job->is_pipeline ? DETAIL_PIPELINE : DETAIL_NONE;
 }
 
+static double seconds_of(const struct books *books, const struct claim *claim)
+{
+    const struct loss *row = &books->explanation->losses.items[claim->row];
+    return row->finding.lost_s / loss_gpu_count(row);
+}
+
+/* Puts the slight ones last, and gives how many the others are. */
+static size_t set_slight_apart(const struct books *books, struct claim *claims, size_t count)
+{
+    double most_s = 0;
+    size_t others = 0;
+    for (size_t i = 0; i < count; i++)
+        most_s = MAX(most_s, seconds_of(books, &claims[i]));
+    for (size_t i = 0; i < count; i++) {
+        claims[i].kind = seconds_of(books, &claims[i]) < least_of_worst * most_s;
+        others += !claims[i].kind;
+    }
+    array_sort(claims, count, sizeof *claims, compare_claims);
+    return others;
+}
+
 void books_label_rows(struct books *books)
 {
     ARRAY(struct claim) claims = {0};
@@ -108,7 +132,10 @@ void books_label_rows(struct books *books)
     for (size_t first = 0, end = 0; first < claims.count; first = end) {
         while (end < claims.count && claims.items[end].kind == claims.items[first].kind)
             end++;
-        label_kind(books, &claims.items[first], end - first);
+        size_t slight = first + set_slight_apart(books, &claims.items[first], end - first);
+        label_kind(books, &claims.items[first], slight - first);
+        if (slight < end)
+            label_kind(books, &claims.items[slight], end - slight);
     }
     ARRAY_FREE(&claims);
 }

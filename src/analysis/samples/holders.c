@@ -145,8 +145,9 @@ static enum holding holding_in_log(struct card_holding *card, const struct gpu_s
     if (is_present(gpu->vram_mib) && gpu->vram_mib.number < context_vram_mib &&
         gpu->load.number < real_load)
         card->has_had_load = false;
-    bool is_held = card->has_had_load || gpu->vram_mib.number >= 2 * job_vram_mib ||
-                   !is_present(gpu->load) || format == FORMAT_MANGOHUD;
+    if (is_present(gpu->vram_mib) ? gpu->vram_mib.number >= 2 * job_vram_mib : card->has_had_load)
+        return HELD_AS_LISTED;
+    bool is_held = card->has_had_load || !is_present(gpu->load) || format == FORMAT_MANGOHUD;
     return is_held ? HELD_PRESUMABLY : HELD_BY_NOBODY;
 }
 

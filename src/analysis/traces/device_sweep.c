@@ -34,15 +34,17 @@ struct device_state {
     struct holder holders[BUSY_USE_COUNT];
 };
 
+struct process_state {
+    struct sweep_waits waits;
+    struct launch last_wait;
+};
+
 struct sweeper {
     struct trace *trace;
     struct swept_trace *swept;
     struct launches newer, older;
     struct device_state devices[GPU_LIMIT];
-    struct {
-        struct sweep_waits waits;
-        struct launch last_wait;
-    } processes[TRACE_PROCESS_LIMIT];
+    struct process_state processes[TRACE_PROCESS_LIMIT];
 };
 
 /* A sweep's times are above zero. */
@@ -56,9 +58,15 @@ static int64_t from_sweep(uint64_t ns)
     return (int64_t)(ns - 1) + EARLIEST_TRACE_NS;
 }
 
-static uint64_t correlation_of(const struct trace_span *span)
+static uint64_t correlation_in(uint16_t process, const struct trace_span *span)
 {
-    return (uint64_t)span->process << 32 | span->correlation;
+    return (uint64_t)process << 32 | span->correlation;
+}
+
+/* In traces that were merged and then sorted, an activity's process is only a guess. */
+static bool guesses_processes(const struct trace *trace)
+{
+    return trace->format == FORMAT_PYTORCH && trace->process_by_pid.count > 1;
 }
 
 static void take_launches(struct sweeper *sweeper, int64_t until_ns)
@@ -75,22 +83,35 @@ static void take_launches(struct sweeper *sweeper, int64_t until_ns)
             sweeper->newer.list.count = 0;
             idmap_clear(&sweeper->newer.by_correlation);
         }
-        if (ARRAY_ADD(&sweeper->newer.list,
-                      (struct launch){call->start_ns, call->end_ns, call->row}))
-            idmap_put(&sweeper->newer.by_correlation, correlation_of(call),
-                      sweeper->newer.list.count - 1);
+        if (!ARRAY_ADD(&sweeper->newer.list,
+                       (struct launch){call->start_ns, call->end_ns, call->row}))
+            continue;
+        size_t position = sweeper->newer.list.count - 1;
+        idmap_put(&sweeper->newer.by_correlation, correlation_in(call->process, call), position);
+        if (guesses_processes(sweeper->trace))
+            idmap_put(&sweeper->newer.by_correlation, correlation_in(NO_PROCESS, call), position);
     }
 }
 
 static struct launch launch_of(const struct sweeper *sweeper, const struct trace_span *activity)
 {
-    for (int is_older = 0; is_older <= 1; is_older++) {
-        const struct launches *launches = is_older ? &sweeper->older : &sweeper->newer;
-        size_t position = idmap_get(&launches->by_correlation, correlation_of(activity));
+    for (int turn = 0; turn < (guesses_processes(sweeper->trace) ? 4 : 2); turn++) {
+        const struct launches *launches = turn % 2 ? &sweeper->older : &sweeper->newer;
+        size_t position =
+            idmap_get(&launches->by_correlation,
+                      correlation_in(turn < 2 ? activity->process : NO_PROCESS, activity));
         if (position < launches->list.count)
             return launches->list.items[position];
     }
     return (struct launch){activity->start_ns, activity->start_ns, NO_THREAD};
+}
+
+static struct process_state *process_of(struct sweeper *sweeper, const struct trace_span *span,
+                                        uint16_t thread)
+{
+    uint16_t process =
+        thread == NO_THREAD ? NO_PROCESS : sweeper->trace->threads.items[thread].process;
+    return &sweeper->processes[process == NO_PROCESS ? span->process : process];
 }
 
 static void lose(struct sweeper *sweeper, const struct trace_span *activity, enum reason reason,
@@ -141,13 +162,18 @@ static void take_gap(struct sweeper *sweeper, const struct trace_span *next, str
                      struct sweep_piece gap)
 {
     struct swept_device *device = sweeper->swept->devices[next->row];
-    const struct launch *wait = &sweeper->processes[next->process].last_wait;
+    const struct launch *wait = &process_of(sweeper, next, launch.thread)->last_wait;
     int64_t start_ns = from_sweep(gap.start_ns), gap_ns = next->start_ns - start_ns;
     int64_t late_ns = CLAMP(launch.end_ns - start_ns, 0, gap_ns);
     count_piece(sweeper->swept, device, gap);
     device->longest_gap_ns = MAX(device->longest_gap_ns, gap_ns);
     if (gap.use == TRACED_SYNC_GAP) {
-        lose(sweeper, next, REASON_SYNC, wait->thread, wait->start_ns, gap_ns);
+        late_ns = gap_ns > LONGEST_LAUNCH_GAP_NS && launch.thread != NO_THREAD &&
+                          wait->start_ns < start_ns
+                      ? MIN(late_ns, gap_ns - 1)
+                      : 0;
+        lose(sweeper, next, REASON_SYNC, wait->thread, wait->start_ns, gap_ns - late_ns);
+        lose(sweeper, next, REASON_LATE_AFTER_SYNC, launch.thread, start_ns, late_ns);
     } else if (launch.thread == NO_THREAD) {
         bool is_short = gap.use == TRACED_LAUNCH_GAP;
         lose(sweeper, next, is_short ? REASON_LAUNCH : REASON_LATE_GUESS,
@@ -180,8 +206,8 @@ static size_t list_collective(struct sweeper *sweeper, const struct trace_span *
 static void take_activity(struct sweeper *sweeper, const struct trace_span *span)
 {
     struct device_state *device = &sweeper->devices[span->row];
-    struct sweep_waits *waits = &sweeper->processes[span->process].waits;
     struct launch launch = launch_of(sweeper, span);
+    struct sweep_waits *waits = &process_of(sweeper, span, launch.thread)->waits;
     enum traced_use use = sweeper->trace->names.list.items[span->name].use;
     struct sweep_piece gap;
     if (!device->sweep.divided_ns)
@@ -200,11 +226,12 @@ static void take_activity(struct sweeper *sweeper, const struct trace_span *span
 
 static void take_wait(struct sweeper *sweeper, const struct trace_span *wait)
 {
-    if (sweep_add_wait(&sweeper->processes[wait->process].waits, to_sweep(wait->end_ns),
-                       to_sweep(wait->start_ns)))
-        sweeper->processes[wait->process].last_wait =
-            wait->row == NO_THREAD ? launch_of(sweeper, wait)
-                                   : (struct launch){wait->end_ns, wait->start_ns, wait->row};
+    struct launch call = wait->row == NO_THREAD
+                             ? launch_of(sweeper, wait)
+                             : (struct launch){wait->end_ns, wait->start_ns, wait->row};
+    struct process_state *process = process_of(sweeper, wait, call.thread);
+    if (sweep_add_wait(&process->waits, to_sweep(wait->end_ns), to_sweep(wait->start_ns)))
+        process->last_wait = call;
 }
 
 static bool open_devices(const struct trace *trace, struct swept_trace *swept)

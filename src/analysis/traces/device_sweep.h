@@ -9,8 +9,9 @@ enum {
 
 /* How a thread is to be asked about lost time. It is the `kind` of a lost span. */
 enum reason {
-    REASON_LATE,       /* for these two, by where it was all through the span */
-    REASON_LATE_GUESS, /* the launch is not in the trace, so it is the last that launched */
+    REASON_LATE,            /* for these three, by where it was all through the span */
+    REASON_LATE_AFTER_SYNC, /* what no place is to blame for goes to the last REASON_SYNC */
+    REASON_LATE_GUESS,      /* the launch is not in the trace, so it is the last that launched */
     REASON_LAUNCH, /* for the others, by where it was at its start: in the call that led to it */
     REASON_SYNC,
     REASON_QUEUED,

@@ -30,9 +30,11 @@ struct open_gap {
 
 struct charger {
     struct trace *trace;
+    const struct swept_trace *swept;
     struct gap_charges *charges;
     int64_t now_ns;
     struct open_gap gaps[GPU_LIMIT]; /* by device */
+    struct visit last_syncs[GPU_LIMIT];
     uint64_t open_devices;
     bool lacks_memory;
 };
@@ -71,10 +73,24 @@ static size_t charge_visit(struct charger *charger, const struct trace_span *gap
         role =
             next == ROLE_TO_DEVICE_PAGEABLE || next == ROLE_TO_HOST_PAGEABLE ? next : ROLE_RUNTIME;
     bool is_to_blame = is_long || role >= ROLE_LOADER || (role > ROLE_NONE && role <= ROLE_SLEEP);
-    return add_charge(charger,
-                      (struct charge){visit.path, visit.thread, (uint8_t)gap->group,
-                                      (uint8_t)(is_to_blame ? gap->kind : REASON_LAUNCH),
-                                      (uint8_t)(is_to_blame ? role : ROLE_NONE), (double)visit.ns});
+    enum reason reason = gap->kind == REASON_LATE_AFTER_SYNC
+                             ? is_to_blame ? REASON_LATE : REASON_SYNC
+                         : is_to_blame ? gap->kind
+                                       : REASON_LAUNCH;
+    struct visit place = reason == REASON_SYNC ? charger->last_syncs[gap->group] : visit;
+    return add_charge(
+        charger, (struct charge){place.path, place.thread, (uint8_t)gap->group, (uint8_t)reason,
+                                 (uint8_t)(is_to_blame ? role : ROLE_NONE), (double)visit.ns});
+}
+
+/* A host gets ahead of kernels that outlast any launch, unless it does something else. */
+static bool is_beyond_launching(const struct charger *charger, const struct trace_span *gap)
+{
+    int64_t gap_ns = gap->end_ns - gap->start_ns;
+    return gap_ns >= long_gap_ns ||
+           (gap_ns > LONGEST_LAUNCH_GAP_NS && gap->kind != REASON_LATE_AFTER_SYNC &&
+            charger->swept->devices[gap->group]->ns[TRACED_WORK] >
+                LONGEST_LAUNCH_GAP_NS * (double)charger->trace->devices[gap->group].kernels);
 }
 
 static int compare_visits(const void *left, const void *right)
@@ -111,7 +127,8 @@ static void close_gap(struct charger *charger, struct open_gap *gap)
             place_ns += visits[end].ns;
         for (size_t i = first; i < end; i++) {
             size_t charge = charge_visit(charger, &gap->span, visits[i],
-                                         is_long || place_ns >= longest_launch_ns);
+                                         is_beyond_launching(charger, &gap->span) ||
+                                             place_ns >= longest_launch_ns);
             whole.charge = place_ns > most_ns && visits[i].ns > visit_ns ? charge : whole.charge;
             visit_ns = MAX(visit_ns, visits[i].ns);
         }
@@ -144,7 +161,7 @@ static void spend(struct charger *charger, struct open_gap *gap, struct visit vi
     visit.ns = until_ns - charger->now_ns;
     thread_walk_count_loss(walk, visit.thread, visit.path, charger->now_ns, until_ns);
     if (gap->span.end_ns - gap->span.start_ns < longest_launch_ns) {
-        charge_visit(charger, &gap->span, visit, false);
+        charge_visit(charger, &gap->span, visit, is_beyond_launching(charger, &gap->span));
     } else {
         visit.place = path_place_key(call_paths_get(&walk->paths, visit.path)->place);
         charger->lacks_memory |= !ARRAY_ADD(&gap->visits, visit);
@@ -182,6 +199,8 @@ static void take_lost_span(struct charger *charger, const struct trace_span *los
         return;
     }
     struct visit visit = locate(charger, lost, lost->start_ns, &(int64_t){0});
+    if (lost->kind == REASON_SYNC)
+        charger->last_syncs[lost->group] = visit;
     thread_walk_count_loss(&charger->charges->walk, visit.thread, visit.path, lost->start_ns,
                            lost->end_ns);
     add_charge(charger,
@@ -193,7 +212,7 @@ static void take_lost_span(struct charger *charger, const struct trace_span *los
 
 bool trace_charge(struct trace *trace, struct swept_trace *swept, struct gap_charges *charges)
 {
-    struct charger charger = {trace, charges, .now_ns = INT64_MIN};
+    struct charger charger = {trace, swept, charges, .now_ns = INT64_MIN};
     struct thread_walk *walk = &charges->walk;
     walk->paths.names = &trace->names;
     if (!thread_walk_begin(walk, trace->threads.count))

@@ -7,7 +7,6 @@
 
 enum {
     LEAST_ACTIVITIES = 8, /* with fewer, a device has no gaps to speak of */
-    ENOUGH_STEPS = 3,     /* among so many, what lies between steps is in the account */
 };
 
 static struct gpu_account open_account(const struct trace *trace, const struct swept_device *swept,
@@ -47,6 +46,10 @@ static void list_steps(struct trace *trace, const struct swept_trace *swept,
     ARRAY_EACH (thread, &trace->threads)
         stepper = !stepper || thread->steps > stepper->steps ? thread : stepper;
     summary->step_count = stepper ? stepper->steps : 0;
+    if (trace->loading.has_spans) {
+        first_ns = MIN(first_ns, trace->loading.first_ns);
+        last_ns = MAX(last_ns, trace->loading.last_ns);
+    }
     ARRAY_SORT(&trace->steps, compare_steps);
     ARRAY_EACH (step, &trace->steps) {
         if (&trace->threads.items[step->thread] != stepper ||
@@ -135,20 +138,35 @@ static void list_transfers(const struct trace *trace, named_time_list *list)
     named_times_rank(list, NAMED_TIMES_KEPT);
 }
 
-/* Of a single step, the wait for its data comes before the first activity. */
+/* Kernels that PyTorch and inference engines name so may wait for other ranks, or be fused with
+ * work. */
+static bool may_hide_waits(const struct trace *trace, const struct explanation *explanation)
+{
+    double hidden_ns = 0;
+    ARRAY_EACH (name, &trace->names.list)
+        if (name->kind == SPAN_KERNEL && name->use == TRACED_WORK && name->role == ROLE_COLLECTIVE)
+            hidden_ns += name->total_ns;
+    return hidden_ns > 0 &&
+           explanation_share(explanation, explanation->idle_s + hidden_ns / NS_PER_S) >=
+               LOSING_SHARE;
+}
+
+/* The first step's wait for its data comes before the first activity. */
 static void judge_coverage(const struct trace *trace, struct explanation *explanation)
 {
     const struct trace_summary *summary = &explanation->trace;
-    bool misses_much = summary->step_count < ENOUGH_STEPS && summary->outside_s > 0 &&
-                       explanation->idle_s + summary->outside_s >=
-                           LOSING_SHARE * (explanation->duration_s + summary->outside_s);
-    if (explanation->gpus.count == 0) {
+    bool misses_much =
+        summary->outside_s > 0 && explanation->idle_s + summary->outside_s >=
+                                      LOSING_SHARE * (explanation->duration_s + summary->outside_s);
+    enum doubt doubt = explanation->gpus.count == 0             ? DOUBT_NO_ACTIVITY
+                       : explanation->status != STATUS_HEALTHY  ? DOUBT_NONE
+                       : misses_much                            ? DOUBT_OUTSIDE_SPAN
+                       : summary->activities < LEAST_ACTIVITIES ? DOUBT_TOO_SHORT
+                       : may_hide_waits(trace, explanation)     ? DOUBT_CUSTOM_COLLECTIVES
+                                                                : DOUBT_NONE;
+    if (doubt) {
         explanation->status = STATUS_UNKNOWN;
-        explanation->doubt = DOUBT_NO_ACTIVITY;
-    } else if (explanation->status == STATUS_HEALTHY &&
-               (misses_much || summary->activities < LEAST_ACTIVITIES)) {
-        explanation->status = STATUS_UNKNOWN;
-        explanation->doubt = misses_much ? DOUBT_OUTSIDE_SPAN : DOUBT_TOO_SHORT;
+        explanation->doubt = doubt;
     }
     explanation_set_wholeness(explanation, trace->is_cut_short         ? RUN_CUT_SHORT
                                            : trace->events_past_limits ? RUN_LIMITED

@@ -26,6 +26,8 @@ struct reading {
     ARRAY(struct trace_part) parts;
     struct idmap part_by_rank;
     size_t superseded;
+    int64_t newest_ns;    /* when the newest of those with a stamp began */
+    notice_list refusals; /* of a folder's other files */
     struct progress_bar bar;
     double bytes, bytes_done, file_bytes;
 };
@@ -52,6 +54,7 @@ bool trace_study_find(struct trace_study *study, char *const *names, size_t coun
             !text_ends_with(names[i], "-report.html"))
             study->other_name = names[i];
     }
+    trace_files_sort(&study->files);
     return study->files.count > 0;
 }
 
@@ -138,15 +141,35 @@ static bool explain(struct reading *reading, struct trace *trace, struct trace_p
     return is_done;
 }
 
+/* A profiler's folder keeps earlier runs and cycles too. Hosts' clocks may differ by minutes. */
+static bool is_earlier(struct reading *reading, const struct trace_file *file,
+                       const struct trace *trace)
+{
+    if (trace->has_rank && idmap_has(&reading->part_by_rank, (uint64_t)trace->rank))
+        return true;
+    if (!file->stamp || trace->activities.count == 0)
+        return false;
+    reading->newest_ns =
+        reading->newest_ns ? reading->newest_ns : trace->base_ns + trace->earliest_ns;
+    return trace->base_ns + trace->latest_ns <
+           reading->newest_ns - (trace->has_rank ? 600 * NS_PER_S : 0);
+}
+
 static bool read_part(struct reading *reading, size_t position, struct error *error)
 {
     const struct trace_file *file = &reading->study->files.items[position];
     struct trace trace = {.progress = {show_progress, reading}};
     reading->file_bytes = (double)file->size;
     bool is_read = trace_file_read(file, &trace, error);
-    bool is_superseded = trace.has_rank && idmap_has(&reading->part_by_rank, (uint64_t)trace.rank);
-    reading->superseded += is_superseded;
-    if (is_read && !is_superseded) {
+    bool is_blank =
+        is_read && !trace.is_cut_short && trace.threads.count + trace.activities.count == 0;
+    if (is_blank)
+        error_set(error, "%s has no events", file->path);
+    if (file->is_of_folder && (trace.is_foreign || is_blank)) {
+        is_read = ARRAY_ADD(&reading->refusals, *error) || error_out_of_memory(error);
+    } else if (is_read && is_earlier(reading, file, &trace)) {
+        reading->superseded++;
+    } else if (is_read) {
         struct trace_part part = {{file->path, .skipped_lines = trace.damaged_events},
                                   trace.has_rank ? trace.rank : -1,
                                   position,
@@ -232,11 +255,26 @@ static bool check_request(const struct trace_study *study, struct error *error)
                                   study->files.items->path);
 }
 
-/* The profiler names a file by its time, so of one rank's, the last is read first and kept. */
+static bool tell_what_was_left_out(const struct reading *reading, struct error *error)
+{
+    struct error notice;
+    if (reading->parts.count == 0) {
+        *error = reading->refusals.items[reading->refusals.count - 1];
+        return false;
+    }
+    ARRAY_EACH (refusal, &reading->refusals)
+        console_notice(refusal);
+    error_set(&notice, "traces left out, since they are of an earlier run or cycle: %zu",
+              reading->superseded);
+    if (reading->superseded)
+        console_notice(&notice);
+    return true;
+}
+
+/* The newest is read first, and so is the one that is kept. */
 bool trace_study_run(struct trace_study *study, struct error *error)
 {
     struct reading reading = {study, sites_new(), .bar = progress_bar_begin(), .bytes = 1};
-    struct error notice;
     signals_init(&study->signals);
     study->info.signals = &study->signals;
     ARRAY_EACH (file, &study->files)
@@ -245,10 +283,7 @@ bool trace_study_run(struct trace_study *study, struct error *error)
     for (size_t position = study->files.count; is_read && position-- > 0;)
         is_read = read_part(&reading, position, error);
     progress_bar_erase(&reading.bar);
-    error_set(&notice, "traces left out, since a later file is of the same rank: %zu",
-              reading.superseded);
-    if (is_read && reading.superseded)
-        console_notice(&notice);
+    is_read = is_read && tell_what_was_left_out(&reading, error);
     if (is_read && reading.parts.count == 1) {
         study->whole = reading.parts.items[--reading.parts.count].explained;
         tallies_free(&study->whole.kernels);
@@ -262,6 +297,7 @@ bool trace_study_run(struct trace_study *study, struct error *error)
     ARRAY_EACH (part, &reading.parts)
         explained_free(&part->explained);
     ARRAY_FREE(&reading.parts);
+    ARRAY_FREE(&reading.refusals);
     idmap_free(&reading.part_by_rank);
     arrivals_free(&reading.arrivals);
     sites_release(reading.sites);

@@ -3,14 +3,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* CUPTI gives some records no end, or no start, and they then seem to last for years. */
-static const int64_t longest_span_ns = 7 * 86400 * NS_PER_S;
+/* CUPTI gives some records no end, or no start. NCCL gives up on a collective well within an hour.
+ */
+static const int64_t longest_span_ns = 7 * 86400 * NS_PER_S, longest_activity_ns = 3600 * NS_PER_S;
 
-/* Where only its threads name a process, activities have pid 0, and so all go by the first. */
 static size_t process_of(struct trace *trace, int pid)
 {
-    if (trace->format == FORMAT_PYTORCH)
-        return 0;
     if (!idmap_has(&trace->process_by_pid, (uint32_t)pid) &&
         trace->process_by_pid.count < TRACE_PROCESS_LIMIT)
         idmap_put(&trace->process_by_pid, (uint32_t)pid, trace->process_by_pid.count);
@@ -20,13 +18,30 @@ static size_t process_of(struct trace *trace, int pid)
 size_t trace_thread(struct trace *trace, int pid, int tid)
 {
     uint64_t id = (uint64_t)(uint32_t)pid << 32 | (uint32_t)tid;
-    size_t position = idmap_get(&trace->thread_by_id, id), process;
-    if (position != IDMAP_NONE || trace->threads.count == TRACE_THREAD_LIMIT ||
-        (process = process_of(trace, pid)) == IDMAP_NONE)
+    size_t position = idmap_get(&trace->thread_by_id, id);
+    if (position != IDMAP_NONE || trace->threads.count == TRACE_THREAD_LIMIT)
         return position;
-    if (ARRAY_ADD(&trace->threads, (struct trace_thread){pid, tid, .process = (uint16_t)process}))
+    if (ARRAY_ADD(&trace->threads, (struct trace_thread){pid, tid, .process = NO_PROCESS}))
         idmap_put(&trace->thread_by_id, id, trace->threads.count - 1);
     return idmap_get(&trace->thread_by_id, id);
+}
+
+/* PyTorch does not say whose an activity is, but merged traces have each rank's events together. */
+static size_t process_of_event(struct trace *trace, const struct trace_event *event)
+{
+    if (event->kind < SPAN_WAIT)
+        return trace->format == FORMAT_PYTORCH ? trace->last_launcher
+                                               : process_of(trace, event->pid);
+    if (event->row >= trace->threads.count)
+        return IDMAP_NONE;
+    struct trace_thread *thread = &trace->threads.items[event->row];
+    if (thread->process == NO_PROCESS && !event->correlation)
+        return trace->last_launcher;
+    size_t process =
+        thread->process == NO_PROCESS ? process_of(trace, thread->pid) : thread->process;
+    if (process != IDMAP_NONE && event->correlation)
+        trace->last_launcher = thread->process = (uint16_t)process;
+    return process;
 }
 
 static uint16_t group_of(struct trace *trace, uint64_t hash)
@@ -71,6 +86,14 @@ static void add_host_span(struct trace *trace, struct trace_span *span,
         ARRAY_ADD(&trace->steps, (struct trace_step){"", span->start_ns, span->end_ns, span->row}))
         text_copy_span(trace->steps.items[trace->steps.count - 1].name,
                        sizeof trace->steps.items->name, event->name, event->name_length);
+    if (role >= ROLE_LOADER) {
+        bool is_first = !trace->loading.has_spans;
+        trace->loading.first_ns =
+            is_first ? span->start_ns : MIN(trace->loading.first_ns, span->start_ns);
+        trace->loading.last_ns =
+            is_first ? span->end_ns : MAX(trace->loading.last_ns, span->end_ns);
+        trace->loading.has_spans = true;
+    }
     if (span->kind != SPAN_CALL)
         span->correlation = (uint32_t)trace->host_spans.count;
     if (span->kind != SPAN_STEP)
@@ -83,14 +106,12 @@ void trace_add(struct trace *trace, const struct trace_event *event)
 {
     bool is_activity = event->kind < SPAN_WAIT;
     if (event->start_ns < EARLIEST_TRACE_NS || event->end_ns < event->start_ns ||
-        event->end_ns - event->start_ns > longest_span_ns ||
+        event->end_ns - event->start_ns > (is_activity ? longest_activity_ns : longest_span_ns) ||
         (is_activity && event->start_ns == 0 && event->end_ns == 0)) {
         trace->damaged_events++;
         return;
     }
-    size_t process = is_activity                         ? process_of(trace, event->pid)
-                     : event->row < trace->threads.count ? trace->threads.items[event->row].process
-                                                         : IDMAP_NONE;
+    size_t process = process_of_event(trace, event);
     if (process == IDMAP_NONE || (is_activity && event->row >= GPU_LIMIT)) {
         trace->events_past_limits++;
         return;

@@ -12,6 +12,7 @@ enum {
     TRACE_PROCESS_LIMIT = 1024,
     STEP_LIMIT = 10000,
     NO_THREAD = UINT16_MAX,
+    NO_PROCESS = UINT16_MAX,
 };
 
 struct trace_device {
@@ -22,8 +23,8 @@ struct trace_device {
 
 struct trace_thread {
     int pid, tid;
-    uint16_t process;
-    uint16_t main; /* the position of the main thread of its pid, once all are read */
+    uint16_t process; /* NO_PROCESS until it has made a call */
+    uint16_t main;    /* the position of the main thread of its pid, once all are read */
     char name[32];
     uint64_t spans, steps;
 };
@@ -69,8 +70,13 @@ struct trace {
     bool has_rank;
     int rank, world_size;
     bool is_cut_short;
+    bool is_foreign; /* it could not be read, since it is of some other tool */
     uint64_t damaged_events;
 
+    struct {
+        bool has_spans;
+        int64_t first_ns, last_ns;
+    } loading; /* in a DataLoader */
     struct trace_device devices[GPU_LIMIT];
     ARRAY(struct trace_thread) threads;
     ARRAY(struct trace_step) steps; /* the first so many in the file */
@@ -81,6 +87,7 @@ struct trace {
     uint64_t events_past_limits;
 
     struct idmap thread_by_id, process_by_pid, group_by_hash;
+    size_t last_launcher; /* the process of the latest call in the file */
     bool lacks_memory;
 };
 

@@ -41,7 +41,8 @@ enum role {
     ROLE_LOCK,
     ROLE_DISK,
     ROLE_NETWORK,
-    ROLE_PROFILER, /* from here on, a role holds for all that is called beneath it */
+    ROLE_SYSTEM_CALL, /* that may wait for anything */
+    ROLE_PROFILER,    /* from here on, a role holds for all that is called beneath it */
     ROLE_LOADER,
     ROLE_LOADER_WORKERS,
     ROLE_COUNT,

@@ -70,6 +70,19 @@ static bool has_any(const char *start, const char *end, const char *const *words
     return false;
 }
 
+/* zip, xz, zstd, bzip2, 7z and tar. */
+static bool is_archive(const char *start, const char *end)
+{
+    static const char *const marks[] = {"PK\3\4", "\3757zXZ", "(\265/\375", "BZh91AY",
+                                        "7z\274\257"};
+    const ptrdiff_t tar_mark = 257;
+    for (size_t i = 0; i < COUNT_OF(marks) && end - start >= 8; i++)
+        if (memcmp(start, marks[i], strlen(marks[i])) == 0)
+            return true;
+    return end - start >= 2 * tar_mark && !start[tar_mark - 1] &&
+           memcmp(start + tar_mark, "ustar", 5) == 0;
+}
+
 /* Both are protocol buffers whose first field repeats, and so start with a line feed. */
 static enum other_format other_binary(const char *start, const char *end)
 {
@@ -92,7 +105,9 @@ static struct recognition recognise_start(char *start, const char *end)
                                              NULL};
     char line[LINE_SIZE];
     const char *first = json_skip_space(start, end);
-    enum other_format binary = start < end ? other_binary(start, end) : OTHER_NONE;
+    enum other_format binary = is_archive(start, end) ? OTHER_ARCHIVE
+                               : start < end          ? other_binary(start, end)
+                                                      : OTHER_NONE;
     if (first == end || binary)
         return (struct recognition)OTHER(binary);
     bool is_json =
@@ -145,6 +160,10 @@ bool other_format_refuse(enum other_format other, const char *path, struct error
 {
     static const char *const refusals[OTHER_FORMAT_COUNT] = {
         [OTHER_PACKED_DATABASE] = N_("is a gzipped database; unpack it with gunzip first"),
+        [OTHER_ARCHIVE] =
+            N_("is an archive, or is packed with another program than gzip; unpack it first"),
+        [OTHER_JOINED_JSON] =
+            N_("has several JSON documents in a row; name each trace as the profiler wrote it"),
         [OTHER_NSIGHT_COMPUTE] = N_("is a report of Nsight Compute, which has no timeline; gpuwhy "
                                     "reads exports of Nsight Systems"),
         [OTHER_NVPROF] = N_("is a profile of nvprof, which gpuwhy does not read; it reads exports "

@@ -6,21 +6,39 @@
 #include "recording/read/csv_cells.h"
 #include "recording/read/csv_reader.h"
 
+/* A game that froze wrote nothing meanwhile, whereas nvidia-smi was stopped and started again. */
+static bool is_pause(struct log_feed *log, int64_t gap_ns)
+{
+    int64_t *interval_ns = &log->info.interval_ns;
+    if (log->info.format == FORMAT_MANGOHUD)
+        return false;
+    /* It may have been started with another interval. */
+    if (gap_ns > 0 && gap_ns <= 86400 * NS_PER_S && llabs(gap_ns - log->past.gap_ns) < gap_ns / 4 &&
+        (gap_ns > 2 * *interval_ns || gap_ns < *interval_ns / 2))
+        *interval_ns = gap_ns;
+    return gap_ns > MAX(5 * *interval_ns, 5 * NS_PER_S / 2);
+}
+
 static const struct tick *next_tick(struct feed *feed)
 {
     struct log_feed *log = (struct log_feed *)feed;
     struct tick *tick = &log->tick;
+    uint64_t gpus = 0;
     tick_clear(tick);
     if (!log->read_tick(log))
         return NULL;
-    int64_t gap_ns = tick->monotonic_ns - log->last_ns;
-    /* A game that froze wrote nothing meanwhile, whereas nvidia-smi was stopped and started again.
-     */
-    bool is_pause = log->info.format != FORMAT_MANGOHUD &&
-                    gap_ns > MAX(5 * log->info.interval_ns, 5 * NS_PER_S / 2);
-    tick->starts_run = !log->last_ns || gap_ns < 0 || is_pause;
+    ARRAY_EACH (gpu, &tick->gpus)
+        gpus |= UINT64_C(1) << gpu->index;
+    int64_t gap_ns = log->past.last_ns ? tick->monotonic_ns - log->past.last_ns : 0;
+    tick->starts_run = !log->past.last_ns || gap_ns < 0 || is_pause(log, gap_ns);
     tick->elapsed_ns = tick->starts_run ? 0 : gap_ns;
-    log->last_ns = tick->monotonic_ns;
+    log->past.ticks++;
+    log->past.steps_back += gap_ns < 0;
+    /* If they are sorted by GPU, only the tick at the seam has two. */
+    log->past.is_by_gpu |= gap_ns < 0 && !(gpus & log->past.gpus);
+    log->past.gpus |= tick->gpus.count == 1 || log->past.ticks == 1 ? gpus : 0;
+    log->past.gap_ns = gap_ns;
+    log->past.last_ns = tick->monotonic_ns;
     return tick;
 }
 
@@ -29,7 +47,7 @@ void log_feed_rewind(struct log_feed *log)
     line_reader_return(&log->lines, log->start);
     signals_free(&log->signals);
     signals_init(&log->signals);
-    log->last_ns = 0;
+    memset(&log->past, 0, sizeof log->past);
     log->restart(log);
 }
 
@@ -57,6 +75,10 @@ static bool finish(struct feed *feed, uint64_t *skipped_lines, enum wholeness *w
     *skipped_lines = log->lines.damage.count;
     /* A log ends when its tool is killed, so half a last line is no loss. */
     *wholeness = log->lines.was_cut && log->lines.gzip ? RUN_CUT_SHORT : RUN_WHOLE;
+    if (log->past.is_by_gpu || 4 * log->past.steps_back > MAX(log->past.ticks, 8))
+        return error_set(error,
+                         "the rows of %s are not in the order of their times; sort them by those",
+                         log->lines.path);
     return line_reader_check(&log->lines, error);
 }
 

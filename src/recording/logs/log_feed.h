@@ -13,7 +13,13 @@ struct log_feed {
     struct tick tick;
     struct signals signals;
     int64_t changed_ns; /* when the file last was, since the epoch */
-    int64_t last_ns;    /* of the previous tick; 0 before the first */
+
+    struct {
+        int64_t last_ns, gap_ns; /* of the previous tick; 0 before the first */
+        uint64_t gpus;           /* that have had a row */
+        uint64_t ticks, steps_back;
+        bool is_by_gpu;
+    } past;
 
     /* Fills in the tick, with its time. False at the end. */
     bool (*read_tick)(struct log_feed *log);

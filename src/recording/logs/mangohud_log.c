@@ -56,8 +56,8 @@ struct mangohud_log {
         int columns[CELL_LIMIT]; /* COLUMN_COUNT for one that is not read */
         size_t cell_count;
         char separator;
-        bool follows_system_header, has_row;
-        struct row row, last;
+        bool follows_system_header, has_row, has_ahead;
+        struct row last, row, ahead;
         int64_t until_ns; /* the end of the previous tick, as time elapsed */
         double frames;    /* the fraction that is yet to be counted */
         struct frame_pace pace;
@@ -99,7 +99,7 @@ static bool parse_row(struct mangohud_log *mango, char **cells, struct row *row)
     return true;
 }
 
-static bool next_row(struct mangohud_log *mango)
+static bool read_row(struct mangohud_log *mango, struct row *row)
 {
     char *cells[CELL_LIMIT];
     for (char *line; (line = line_reader_next(&mango->log.lines));) {
@@ -118,16 +118,29 @@ static bool next_row(struct mangohud_log *mango)
             take_header(mango, is_row ? NULL : cells, count);
         if (!is_row)
             continue;
-        if (count != mango->state.cell_count || !parse_row(mango, cells, &mango->state.row))
+        if (count != mango->state.cell_count || !parse_row(mango, cells, row))
             line_reader_skip(&mango->log.lines, count != mango->state.cell_count
                                                     ? N_("it has another number of cells")
                                                     : N_("a cell is no number"));
-        else if (mango->state.row.elapsed_ns < mango->state.last.elapsed_ns)
+        else if (row->elapsed_ns < mango->state.last.elapsed_ns)
             line_reader_skip(&mango->log.lines, N_("its time goes back"));
         else
             return true;
     }
     return false;
+}
+
+/* A time that is too late shows only by the next row, and would make all after it go back. */
+static bool next_row(struct mangohud_log *mango)
+{
+    struct row *row = &mango->state.row, *ahead = &mango->state.ahead;
+    if (!mango->state.has_ahead && !read_row(mango, ahead))
+        return false;
+    for (*row = *ahead;
+         (mango->state.has_ahead = read_row(mango, ahead)) && ahead->elapsed_ns < row->elapsed_ns;
+         *row = *ahead)
+        line_reader_skip(&mango->log.lines, N_("its time goes back"));
+    return true;
 }
 
 /* A row of an interval has only its last frame, which stands for the others unless it was late. */
@@ -193,11 +206,11 @@ static bool read_tick(struct log_feed *log)
     const struct row *row = &mango->state.row;
     int64_t from_ns = mango->state.until_ns;
     bool has_rows = false;
-    while ((!has_rows ||
-            (log->last_ns && mango->state.until_ns < from_ns + log->info.interval_ns * 9 / 10)) &&
+    while ((!has_rows || (log->past.last_ns &&
+                          mango->state.until_ns < from_ns + log->info.interval_ns * 9 / 10)) &&
            (mango->state.has_row || (mango->state.has_row = next_row(mango)))) {
         int64_t ahead_ns = row->elapsed_ns - mango->state.until_ns;
-        if (log->last_ns && ahead_ns > 2 * log->info.interval_ns) {
+        if (log->past.last_ns && ahead_ns > 2 * log->info.interval_ns) {
             mango->state.until_ns += has_rows                     ? 0
                                      : ahead_ns > 3600 * NS_PER_S ? ahead_ns
                                                                   : log->info.interval_ns;

@@ -1,6 +1,7 @@
 #include "recording/logs/smi_log.h"
 
 #include <stdio.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/median.h"
@@ -16,7 +17,7 @@ enum {
     SURVEYED_ROWS = 256,
 };
 
-static const int64_t day_ns = 86400 * NS_PER_S;
+static const int64_t hour_ns = 3600 * NS_PER_S, day_ns = 24 * 3600 * NS_PER_S;
 
 static const struct origin load_origin = {"nvidia-smi", KIND_AVERAGE, 167, 1000};
 
@@ -24,13 +25,16 @@ struct smi_row {
     int64_t time_ns; /* 0 if it has none */
     int index;       /* -1 if it has none */
     bool follows_header;
+    uint64_t complaint; /* a hash of the line that stands for a lost GPU's row, or 0 */
     const char *name, *driver_version;
     struct smi_reading reading;
 };
 
 struct smi_log {
     struct log_feed log;
-    int gpus_in_round; /* for rows that do not say whose they are */
+    int gpus_in_round;    /* for rows that do not say whose they are */
+    int64_t round_gap_ns; /* after which such a row begins a round; or 0 */
+    bool ignores_times;
 
     struct {
         struct smi_column columns[COLUMN_LIMIT];
@@ -41,7 +45,8 @@ struct smi_log {
         uint64_t identities[GPU_LIMIT];
         int identity_count;
         struct row_clock clock;
-        int64_t days_ns, last_ns; /* for times that have no date */
+        int64_t wrapped_ns, last_ns; /* for times that have no date */
+        int64_t row_ns;
         struct smi_row row;
     } state;
 };
@@ -87,28 +92,46 @@ static int index_of_identity(struct smi_log *smi, const char *cell)
     return index;
 }
 
-/* dmon gives "20240104" and "13:54:35". Without the first, it is taken to be of the file's last
- * day. */
-static bool read_time(struct smi_log *smi, const char *timestamp, const char *date,
-                      const char *time_of_day, int64_t *time_ns)
+/* Day and month are taken the way round that is nearer to the file's last change. */
+static bool read_whole_time(struct smi_log *smi, const char *text, int64_t *time_ns)
+{
+    enum time_result result = row_clock_read(&smi->state.clock, text, "", time_ns);
+    struct tm local = {0};
+    if (result != TIME_AMBIGUOUS)
+        return result == TIME_READ;
+    localtime_r(&(time_t){smi->log.changed_ns / NS_PER_S}, &local);
+    smi->state.clock.hint = (struct time_hint){true, smi->log.changed_ns, local.tm_gmtoff};
+    return row_clock_read(&smi->state.clock, text, "", time_ns) == TIME_READ;
+}
+
+/*
+ * dmon gives "20240104" and "13:54:35", and Excel keeps only "54:35.2" of a timestamp. Without a
+ * date, it is taken to be of the file's last day.
+ */
+static bool read_time(struct smi_log *smi, const char *date, const char *time, int64_t *time_ns)
 {
     char whole[64], changed[TIMESTAMP_SIZE];
-    if (!timestamp && !date)
-        clock_format_local(smi->log.changed_ns, changed);
-    if (!timestamp && date && strlen(date) == 8)
-        snprintf(whole, sizeof whole, "%.4s-%.2s-%.2sT%.32s", date, date + 4, date + 6,
-                 time_of_day);
-    else if (!timestamp)
-        snprintf(whole, sizeof whole, "%.10sT%.32s", date ? date : changed, time_of_day);
-    if (row_clock_read(&smi->state.clock, timestamp ? timestamp : whole, "", time_ns) != TIME_READ)
+    if (!date && time[strspn(time, "0123456789")] != ':')
+        return read_whole_time(smi, time, time_ns);
+    bool lacks_hour = !date && strchr(time, ':') == strrchr(time, ':');
+    if (lacks_hour && !strpbrk(time, ".,"))
         return false;
-    if (timestamp || date)
-        return true;
-    smi->state.days_ns +=
-        *time_ns < smi->state.last_ns - day_ns / 2 && smi->state.days_ns < 10000 * day_ns ? day_ns
-                                                                                          : 0;
+    if (!date)
+        clock_format_local(smi->log.changed_ns, changed);
+    if (date && strlen(date) == 8)
+        snprintf(whole, sizeof whole, "%.4s-%.2s-%.2sT%.32s", date, date + 4, date + 6, time);
+    else
+        snprintf(whole, sizeof whole, "%.10sT%s%.32s", date ? date : changed,
+                 lacks_hour ? "00:" : "", time);
+    if (date)
+        return read_whole_time(smi, whole, time_ns);
+    if (row_clock_read(&(struct row_clock){0}, whole, "", time_ns) != TIME_READ)
+        return false;
+    int64_t period_ns = lacks_hour ? hour_ns : day_ns;
+    if (*time_ns < smi->state.last_ns - period_ns / 2 && smi->state.wrapped_ns < 10000 * day_ns)
+        smi->state.wrapped_ns += period_ns;
     smi->state.last_ns = *time_ns;
-    *time_ns += smi->state.days_ns;
+    *time_ns += smi->state.wrapped_ns;
     return true;
 }
 
@@ -127,9 +150,8 @@ static const char *parse_row(struct smi_log *smi, char **cells, struct smi_row *
             return N_("a cell is no number");
     }
     row->time_ns = 0;
-    if ((texts[SMI_TIMESTAMP] || texts[SMI_TIME_OF_DAY]) &&
-        !read_time(smi, texts[SMI_TIMESTAMP], texts[SMI_DATE], texts[SMI_TIME_OF_DAY],
-                   &row->time_ns))
+    const char *time = texts[SMI_TIMESTAMP] ? texts[SMI_TIMESTAMP] : texts[SMI_TIME_OF_DAY];
+    if (time && !smi->ignores_times && !read_time(smi, texts[SMI_DATE], time, &row->time_ns))
         return N_("its time cannot be read");
     if (texts[SMI_INDEX] && !parse_unsigned(texts[SMI_INDEX], &index))
         return N_("a cell is no number");
@@ -150,6 +172,11 @@ static bool next_row(struct smi_log *smi)
     for (char *line; (line = line_reader_next(&smi->log.lines));) {
         if (take_header(smi, line) || smi->state.column_count == 0)
             continue;
+        if (strstr(line, "Unable to determine the device handle")) {
+            *row = (struct smi_row){.complaint = text_hash(TEXT_HASH_SEED, line) | 1};
+            smi->state.position++;
+            return true;
+        }
         size_t count = log_split(line, smi->state.separator, cells, COLUMN_LIMIT);
         bool is_whole = count == smi->state.column_count && (count == 1 || *cells[0] || *cells[1]);
         const char *damage =
@@ -160,6 +187,10 @@ static bool next_row(struct smi_log *smi)
             smi->state.is_after_header ? 0 : smi->state.position + (!damage || is_whole);
         if (damage)
             continue;
+        if (smi->round_gap_ns && row->time_ns - smi->state.row_ns >= smi->round_gap_ns)
+            smi->state.position = 0;
+        smi->state.row_ns = row->time_ns;
+        row->complaint = 0;
         row->follows_header = smi->state.is_after_header;
         smi->state.is_after_header = false;
         return true;
@@ -191,25 +222,37 @@ static void add_row(struct smi_log *smi, const struct smi_row *row, int index)
             tick->sensors.items[tick->sensors.count - 1].gpu_index = index;
 }
 
+/* nvidia-smi names a lost card by its address, which the rows need not have. */
+static void add_lost_rows(struct smi_log *smi, uint64_t seen)
+{
+    static const struct smi_row lost = {.reading.is_lost = true};
+    for (size_t i = 0; i < smi->log.info.devices.count; i++)
+        if (!(seen >> smi->log.info.devices.items[i].index & 1))
+            add_row(smi, &lost, smi->log.info.devices.items[i].index);
+}
+
 /* A round ends where a GPU comes again. */
 static bool read_tick(struct log_feed *log)
 {
     struct smi_log *smi = (struct smi_log *)log;
     const struct smi_row *row = &smi->state.row;
-    uint64_t seen = 0;
-    while (smi->state.has_row || (smi->state.has_row = next_row(smi))) {
+    uint64_t seen = 0, complaint = 0;
+    log->tick.monotonic_ns =
+        log->past.last_ns ? log->past.last_ns + log->info.interval_ns : log->changed_ns;
+    for (; smi->state.has_row || (smi->state.has_row = next_row(smi)); smi->state.has_row = false) {
         int index = row->index >= 0 ? row->index : smi->state.position % smi->gpus_in_round;
-        if (seen >> index & 1)
+        if (row->complaint ? row->complaint == complaint : seen >> index & 1)
             break;
-        if (!seen)
-            log->tick.monotonic_ns = row->time_ns   ? row->time_ns
-                                     : log->last_ns ? log->last_ns + log->info.interval_ns
-                                                    : log->changed_ns;
+        complaint = complaint ? complaint : row->complaint;
+        if (row->complaint)
+            continue;
+        log->tick.monotonic_ns = !seen && row->time_ns ? row->time_ns : log->tick.monotonic_ns;
         seen |= UINT64_C(1) << index;
         add_row(smi, row, index);
-        smi->state.has_row = false;
     }
-    return seen != 0;
+    if (complaint)
+        add_lost_rows(smi, seen);
+    return seen || complaint;
 }
 
 static void restart(struct log_feed *log)
@@ -223,14 +266,39 @@ struct surveyed_row {
 };
 
 /* The rows of a round are read within moments, or have a header before them. */
+static bool is_round(const struct surveyed_row *first, const struct surveyed_row *next,
+                     bool is_at_start)
+{
+    int64_t length_ns = next[-1].time_ns - first->time_ns;
+    return !next->time_ns ? next->follows_header && first->follows_header
+                          : next->time_ns - next[-1].time_ns > 2 * length_ns &&
+                                (is_at_start || first->time_ns - first[-1].time_ns > 2 * length_ns);
+}
+
+/* A round that has lost a row does not hide those after it. */
 static bool has_rounds_of(const struct surveyed_row *rows, size_t count, size_t size)
 {
-    size_t rounds = 0, fitting = 0;
-    for (size_t next = size; next < count; next += size, rounds++)
-        fitting += rows[next].time_ns ? rows[next].time_ns - rows[next - 1].time_ns >
-                                            2 * (rows[next - 1].time_ns - rows[next - size].time_ns)
-                                      : rows[next].follows_header;
-    return rounds >= (rows->time_ns || size <= 8 ? 1 : 2) && 10 * fitting >= 9 * rounds;
+    size_t rounds = 0, first = 0;
+    while (first + size < count) {
+        bool fits = is_round(&rows[first], &rows[first + size], first == 0);
+        rounds += fits;
+        first += fits ? size : 1;
+    }
+    return rounds >= (rows->time_ns || size <= 8 ? 1 : 2) && 10 * rounds * size >= 8 * first;
+}
+
+static size_t survey_rows(struct smi_log *smi, struct surveyed_row rows[SURVEYED_ROWS])
+{
+    size_t count = 0;
+    log_feed_rewind(&smi->log);
+    while (count < SURVEYED_ROWS && next_row(smi)) {
+        const struct smi_row *row = &smi->state.row;
+        if (row->complaint)
+            continue;
+        smi->log.info.log_limits.lacks_indexes = row->index < 0;
+        rows[count++] = (struct surveyed_row){row->time_ns, row->follows_header};
+    }
+    return count;
 }
 
 static void survey(struct smi_log *smi)
@@ -238,24 +306,25 @@ static void survey(struct smi_log *smi)
     struct log_feed *log = &smi->log;
     struct surveyed_row rows[SURVEYED_ROWS];
     double gaps_ns[SURVEYED_ROWS];
-    size_t count = 0, size = 1;
-    for (; count < SURVEYED_ROWS && next_row(smi); count++)
-        rows[count] = (struct surveyed_row){smi->state.row.time_ns, smi->state.row.follows_header};
+    size_t count = survey_rows(smi, rows), size = 1;
+    /* A spreadsheet may have cut the times to minutes. */
+    smi->ignores_times = count == 0;
+    count = count ? count : survey_rows(smi, rows);
     log->info.log_limits.lacks_times = count > 0 && !rows->time_ns;
     for (size += count > 0 && rows->time_ns;
          count > 0 && size <= GPU_LIMIT && !has_rounds_of(rows, count, size);)
         size++;
     smi->gpus_in_round = size <= GPU_LIMIT && count > 0 ? (int)size : 1;
-    log->info.log_limits.lacks_indexes = count > 0 && smi->state.row.index < 0;
     log->info.interval_ns = NS_PER_S;
     log_feed_rewind(log);
     for (count = 0; count < SURVEYED_ROWS / 8 && (tick_clear(&log->tick), read_tick(log));
-         log->last_ns = log->tick.monotonic_ns)
-        if (log->last_ns && log->tick.monotonic_ns > log->last_ns)
-            gaps_ns[count++] = (double)(log->tick.monotonic_ns - log->last_ns);
+         log->past.last_ns = log->tick.monotonic_ns)
+        if (log->past.last_ns && log->tick.monotonic_ns > log->past.last_ns)
+            gaps_ns[count++] = (double)(log->tick.monotonic_ns - log->past.last_ns);
         else if (log->lines.line_number > 100 * SURVEYED_ROWS)
             break;
     log->info.interval_ns = count ? (int64_t)MIN(lower_median(gaps_ns, count), 86400e9) : NS_PER_S;
+    smi->round_gap_ns = log->info.log_limits.lacks_times ? 0 : log->info.interval_ns / 2;
     log_feed_rewind(log);
 }
 

@@ -238,6 +238,15 @@ enum stream_item event_stream_next(struct event_stream *stream)
     return STREAM_END;
 }
 
+bool event_stream_finish(struct event_stream *stream)
+{
+    bool has_second = stream->position == AFTER_FILE && next_mark(stream) == '{';
+    /* gzip checks what it has unpacked only at its end. */
+    while (!has_second && stream->position == AFTER_FILE && line_reader_fill(&stream->file, 1))
+        stream->file.start = stream->file.end;
+    return has_second;
+}
+
 void event_stream_close(struct event_stream *stream)
 {
     json_document_free(&stream->document);

@@ -40,4 +40,7 @@ bool event_stream_open(struct event_stream *stream, const char *path, struct err
 
 /* What it gives lasts until the next call. */
 enum stream_item event_stream_next(struct event_stream *stream);
+
+/* After its end. Gives whether another document follows. */
+bool event_stream_finish(struct event_stream *stream);
 void event_stream_close(struct event_stream *stream);

@@ -42,10 +42,11 @@ struct reader {
     enum other_format other; /* that its events point to */
 };
 
-/* A number, its digits as a text, or any other text. */
+/* A number, also as 1.0; its digits as a text; or any other text. */
 static int id_of(const struct json_value *value)
 {
-    uint64_t id = (uint64_t)json_as_integer(value);
+    uint64_t id =
+        json_is(value, JSON_INTEGER) ? (uint64_t)json_as_integer(value) : json_as_count(value);
     if (json_is(value, JSON_STRING) && !parse_unsigned(json_as_text(value), &id))
         id = text_hash(TEXT_HASH_SEED, json_as_text(value));
     return (int)((id ^ id >> 31) & INT32_MAX);
@@ -138,7 +139,7 @@ static void take_event(struct reader *reader, const struct chrome_event *event)
     span.end_ns = span.start_ns + length_ns;
     span.name_length = *span.name ? event->name->length : 0;
     if (span.kind < SPAN_WAIT || span.kind == SPAN_CALL)
-        span.correlation = member_integer(event->args, "correlation");
+        span.correlation = id_of(json_member(event->args, "correlation"));
     if (span.kind < SPAN_WAIT)
         describe_activity(&span, event);
     else
@@ -188,15 +189,15 @@ bool pytorch_trace_read(const char *path, struct trace *trace, struct error *err
         if (!trace_check(trace, error) || (reader.other && !reader.is_pytorchs))
             break;
     }
-    /* gzip checks what it has unpacked only at its end. */
-    while (stream.position == AFTER_FILE && line_reader_fill(&stream.file, 1))
-        stream.file.start = stream.file.end;
+    bool has_second = event_stream_finish(&stream);
     trace->is_cut_short = stream.position != AFTER_FILE;
     trace->damaged_events += stream.damaged_events;
     bool is_read =
         line_reader_check(&stream.file, error) && trace_check(trace, error) &&
+        (!has_second || other_format_refuse(OTHER_JOINED_JSON, path, error)) &&
         (reader.is_pytorchs || (trace->is_cut_short && !reader.other && !stream.is_bare_list) ||
          other_format_refuse(reader.other ? reader.other : OTHER_CHROME_TRACE, path, error));
+    trace->is_foreign = !is_read && !reader.is_pytorchs;
     event_stream_close(&stream);
     return is_read;
 }
