@@ -7,6 +7,7 @@ from pathlib import Path
 
 import accuracy
 import clients
+import comparing
 import explaining
 import freezing
 import harness
@@ -26,7 +27,7 @@ import watching
 
 def main() -> None:
     modules = [recording, clients, probes, scopes, python_scopes, injecting, freezing, timing_jobs,
-               explaining, importing, serving, watching, stacks, accuracy, lines, ranks]
+               explaining, importing, serving, watching, stacks, accuracy, lines, ranks, comparing]
     benchmarks = {benchmark.__name__: benchmark for module in modules for benchmark in module.BENCHMARKS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=benchmarks)

@@ -10,6 +10,7 @@ enum exit_code {
     EXIT_OK = 0,
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
+    EXIT_WORSE = 3, /* not 1, so that a CI job can tell a verdict from a file that was not read */
 };
 
 struct invocation {

@@ -166,3 +166,11 @@ bool options_set_top(void *field, const char *value, struct error *error)
     *(size_t *)field = (size_t)number;
     return true;
 }
+
+bool options_parse_percent(const char *text, double *percent)
+{
+    char digits[32];
+    size_t length = strlen(text) - text_ends_with(text, "%");
+    text_copy_span(digits, sizeof digits, text, length);
+    return length < sizeof digits && parse_decimal(digits, percent);
+}

@@ -47,3 +47,6 @@ bool options_parse(const struct option_list *options, int argc, char **argv, boo
 bool options_set_gpus(void *field, const char *value, struct error *error);
 bool options_set_top(void *field, const char *value, struct error *error);
 bool options_set_pid(void *field, const char *value, struct error *error);
+
+/* "5", "2.5" or "5%". */
+bool options_parse_percent(const char *text, double *percent);

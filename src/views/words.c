@@ -353,6 +353,7 @@ void explained_list_kernels(struct explained *explained)
 
 void explained_free(struct explained *explained)
 {
+    ARRAY_FREE(&explained->part_names);
     explanation_free(&explained->explanation);
     head_start_free(&explained->head_start);
     tallies_free(&explained->kernels);

@@ -17,6 +17,8 @@ struct explained {
     uint64_t skipped_lines;
     struct head_start head_start;
     tally_list kernels; /* the longest first */
+    int run;            /* its number among those that are appended, unless it is the latest */
+    ARRAY(const char *) part_names; /* of a job's recordings */
 };
 
 enum {

@@ -33,7 +33,7 @@ LANGUAGES_NOT_RUN = {
     "": "it is output",
     "cmake": "test_scope_cmake.py builds such projects",
     "sql": "test_fleet.py runs it, on DuckDB",
-    "yaml": "test_fleet.py gives it to Prometheus"}
+    "yaml": "test_fleet.py gives one to Prometheus, and test_compare.py runs the other"}
 COMMANDS_NOT_RUN = {
     r"^make\b": "it is what runs the tests",
     r"^cmake ": "test_scope_cmake.py builds and installs the client",

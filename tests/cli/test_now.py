@@ -151,3 +151,8 @@ def test_each_of_yamas_scopes_has_its_remedy(tmp_path):
     assert "Use sudo, start the program with gpuwhy run" in said["user 1"]
     assert "sudo sysctl kernel.yama.ptrace_scope=0" in said["user 1"] and "only root" in said["user 2"]
     assert "until the next boot" in said["user 3"] and "until the next boot" in said["root 3"]
+
+
+@pytest.mark.parametrize("when, code", [("unknown", 3), ("hung", 0)])
+def test_the_status_can_be_the_exit_status(gpuwhy, program, when, code):
+    assert ("--fail-on" in now(gpuwhy, "-d", 0.5, "--fail-on", when, code=code).err) == bool(code)

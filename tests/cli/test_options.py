@@ -116,7 +116,7 @@ def test_every_command_refuses_in_the_same_way(gpuwhy, command):
 
 @pytest.mark.parametrize("command, own_page", [
     ("record", "record"), ("run", "run"), ("explain", "explain"), ("report", "sharing"),
-    ("compare", "sharing"), ("export", "sharing"), ("doctor", "doctor"), ("top", "top"), ("serve", "serve"),
+    ("compare", "compare"), ("export", "sharing"), ("doctor", "doctor"), ("top", "top"), ("serve", "serve"),
     ("freeze", "freeze"), ("stacks", "stacks"), ("jobs", "jobs"), ("now", "now")])
 def test_the_manuals_have_every_option_and_variable(gpuwhy, command, own_page):
     text = gpuwhy.exactly(GPUWHY, command, "-h").finish().out

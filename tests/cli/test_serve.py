@@ -76,6 +76,8 @@ def test_the_live_account_is_that_of_the_recording_and_of_the_counters(serve, nv
     assert live["status"] == "hung" and server.values("gpu_hung") == {"0": 1}
     assert server.values("gpu_use_seconds_total", "use") == pytest.approx(live["account"]["uses"], abs=6)
     replayed = explained(gpuwhy, gpuwhy.folder / "x.csv")
+    for loss in live["losses"] + replayed["losses"]:
+        del loss["next_command"]
     assert (live["account"], live["losses"]) == (replayed["account"], replayed["losses"])
     server.run.stop()
 

@@ -90,14 +90,15 @@ def test_which_recording_of_a_folder_is_read_is_said(gpuwhy, tmp_path):
     assert f"the newest recording is {story.prefix}" in run.err
 
 
-@pytest.mark.parametrize("change, passing, failing", [
-    (dict(gemm_ns=1100), 10.5, 9.5), (dict(step_ns=5050), 2, 0.5), (dict(frames_s=45), 26, 24),
-    (dict(util=40), 62, 53)])
-def test_the_threshold_fails_a_job_only_for_the_worse(gpuwhy, change, passing, failing):
+@pytest.mark.parametrize("change, name, passing, failing", [
+    (dict(gemm_ns=1100), "gemm", 10.5, 9.5), (dict(step_ns=5050), "step_*", 2, 0.5),
+    (dict(frames_s=45), "frames", 34, 24), (dict(util=40), "network_wait", 62, 53)])
+def test_a_row_that_is_named_fails_a_job_only_for_the_worse(gpuwhy, change, name, passing, failing):
     before, after = measured(gpuwhy, "a"), measured(gpuwhy, "b", **change)
-    assert "Passed" in before.run("compare", after.prefix, "--threshold", passing).out
-    assert "\n! " in before.run("compare", after.prefix, "--threshold", failing, "--top", 0, code=3).out
-    after.run("compare", before.prefix, "--threshold", 0)
+    assert "Passed" in before.run("compare", after.prefix, "--gate", name, "--threshold", passing).out
+    assert "\n! " in before.run("compare", after.prefix, "--gate", name, "--threshold", failing, "--top", 0,
+                                code=3).out
+    after.run("compare", before.prefix, "--gate", name, "--threshold", 0)
 
 
 def test_what_was_counted_before_the_recording_is_left_out(gpuwhy):

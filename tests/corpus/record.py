@@ -128,6 +128,8 @@ def perform(program, name, case, scratch, is_bare, python="python3", **variables
     (scratch / "sys/fs").symlink_to("/sys/fs")
     (scratch / "site-packages").mkdir()
     (scratch / "site-packages/card.py").symlink_to(HERE / "card.py")
+    (scratch / "site-packages/gpuwhy").symlink_to(BUILD / "python/gpuwhy")
+    (scratch / "site-packages/steps.py").symlink_to(HERE / "steps.py")
     (scratch / program.name).write_text(program.read_text())
     env = dict(PATH=os.environ["PATH"], HOME=str(scratch), SCRATCH=str(scratch), PORT=port,
                PYTHONPATH=str(scratch / "site-packages"), PYTHONDONTWRITEBYTECODE="1", **variables,

@@ -2,6 +2,8 @@
 
 #include "analysis/demangle.h"
 #include "base/clock.h"
+#include "base/text.h"
+#include "model/scopes/scope_events.h"
 #include "model/signals/progress.h"
 
 static void add(tally_list *tallies, struct tally tally, struct buffer *label)
@@ -14,37 +16,52 @@ static void add(tally_list *tallies, struct tally tally, struct buffer *label)
         free(tally.label);
 }
 
-static void add_series(tally_list *tallies, const struct series *series, const char *progress,
-                       struct buffer *label)
+static bool is_kernels(const struct series *series)
+{
+    return series->type == SERIES_PROFILE &&
+           (strstr(series->name, "kernel") || traced_kind(series) == TRACED_KERNELS);
+}
+
+/* Kernels of one name are pooled, whichever series they are of, and so are all in nanoseconds. */
+double tally_scale(const struct series *series)
+{
+    return is_kernels(series) && series_unit_ns(series) > 0 ? series_unit_ns(series) : 1;
+}
+
+struct tally tally_described(const struct series *series, const struct profile_frame *frame,
+                             const char *progress, struct buffer *label)
 {
     struct tally tally = {.type = series->type,
-                          .unit_ns = series_unit_ns(series),
-                          .is_kernel =
-                              series->type == SERIES_PROFILE && strstr(series->name, "kernel"),
+                          .unit_ns = series_unit_ns(series) / tally_scale(series),
+                          .is_kernel = is_kernels(series),
                           .traced = traced_kind(series),
                           .is_progress = progress_is_named(progress, series->name)};
-    tally.is_kernel |= tally.traced == TRACED_KERNELS;
     buffer_clear(label);
     if (tally.traced == TRACED_DEVICE_TIME && series_tag(series, "device"))
         buffer_format(label, "%.*s %s", (int)strcspn(series->name, "_"), series->name,
                       series_tag(series, "device"));
-    else
+    else if (!frame || (!tally.is_kernel && tally.traced != TRACED_GAPS))
         series_label(label, series);
-    size_t length = label->length;
-    bool stands_alone = tally.is_kernel || tally.traced == TRACED_GAPS;
-    /* Kernels of one name are pooled, whichever series they are of. */
-    double scale = tally.is_kernel && tally.unit_ns > 0 ? tally.unit_ns : 1;
-    tally.unit_ns /= scale;
-    ARRAY_EACH (frame, &series->frames) {
-        label->length = stands_alone ? 0 : length;
-        buffer_text(label, stands_alone ? "" : ": ");
+    if (frame) {
+        buffer_text(label, label->length ? ": " : "");
         demangle_frame(label, series, frame->name);
+    }
+    tally.label = (char *)buffer_string(label);
+    return tally;
+}
+
+static void add_series(tally_list *tallies, const struct series *series, const char *progress,
+                       struct buffer *label)
+{
+    ARRAY_EACH (frame, &series->frames) {
+        struct tally tally = tally_described(series, frame, progress, label);
         tally.count = (double)frame->samples;
-        tally.total = scale * (double)frame->value;
+        tally.total = tally_scale(series) * (double)frame->value;
         add(tallies, tally, label);
     }
     if (series->type == SERIES_PROFILE || (!series->has_value && series->histogram.count == 0))
         return;
+    struct tally tally = tally_described(series, NULL, progress, label);
     tally.count = (double)series->histogram.count;
     tally.total = series_real(series, series->value);
     for (size_t i = 0; i < QUANTILE_COUNT; i++) {
@@ -55,8 +72,16 @@ static void add_series(tally_list *tallies, const struct series *series, const c
     add(tallies, tally, label);
 }
 
+const char *tally_scope(const struct tally *tally)
+{
+    static const char start[] = SCOPE_DURATIONS " scope=";
+    return tally->type == SERIES_HISTOGRAM && text_starts_with(tally->label, start)
+               ? tally->label + strlen(start)
+               : NULL;
+}
+
 /* A kernel is the same whoever timed it. */
-static int sort_of(const struct tally *tally)
+int tally_sort(const struct tally *tally)
 {
     return 8 * (int)tally->type + (tally->is_kernel ? TRACED_KERNELS : (int)tally->traced);
 }
@@ -66,7 +91,7 @@ int tally_compare(const void *left, const void *right)
     const struct tally *a = left;
     const struct tally *b = right;
     int order = strcmp(a->label, b->label);
-    return order ? order : COMPARE(sort_of(a), sort_of(b));
+    return order ? order : COMPARE(tally_sort(a), tally_sort(b));
 }
 
 static void pool(struct tally *tally, struct tally *other)
@@ -81,6 +106,19 @@ static void pool(struct tally *tally, struct tally *other)
             other->quantiles[i].number >= tally->quantiles[i].number)
             tally->quantiles[i] = other->quantiles[i];
     free(other->label);
+}
+
+static void pool_all(tally_list *tallies)
+{
+    size_t kept = 0;
+    ARRAY_SORT(tallies, tally_compare);
+    ARRAY_EACH (tally, tallies) {
+        if (kept > 0 && tally_compare(&tallies->items[kept - 1], tally) == 0)
+            pool(&tallies->items[kept - 1], tally);
+        else
+            tallies->items[kept++] = *tally;
+    }
+    tallies->count = kept;
 }
 
 /* Probes are found within a few ticks of attaching. Under `run`, everything starts from zero. */
@@ -121,6 +159,11 @@ static bool is_traced_too(const struct signals *signals, const struct series *se
     return false;
 }
 
+bool tallies_want(const struct signals *signals, const struct series *series)
+{
+    return series->origin != ORIGIN_MACHINE && !is_traced_too(signals, series);
+}
+
 /* Their labels are "device: use". */
 static bool are_of_one_device(const struct tally *a, const struct tally *b)
 {
@@ -147,8 +190,7 @@ tally_list tallies_of(const struct signals *signals, const struct head_start *he
     tally_list tallies = {0};
     struct buffer label = {0};
     for (size_t i = 0; signals && i < signals->series.count; i++)
-        if (signals->series.items[i]->origin != ORIGIN_MACHINE &&
-            !is_traced_too(signals, signals->series.items[i]))
+        if (tallies_want(signals, signals->series.items[i]))
             add_series(&tallies, signals->series.items[i], progress, &label);
     ARRAY_EACH (early, &head_start->tallies) {
         buffer_clear(&label);
@@ -163,16 +205,7 @@ tally_list tallies_of(const struct signals *signals, const struct head_start *he
             &label);
     }
     buffer_free(&label);
-    ARRAY_SORT(&tallies, tally_compare);
-
-    size_t kept = 0;
-    ARRAY_EACH (tally, &tallies) {
-        if (kept > 0 && tally_compare(&tallies.items[kept - 1], tally) == 0)
-            pool(&tallies.items[kept - 1], tally);
-        else
-            tallies.items[kept++] = *tally;
-    }
-    tallies.count = kept;
+    pool_all(&tallies);
     /* Of a time that was never recorded again, the mean so far is all that can be said. */
     ARRAY_EACH (tally, &tallies) {
         bool is_sum = tally->type == SERIES_COUNTER || tally->traced == TRACED_DEVICE_TIME;
@@ -183,6 +216,48 @@ tally_list tallies_of(const struct signals *signals, const struct head_start *he
     }
     sum_device_times(&tallies);
     return tallies;
+}
+
+void tallies_add_run(tally_list *tallies, tally_list run, size_t runs)
+{
+    ARRAY_EACH (tally, &run) {
+        tally->total /= tally->type == SERIES_GAUGE ? (double)runs : 1;
+        if (!ARRAY_ADD(tallies, *tally))
+            free(tally->label);
+    }
+    ARRAY_FREE(&run);
+    pool_all(tallies);
+    sum_device_times(tallies);
+}
+
+/* NULL unless there is just one. */
+static const struct tally *only_device(const tally_list *tallies)
+{
+    const struct tally *first = NULL;
+    ARRAY_EACH (tally, tallies) {
+        if (tally->traced == TRACED_DEVICE_TIME && first && !are_of_one_device(first, tally))
+            return NULL;
+        first = !first && tally->traced == TRACED_DEVICE_TIME ? tally : first;
+    }
+    return first;
+}
+
+void tallies_match_device(tally_list *tallies, const tally_list *others)
+{
+    const struct tally *theirs = only_device(tallies) ? only_device(others) : NULL;
+    struct buffer label = {0};
+    ARRAY_EACH (tally, tallies) {
+        if (!theirs || tally->traced != TRACED_DEVICE_TIME)
+            continue;
+        buffer_clear(&label);
+        buffer_format(&label, "%.*s%s", (int)strcspn(theirs->label, ":"), theirs->label,
+                      tally->label + strcspn(tally->label, ":"));
+        char *renamed = strdup(buffer_string(&label));
+        free(renamed ? tally->label : NULL);
+        tally->label = renamed ? renamed : tally->label;
+    }
+    buffer_free(&label);
+    ARRAY_SORT(tallies, tally_compare);
 }
 
 static int compare_times(const void *left, const void *right)

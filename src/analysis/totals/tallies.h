@@ -23,6 +23,19 @@ struct tally {
 
 typedef ARRAY(struct tally) tally_list;
 
+/* Without its amounts. `frame` may be NULL. Its label is in the buffer. */
+struct tally tally_described(const struct series *series, const struct profile_frame *frame,
+                             const char *progress, struct buffer *label);
+
+/* By which the values of a series' frames are multiplied. */
+double tally_scale(const struct series *series);
+
+/* The name of the scope whose durations it is of, or NULL. */
+const char *tally_scope(const struct tally *tally);
+
+/* False for a series that says nothing of the program, or only what another does. */
+bool tallies_want(const struct signals *signals, const struct series *series);
+
 /* What a program had already counted when the recorder came to it. Zeroed. */
 struct head_start {
     tally_list tallies;
@@ -38,6 +51,15 @@ void head_start_free(struct head_start *head_start);
 tally_list tallies_of(const struct signals *signals, const struct head_start *head_start,
                       const char *progress);
 void tallies_free(tally_list *tallies);
+
+/* Takes over the tallies of one of so many runs, and pools them with the others'. */
+void tallies_add_run(tally_list *tallies, tally_list run, size_t runs);
+
+/* Where each has one traced device, it is the same one, whatever its number. */
+void tallies_match_device(tally_list *tallies, const tally_list *others);
+
+/* Tallies are the same if their labels and these are. */
+int tally_sort(const struct tally *tally);
 
 /* The order of that list. */
 int tally_compare(const void *left, const void *right);

@@ -81,3 +81,17 @@ void trace_add_charts(const struct trace *trace, const struct trace_account *acc
                               shares);
     }
 }
+
+void trace_add_history(const struct swept_trace *swept, struct history *history)
+{
+    const int joined = 10;
+    int index = 0;
+    while (index < GPU_LIMIT && !swept->devices[index])
+        index++;
+    for (int first = 0; index < GPU_LIMIT && first < TRACE_BUCKETS; first += joined) {
+        double buckets = 0, bucket_s = swept->bucket_ns / NS_PER_S;
+        for (int i = first; i < first + joined; i++)
+            buckets += swept->devices[index]->buckets[i][TRACED_WORK];
+        history_add_busy_time(history, joined * bucket_s, index, buckets * bucket_s);
+    }
+}

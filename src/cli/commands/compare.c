@@ -1,105 +1,115 @@
 /* gpuwhy compare */
-#include "base/scan.h"
 #include "base/text.h"
 #include "base/translate.h"
 #include "cli/command.h"
-#include "cli/replay/trace_study.h"
+#include "cli/replay/side_study.h"
 #include "cli/system/result_file.h"
 #include "views/json/compare_json.h"
+#include "views/text/compare_markdown.h"
 #include "views/text/compare_text.h"
 
-/* Not 1, so that a CI job can tell a regression from a recording that could not be read. */
-enum {
-    EXIT_WORSE = 3
-};
-
 static struct settings {
-    bool wants_json;
+    bool wants_json, wants_markdown;
     size_t top;
-    struct value threshold;
+    struct gate gate;
     struct study_options study;
 } settings = {.top = 15};
 
 static bool set_threshold(void *field, const char *value, struct error *error)
 {
     struct value *threshold = field;
-    char digits[32];
-    size_t length = strlen(value) - text_ends_with(value, "%");
-    text_copy_span(digits, sizeof digits, value, length);
     *threshold = measured(0);
-    return (length < sizeof digits && parse_decimal(digits, &threshold->number)) ||
+    return options_parse_percent(value, &threshold->number) ||
            error_usage(error, "--threshold must be a percentage, such as 5 or 2.5, not '%s'",
                        value);
 }
 
-static bool show(const struct explained *const explained[2], int *exit_code, struct error *error)
+static bool add_gate(void *field, const char *value, struct error *error)
 {
-    struct comparand sides[2];
-    for (int i = 0; i < 2; i++) {
-        const struct run_info *info = explained[i]->info;
-        const char *progress =
-            settings.study.explain.progress ? settings.study.explain.progress : info->progress;
-        sides[i] =
-            (struct comparand){&explained[i]->explanation,
-                               tallies_of(info->signals, &explained[i]->head_start, progress)};
-    }
-    struct comparison comparison = {explained[0], explained[1], comparison_of(&sides[0], &sides[1]),
-                                    settings.threshold, 0};
-    size_t compared = 0;
-    ARRAY_EACH (difference, &comparison.differences) {
-        comparison.failures += is_present(settings.threshold) &&
-                               difference_exceeds(difference, settings.threshold.number);
-        compared += is_present(difference->before) && is_present(difference->after);
-    }
+    return ARRAY_ADD(&((struct gate *)field)->names, value) || error_out_of_memory(error);
+}
 
+static bool show(const struct comparison *comparison, struct error *error)
+{
     struct buffer text = {0};
-    bool may_pass = comparison_is_whole(&comparison) || !is_present(settings.threshold);
-    *exit_code = comparison.failures > 0 ? EXIT_WORSE : may_pass ? EXIT_OK : EXIT_FAILED;
-    /* A job that compared nothing must not pass. */
-    if (compared == 0) {
-        error_set(error, "%s and %s have no GPU load, progress or probe in common to compare",
-                  explained[0]->name, explained[1]->name);
-    } else if (settings.wants_json) {
+    if (settings.wants_json) {
         translate_use_catalogue(NULL);
-        compare_json(&text, &comparison);
+        compare_json(&text, comparison);
     } else {
-        compare_text(&text, &comparison, settings.top);
+        (settings.wants_markdown ? compare_markdown : compare_text)(&text, comparison,
+                                                                    settings.top);
     }
-    bool is_shown = compared > 0 && result_print(&text, error);
+    bool is_shown = result_print(&text, error);
     buffer_free(&text);
-    ARRAY_FREE(&comparison.differences);
-    tallies_free(&sides[0].tallies);
-    tallies_free(&sides[1].tallies);
     return is_shown;
+}
+
+static bool judge(const struct side_study sides[SIDE_COUNT], int *exit_code, struct error *error)
+{
+    struct comparison comparison = {.gate = settings.gate};
+    const char *unknown_name = NULL;
+    bool is_shown = true;
+    for (enum side side = 0; is_shown && side < SIDE_COUNT; side++)
+        is_shown =
+            side_study_give(&sides[side], &comparison.sides[side], &comparison.tallies[side]) ||
+            error_out_of_memory(error);
+    tallies_match_device(&comparison.tallies[SIDE_B], &comparison.tallies[SIDE_A]);
+    /* A job that compared nothing must not pass. */
+    if (is_shown && !comparison_judge(&comparison, &unknown_name))
+        is_shown =
+            unknown_name
+                ? error_usage(error, "--gate: no kernel, scope, probe or cause is named '%s'",
+                              unknown_name)
+                : error_set(
+                      error, "%s and %s have no GPU load, progress or probe in common to compare",
+                      comparison.sides[SIDE_A].items->name, comparison.sides[SIDE_B].items->name);
+    is_shown = is_shown && show(&comparison, error);
+    bool may_pass = comparison.is_whole || !is_present(settings.gate.threshold);
+    *exit_code = comparison.failures > 0 ? EXIT_WORSE : may_pass ? EXIT_OK : EXIT_FAILED;
+    comparison_free(&comparison);
+    return is_shown;
+}
+
+/* Gives where A's names end and B's begin. */
+static bool divide_names(const word_list *words, size_t *end_of_a, size_t *first_of_b,
+                         struct error *error)
+{
+    *end_of_a = *first_of_b = 1;
+    while (words->count > 2 && *end_of_a < words->count &&
+           strcmp(words->items[*end_of_a], "vs") != 0)
+        ++*end_of_a;
+    *first_of_b = *end_of_a + (words->count > 2);
+    if (*first_of_b >= words->count)
+        return error_usage(
+            error, "compare takes two recordings, or several on each side of vs; see --help");
+    if (settings.wants_json && settings.wants_markdown)
+        return error_usage(error, "--json and --markdown do not go together");
+    return settings.gate.names.count == 0 || is_present(settings.gate.threshold) ||
+           error_usage(error, "--gate needs --threshold");
 }
 
 static bool run_compare(struct invocation *invocation, struct error *error)
 {
-    struct study studies[2] = {0};
-    struct trace_study traces[2] = {0};
-    const struct explained *explained[2];
-    bool is_read = invocation->words.count == 2 ||
-                   error_usage(error, "compare takes two recordings; see --help");
+    const word_list *words = &invocation->words;
+    struct side_study sides[SIDE_COUNT] = {{.options = settings.study},
+                                           {.options = settings.study}};
+    size_t end_of_a, first_of_b;
+    bool is_read = divide_names(words, &end_of_a, &first_of_b, error);
     /* --run 1,2 has one for each. */
     char runs[64];
     TEXT_COPY(runs, settings.study.run ? settings.study.run : "");
     char *second = runs, *first = strsep(&second, ",");
-    for (int i = 0; is_read && i < 2; i++) {
-        studies[i].options = settings.study;
-        studies[i].options.run = !second ? settings.study.run : i == 0 ? first : second;
-        studies[i].wants_all_series = true;
-        traces[i].options = studies[i].options;
-        bool are_traces = trace_study_find(&traces[i], &invocation->words.items[i], 1);
-        explained[i] = are_traces ? &traces[i].whole : &studies[i].explained;
-        is_read = are_traces ? trace_study_run(&traces[i], error)
-                             : study_open(&studies[i], invocation->words.items[i], error) &&
-                                   study_run(&studies[i], error);
+    if (second) {
+        sides[SIDE_A].options.run = first;
+        sides[SIDE_B].options.run = second;
     }
-    bool is_shown = is_read && show(explained, &invocation->exit_code, error);
-    for (int i = 0; i < 2; i++) {
-        study_close(&studies[i]);
-        trace_study_close(&traces[i]);
-    }
+    for (size_t i = 0; is_read && i < words->count; i++)
+        if (i < end_of_a || i >= first_of_b)
+            is_read = side_study_add(&sides[i >= first_of_b], words->items[i], error);
+    bool is_shown = is_read && judge(sides, &invocation->exit_code, error);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        side_study_close(&sides[side]);
+    ARRAY_FREE(&settings.gate.names);
     return is_shown;
 }
 
@@ -107,9 +117,13 @@ static void declare(struct option_list *options)
 {
     static const struct option_spec specs[] = {
         {0, "threshold", "PCT",
-         N_("exit with 3 if a time or a rate is worse by more\nthan PCT percent, or a cause takes "
-            "PCT percent\nmore of the run"),
-         .offset = offsetof(struct settings, threshold), .apply = set_threshold},
+         N_("exit with 3 if B is slower by more than PCT\npercent, and by more than the noise"),
+         .offset = offsetof(struct settings, gate.threshold), .apply = set_threshold},
+        {0, "gate", N_("NAME"),
+         N_("let this kernel, scope, probe or cause fail too;\nmay be a pattern, and be repeated"),
+         .offset = offsetof(struct settings, gate), .apply = add_gate},
+        {0, "markdown", NULL, N_("print a comment for a pull request"),
+         .offset = offsetof(struct settings, wants_markdown)},
         {0, "json", NULL, N_("print one JSON document"),
          .offset = offsetof(struct settings, wants_json)},
         {'t', "top", "N", N_("rows of each group (15)"), .offset = offsetof(struct settings, top),
@@ -121,12 +135,16 @@ static void declare(struct option_list *options)
 
 const struct command compare_command = {
     .name = "compare",
-    .summary = N_("say what got better or worse between two recordings"),
-    .synopsis = N_("A B [OPTION]..."),
-    .description = N_("Says what got better or worse from recording A to recording B, by cause, "
-                      "kernel\nand probe."),
-    .examples = "gpuwhy compare main.csv branch.csv --threshold 5\n"
-                "gpuwhy compare train train --run -2,-1",
+    .summary = N_("say whether a change made a program slower, and why"),
+    .synopsis = N_("A... [vs] B... [OPTION]..."),
+    .description =
+        N_("Says by how much a step, a frame or a token got slower or faster from A to B, within\n"
+           "what noise, and which function or kernel that comes from. A and B are recordings or\n"
+           "traces. Several runs of each, with vs between them or with --run all, also show how\n"
+           "much runs differ by chance."),
+    .examples = "gpuwhy compare main branch --threshold 5\n"
+                "gpuwhy compare train train --run -2,-1\n"
+                "gpuwhy compare main1 main2 vs branch1 branch2 --markdown",
     .operands = RECORDINGS,
     .declare = declare,
     .run = run_compare,

@@ -1,6 +1,7 @@
 /* gpuwhy explain */
 #include "base/translate.h"
 #include "cli/command.h"
+#include "cli/fail_on.h"
 #include "cli/replay/job_study.h"
 #include "cli/replay/trace_study.h"
 #include "cli/system/result_file.h"
@@ -11,6 +12,8 @@ static struct settings {
     bool wants_json;
     size_t top;
     struct study_options study;
+    struct fail_on fail_on;
+    int exit_code;
 } settings = {.top = 10};
 
 static bool show(const struct explained *whole, const struct explained *parts, size_t count,
@@ -25,6 +28,7 @@ static bool show(const struct explained *whole, const struct explained *parts, s
     }
     bool is_written = result_print(&text, error);
     buffer_free(&text);
+    settings.exit_code = fail_on_judge(&settings.fail_on, &whole->explanation);
     return is_written;
 }
 
@@ -49,6 +53,7 @@ static bool run_explain(struct invocation *invocation, struct error *error)
                               show(&traces.whole, traces.parts.items, traces.parts.count, error)
                         : explain_recordings(names, error);
     trace_study_close(&traces);
+    invocation->exit_code = settings.exit_code;
     return is_shown;
 }
 
@@ -61,6 +66,7 @@ static void declare(struct option_list *options)
          .offset = offsetof(struct settings, top), .apply = options_set_top},
     };
     OPTIONS_ADD(options, specs, &settings);
+    fail_on_option(options, &settings.fail_on);
     study_options(options, &settings.study);
 }
 

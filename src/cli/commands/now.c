@@ -1,6 +1,7 @@
 /* gpuwhy now */
 #include "base/file.h"
 #include "base/translate.h"
+#include "cli/fail_on.h"
 #include "cli/record/recorder.h"
 #include "cli/system/console.h"
 #include "cli/system/result_file.h"
@@ -22,6 +23,8 @@ static struct now {
     struct record_settings record;
     bool wants_json;
     struct stack_times times;
+    struct fail_on fail_on;
+    int exit_code;
     ranked_list ranks;
     bool sees_strangers; /* on a GPU, and of another PID namespace */
 } now;
@@ -80,6 +83,7 @@ static bool answer(const struct recorder *recorder, struct error *error)
     }
     bool is_shown = result_print(&text, error);
     buffer_free(&text);
+    now.exit_code = fail_on_judge(&now.fail_on, &explained.explanation);
     explained_free(&explained);
     return is_shown;
 }
@@ -136,6 +140,7 @@ static bool run_now(struct invocation *invocation, struct error *error)
                      record_settings_resolve(&now.record, invocation, error) && look(error);
     record_settings_free(&now.record);
     ARRAY_FREE(&now.ranks);
+    invocation->exit_code = now.exit_code;
     return succeeded;
 }
 
@@ -155,6 +160,7 @@ static void declare(struct option_list *options)
     now.record.live.stacks = STACKS_FOR_A_LOOK;
     now.record.makes_folder = true;
     OPTIONS_ADD(options, specs, &now);
+    fail_on_option(options, &now.fail_on);
     record_watching_options(options, &now.record);
 }
 

@@ -19,6 +19,7 @@
 #include "sources/app/handoff.h"
 #include "sources/gpu/driver_job_gpus.h"
 #include "views/json/signals_json.h"
+#include "views/words.h"
 
 /* As shells have them. */
 enum {
@@ -93,6 +94,26 @@ static bool prepare_injection(struct run *run, struct error *error)
     return is_valid;
 }
 
+static void write_signals(struct run *run, const struct recorder *recorder)
+{
+    struct explained explained = {recorder->prefix, recorder->feed->info,
+                                  .explanation = engine_explain(recorder->engine)};
+    struct buffer document = {0};
+    struct error error;
+    explained_list_kernels(&explained);
+    translate_keep_english(true);
+    signals_json_final(&document, &explained);
+    translate_keep_english(false);
+    owner_act_as(run->record.uses_root);
+    if (!result_file_append(&run->signals_file, &document, &error) ||
+        !result_file_commit(&run->signals_file, &error))
+        console_notice(&error);
+    result_file_abandon(&run->signals_file);
+    owner_act_as(false);
+    buffer_free(&document);
+    explained_free(&explained);
+}
+
 /* From here on, no trouble of ours may become the command's. */
 static void follow_command(struct run *run, struct recorder *recorder)
 {
@@ -113,23 +134,14 @@ static void follow_command(struct run *run, struct recorder *recorder)
         console_notice(&error);
     recorder_finish(recorder, STDERR_FILENO, run->wants_summary);
 
-    struct buffer document = {0};
-    owner_act_as(run->record.uses_root);
-    if (run->signals_path) {
-        signals_json(&document, recorder->feed->info->signals);
-        if (!result_file_append(&run->signals_file, &document, &error) ||
-            !result_file_commit(&run->signals_file, &error))
-            console_notice(&error);
-        result_file_abandon(&run->signals_file);
-    }
-    owner_act_as(false);
-    buffer_free(&document);
+    if (run->signals_path)
+        write_signals(run, recorder);
 }
 
 static bool open_outputs(struct run *run, struct recorder *recorder, struct error *error)
 {
     recorder_show_notices(recorder);
-    if (run->endpoint.port_number >= 0)
+    if (run->endpoint.port_number >= 0 || run->signals_path)
         recorder_keep_account(recorder);
     if (!endpoint_start(&run->endpoint,
                         (struct website){recorder->feed->info, recorder->engine, NULL},

@@ -114,8 +114,10 @@ static void finish(struct job_study *job, struct joining *joining)
     ARRAY_EACH (kernel, &lead->kernels)
         if (ARRAY_ADD(&job->whole.kernels, *kernel))
             job->whole.kernels.items[job->whole.kernels.count - 1].label = strdup(kernel->label);
-    ARRAY_EACH (part, &job->parts)
+    ARRAY_EACH (part, &job->parts) {
         job->whole.skipped_lines += part->skipped_lines;
+        (void)ARRAY_ADD(&job->whole.part_names, part->name ? part->name : "");
+    }
 }
 
 bool job_study_run(struct job_study *job, struct error *error)

@@ -132,6 +132,7 @@ bool study_open_files(struct study *study, const struct recording_files *files, 
     if (!study->feed)
         return false;
     replay_run(study->feed, &number, &count);
+    study->explained.run = number < count ? number : 0;
     if (count > 1 && number == count) {
         error_set(error, "%s has %d runs, and this is the latest; --run picks another",
                   files->prefix, count);
@@ -223,6 +224,8 @@ bool study_run(struct study *study, struct error *error)
         engine_add(engine, feed->info, tick);
         if (study->wants_all_series)
             head_start_add(&study->explained.head_start, feed->info, tick);
+        if (study->history)
+            history_add(study->history, feed->info, tick, engine_sample(engine));
         goes_on = !study->visit || study->visit(study->context, feed->info, tick, error);
         draw(&bar, feed);
     }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "analysis/comparing/history.h"
 #include "analysis/engine.h"
 #include "cli/options.h"
 #include "recording/replay/replay.h"
@@ -31,7 +32,7 @@ bool study_choose(const char *name, const char *run, struct choice *choice, stru
 typedef bool tick_visitor(void *context, const struct run_info *info, const struct tick *tick,
                           struct error *error);
 
-/* Zeroed, with the first six set as wanted. */
+/* Zeroed, with the first seven set as wanted. */
 struct study {
     struct study_options options;
     bool wants_all_series;
@@ -39,6 +40,7 @@ struct study {
     bool is_without_perf; /* whose samples would otherwise give the losses their lines */
     tick_visitor *visit;
     void *context;
+    struct history *history;
 
     struct recording_files files;
     int appended_run;

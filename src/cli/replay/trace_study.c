@@ -100,6 +100,8 @@ static void keep_totals(struct trace_study *study, const struct trace *trace,
                         struct trace_account *account, struct explained *explained)
 {
     trace_add_signals(trace, account, &study->signals);
+    if (study->history && study->history->checkpoints.count == 0)
+        trace_add_history(&account->swept, study->history);
     if (study->stack_times)
         trace_add_stack_times(trace, account, study->stack_times);
     if (study->files.count > 1 && study->keeps_parts)
@@ -227,6 +229,7 @@ static bool join(struct reading *reading, struct error *error)
         recordings[part->turn] = (int)study->parts.count;
         joining_add(&joining, &part->explained.explanation);
         study->whole.skipped_lines += part->explained.skipped_lines;
+        (void)ARRAY_ADD(&study->whole.part_names, part->explained.name);
         study->parts.items[study->parts.count++] = part->explained;
     }
     reading->parts.count = 0;

@@ -6,11 +6,12 @@
 #include "cli/replay/study.h"
 #include "recording/traces/trace_files.h"
 
-/* Zeroed, with the first three set as wanted. */
+/* Zeroed, with the first four set as wanted. */
 struct trace_study {
     struct study_options options;
     bool keeps_parts;          /* whole, and not only their names */
     struct timeline *timeline; /* is given the charts, if there is one file */
+    struct history *history;
 
     /* These are set together. The second is asked for the window once a trace's start is known. */
     struct stack_times *stack_times;

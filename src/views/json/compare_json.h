@@ -1,5 +1,5 @@
 #pragma once
 
-#include "views/compared.h"
+#include "views/comparison_words.h"
 
 void compare_json(struct buffer *out, const struct comparison *comparison);

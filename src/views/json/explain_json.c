@@ -67,8 +67,9 @@ static void append_warnings(struct buffer *out, const struct explanation *explan
     json_end_array(out);
 }
 
-static void append_account(struct buffer *out, const struct explanation *explanation)
+static void append_account(struct buffer *out, const struct explained *explained)
 {
+    const struct explanation *explanation = &explained->explanation;
     double uses[USE_COUNT] = {0};
     gpu_picks picks = verdict_gpus(explanation, SIZE_MAX);
     out->failed |= picks.count < explanation->gpus.count;
@@ -91,7 +92,7 @@ static void append_account(struct buffer *out, const struct explanation *explana
     json_end_object(out);
     json_begin_array(out, "losses");
     ARRAY_EACH (loss, &explanation->losses)
-        loss_json(out, explanation, loss, uses_total_s(uses));
+        loss_json(out, explained, loss, uses_total_s(uses));
     json_end_array(out);
     ARRAY_FREE(&picks);
 }
@@ -211,20 +212,25 @@ static void append_parts(struct buffer *out, const struct explanation *whole,
     for (size_t i = 0; i < count; i++) {
         json_begin_object(out, NULL);
         append_identity(out, parts, (int)i);
-        append_account(out, &parts[i].explanation);
+        append_account(out, &parts[i]);
         append_members(out, &parts[i]);
         json_end_object(out);
     }
     json_end_array(out);
 }
 
+void explain_json_members(struct buffer *out, const struct explained *whole)
+{
+    append_account(out, whole);
+    job_json_members(out, &whole->explanation);
+    append_members(out, whole);
+}
+
 void explain_json(struct buffer *out, const struct explained *whole, const struct explained *parts,
                   size_t count)
 {
     json_begin_object(out, NULL);
-    append_account(out, &whole->explanation);
-    job_json_members(out, &whole->explanation);
-    append_members(out, whole);
+    explain_json_members(out, whole);
     if (count > 1)
         append_parts(out, &whole->explanation, parts, count);
     buffer_text(out, "}\n");

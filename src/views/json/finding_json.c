@@ -8,6 +8,7 @@
 #include "views/advice.h"
 #include "views/code_words.h"
 #include "views/figures.h"
+#include "views/next_command.h"
 #include "views/verdict.h"
 
 void json_rounded(struct buffer *out, const char *key, double number)
@@ -172,9 +173,10 @@ void finding_json_members(struct buffer *out, const struct finding *finding)
     }
 }
 
-void loss_json(struct buffer *out, const struct explanation *explanation, const struct loss *loss,
+void loss_json(struct buffer *out, const struct explained *explained, const struct loss *loss,
                double account_s)
 {
+    const struct explanation *explanation = &explained->explanation;
     const struct finding *finding = &loss->finding;
     struct buffer words = {0};
     json_begin_object(out, NULL);
@@ -205,6 +207,9 @@ void loss_json(struct buffer *out, const struct explanation *explanation, const 
     append_cause(out, finding);
     json_unsigned(out, "episode_count", loss->episode_count);
     json_rounded(out, "speedup", explanation_speedup(explanation, loss));
+    words_next_command(&words, explained, finding);
+    json_string(out, "next_command", text_or_null(buffer_string(&words)));
+    buffer_clear(&words);
     words_loss(&words, explanation, loss);
     append_words(out, "summary", &words);
     json_end_object(out);

@@ -16,5 +16,5 @@ void json_seconds(struct buffer *out, const char *key, double seconds, bool is_e
 void finding_json_members(struct buffer *out, const struct finding *finding);
 
 /* An object of `losses`. `account_s` is what its share is of. */
-void loss_json(struct buffer *out, const struct explanation *explanation, const struct loss *loss,
+void loss_json(struct buffer *out, const struct explained *explained, const struct loss *loss,
                double account_s);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "model/signals/series_json.h"
+#include "views/json/explain_json.h"
 
 static void append_metrics(struct buffer *out, const struct signals *signals)
 {
@@ -64,7 +65,8 @@ static void append_resources(struct buffer *out, const struct signals *signals, 
     json_end_array(out);
 }
 
-static void append_document(struct buffer *out, const struct signals *signals, bool is_public)
+static void append_document(struct buffer *out, const struct signals *signals, bool is_public,
+                            const struct explained *explained)
 {
     json_begin_object(out, NULL);
     json_begin_object(out, "profiler");
@@ -77,16 +79,26 @@ static void append_document(struct buffer *out, const struct signals *signals, b
     append_metrics(out, signals);
     append_errors(out, signals, is_public);
     append_resources(out, signals, is_public);
+    if (explained) {
+        json_begin_object(out, "explanation");
+        explain_json_members(out, explained);
+        json_end_object(out);
+    }
     json_end_object(out);
     buffer_char(out, '\n');
 }
 
 void signals_json(struct buffer *out, const struct signals *signals)
 {
-    append_document(out, signals, false);
+    append_document(out, signals, false, NULL);
 }
 
 void signals_json_public(struct buffer *out, const struct signals *signals)
 {
-    append_document(out, signals, true);
+    append_document(out, signals, true, NULL);
+}
+
+void signals_json_final(struct buffer *out, const struct explained *explained)
+{
+    append_document(out, explained->info->signals, false, explained);
 }

@@ -1,47 +1,33 @@
 #include "views/text/compare_text.h"
 
-#include <math.h>
-
 #include "base/translate.h"
 #include "views/terminal.h"
 #include "views/text/explain_text.h"
 
 enum {
-    NAME_COLUMNS = 44
+    NAME_COLUMNS = 44,
+    POINTS_COLUMNS = 9,
 };
 
-static void append_side(struct buffer *out, const struct difference *difference, struct value value)
+static void append_row(struct buffer *out, const struct difference *difference)
 {
-    struct buffer text = {0};
-    if (!is_present(value))
-        buffer_char(&text, '-');
-    else if (difference->is_in_points)
-        buffer_format(&text, "%.1f%%", value.number);
-    else
-        words_amount(&text, value.number, difference->unit_ns);
-    buffer_format(out, " %10s", buffer_string(&text));
-    buffer_free(&text);
-}
-
-static void append_row(struct buffer *out, const struct comparison *comparison,
-                       const struct difference *difference)
-{
-    buffer_text(out, comparison_fails(comparison, difference) ? "! " : "  ");
-    struct buffer name = {0};
-    buffer_text(&name, difference->name);
-    terminal_shorten(&name, 2 * NAME_COLUMNS);
-    terminal_padded(out, buffer_string(&name), NAME_COLUMNS);
-    buffer_free(&name);
+    static const int columns[DIFFERENCE_CELL_COUNT] = {10, 10, 10, 5};
+    struct buffer words = {0};
+    buffer_text(out, difference->fails ? "! " : "  ");
+    buffer_text(&words, difference->name);
+    terminal_shorten(&words, 2 * NAME_COLUMNS);
+    terminal_padded(out, buffer_string(&words), NAME_COLUMNS);
     buffer_format(out, " %-8s", difference->measure);
-    append_side(out, difference, difference->before);
-    append_side(out, difference, difference->after);
-    if (is_present(difference->change))
-        buffer_format(out, " %+8.1f%-3s",
-                      fabs(difference->change.number) < 0.05 ? 0 : difference->change.number,
-                      difference->is_in_points ? " pt" : "%");
-    else
-        buffer_format(out, "%12s", "");
-    buffer_format(out, " %s\n", translate(difference_outcomes[difference->outcome]));
+    for (enum difference_cell cell = 0; cell < DIFFERENCE_CELL_COUNT; cell++) {
+        buffer_clear(&words);
+        words_difference(&words, difference, cell);
+        buffer_format(out, " %*s", cell < CELL_OF_NOISE ? columns[cell] : 0,
+                      cell < CELL_OF_NOISE ? buffer_string(&words) : "");
+        if (cell >= CELL_OF_NOISE)
+            terminal_padded(out, buffer_string(&words), columns[cell]);
+    }
+    buffer_char(out, '\n');
+    buffer_free(&words);
 }
 
 static void append_group(struct buffer *out, const struct comparison *comparison,
@@ -57,8 +43,8 @@ static void append_group(struct buffer *out, const struct comparison *comparison
             terminal_padded(out, translate(difference_groups[group]), NAME_COLUMNS + 11);
             buffer_format(out, " %10s %10s\n", "A", "B");
         }
-        if (shown < top || comparison_fails(comparison, difference)) {
-            append_row(out, comparison, difference);
+        if (shown < top || difference->fails) {
+            append_row(out, difference);
             shown++;
         }
     }
@@ -69,29 +55,46 @@ static void append_group(struct buffer *out, const struct comparison *comparison
     }
 }
 
+static void append_contributions(struct buffer *out, const struct comparison *comparison,
+                                 size_t top)
+{
+    struct buffer words = {0};
+    for (size_t i = 0; i < MIN(contributions_told(comparison), top); i++) {
+        const struct contribution *one = &comparison->contributions.items[i];
+        if (i == 0)
+            buffer_format(out, "\n%s\n", _("The change, in points:"));
+        buffer_format(out, "%+*.1f  ", POINTS_COLUMNS - 2, one->points);
+        buffer_clear(&words);
+        words_contribution(&words, comparison, one);
+        terminal_wrapped(out, buffer_string(&words), POINTS_COLUMNS, TEXT_COLUMNS);
+    }
+    buffer_free(&words);
+}
+
+/* The answer is not wrapped, so that a script finds all of it in the first line. */
 void compare_text(struct buffer *out, const struct comparison *comparison, size_t top)
 {
-    const struct explained *sides[] = {comparison->before, comparison->after};
-    for (int side = 0; side < 2; side++) {
-        buffer_format(out, "%c: ", 'A' + side);
-        terminal_text(out, sides[side]->name);
+    struct buffer words = {0};
+    words_answer(&words, comparison);
+    terminal_text(out, buffer_string(&words));
+    buffer_char(out, '\n');
+    buffer_clear(&words);
+    words_measurement(&words, comparison);
+    for (size_t at = 0; at < words.length; at += strlen(words.data + at) + 1)
+        terminal_wrapped(out, words.data + at, 0, TEXT_COLUMNS);
+    append_contributions(out, comparison, top);
+    buffer_char(out, '\n');
+    EACH_TRIAL (trial, comparison->sides) {
+        buffer_format(out, "%c: ", 'A' + trial_side);
+        terminal_text(out, trial->name);
         buffer_char(out, '\n');
-        explain_text_gist(out, &sides[side]->explanation, 3);
+        explain_text_gist(out, trial->explanation, 3);
     }
     for (enum difference_group group = 0; group < GROUP_COUNT; group++)
         append_group(out, comparison, group, top);
-    if (!is_present(comparison->threshold))
-        return;
-    buffer_char(out, '\n');
-    if (comparison->failures > 0)
-        buffer_format(out,
-                      _("Failed. The rows with ! are worse by more than %g percent, or points."),
-                      comparison->threshold.number);
-    else if (!comparison_is_whole(comparison))
-        buffer_text(out,
-                    _("Not passed. A recording is incomplete, and what it lacks may be worse."));
-    else
-        buffer_format(out, _("Passed. Nothing is worse by more than %g percent, or points."),
-                      comparison->threshold.number);
-    buffer_char(out, '\n');
+    buffer_clear(&words);
+    words_gate(&words, comparison);
+    if (words.length)
+        buffer_format(out, "\n%s\n", buffer_string(&words));
+    buffer_free(&words);
 }

@@ -8,6 +8,7 @@
 #include "views/figures.h"
 #include "views/freeze_words.h"
 #include "views/job_words.h"
+#include "views/next_command.h"
 #include "views/notes.h"
 #include "views/terminal.h"
 #include "views/text/freeze_text.h"
@@ -16,7 +17,6 @@
 
 enum {
     LABEL_COLUMNS = 12,
-    TEXT_COLUMNS = 100,
     GAIN_COLUMNS = 13,
     KERNEL_COLUMNS = 60,
     NAME_COLUMNS = 52,
@@ -147,9 +147,10 @@ void explain_text_stack(struct buffer *out, const struct finding *finding)
     buffer_free(&words);
 }
 
-static void append_loss(struct buffer *out, const struct explanation *explanation,
+static void append_loss(struct buffer *out, const struct explained *explained,
                         const struct loss *loss)
 {
+    const struct explanation *explanation = &explained->explanation;
     const struct finding *finding = &loss->finding;
     struct buffer words = {0};
     buffer_char(out, '\n');
@@ -175,6 +176,8 @@ static void append_loss(struct buffer *out, const struct explanation *explanatio
     put_field(out, _("basis"), &words);
     buffer_text(&words, advice_for(finding));
     put_field(out, _("try"), &words);
+    words_next_command(&words, explained, finding);
+    put_field(out, _("next"), &words);
     buffer_free(&words);
 }
 
@@ -262,7 +265,7 @@ void explain_text(struct buffer *out, const struct explained *explained, size_t 
         append_uses(out, explanation);
     for (size_t i = 0, count = verdict_losses(explanation, told); i < count; i++)
         if (told[i]->finding.phase == PHASE_RUNNING || i == 0)
-            append_loss(out, explanation, told[i]);
+            append_loss(out, explained, told[i]);
     episode_picks picks = explanation_longest(explanation, top);
     if (picks.count > 0)
         buffer_format(out, "\n%s\n", _("Episodes:"));

@@ -6,6 +6,10 @@
 
 #include "views/words.h"
 
+enum {
+    TEXT_COLUMNS = 100
+};
+
 /* The verdict as one paragraph, and any warnings. */
 void explain_text_gist(struct buffer *out, const struct explanation *explanation, int indent);
 

@@ -1,0 +1,173 @@
+#include "analysis/comparing/comparison.h"
+
+#include "analysis/ramp.h"
+
+/* Without a threshold, a change of this many percent is worth being sure of. */
+static const double usual_threshold = 5;
+
+/* What is new over less of a run may be something that is done by the clock, and missed the other.
+ */
+static const double least_extent = 0.2;
+
+/* What took more in A, against B, is not new. */
+static const double most_of_new = 0.2;
+
+static bool is_disturbance(const struct finding *finding)
+{
+    return finding->root_cause == CAUSE_GPU_SHARED ||
+           (finding->root_cause == CAUSE_CPU_STARVED && finding->detail == DETAIL_NONE &&
+            (finding_figure(finding, FIGURE_RIVAL_RUNNING).number > 0 ||
+             finding_figure(finding, GAUGE_STEAL).number > 0));
+}
+
+static void measure(struct comparison *comparison)
+{
+    struct estimate costs[SIDE_COUNT][RUN_LIMIT];
+    double disturbed_s[SIDE_COUNT] = {0};
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const trial_list *trials = &comparison->sides[side];
+        ARRAY_EACH (trial, trials) {
+            costs[side][trial - trials->items] = trial->cost;
+            ARRAY_EACH (loss, &trial->explanation->losses)
+                if (loss_counts(loss) && is_disturbance(&loss->finding))
+                    disturbed_s[side] +=
+                        trial_loss_share(trial, loss) * trial->cost.value / (double)trials->count;
+        }
+        comparison->costs[side] = estimates_mean(costs[side], trials->count);
+    }
+    comparison->change = change_between(costs[SIDE_A], comparison->sides[SIDE_A].count,
+                                        costs[SIDE_B], comparison->sides[SIDE_B].count);
+    comparison->disturbance =
+        100 * (disturbed_s[SIDE_B] - disturbed_s[SIDE_A]) / comparison->costs[SIDE_A];
+    *(comparison->disturbance > 0 ? &comparison->change.low : &comparison->change.high) -=
+        comparison->disturbance;
+}
+
+/* A stall that comes now and then widens the interval, but one that A all but lacks is no noise. */
+static double new_points(const contribution_list *contributions)
+{
+    double points = 0;
+    ARRAY_EACH (one, contributions)
+        if (one->seconds[SIDE_A] < most_of_new * one->seconds[SIDE_B] &&
+            one->extent >= least_extent &&
+            !(one->finding && (one->finding->root_cause == CAUSE_CPU_STARVED ||
+                               one->finding->root_cause == CAUSE_GPU_SHARED)))
+            points += one->points;
+    return points;
+}
+
+static enum answer answer_of(const struct comparison *comparison, double threshold)
+{
+    struct change change = comparison->change;
+    if (change.percent >= MIN(SMALLEST_CHANGE, threshold) &&
+        ((change.has_interval && change.low > 0) ||
+         new_points(&comparison->contributions) > MAX(threshold, usual_threshold)))
+        return ANSWER_SLOWER;
+    if (change.has_interval && change.high < 0 && change.percent <= -SMALLEST_CHANGE)
+        return ANSWER_FASTER;
+    return !change.has_interval || change.high > MAX(threshold, SMALLEST_CHANGE) ||
+                   change.percent > threshold
+               ? ANSWER_UNCERTAIN
+               : ANSWER_SAME;
+}
+
+/* The noise falls with the root of the time, and is to come well under the threshold. */
+static void find_need(struct comparison *comparison, double threshold)
+{
+    struct change change = comparison->change;
+    double noise = (change.high - change.low - fabs(comparison->disturbance)) / 2,
+           shortest_s = INFINITY;
+    double times =
+        change.has_interval ? MAX(pow(noise / (MAX(threshold, SMALLEST_CHANGE) / 2), 2), 2) : 10;
+    EACH_TRIAL (trial, comparison->sides)
+        shortest_s = MIN(shortest_s, trial->explanation->duration_s);
+    if (change.has_interval && fabs(comparison->disturbance) > noise)
+        return;
+    if (change.is_between_runs)
+        comparison->needed_runs =
+            (size_t)MIN(ceil(times * (double)MIN(comparison->sides[SIDE_A].count,
+                                                 comparison->sides[SIDE_B].count)),
+                        RUN_LIMIT);
+    else
+        comparison->needed_s = MAX(
+            times * shortest_s,
+            change.has_interval || format_is_trace(comparison->sides->items->explanation->format)
+                ? 0
+                : 20);
+}
+
+static void judge_speed(struct comparison *comparison)
+{
+    double threshold = is_present(comparison->gate.threshold) ? comparison->gate.threshold.number
+                                                              : usual_threshold;
+    measure(comparison);
+    if (comparison->yardstick.kind == YARDSTICK_SHARE && comparison->change.percent > 0 &&
+        yardstick_apply_length(comparison->sides)) {
+        comparison->yardstick.kind = YARDSTICK_LENGTH;
+        measure(comparison);
+    }
+    comparison->contributions = contributions_of(comparison->sides, comparison->change.percent);
+    comparison->answer = answer_of(comparison, threshold);
+    comparison->answer_fails =
+        comparison->answer == ANSWER_SLOWER && comparison->change.percent > threshold;
+    if (comparison->answer == ANSWER_UNCERTAIN)
+        find_need(comparison, threshold);
+}
+
+/* A program that failed early loses no time, and one that hung at its end made its steps on time.
+ */
+static void judge_endings(struct comparison *comparison)
+{
+    bool has_hung[SIDE_COUNT] = {0}, has_failed[SIDE_COUNT] = {0}, ended_well = false;
+    comparison->is_whole = true;
+    EACH_TRIAL (trial, comparison->sides) {
+        const struct explanation *explanation = trial->explanation;
+        has_hung[trial_side] |= explanation->status == STATUS_HUNG;
+        has_failed[trial_side] |= explanation->ending.status.number > 0;
+        ended_well |= trial_side == SIDE_A && is_present(explanation->ending.status);
+        comparison->is_whole &= explanation->wholeness == RUN_WHOLE;
+    }
+    if (has_hung[SIDE_B] && !has_hung[SIDE_A])
+        comparison->answer = ANSWER_HUNG;
+    else if (has_failed[SIDE_B] && !has_failed[SIDE_A] && ended_well)
+        comparison->answer = ANSWER_FAILED;
+    comparison->answer_fails |= comparison->answer >= ANSWER_FAILED;
+}
+
+bool comparison_judge(struct comparison *comparison, const char **unknown_name)
+{
+    const struct gate *gate = &comparison->gate;
+    size_t compared = 0;
+    comparison->yardstick = yardstick_apply(comparison->sides);
+    comparison->answer = ANSWER_NONE;
+    if (comparison->yardstick.kind)
+        judge_speed(comparison);
+    judge_endings(comparison);
+    comparison->differences =
+        differences_of(comparison->sides, comparison->tallies, comparison->answer == ANSWER_FASTER);
+    ARRAY_EACH (name, &gate->names)
+        if (!differences_gate(&comparison->differences, *name))
+            *unknown_name = *name;
+    if (comparison->answer == ANSWER_NONE)
+        differences_gate_major(&comparison->differences);
+    comparison->answer_fails &= is_present(gate->threshold);
+    ARRAY_EACH (difference, &comparison->differences) {
+        difference->fails =
+            is_present(gate->threshold) && difference_exceeds(difference, gate->threshold.number);
+        comparison->failures += difference->fails;
+        compared +=
+            difference->is_gated && is_present(difference->before) && is_present(difference->after);
+    }
+    comparison->failures = MAX(comparison->failures, (size_t)comparison->answer_fails);
+    return !*unknown_name && (comparison->answer != ANSWER_NONE || compared > 0);
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        ARRAY_FREE(&comparison->sides[side]);
+        tallies_free(&comparison->tallies[side]);
+    }
+    ARRAY_FREE(&comparison->contributions);
+    ARRAY_FREE(&comparison->differences);
+}
