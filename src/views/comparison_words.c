@@ -39,6 +39,12 @@ void words_change(struct buffer *out, const struct comparison *comparison)
     enum answer answer = comparison->answer;
     int decimals = decimals_of(change);
     bool is_signed = answer == ANSWER_SAME || answer == ANSWER_UNCERTAIN;
+    const struct difference *failed = comparison_failed_row(comparison);
+    if (failed) {
+        buffer_format(out, _("Worse: %s, by "), failed->name);
+        words_difference(out, failed, CELL_OF_CHANGE);
+        buffer_text(out, ". ");
+    }
     if (answer >= ANSWER_FAILED || answer == ANSWER_NONE) {
         buffer_text(out, answer == ANSWER_HUNG ? _("Worse: B hung.")
                          : answer == ANSWER_FAILED
@@ -50,14 +56,12 @@ void words_change(struct buffer *out, const struct comparison *comparison)
     buffer_format(out,
                   answer == ANSWER_SLOWER   ? _("%.*f%% slower")
                   : answer == ANSWER_FASTER ? _("Better: %.*f%% faster")
-                  : answer == ANSWER_SAME   ? _("About the same: %+.*f%% in time")
-                                            : _("Cannot tell: %+.*f%% in time"),
+                  : answer == ANSWER_SAME   ? _("About the same: the time changed by %+.*f%%")
+                                            : _("Cannot tell: the time changed by %+.*f%%"),
                   decimals, rounded(is_signed ? change.percent : fabs(change.percent), decimals));
-    if (change.has_interval)
-        buffer_format(out, is_signed ? _(" (%+.*f to %+.*f)") : _(" (%.*f to %.*f)"), decimals,
-                      rounded(answer == ANSWER_FASTER ? -change.high : change.low, decimals),
-                      decimals,
-                      rounded(answer == ANSWER_FASTER ? -change.low : change.high, decimals));
+    buffer_format(out, is_signed ? _(" (%+.*f to %+.*f)") : _(" (%.*f to %.*f)"), decimals,
+                  rounded(answer == ANSWER_FASTER ? -change.high : change.low, decimals), decimals,
+                  rounded(answer == ANSWER_FASTER ? -change.low : change.high, decimals));
     buffer_char(out, '.');
 }
 
@@ -175,7 +179,7 @@ void words_answer(struct buffer *out, const struct comparison *comparison)
             : NULL;
     if (offset && -offset->points * copysign(1, percent) >=
                       MAX(least_leading * fabs(percent), least_offset)) {
-        buffer_format(out, _(" %.0f points the other way: "), fabs(offset->points));
+        buffer_format(out, _(" Offset by %.0f points: "), fabs(offset->points));
         words_contribution(out, comparison, offset);
         buffer_char(out, '.');
     }
@@ -204,7 +208,9 @@ static void append_yardstick(struct buffer *out, const struct comparison *compar
                       : kind == YARDSTICK_NAMED  ? _("A unit of progress")
                                                  : _("A step"),
                       buffer_string(&words[0]), buffer_string(&words[1]));
-    if (kind > YARDSTICK_LENGTH)
+    if (kind > YARDSTICK_LENGTH &&
+        !(kind == YARDSTICK_STEPS &&
+          format_is_trace(comparison->sides->items->explanation->format)))
         buffer_format(out,
                       kind == YARDSTICK_KERNEL ? _(", from one launch of the kernel %s to the next")
                       : kind == YARDSTICK_SCOPE ? _(", from one scope \"%s\" to the next")
@@ -229,6 +235,9 @@ static void append_need(struct buffer *out, const struct comparison *comparison)
     else if (comparison->needed_s > 0)
         buffer_format(out, _("The runs are too short to tell. Each should last about %s."),
                       buffer_string(&length));
+    else if (comparison->tail_s > 0)
+        buffer_format(out, _("After its last step, B went on for %.0f s longer than A."),
+                      comparison->tail_s);
     else
         buffer_format(out,
                       _("Other programs took %.0f points more of one side than of the other. Run "
@@ -244,9 +253,23 @@ void words_measurement(struct buffer *out, const struct comparison *comparison)
         append_yardstick(out, comparison);
     if (comparison->answer == ANSWER_UNCERTAIN)
         append_need(out, comparison);
+    if (comparison->answer == ANSWER_SAME && comparison->work_growth >= 100 * LOSING_SHARE) {
+        buffer_format(out,
+                      _("The GPU works %.0f%% longer for each. A frame cap, a steady load or a "
+                        "slow host hides that."),
+                      comparison->work_growth);
+        buffer_char(out, '\0');
+    }
     if (comparison->answer == ANSWER_SLOWER && comparison->change.low <= 0) {
-        buffer_text(out, _("That is within the noise, but B keeps spending that time where A spent "
-                           "next to none."));
+        if (comparison->between_pauses.low > SMALLEST_CHANGE)
+            buffer_format(
+                out,
+                _("Pauses widen that interval. Between them, B is %.0f%% slower (%.0f to %.0f)."),
+                comparison->between_pauses.percent, comparison->between_pauses.low,
+                comparison->between_pauses.high);
+        else
+            buffer_text(out, _("That is within the noise, but B keeps spending that time where A "
+                               "spent next to none."));
         buffer_char(out, '\0');
     }
 }

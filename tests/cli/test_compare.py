@@ -113,6 +113,70 @@ def test_a_kernel_that_is_launched_more_often_is_no_shorter_step(gpuwhy):
     assert "kernel gemm, 1 to 3 calls a step" in answer(loop(gpuwhy, "a", has=["kernels"]), after, code=3)
 
 
+def counted(gpuwhy, name, step_ms, each_step, each_second=(), load=95):
+    """Both have a name, a count and the milliseconds of one. A name that starts with k is a kernel's."""
+    story = Story(gpuwhy, name)
+    for tick in range(1, 41):
+        story.play(0.5, load, thread(cpu=100))
+        counts = [(part, int(times * tick * 500 / length_ms), ms)
+                  for parts, length_ms in [(each_step, step_ms), (each_second, 1000)] for part, times, ms in parts]
+        story.signal("cuda_kernels_nanoseconds", "profile", frames=[
+            dict(name=part, value=int(count * ms * 1e6), samples=count) for part, count, ms in counts if part[0] == "k"])
+        for part, count, ms in counts:
+            if part[0] != "k":
+                story.signal("scope_duration_nanoseconds", "histogram", {"scope": part}, count=count, sum=count * ms * 10**6)
+    return story.save()
+
+
+TIMERS = [("metrics_writer", 2, 1), ("poll", 2, 1), ("k_stats", 1, 1), ("k_copy", 1, 1)]
+OTHERS = [("k_loss", 1, 5), ("k_adam", 1, 5)]
+
+
+@pytest.mark.parametrize("before, after, percent", [
+    ((100, [("train", 1, 99)], TIMERS), (130, [("train", 1, 129)], TIMERS), 30),
+    ((100, [("k_gemm", 8, 8), ("k_add", 4, 4), ("k_mul", 4, 2), *OTHERS]),
+     (88, [("k_gemm", 8, 8), ("k_add", 2, 4), ("k_mul", 2, 2), *OTHERS]), -12),
+    ((100, [("k_gemm", 8, 8), ("k_log", 0.1, 1), ("k_sum", 0.1, 1), *OTHERS]),
+     (100, [("k_gemm", 8, 8), ("k_log", 0.05, 1), ("k_sum", 0.05, 1), *OTHERS]), 0),
+    ((100, [("k_gemm", 8, 8), ("k_cast", 4, 5)]), (120, [("k_gemm", 8, 8), ("k_cast", 8, 5)]), 20),
+    ((100, [("TrainStep", 1, 99), ("k_a", 2, 9), ("k_b", 2, 9)]), (100, [("TrainStep", 1, 99), ("k_a", 1, 9), ("k_b", 1, 9)]), 0),
+], ids=["timers", "fused", "logged less", "a tie", "a name"])
+def test_the_step_is_what_most_keep_pace_with(gpuwhy, before, after, percent):
+    told = document(counted(gpuwhy, "a", *before), counted(gpuwhy, "b", *after), code=3 * (percent > 5))
+    assert told["change"]["pct"] == pytest.approx(percent, abs=1)
+
+
+def test_what_was_only_renamed_is_no_news(gpuwhy):
+    after = loop(gpuwhy, "b", dict(fetch=4, softmax=60, norm=16, tokenize=12))
+    assert re.search(r"\)\. 1\d points: new in tokenize \(train.py:80\)\.$", answer(loop(gpuwhy, "a"), after, code=3))
+
+
+def test_pauses_that_both_have_hide_no_slowdown(gpuwhy):
+    sides = [loop(gpuwhy, name, dict(STEP, gemm=gemm), pause=("evaluate", 2, 7)) for name, gemm in (("a", 60), ("b", 72))]
+    assert re.match(r"\d\d% slower .* kernel gemm", answer(*sides, code=3))
+
+
+def test_a_long_warm_up_is_left_out(gpuwhy):
+    story = Story(gpuwhy, "b")
+    for tick in range(1, 61):
+        story.play(0.5, 90, thread(cpu=100)).signal("train_steps", "counter", total=tick + 7 * max(tick - 24, 0))
+    assert answer(loop(gpuwhy, "a", has=["counter"]), story.save()).startswith("Better: 22% faster")
+
+
+def test_steps_that_stop_half_way_are_not_the_same(gpuwhy):
+    after = loop(gpuwhy, "b", has=["counter"], seconds=10).play(10, 0, thread(cpu=100)).exit(0).save()
+    assert "went on for 10 s longer" in compare(loop(gpuwhy, "a", has=["counter"]), after).out
+
+
+@pytest.mark.parametrize("seconds, load, code, words", [(30, 74, 3, "5. slower"), (10, 50, 0, "Better: 5. faster")])
+def test_without_progress_the_same_command_is_timed_whole(gpuwhy, seconds, load, code, words):
+    def ran(name, length, busy):
+        story = Story(gpuwhy, name)
+        story.lines["events"][0] = story.lines["events"][0][:-1] + f', "command": "python3 {name}/train.py"}}'
+        return story.play(length, busy, thread(cpu=100)).exit(0).save()
+    assert re.match(words, answer(ran("old", 20, 60), ran("new", seconds, load), code=code).replace("%", ""))
+
+
 def test_a_timers_scope_is_no_step(gpuwhy):
     def beating(name, load):
         story = Story(gpuwhy, name)
@@ -164,8 +228,9 @@ def test_several_runs_show_the_noise_between_them(gpuwhy):
     a1, a2, a3, b1, b2, b3 = (loop(gpuwhy, f"r{gemm}", dict(STEP, gemm=gemm)) for gemm in (55, 66, 60, 70, 58, 67))
     assert answer(a1, b1, code=3)
     run = compare(a1, a2, a3, "vs", b1, b2, b3)
-    assert run.out.startswith("Cannot tell: +") and "differ too much among themselves" in run.out
+    assert run.out.startswith("Cannot tell") and "differ too much among themselves" in run.out
     slower = [loop(gpuwhy, f"s{gemm}", dict(STEP, gemm=gemm)) for gemm in (80, 86, 91)]
+    assert answer(a1, a2, a3, "vs", *slower[:2], loop(gpuwhy, "far", dict(STEP, gemm=200)), code=3)
     told = document(a1, a2, a3, "vs", *slower, code=3)
     assert [run["cost_s"] for run in told["b"]["runs"]] == pytest.approx([0.100, 0.106, 0.111], rel=0.01)
 
@@ -240,7 +305,7 @@ def test_a_longer_wait_for_a_worker_goes_to_the_workers_function(gpuwhy):
 
 def test_a_gain_that_hides_part_of_a_loss_is_told(gpuwhy):
     sides = loop(gpuwhy, "a", dict(STEP, load=14)), loop(gpuwhy, "b", dict(STEP, gemm=84))
-    assert re.search(r"points: kernel gemm.* points the other way: in load", answer(*sides, code=3))
+    assert re.search(r"points: kernel gemm.* Offset by 1\d points: in load", answer(*sides, code=3))
 
 
 def test_a_comment_keeps_names_as_text(gpuwhy):

@@ -390,7 +390,7 @@ def test_compare(gpuwhy):
     training(within(OWN_LOADER), work=44 * MS).export(gpuwhy.folder / "b.sqlite")
     assert "Passed" in output(gpuwhy, "compare", "a.json.gz", "a.json.gz", "--threshold", 5).out
     text = output(gpuwhy, "compare", "a.json.gz", "b.sqlite", "--threshold", 5, code=3).out
-    assert re.match(r"80% slower \(80 to 80\)\. 7[01] points: new: main thread loading batches", text)
+    assert re.match(r"80% slower \(80 to 81\)\. 7[01] points: new: main thread loading batches", text)
     assert "+9.8  kernel gemm, 10.0 to 11.0 ms" in text and "A step took 41.0 ms in A, and 74.0 ms in B" in text
     training(pause=MS, work=30 * MS, timeline=Timeline(device=2)).save(gpuwhy.folder / "c.json")
     text = output(gpuwhy, "compare", "a.json.gz", "c.json").out

@@ -20,14 +20,32 @@ static bool is_disturbance(const struct finding *finding)
              finding_figure(finding, GAUGE_STEAL).number > 0));
 }
 
+static struct change change_between_pauses(const struct comparison *comparison)
+{
+    struct estimate paces[SIDE_COUNT][RUN_LIMIT];
+    EACH_TRIAL (trial, comparison->sides) {
+        paces[trial_side][trial - comparison->sides[trial_side].items] = trial->between_pauses;
+        if (!trial->between_pauses.freedom || comparison->yardstick.kind == YARDSTICK_LENGTH)
+            return (struct change){0};
+    }
+    return change_between(paces[SIDE_A], comparison->sides[SIDE_A].count, paces[SIDE_B],
+                          comparison->sides[SIDE_B].count);
+}
+
 static void measure(struct comparison *comparison)
 {
     struct estimate costs[SIDE_COUNT][RUN_LIMIT];
-    double disturbed_s[SIDE_COUNT] = {0};
+    double disturbed_s[SIDE_COUNT] = {0}, tails_s[SIDE_COUNT] = {0}, work_s[SIDE_COUNT] = {0},
+           steady_s = 0;
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const trial_list *trials = &comparison->sides[side];
         ARRAY_EACH (trial, trials) {
             costs[side][trial - trials->items] = trial->cost;
+            work_s[side] += trial_busy_share(trial) * trial->cost.value / (double)trials->count;
+            tails_s[side] +=
+                (trial->history->now_s - trial->history->checkpoints.items[trial->last].at_s) /
+                (double)trials->count;
+            steady_s = MAX(steady_s, trial->seconds);
             ARRAY_EACH (loss, &trial->explanation->losses)
                 if (loss_counts(loss) && is_disturbance(&loss->finding))
                     disturbed_s[side] +=
@@ -37,6 +55,11 @@ static void measure(struct comparison *comparison)
     }
     comparison->change = change_between(costs[SIDE_A], comparison->sides[SIDE_A].count,
                                         costs[SIDE_B], comparison->sides[SIDE_B].count);
+    comparison->between_pauses = change_between_pauses(comparison);
+    double tail_s = tails_s[SIDE_B] - tails_s[SIDE_A];
+    comparison->tail_s =
+        tail_s > MAX(least_extent * steady_s, 2 * comparison->costs[SIDE_B] + 2) ? tail_s : 0;
+    comparison->work_growth = work_s[SIDE_A] > 0 ? 100 * (work_s[SIDE_B] / work_s[SIDE_A] - 1) : 0;
     comparison->disturbance =
         100 * (disturbed_s[SIDE_B] - disturbed_s[SIDE_A]) / comparison->costs[SIDE_A];
     *(comparison->disturbance > 0 ? &comparison->change.low : &comparison->change.high) -=
@@ -48,10 +71,11 @@ static double new_points(const contribution_list *contributions)
 {
     double points = 0;
     ARRAY_EACH (one, contributions)
-        if (one->seconds[SIDE_A] < most_of_new * one->seconds[SIDE_B] &&
-            one->extent >= least_extent &&
-            !(one->finding && (one->finding->root_cause == CAUSE_CPU_STARVED ||
-                               one->finding->root_cause == CAUSE_GPU_SHARED)))
+        if ((one->seconds[SIDE_A] < most_of_new * one->seconds[SIDE_B] &&
+             one->extent >= least_extent &&
+             !(one->finding && (one->finding->root_cause == CAUSE_CPU_STARVED ||
+                                one->finding->root_cause == CAUSE_GPU_SHARED))) ||
+            one->seconds[SIDE_B] < most_of_new * one->seconds[SIDE_A])
             points += one->points;
     return points;
 }
@@ -59,29 +83,35 @@ static double new_points(const contribution_list *contributions)
 static enum answer answer_of(const struct comparison *comparison, double threshold)
 {
     struct change change = comparison->change;
+    bool is_steadily_slower = comparison->between_pauses.low - MAX(comparison->disturbance, 0) >
+                              MAX(threshold, SMALLEST_CHANGE);
     if (change.percent >= MIN(SMALLEST_CHANGE, threshold) &&
-        ((change.has_interval && change.low > 0) ||
+        (change.low > 0 || is_steadily_slower ||
          new_points(&comparison->contributions) > MAX(threshold, usual_threshold)))
         return ANSWER_SLOWER;
-    if (change.has_interval && change.high < 0 && change.percent <= -SMALLEST_CHANGE)
+    if (change.high < 0 && change.percent <= -SMALLEST_CHANGE)
         return ANSWER_FASTER;
-    return !change.has_interval || change.high > MAX(threshold, SMALLEST_CHANGE) ||
-                   change.percent > threshold
+    return change.high > MAX(threshold, SMALLEST_CHANGE) || change.percent > threshold
                ? ANSWER_UNCERTAIN
                : ANSWER_SAME;
 }
 
-/* The noise falls with the root of the time, and is to come well under the threshold. */
+/* The noise falls with the root of the time. It is to come well under the threshold or the change.
+ */
 static void find_need(struct comparison *comparison, double threshold)
 {
     struct change change = comparison->change;
     double noise = (change.high - change.low - fabs(comparison->disturbance)) / 2,
            shortest_s = INFINITY;
     double times =
-        change.has_interval ? MAX(pow(noise / (MAX(threshold, SMALLEST_CHANGE) / 2), 2), 2) : 10;
+        change.is_measured
+            ? MAX(pow(noise / MAX(MAX(threshold, SMALLEST_CHANGE) / 2, fabs(change.percent) / 3),
+                      2),
+                  2)
+            : 10;
     EACH_TRIAL (trial, comparison->sides)
         shortest_s = MIN(shortest_s, trial->explanation->duration_s);
-    if (change.has_interval && fabs(comparison->disturbance) > noise)
+    if (fabs(comparison->disturbance) > noise)
         return;
     if (change.is_between_runs)
         comparison->needed_runs =
@@ -89,29 +119,28 @@ static void find_need(struct comparison *comparison, double threshold)
                                                  comparison->sides[SIDE_B].count)),
                         RUN_LIMIT);
     else
-        comparison->needed_s = MAX(
-            times * shortest_s,
-            change.has_interval || format_is_trace(comparison->sides->items->explanation->format)
-                ? 0
-                : 20);
+        comparison->needed_s =
+            MAX(times * shortest_s,
+                change.is_measured || format_is_trace(comparison->sides->items->explanation->format)
+                    ? 0
+                    : 20);
 }
 
 static void judge_speed(struct comparison *comparison)
 {
     double threshold = is_present(comparison->gate.threshold) ? comparison->gate.threshold.number
                                                               : usual_threshold;
-    measure(comparison);
-    if (comparison->yardstick.kind == YARDSTICK_SHARE && comparison->change.percent > 0 &&
-        yardstick_apply_length(comparison->sides)) {
+    if (comparison->yardstick.kind == YARDSTICK_SHARE && yardstick_apply_length(comparison->sides))
         comparison->yardstick.kind = YARDSTICK_LENGTH;
-        measure(comparison);
-    }
+    measure(comparison);
     comparison->contributions = contributions_of(comparison->sides, comparison->change.percent);
     comparison->answer = answer_of(comparison, threshold);
     comparison->answer_fails =
         comparison->answer == ANSWER_SLOWER && comparison->change.percent > threshold;
     if (comparison->answer == ANSWER_UNCERTAIN)
         find_need(comparison, threshold);
+    else if (comparison->answer <= ANSWER_SAME && comparison->tail_s > 0)
+        comparison->answer = ANSWER_UNCERTAIN;
 }
 
 /* A program that failed early loses no time, and one that hung at its end made its steps on time.
@@ -160,6 +189,14 @@ bool comparison_judge(struct comparison *comparison, const char **unknown_name)
     }
     comparison->failures = MAX(comparison->failures, (size_t)comparison->answer_fails);
     return !*unknown_name && (comparison->answer != ANSWER_NONE || compared > 0);
+}
+
+const struct difference *comparison_failed_row(const struct comparison *comparison)
+{
+    ARRAY_EACH (difference, &comparison->differences)
+        if (difference->fails && !comparison->answer_fails)
+            return difference;
+    return NULL;
 }
 
 void comparison_free(struct comparison *comparison)

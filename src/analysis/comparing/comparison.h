@@ -29,8 +29,10 @@ struct comparison {
 
     struct yardstick yardstick;
     double costs[SIDE_COUNT]; /* in seconds */
-    struct change change;
+    struct change change, between_pauses;
     double disturbance; /* the points that other programs took of B, beyond those of A */
+    double tail_s; /* for which B went on after its last step, if that is far beyond A's; or 0 */
+    double work_growth; /* of the GPU's time for a step, in percent */
     enum answer answer;
     double needed_s;    /* of each run, for an answer that is uncertain; or 0 */
     size_t needed_runs; /* the same, of each side */
@@ -44,4 +46,7 @@ struct comparison {
 
 /* False if a name of the gate's is no row's, or if there is nothing in common. */
 bool comparison_judge(struct comparison *comparison, const char **unknown_name);
+
+/* The first that fails the job, if only rows do; or NULL. */
+const struct difference *comparison_failed_row(const struct comparison *comparison);
 void comparison_free(struct comparison *comparison);

@@ -10,6 +10,9 @@ static const double least_points = 0.5;
 /* What accounts for less of its part of the change gives way to the next kind of evidence. */
 static const double enough = 0.5;
 
+/* As the logarithm of the ratio of two times. */
+static const double renamed_within = 0.2;
+
 /* Things of one kind, each once. */
 struct keyed_list {
     contribution_list list;
@@ -96,6 +99,31 @@ static void drop_if_one_sided(contribution_list *list)
     list->count = are_new || are_gone ? 0 : list->count;
 }
 
+static double misfit_of(const struct contribution *one, const struct contribution *gone)
+{
+    double factor = ratio(one->seconds[SIDE_B], gone->seconds[SIDE_A]),
+           calls = ratio(one->calls[SIDE_B], gone->calls[SIDE_A]);
+    return gone->is_gone && factor > 0 && (calls <= 0 || fabs(log(calls)) < 0.1) ? fabs(log(factor))
+                                                                                 : INFINITY;
+}
+
+/* What is new, and takes about as long as something that is gone, is that under another name. */
+static void match_renamed(contribution_list *list)
+{
+    ARRAY_EACH (one, list) {
+        struct contribution *twin = NULL;
+        for (size_t i = 0; one->is_new && one->seconds[SIDE_A] <= 0 && i < list->count; i++)
+            if (misfit_of(one, &list->items[i]) < (twin ? misfit_of(one, twin) : renamed_within))
+                twin = &list->items[i];
+        if (!twin)
+            continue;
+        one->seconds[SIDE_A] = twin->seconds[SIDE_A];
+        one->calls[SIDE_A] = twin->calls[SIDE_A];
+        one->is_new = twin->is_gone = false;
+        twin->seconds[SIDE_A] = twin->seconds[SIDE_B];
+    }
+}
+
 static void add_trial(struct suspects *suspects, const struct trial *trial, enum side side,
                       double runs)
 {
@@ -135,6 +163,7 @@ struct sharing {
     contribution_list result;
     double step_s; /* of A */
     double change_s;
+    double feeders; /* one of which may hold up all the others */
 };
 
 /* What overlaps with something else costs less than it takes. Gives the seconds that they cost. */
@@ -193,8 +222,11 @@ static double share_host_time(struct sharing *sharing, struct suspects *suspects
     /* It may also be a wait for a thread that waits for the GPU, and then has no part in this. */
     waited_s = budget_s > own_s ? CLAMP(waited_s, 0, budget_s - own_s)
                                 : CLAMP(waited_s, budget_s - own_s, 0);
-    if (covers(own_s + waited_s, budget_s)) {
-        double factor = factor_within(sharing, own_s, budget_s);
+    double reach = own_s * budget_s > 0
+                       ? CLAMP((budget_s - waited_s) / own_s, 1, MAX(sharing->feeders, 1))
+                       : 1;
+    if (covers(reach * own_s + waited_s, budget_s)) {
+        double factor = reach * factor_within(sharing, own_s, budget_s);
         const contribution_list *awaited =
             &functions[covers(workers_s, waited_s) ? FUNCTION_ON_WORKER
                                                    : FUNCTION_WAITS_FOR_WORKER];
@@ -264,7 +296,11 @@ contribution_list contributions_of(trial_list sides[SIDE_COUNT], double percent)
         add_trial(&suspects, trial, (enum side)trial_side, (double)sides[trial_side].count);
     ARRAY_EACH (trial, &sides[SIDE_A])
         sharing.step_s += trial->cost.value / (double)sides[SIDE_A].count;
-    function_times_list(sides, suspects.functions);
+    sharing.feeders = function_times_list(sides, suspects.functions);
+    match_renamed(&suspects.kernels.list);
+    match_renamed(&suspects.scopes.list);
+    for (enum function_role role = 0; role < FUNCTION_ROLE_COUNT; role++)
+        match_renamed(&suspects.functions[role]);
     drop_if_one_sided(&suspects.scopes.list);
     drop_if_one_sided(&suspects.kernels.list);
     sharing.change_s = percent / 100 * sharing.step_s;

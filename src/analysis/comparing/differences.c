@@ -166,9 +166,9 @@ static struct value noise_of(trial_list sides[SIDE_COUNT], const struct tally *t
     }
     struct change change = change_between(estimates[SIDE_A], sides[SIDE_A].count, estimates[SIDE_B],
                                           sides[SIDE_B].count);
-    return change.has_interval ? measured(change.percent > 0 ? change.percent - change.low
-                                                             : change.high - change.percent)
-                               : absent(ABSENT_UNSUPPORTED);
+    return change.is_measured ? measured(change.percent > 0 ? change.percent - change.low
+                                                            : change.high - change.percent)
+                              : absent(ABSENT_UNSUPPORTED);
 }
 
 static void add_device_time(difference_list *list, const struct tally *const sides[2],

@@ -5,8 +5,12 @@
 #include "base/array.h"
 
 enum {
-    LEAST_BATCHES = 3
+    LEAST_BATCHES = 3,
+    LEAST_RANKED_RUNS = 3, /* of each side. Those fall wholly apart by chance one time in twenty. */
 };
+
+/* No two runs are more alike than this. */
+static const double least_variance = 1e-6;
 
 struct estimate estimate_of_ratio(const struct batch *batches, size_t count, double edge_variance)
 {
@@ -43,16 +47,20 @@ double estimates_mean(const struct estimate *estimates, size_t count)
 struct noise {
     double within, welch; /* the variance of the difference, and the divisor of its degrees */
     double squares;       /* of the runs about their side's mean */
+    double lowest[2], highest[2];
     bool is_unknown;
 };
 
-static void add_side(struct noise *noise, const struct estimate *runs, size_t count)
+static void add_side(struct noise *noise, int side, const struct estimate *runs, size_t count)
 {
     double mean = estimates_mean(runs, count);
     for (const struct estimate *run = runs; run < runs + count; run++) {
-        double variance = run->variance / (double)(count * count);
+        double variance = (run->freedom ? MAX(run->variance, least_variance) : ASSUMED_VARIANCE) /
+                          (double)(count * count);
+        noise->lowest[side] = MIN(noise->lowest[side], run->value);
+        noise->highest[side] = MAX(noise->highest[side], run->value);
         noise->within += variance;
-        noise->welch += variance * variance / MAX(run->freedom, 1);
+        noise->welch += variance * variance / (run->freedom ? run->freedom : BATCH_LIMIT);
         noise->squares += pow(log(run->value / mean), 2);
         noise->is_unknown |= run->freedom == 0;
     }
@@ -62,9 +70,9 @@ static void add_side(struct noise *noise, const struct estimate *runs, size_t co
 struct change change_between(const struct estimate *before, size_t before_count,
                              const struct estimate *after, size_t after_count)
 {
-    struct noise noise = {0};
-    add_side(&noise, before, before_count);
-    add_side(&noise, after, after_count);
+    struct noise noise = {.lowest = {INFINITY, INFINITY}};
+    add_side(&noise, 0, before, before_count);
+    add_side(&noise, 1, after, after_count);
     double factor = estimates_mean(after, after_count) / estimates_mean(before, before_count);
     double freedom = (double)(before_count + after_count - 2);
     double within = noise.welch > 0
@@ -74,8 +82,13 @@ struct change change_between(const struct estimate *before, size_t before_count,
                                        sqrt(noise.squares / freedom *
                                             (1 / (double)before_count + 1 / (double)after_count))
                                  : 0;
-    double spread = exp(MIN(MAX(within, between), 10));
-    return (struct change){100 * (factor - 1), 100 * (factor / spread - 1),
-                           100 * (factor * spread - 1), !noise.is_unknown || freedom > 0,
+    double spread = exp(MIN(MAX(within, between), 10)), low = factor / spread,
+           high = factor * spread;
+    /* One run that is far out widens that interval, even if it is the slowest of a slower side. */
+    if (MIN(before_count, after_count) >= LEAST_RANKED_RUNS) {
+        low = MAX(low, noise.lowest[1] / noise.highest[0] / exp(within));
+        high = MIN(high, noise.highest[1] / noise.lowest[0] * exp(within));
+    }
+    return (struct change){100 * (factor - 1), 100 * (low - 1), 100 * (high - 1), !noise.is_unknown,
                            between > within};
 }

@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Is assumed of a run that is too short to show its own. */
+#define ASSUMED_VARIANCE 0.01
+
 enum {
     BATCH_LIMIT = 8, /* into which a run is cut. Shorter ones would hide a slow drift. */
     RUN_LIMIT = 64,  /* of each side */
@@ -20,6 +23,12 @@ struct batch {
     double amount, per;
 };
 
+/* Where one of so many batches begins, in a range of that length. */
+static inline size_t batch_edge(size_t batch, size_t batches, size_t length)
+{
+    return (batch * length + batches / 2) / batches;
+}
+
 /*
  * The ratio of the sums, by the method of batch means. `edge_variance` is that of the amount at a
  * batch's edge, which cancels between neighbours.
@@ -29,7 +38,7 @@ struct estimate estimate_of_ratio(const struct batch *batches, size_t count, dou
 /* In percent, with its 95% confidence interval. */
 struct change {
     double percent, low, high;
-    bool has_interval;
+    bool is_measured;     /* else the noise of some run is only assumed */
     bool is_between_runs; /* that noise was the larger */
 };
 

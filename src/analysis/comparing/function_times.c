@@ -19,6 +19,7 @@ struct sighting {
 };
 
 struct survey {
+    size_t feeders;
     ARRAY(struct sighting) sightings;
     struct idmap sides_by_name; /* of files and of functions: a bit for each */
 };
@@ -42,8 +43,8 @@ static bool is_on_both(const struct survey *survey, const char *name)
 
 static bool waits_for_gpu(const struct curve *curve, const struct site *site)
 {
-    return curve->wait == WAIT_GPU || curve->wait == WAIT_VSYNC ||
-           site_routine(site) == ROUTINE_GPU_WAIT;
+    return site_routine(site) == ROUTINE_COLLECTIVE || curve->wait == WAIT_GPU ||
+           curve->wait == WAIT_VSYNC || site_routine(site) == ROUTINE_GPU_WAIT;
 }
 
 static bool waits_for_peer(const struct curve *curve, const struct site *site)
@@ -109,6 +110,7 @@ static void add_sightings(struct survey *survey, const struct trial *trial, enum
         for (; site; site = sites_get(sites, site->caller))
             note_name(survey, site->line->frame.function, side);
     }
+    survey->feeders = MAX(survey->feeders, feeders.count);
     idmap_free(&feeders);
 }
 
@@ -219,7 +221,8 @@ static struct contribution function_of(const struct survey *survey, const struct
 }
 
 /* A function is known by its name, and by its file's unless that has been renamed. */
-void function_times_list(trial_list sides[SIDE_COUNT], contribution_list lists[FUNCTION_ROLE_COUNT])
+double function_times_list(trial_list sides[SIDE_COUNT],
+                           contribution_list lists[FUNCTION_ROLE_COUNT])
 {
     struct survey survey = {0};
     bool all_have_stacks = true;
@@ -244,4 +247,5 @@ void function_times_list(trial_list sides[SIDE_COUNT], contribution_list lists[F
     }
     ARRAY_FREE(&survey.sightings);
     idmap_free(&survey.sides_by_name);
+    return (double)survey.feeders;
 }

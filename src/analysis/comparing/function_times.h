@@ -11,6 +11,6 @@ enum function_role {
     FUNCTION_ROLE_COUNT,
 };
 
-/* Adds to the list of each role. The points are left to the caller. */
-void function_times_list(trial_list sides[SIDE_COUNT],
-                         contribution_list lists[FUNCTION_ROLE_COUNT]);
+/* Adds to the list of each role. The points are left to the caller. Gives the number of feeders. */
+double function_times_list(trial_list sides[SIDE_COUNT],
+                           contribution_list lists[FUNCTION_ROLE_COUNT]);

@@ -1,13 +1,10 @@
 #include "analysis/comparing/trial.h"
 
+#include "analysis/comparing/counts.h"
 #include "analysis/ramp.h"
-#include "base/median.h"
 
 /* A GPU that is less busy between two checkpoints has not begun, or is done. */
 static const double least_busy = 0.1;
-
-/* The first steps are warming up for as long as they take this many times the mean. */
-static const double warming_up = 1.25;
 
 /* A trace's step that is shorter, against the median, is what was left when the profiler stopped.
  */
@@ -16,12 +13,6 @@ static const double stub_of_step = 0.1;
 static double at_s(const struct trial *trial, size_t checkpoint)
 {
     return trial->history->checkpoints.items[checkpoint].at_s;
-}
-
-/* The edge of one of so many batches, in a range of that length. */
-static size_t edge_of(size_t batch, size_t batches, size_t length)
-{
-    return (batch * length + batches / 2) / batches;
 }
 
 static bool is_in_play(const struct explanation *explanation, int index)
@@ -45,12 +36,29 @@ static void list_busy_time(const struct trial *trial, double busy_s[CHECKPOINT_L
                              (history->ticks ? (double)trial->own->gpus_in_play : 1);
 }
 
+/* The GPU-seconds of the running phase. What is by design is a part of a step, but no lost work. */
+static double paid_s(const struct trial *trial)
+{
+    double seconds = trial->explanation->running_s;
+    ARRAY_EACH (loss, &trial->explanation->losses)
+        if (loss->finding.phase == PHASE_RUNNING &&
+            (trial->is_by_share ? !loss_counts(loss)
+                                : loss->finding.root_cause == CAUSE_NO_REQUESTS))
+            seconds -= loss->finding.lost_s;
+    return seconds;
+}
+
 double trial_busy_share(const struct trial *trial)
 {
     const struct explanation *whole = trial->explanation;
     double busy_s[CHECKPOINT_LIMIT];
     if (format_is_trace(whole->format))
         return ratio(whole->uses_in_play[USE_WORKING], whole->gpus_in_play * trial->seconds);
+    /* A GPU reads busy while it waits for another rank. */
+    if (trial->is_by_share || whole->uses_in_play[USE_COMMUNICATING] > 0)
+        return ratio(whole->uses_in_play[USE_WORKING] + whole->uses_in_play[USE_SLOWED] +
+                         whole->uses_in_play[USE_STUCK],
+                     paid_s(trial));
     list_busy_time(trial, busy_s);
     return ratio(busy_s[trial->last] - busy_s[trial->first], trial->seconds);
 }
@@ -59,7 +67,7 @@ double trial_loss_share(const struct trial *trial, const struct loss *loss)
 {
     const struct explanation *whole = trial->explanation;
     if (!format_is_trace(whole->format))
-        return ratio(loss->finding.lost_s, whole->running_s);
+        return ratio(loss->finding.lost_s, paid_s(trial));
     /* The steps' time outside the account is taken to have been lost in the same ways. */
     return ratio(loss->finding.lost_s, whole->gpus_in_play * whole->idle_s) *
            (1 - trial_busy_share(trial));
@@ -83,7 +91,7 @@ static bool was_busy(const struct trial *trial, const double *busy_s, size_t fro
 static struct estimate measure_load(struct trial *trial)
 {
     double busy_s[CHECKPOINT_LIMIT];
-    struct batch batches[BATCH_LIMIT] = {0};
+    struct count_at counts[CHECKPOINT_LIMIT];
     size_t all = trial->history->checkpoints.count - 1, first = 0, last = all;
     list_busy_time(trial, busy_s);
     while (trial->history->ticks && first < last && !was_busy(trial, busy_s, first))
@@ -92,26 +100,31 @@ static struct estimate measure_load(struct trial *trial)
         last--;
     size_t trimmed = trial->history->ticks && last - first > BATCH_LIMIT;
     set_steady_part(trial, first < last ? first + trimmed : 0, first < last ? last - trimmed : all);
-    size_t length = trial->last - trial->first, count = MIN(length, BATCH_LIMIT);
-    for (size_t i = 0; i < count; i++) {
-        size_t from = trial->first + edge_of(i, count, length),
-               to = trial->first + edge_of(i + 1, count, length);
-        batches[i] = (struct batch){at_s(trial, to) - at_s(trial, from), busy_s[to] - busy_s[from]};
-    }
-    return estimate_of_ratio(batches, count, 0);
+    for (size_t i = trial->first; i <= trial->last; i++)
+        counts[i] = (struct count_at){i, at_s(trial, i), busy_s[i]};
+    struct pace_estimates paces =
+        trial->last > trial->first
+            ? counts_estimate(counts + trial->first, trial->last - trial->first + 1, 0)
+            : (struct pace_estimates){0};
+    struct estimate estimate = paces.whole;
+    trial->between_pauses =
+        trial->is_by_share && trial->history->ticks ? paces.between_pauses : (struct estimate){0};
+    /* A trace may have only one step, whose parts differ by design. */
+    estimate.freedom =
+        !trial->history->ticks && estimate.variance > ASSUMED_VARIANCE ? 0 : estimate.freedom;
+    return estimate;
 }
 
 void trial_measure_share(struct trial *trial)
 {
     const struct explanation *whole = trial->explanation;
-    double working_s = whole->uses_in_play[USE_WORKING], lost_s = 0;
-    ARRAY_EACH (loss, &whole->losses)
-        lost_s += loss_counts(loss) ? loss->finding.lost_s : 0;
+    trial->is_by_share = true;
     trial->cost = measure_load(trial);
     /* Each end of the running phase is known only to a tick. */
     trial->cost.variance += pow(ratio(trial->history->tick_s, trial->seconds), 2) / 12;
-    trial->cost.value =
-        working_s + lost_s > 0 ? MIN((working_s + lost_s) / working_s, HIGHEST_SPEEDUP) : 0;
+    trial->cost.value = paid_s(trial) > 0
+                            ? MIN(paid_s(trial) / whole->uses_in_play[USE_WORKING], HIGHEST_SPEEDUP)
+                            : 0;
 }
 
 /* A host may run steps ahead of its GPU, and so they take as long as the later of the two. */
@@ -139,81 +152,40 @@ static void measure_traced_steps(struct trial *trial)
         ratio(trial->seconds, (double)(steps + summary->step_count - summary->steps.count));
 }
 
-struct point {
-    size_t checkpoint;
-    double at_s, count;
-};
-
 /* Where the count had grown. The last of those may have been read after the program stopped. */
-static size_t list_points(const struct history *history, size_t curve, struct point *points)
+static size_t list_points(const struct history *history, size_t curve, struct count_at *points)
 {
     size_t count = 0;
     for (size_t i = 0; i < history->checkpoints.count; i++) {
         struct mark mark = history_mark(history, i, curve);
         if (mark.count > (count ? points[count - 1].count : 0) &&
             (!count || mark.changed_s > points[count - 1].at_s))
-            points[count++] = (struct point){i, mark.changed_s, mark.count};
+            points[count++] = (struct count_at){i, mark.changed_s, mark.count};
     }
     return count - (count > 3);
-}
-
-static double pace_between(const struct point *from, const struct point *to)
-{
-    return (to->at_s - from->at_s) / (to->count - from->count);
-}
-
-static struct point mean_point(const struct point *points, size_t count)
-{
-    struct point mean = {0};
-    for (size_t i = 0; i < count; i++) {
-        mean.at_s += points[i].at_s / (double)count;
-        mean.count += points[i].count / (double)count;
-    }
-    return mean;
-}
-
-/*
- * A count is read at a tick, at some time after it grew. So each edge of a batch is the mean of the
- * points around it, which smooths real noise too: by a known factor, as for Allan's variance.
- */
-static struct estimate measure_points(struct trial *trial, const struct point *points, size_t count)
-{
-    const struct point *first = points, *last = &points[count - 1];
-    struct batch batches[BATCH_LIMIT] = {0};
-    while (first < points + count / 4 &&
-           pace_between(first, first + 1) > warming_up * pace_between(first, last))
-        first++;
-    size_t length = (size_t)(last - first) + 1, edges = MIN(length, BATCH_LIMIT + 1);
-    struct point from = {0};
-    for (size_t i = 0; i < edges; i++) {
-        size_t start = edge_of(i, edges, length);
-        struct point to = mean_point(first + start, edge_of(i + 1, edges, length) - start);
-        if (i > 0)
-            batches[i - 1] = (struct batch){to.at_s - from.at_s, to.count - from.count};
-        from = to;
-    }
-    set_steady_part(trial, first->checkpoint, last->checkpoint);
-    double each = (double)length / (double)edges,
-           delay_s = MIN(trial->history->tick_s, pace_between(first, last));
-    struct estimate estimate = estimate_of_ratio(batches, edges - 1, delay_s * delay_s / 12 / each);
-    estimate.variance *= 3 * each * each / (2 * each * each + 1);
-    return estimate;
 }
 
 void trial_measure_steps(struct trial *trial, size_t position)
 {
     const struct curve *curve = &trial->history->curves.items[position];
     const struct explanation *whole = trial->explanation;
-    struct point points[CHECKPOINT_LIMIT];
+    struct count_at points[CHECKPOINT_LIMIT];
     size_t count = list_points(trial->history, position, points);
     bool is_trace = format_is_trace(whole->format);
+    trial->is_by_share = false;
     if (count >= 2) {
-        trial->cost = measure_points(trial, points, count);
+        size_t first = counts_warmed_up(points, count, trial->history->tick_s);
+        set_steady_part(trial, points[first].checkpoint, points[count - 1].checkpoint);
+        struct pace_estimates paces =
+            counts_estimate(points + first, count - first, trial->history->tick_s);
+        trial->cost = paces.whole;
+        trial->between_pauses = paces.between_pauses;
     } else {
         trial->cost = measure_load(trial);
         set_steady_part(trial, 0, trial->history->checkpoints.count - 1);
         trial->seconds = is_trace ? whole->duration_s : trial->seconds;
-        trial->cost.value = ratio(trial->seconds, curve->count);
+        trial->cost.value =
+            is_trace || curve->count >= LEAST_STEPS ? ratio(trial->seconds, curve->count) : 0;
     }
     /* Ranks take the same steps side by side, whereas their tokens add up. */
     if (curve->progress != PROGRESS_TOKENS && curve->progress != PROGRESS_NAMED)
@@ -221,10 +193,7 @@ void trial_measure_steps(struct trial *trial, size_t position)
     if (is_trace && curve->progress == PROGRESS_STEPS)
         measure_traced_steps(trial);
     /* A server is no slower for having had fewer requests. */
-    trial->cost.value *=
-        MAX(1 - ratio(whole->seconds_by_root_cause[CAUSE_NO_REQUESTS] * whole->gpus_in_play,
-                      whole->running_s),
-            0.01);
+    trial->cost.value *= whole->running_s > 0 ? MAX(paid_s(trial) / whole->running_s, 0.01) : 1;
 }
 
 double trial_regularity(const struct trial *trial, size_t curve)
@@ -232,9 +201,9 @@ double trial_regularity(const struct trial *trial, size_t curve)
     size_t length = trial->last - trial->first, count = MIN(length, BATCH_LIMIT / 2), grown = 0;
     for (size_t i = 0; i < count; i++)
         grown +=
-            history_mark(trial->history, trial->first + edge_of(i + 1, count, length), curve)
+            history_mark(trial->history, trial->first + batch_edge(i + 1, count, length), curve)
                 .count >
-            history_mark(trial->history, trial->first + edge_of(i, count, length), curve).count;
+            history_mark(trial->history, trial->first + batch_edge(i, count, length), curve).count;
     return trial->history->ticks ? ratio((double)grown, (double)count) : 1;
 }
 
@@ -269,13 +238,13 @@ struct rate trial_rate(const struct trial *trial, size_t curve)
 struct estimate trial_estimate(const struct trial *trial, size_t curve, bool is_rate)
 {
     struct batch batches[BATCH_LIMIT] = {0};
-    struct point points[CHECKPOINT_LIMIT];
+    struct count_at points[CHECKPOINT_LIMIT];
     size_t length = list_points(trial->history, curve, points);
     length -= length > 0;
     size_t count = MIN(length, BATCH_LIMIT);
     for (size_t i = 0; i < count; i++) {
-        const struct point *from = &points[edge_of(i, count, length)],
-                           *to = &points[edge_of(i + 1, count, length)];
+        const struct count_at *from = &points[batch_edge(i, count, length)],
+                              *to = &points[batch_edge(i + 1, count, length)];
         batches[i] =
             is_rate
                 ? (struct batch){to->count - from->count, to->at_s - from->at_s}

@@ -5,6 +5,10 @@
 #include "analysis/comparing/history.h"
 #include "analysis/explanation.h"
 
+enum {
+    LEAST_STEPS = 3 /* that are needed to time one */
+};
+
 struct trial {
     const char *name;
     const struct explanation *explanation; /* of its whole job */
@@ -13,9 +17,11 @@ struct trial {
     const char *command_line; /* or NULL */
 
     /* These are set when it is measured. */
-    size_t first, last;   /* the checkpoints between which it was steady */
+    size_t first, last; /* the checkpoints between which it was steady */
+    bool is_by_share;
     double seconds;       /* between those */
     struct estimate cost; /* the seconds of a step, or of whatever else is the yardstick */
+    struct estimate between_pauses; /* in proportion to that, but without them; or not known */
 };
 
 /* A is the one before, and B the one after. */

@@ -7,7 +7,7 @@ struct yardstick {
     enum yardstick_kind {
         YARDSTICK_NONE,
         YARDSTICK_SHARE,  /* of the running phase that worked */
-        YARDSTICK_LENGTH, /* of the running phase, where only that shows B to be faster */
+        YARDSTICK_LENGTH, /* of the running phase */
         YARDSTICK_KERNEL, /* that comes once in each step */
         YARDSTICK_SCOPE,  /* the same */
         YARDSTICK_STEPS,
@@ -21,7 +21,7 @@ struct yardstick {
 /* Measures every run by it. */
 struct yardstick yardstick_apply(trial_list sides[SIDE_COUNT]);
 
-/* Where no progress is counted, a run that did its work sooner must not lose by its share. */
+/* In place of the share, if the runs did the same work and one side took longer over it. */
 bool yardstick_apply_length(trial_list sides[SIDE_COUNT]);
 
 #define EACH_TRIAL(trial, sides)                                          \

@@ -3,6 +3,7 @@
 #include "base/translate.h"
 #include "cli/command.h"
 #include "cli/replay/side_study.h"
+#include "cli/system/console.h"
 #include "cli/system/result_file.h"
 #include "views/json/compare_json.h"
 #include "views/text/compare_markdown.h"
@@ -44,6 +45,15 @@ static bool show(const struct comparison *comparison, struct error *error)
     return is_shown;
 }
 
+static void warn_of_one_run(const struct comparison *comparison)
+{
+    const struct trial *a = comparison->sides[SIDE_A].items, *b = comparison->sides[SIDE_B].items;
+    struct error notice;
+    error_set(&notice, "A and B are the same run; --run -2,-1 takes the last two of one name");
+    if (strcmp(a->name, b->name) == 0 && a->explanation->start_ns == b->explanation->start_ns)
+        console_notice(&notice);
+}
+
 static bool judge(const struct side_study sides[SIDE_COUNT], int *exit_code, struct error *error)
 {
     struct comparison comparison = {.gate = settings.gate};
@@ -63,6 +73,8 @@ static bool judge(const struct side_study sides[SIDE_COUNT], int *exit_code, str
                 : error_set(
                       error, "%s and %s have no GPU load, progress or probe in common to compare",
                       comparison.sides[SIDE_A].items->name, comparison.sides[SIDE_B].items->name);
+    if (is_shown)
+        warn_of_one_run(&comparison);
     is_shown = is_shown && show(&comparison, error);
     bool may_pass = comparison.is_whole || !is_present(settings.gate.threshold);
     *exit_code = comparison.failures > 0 ? EXIT_WORSE : may_pass ? EXIT_OK : EXIT_FAILED;

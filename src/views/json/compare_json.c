@@ -53,8 +53,8 @@ static void append_change(struct buffer *out, const struct comparison *compariso
     json_real(out, "a_s", comparison->costs[SIDE_A]);
     json_real(out, "b_s", comparison->costs[SIDE_B]);
     json_rounded(out, "pct", change.percent);
-    json_rounded(out, "low_pct", change.has_interval ? change.low : NAN);
-    json_rounded(out, "high_pct", change.has_interval ? change.high : NAN);
+    json_rounded(out, "low_pct", change.low);
+    json_rounded(out, "high_pct", change.high);
     json_rounded(out, "needed_s", comparison->needed_s > 0 ? comparison->needed_s : NAN);
     json_real(out, "needed_runs", comparison->needed_runs ? (double)comparison->needed_runs : NAN);
     json_end_object(out);
@@ -109,7 +109,8 @@ void compare_json(struct buffer *out, const struct comparison *comparison)
     struct buffer summary = {0};
     words_answer(&summary, comparison);
     json_begin_object(out, NULL);
-    json_string(out, "answer", answers[comparison->answer]);
+    json_string(out, "answer",
+                comparison_failed_row(comparison) ? "worse" : answers[comparison->answer]);
     json_string(out, "summary", buffer_string(&summary));
     buffer_free(&summary);
     append_change(out, comparison);

@@ -84,7 +84,7 @@ void compare_markdown(struct buffer *out, const struct comparison *comparison, s
     }
     put_contributions(out, comparison, top, &words);
     buffer_format(out, "\n<details%s><summary>%s</summary>\n\n",
-                  comparison->failures > 0 && !comparison->answer_fails ? " open" : "",
+                  comparison_failed_row(comparison) ? " open" : "",
                   _("The runs, and all that differs"));
     EACH_TRIAL (trial, comparison->sides) {
         buffer_format(&words, "%c: %s. ", 'A' + trial_side, trial->name);
