@@ -85,6 +85,25 @@ def cost_of(*commands: List[str]) -> Tuple[float, float]:
     return min(times), memory
 
 
+def opening_s(page: Path) -> float:
+    """Until Chromium has drawn it."""
+    return cost_of(["chromium", "--headless", "--no-first-run", "--disable-background-networking", "--log-level=3",
+                    "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={page.parent}/browser",
+                    *(["--no-sandbox"] if os.geteuid() == 0 else []), "--window-size=1280,800",
+                    f"--screenshot={page}.png", page.as_uri()])[0]
+
+
+def judge_report(recording: Path) -> None:
+    page, blank = recording.with_name("report.html"), recording.with_name("blank.html")
+    blank.write_text("")
+    report_s, memory = cost_of([GPUWHY, "report", str(recording), "-o", str(page)])
+    size = page.stat().st_size
+    report("report", f"{size / 1e6:.1f} MB in {report_s:.1f} s and {memory:.0f} MiB", "under 10 MB",
+           size < 10e6)
+    seconds = opening_s(page) - opening_s(blank)
+    report("opening it, beyond a blank page", f"{seconds:.2f} s", "under 2 s", seconds < 2)
+
+
 def explaining(folder: Path, samples: int) -> None:
     print(f"24 hours at 2 Hz, with {GPUS} GPUs and {THREADS} active threads")
     ticks = 24 * 3600 * 2
@@ -107,10 +126,7 @@ def explaining(folder: Path, samples: int) -> None:
     report("memory", f"{memory:.0f} MiB", "under 64", memory < 64)
     report("the day / a tenth of it", f"{day_s:.2f} / {tenth_s:.3f} s = {day_s / tenth_s:.1f}", "at most 10",
            day_s <= 10 * tenth_s)
-    report_s, memory = cost_of([GPUWHY, "report", f"{folder}/day", "-o", f"{folder}/day.html"])
-    size = (folder / "day.html").stat().st_size
-    report("report", f"{size / 1e6:.1f} MB in {report_s:.1f} s and {memory:.0f} MiB", "under 10 MB",
-           size < 10e6)
+    judge_report(folder / "day")
 
 
 BENCHMARKS = [explaining]

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any, Dict, List
 
-from explaining import cost_of
+from explaining import cost_of, judge_report
 from harness import GPUWHY, fetched, report
 from lines import CORPUS, record
 
@@ -143,6 +143,7 @@ def large_job(folder: Path, samples: int) -> None:
     report("memory", f"{memory:.0f} MiB; {json_memory:.0f} with --json", "under 256", json_memory < 256)
     report("the job / an eighth of it", f"{job_s:.2f} / {eighth_s:.2f} s = {job_s / eighth_s:.1f}", "about 8",
            job_s <= 9 * eighth_s)
+    judge_report(job)
 
 
 BENCHMARKS = [culprits, look, large_job]

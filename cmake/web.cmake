@@ -3,7 +3,7 @@ set(GPUWHY_UPLOT ${PROJECT_BINARY_DIR}/npm-build/node_modules/uplot CACHE PATH "
 
 set(web_files ${PROJECT_SOURCE_DIR}/web/report.css ${PROJECT_SOURCE_DIR}/web/report.js
               ${PROJECT_SOURCE_DIR}/web/dashboard.css ${PROJECT_SOURCE_DIR}/web/dashboard.js
-              ${PROJECT_SOURCE_DIR}/web/charts.js
+              ${PROJECT_SOURCE_DIR}/web/charts.js ${PROJECT_SOURCE_DIR}/web/zoom.js
               ${GPUWHY_UPLOT}/dist/uPlot.min.css ${GPUWHY_UPLOT}/dist/uPlot.iife.min.js
               ${GPUWHY_UPLOT}/LICENSE)
 file(GLOB present_web_files CONFIGURE_DEPENDS ${web_files})

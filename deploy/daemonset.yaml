@@ -89,7 +89,7 @@ spec:
             # The default profiles keep a container from looking at processes outside it.
             appArmorProfile: {type: Unconfined}
             seLinuxOptions: {type: spc_t}
-          # /health needs no token, and answers while a driver hangs, which a restart would not mend.
+          # /health needs no token. It fails if sampling stops, but not for a hung driver, which a restart would not mend.
           startupProbe:
             httpGet: {path: /health, port: metrics}
             periodSeconds: 2

@@ -17,7 +17,7 @@ function(unsanitized target)
   target_link_libraries(${target} PRIVATE Threads::Threads)
 endfunction()
 
-foreach(name stepped_clock skewed_clock faulty_files fatal_malloc fatal_write cuda_threads)
+foreach(name stepped_clock skewed_clock faulty_files hung_disk fatal_malloc fatal_write cuda_threads)
   add_library(${name} MODULE doubles/${name}.c)
   unsanitized(${name})
 endforeach()

@@ -9,8 +9,8 @@ export default [
     files: ["*.js"],
     languageOptions: {
       sourceType: "script",
-      globals: readOnly("AbortSignal addEventListener devicePixelRatio document fetch getComputedStyle location " +
-        "matchMedia setTimeout uPlot"),
+      globals: readOnly("AbortSignal addEventListener devicePixelRatio document fetch getComputedStyle getSelection " +
+        "HTMLElement localStorage location matchMedia performance setTimeout uPlot"),
     },
   },
   { files: ["*.mjs"], languageOptions: { globals: readOnly("console process") } },

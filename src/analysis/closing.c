@@ -71,7 +71,8 @@ static const struct finding *take_warnings(const struct accounts *accounts,
 
 static void add_account(struct explanation *explanation, const struct gpu_account *account)
 {
-    struct gpu_total total = {account->index, .is_in_play = gpu_account_is_in_play(account)};
+    struct gpu_total total = {account->index, .is_in_play = gpu_account_is_in_play(account),
+                              .heat = account->heat};
     gpu_account_uses(account, total.uses);
     (void)ARRAY_ADD(&explanation->gpus, total);
     if (!total.is_in_play)

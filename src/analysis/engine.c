@@ -54,6 +54,7 @@ struct engine *engine_new(struct explain_options options)
         options.sites_of_job ? sites_share(options.sites_of_job) : sites_new();
     engine->roster.is_of_job = options.sites_of_job != NULL;
     engine->reducer.progress.wanted = options.progress;
+    engine->facts.gpus_are_chosen = options.gpus != 0;
     engine->facts.lacks_named_thread = options.thread != NULL;
     open_book(engine, STAND_IN, 1);
     return engine;

@@ -1,6 +1,7 @@
 /* The account of a recording, closed: plain data, for the views to put into words. */
 #pragma once
 
+#include "analysis/account/heat_row.h"
 #include "analysis/account/ledger.h"
 #include "analysis/job/job.h"
 #include "analysis/samples/device_use.h"
@@ -51,6 +52,7 @@ struct gpu_total {
     bool is_in_play; /* the program held it */
     double uses[USE_COUNT];
     int recording;
+    struct heat_row heat;
 };
 
 /* Over which the driver averages a GPU's load. */
@@ -85,6 +87,7 @@ struct explanation {
     struct load_window window;
     uint64_t recorded_gpus; /* a bit for each index */
     bool has_gpu, has_progress;
+    bool gpus_are_chosen;
     bool lacks_named_progress, lacks_named_thread;
     struct ending ending; /* of the last run's program */
 

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "base/array.h"
@@ -54,11 +55,36 @@ bool clock_sleep_until(int64_t deadline_ns, int interrupt_fd)
     return true;
 }
 
+static struct {
+    char name[24];
+    int64_t utc_offset_s;
+} zone;
+
+void clock_use_zone(int64_t utc_offset_s)
+{
+    int minutes = (int)(llabs(utc_offset_s) / 60 % (24 * 60));
+    zone.utc_offset_s = utc_offset_s;
+    snprintf(zone.name, sizeof zone.name, minutes ? "UTC%c%02d:%02d" : "UTC",
+             utc_offset_s < 0 ? '-' : '+', minutes / 60, minutes % 60);
+}
+
+const char *clock_zone_name(void)
+{
+    return *zone.name ? zone.name : NULL;
+}
+
+int64_t clock_utc_offset_s(int64_t epoch_ns)
+{
+    struct tm local = {0};
+    localtime_r(&(time_t){(time_t)(epoch_ns / NS_PER_S)}, &local);
+    return *zone.name ? zone.utc_offset_s : local.tm_gmtoff;
+}
+
 void clock_format_local(int64_t epoch_ns, char timestamp[TIMESTAMP_SIZE])
 {
-    time_t seconds = (time_t)(epoch_ns / NS_PER_S);
+    time_t seconds = (time_t)(epoch_ns / NS_PER_S + zone.utc_offset_s);
     struct tm local = {0};
-    localtime_r(&seconds, &local);
+    (*zone.name ? gmtime_r : localtime_r)(&seconds, &local);
     size_t length = strftime(timestamp, TIMESTAMP_SIZE, "%Y-%m-%dT%H:%M:%S", &local);
     snprintf(timestamp + length, TIMESTAMP_SIZE - length, ".%03d",
              (int)(epoch_ns % NS_PER_S / NS_PER_MS));

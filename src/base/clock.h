@@ -36,3 +36,12 @@ enum {
 
 /* Local time, with milliseconds and without a zone. */
 void clock_format_local(int64_t epoch_ns, char timestamp[TIMESTAMP_SIZE]);
+
+/* From now on, times are written in the zone of a recording, and not in the reader's. */
+void clock_use_zone(int64_t utc_offset_s);
+
+/* "UTC+02:00"; or NULL, unless that was called. */
+const char *clock_zone_name(void);
+
+/* Of the zone in which that time is written. */
+int64_t clock_utc_offset_s(int64_t epoch_ns);

@@ -28,7 +28,8 @@ struct run_info {
     int64_t start_ns; /* monotonic */
     int64_t anchor_ns;
     int64_t interval_ns;
-    int64_t duration_ns; /* 0 for no limit */
+    int64_t duration_ns;       /* 0 for no limit */
+    struct value utc_offset_s; /* of a recording, where it says */
     char host[80];
     char kernel[80];
     int cpu_count;

@@ -87,6 +87,7 @@ struct process_row {
     struct value cpu_pct, rss_mib;
     struct value rank;
     char job[RANK_ID_SIZE];
+    char script[PROCESS_NAME_SIZE]; /* that it interprets; it is shown live, and is no column */
 };
 
 struct sensor_row {

@@ -68,3 +68,13 @@ void words_thread(struct buffer *out, const struct thread_id *who)
     TEXT_COPY(task.name, who->name);
     words_task(out, &task);
 }
+
+void words_bytes(struct buffer *out, double bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    for (; fabs(bytes) >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+        bytes /= 1024;
+    words_number(out, bytes);
+    buffer_format(out, " %s", units[unit]);
+}

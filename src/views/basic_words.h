@@ -16,3 +16,6 @@ void words_amount(struct buffer *out, double number, double unit_ns);
 /* "AssetLoader (tid 812)" */
 void words_task(struct buffer *out, const struct task *who);
 void words_thread(struct buffer *out, const struct thread_id *who);
+
+/* "812 B" or "1.53 MiB" */
+void words_bytes(struct buffer *out, double bytes);

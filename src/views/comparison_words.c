@@ -95,8 +95,10 @@ static void append_amounts(struct buffer *out, const struct comparison *comparis
     double call_factor = ratio(calls[SIDE_B], calls[SIDE_A]),
            factor = ratio(seconds[SIDE_B], seconds[SIDE_A]);
     if (has_calls && has_steps(comparison) && 2 * fabs(log(call_factor)) > fabs(log(factor)))
-        buffer_format(out, _(", %.*g to %.*g calls a step"), calls[SIDE_A] < 99.5 ? 2 : 5,
-                      calls[SIDE_A], calls[SIDE_B] < 99.5 ? 2 : 5, calls[SIDE_B]);
+        buffer_format(out, _(", %.*g to %.*g calls a step"), calls[SIDE_A] < 99.5 ? 2 : 9,
+                      calls[SIDE_A] < 99.5 ? calls[SIDE_A] : round(calls[SIDE_A]),
+                      calls[SIDE_B] < 99.5 ? 2 : 9,
+                      calls[SIDE_B] < 99.5 ? calls[SIDE_B] : round(calls[SIDE_B]));
     else if (has_calls)
         append_times(out, seconds[SIDE_A] / calls[SIDE_A], seconds[SIDE_B] / calls[SIDE_B]);
     else if (has_steps(comparison))

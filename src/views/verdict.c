@@ -327,8 +327,22 @@ static void append_warning(struct buffer *out, const struct explanation *explana
     buffer_bytes(out, ".", 2);
 }
 
+static void append_choice(struct buffer *out, const struct explanation *explanation)
+{
+    struct buffer indexes = {0};
+    ARRAY_EACH (gpu, &explanation->gpus)
+        buffer_format(&indexes, "%s%d", indexes.length ? ", " : "", gpu->index);
+    buffer_format(out, _("Of the %d GPUs that were recorded, only GPU %s was judged."),
+                  __builtin_popcountll(explanation->recorded_gpus), buffer_string(&indexes));
+    buffer_char(out, '\0');
+    buffer_free(&indexes);
+}
+
 void words_warnings(struct buffer *out, const struct explanation *explanation)
 {
+    if (explanation->gpus_are_chosen &&
+        (size_t)__builtin_popcountll(explanation->recorded_gpus) > explanation->gpus.count)
+        append_choice(out, explanation);
     if (outage_of(explanation) && explanation->hang.root_cause != CAUSE_GPU_LOST)
         append_warning(out, explanation, outage_of(explanation));
     ARRAY_EACH (warning, &explanation->warnings)

@@ -1,36 +1,100 @@
 #include "views/why_words.h"
 
+#include "analysis/account/dip.h"
 #include "base/clock.h"
 #include "base/translate.h"
 #include "views/gpu_words.h"
 #include "views/job_words.h"
+#include "views/process_words.h"
 #include "views/words.h"
+
+enum {
+    FAULTY_CARDS_TOLD = 3
+};
 
 static enum presence status_of(const struct board *board, const struct why *why)
 {
-    ARRAY_EACH (gpu, &board->gpus)
-        if (&(*gpu)->why == why)
-            return presence_named((*gpu)->row.status);
-    return PRESENT;
+    const struct board_gpu *gpu = board_gpu_of(board, why);
+    return gpu ? presence_named(gpu->row.status) : PRESENT;
 }
 
-static enum tone tone_of(const struct why *why, enum presence status)
+/* FAULT_COUNT if it has none. */
+static enum card_fault worst_fault(const struct board_gpu *gpu)
+{
+    enum card_fault fault = 0;
+    while (fault < FAULT_COUNT && !(gpu && is_present(gpu->faults[fault])))
+        fault++;
+    return fault;
+}
+
+static enum tone tone_of_fault(enum card_fault fault)
+{
+    return fault <= FAULT_ECC_UNCORRECTED ? TONE_BAD
+           : fault < FAULT_COUNT          ? TONE_WARNING
+                                          : TONE_PLAIN;
+}
+
+static enum tone tone_of(const struct board *board, const struct why *why, enum presence status)
 {
     if (why->state == WHY_STALLED || (why->job && why->job->trouble == TROUBLE_DEATH) ||
         status == ABSENT_LOST || status == ABSENT_STALE)
         return TONE_BAD;
-    if (why->state == WHY_UNDERUSED)
-        return cause_is_by_design(why->finding.root_cause) ? TONE_GOOD : TONE_WARNING;
-    return why->state == WHY_BUSY ? TONE_GOOD : TONE_ABSENT;
+    enum tone tone = why->state == WHY_UNDERUSED
+                         ? (cause_is_by_design(why->finding.root_cause) ? TONE_GOOD : TONE_WARNING)
+                     : why->state == WHY_BUSY ? TONE_GOOD
+                                              : TONE_ABSENT;
+    if (why->last_stall.seconds >= SHORTEST_STOP_S &&
+        !cause_is_by_design(why->last_stall.root_cause))
+        tone = TONE_WARNING;
+    return MAX(tone, tone_of_fault(worst_fault(board_gpu_of(board, why))));
 }
 
-void why_finding(struct buffer *out, const struct finding *finding)
+static void append_fault(struct buffer *out, const struct board_gpu *gpu, enum card_fault fault)
+{
+    double number = gpu->faults[fault].number;
+    if (fault == FAULT_HOT)
+        buffer_format(out, _("%.0f of %.0f C"), number, gpu->temperature_limit);
+    else
+        buffer_format(out,
+                      fault == FAULT_XID          ? "Xid %.0f"
+                      : fault == FAULT_ECC_RISING ? _("ECC: %.0f corrected")
+                                                  : _("ECC: %.0f uncorrected"),
+                      number);
+}
+
+static void append_faults(struct buffer *out, const struct board *board,
+                          const struct board_gpu *gpu, bool is_named)
+{
+    const char *comma = "";
+    if (worst_fault(gpu) == FAULT_COUNT)
+        return;
+    if (is_named && board->gpus.count > 1)
+        buffer_format(out, _(" GPU %d needs a look: "), gpu->row.index);
+    else
+        buffer_text(out, _(" The card needs a look: "));
+    for (enum card_fault fault = 0; fault < FAULT_COUNT; fault++) {
+        if (!is_present(gpu->faults[fault]))
+            continue;
+        buffer_text(out, comma);
+        append_fault(out, gpu, fault);
+        comma = "; ";
+    }
+    buffer_char(out, '.');
+}
+
+void why_finding(struct buffer *out, const struct board *board, const struct finding *finding)
 {
     const struct task *first = &finding->chain[0].who;
+    struct buffer role = {0};
+    if (finding->chain_length > 0)
+        words_process_role(&role, board, first->pid);
     if (finding->chain_length > 0 && first->tid == first->pid) {
         words_task(out, first);
         buffer_text(out, ", ");
     }
+    if (role.length > 0)
+        buffer_format(out, "%s, ", buffer_string(&role));
+    buffer_free(&role);
     words_finding(out, finding);
     if (finding->cause == CAUSE_UNKNOWN && finding->root_cause == CAUSE_UNKNOWN)
         return;
@@ -40,7 +104,8 @@ void why_finding(struct buffer *out, const struct finding *finding)
     buffer_char(out, ']');
 }
 
-static void append_state(struct buffer *out, const struct why *why, bool has_stalled)
+static void append_state(struct buffer *out, const struct board *board, const struct why *why,
+                         bool has_stalled)
 {
     struct buffer length = {0};
     words_seconds(&length, why->finding.seconds);
@@ -65,17 +130,18 @@ static void append_state(struct buffer *out, const struct why *why, bool has_sta
     buffer_free(&length);
     if (why->finding.seconds > 0) {
         buffer_text(out, ": ");
-        why_finding(out, &why->finding);
+        why_finding(out, board, &why->finding);
     }
 }
 
-static void append_last_stall(struct buffer *out, const struct finding *stall, int64_t now_ns)
+static void append_last_stall(struct buffer *out, const struct board *board,
+                              const struct finding *stall)
 {
-    double ago_s = (double)(now_ns - stall->end_ns) / NS_PER_S;
+    double ago_s = (double)(board_time_ns(board) - stall->end_ns) / NS_PER_S;
     struct buffer length = {0};
     words_seconds(&length, stall->seconds);
     buffer_format(out, _(" Stalled %.0f s ago, for %s: "), ago_s, buffer_string(&length));
-    why_finding(out, stall);
+    why_finding(out, board, stall);
     buffer_char(out, '.');
     buffer_free(&length);
 }
@@ -94,7 +160,7 @@ static void append_job(struct buffer *out, const struct board *board, const stru
     words_trouble_as_sentence(out, &board->of_jobs, why->job);
     if (job_blames(why->job, why->rank->id.number) && why->finding.seconds > 0) {
         buffer_text(out, ": ");
-        why_finding(out, &why->finding);
+        why_finding(out, board, &why->finding);
     }
 }
 
@@ -107,41 +173,58 @@ enum tone why_words(struct buffer *out, const struct board *board, const struct 
     if (status == PRESENT && why->job)
         append_job(out, board, why);
     else if (status == PRESENT)
-        append_state(out, why, has_stalled);
+        append_state(out, board, why, has_stalled);
     else
         buffer_format(out, _("No readings: %s"), words_card_status(status));
     buffer_char(out, '.');
     if (has_stalled && why->state != WHY_STALLED && !why->job)
-        append_last_stall(out, &why->last_stall, board_time_ns(board));
-    return tone_of(why, status);
+        append_last_stall(out, board, &why->last_stall);
+    append_faults(out, board, board_gpu_of(board, why), false);
+    return tone_of(board, why, status);
 }
 
 enum tone why_of_machine(struct buffer *out, const struct board *board)
 {
     const struct why *worst = board_worst(board);
+    const struct board_gpu *told = NULL;
     enum why_state state = worst->state;
-    if (board->gpus.count < 2 || worst->job || (state != WHY_BUSY && state != WHY_VACANT) ||
-        status_of(board, worst) != PRESENT || worst->last_stall.seconds > 0)
-        return why_words(out, board, worst);
-    int busy = 0;
+    enum tone tone;
+    int busy = 0, faulty = 0;
     ARRAY_EACH (gpu, &board->gpus)
         busy += (*gpu)->why.state == WHY_BUSY;
-    buffer_format(out, _("Busy: %d of %zu GPUs, with no stall."), busy, board->gpus.count);
-    return busy ? TONE_GOOD : TONE_ABSENT;
+    if (board->gpus.count < 2 || worst->job || (state != WHY_BUSY && state != WHY_VACANT) ||
+        status_of(board, worst) != PRESENT || worst->last_stall.seconds > 0) {
+        tone = why_words(out, board, worst);
+        told = board_gpu_of(board, worst);
+    } else {
+        buffer_format(out, _("Busy: %d of %zu GPUs, with no stall."), busy, board->gpus.count);
+        tone = busy ? TONE_GOOD : TONE_ABSENT;
+    }
+    ARRAY_EACH (gpu, &board->gpus) {
+        if (*gpu != told && worst_fault(*gpu) < FAULT_COUNT && faulty++ < FAULTY_CARDS_TOLD)
+            append_faults(out, board, *gpu, true);
+        tone = MAX(tone, tone_of_fault(worst_fault(*gpu)));
+    }
+    return tone;
 }
 
 enum tone why_brief(struct buffer *out, const struct board *board, const struct why *why)
 {
     enum presence status = status_of(board, why);
+    enum card_fault fault = worst_fault(board_gpu_of(board, why));
     if (status != PRESENT)
         buffer_text(out, presence_name(status));
     else if (why->job && why->job->culprits.count > 0 &&
              !job_blames(why->job, why->rank->id.number) && !why->rank->end_ns)
         buffer_format(out, _("awaits rank %d%s"), why->job->culprits.items[0],
                       why->job->culprits.count > 1 ? "+" : "");
+    else if (fault < FAULT_COUNT && why->state != WHY_STALLED)
+        append_fault(out, board_gpu_of(board, why), fault);
     else if (why->finding.seconds > 0 && why->finding.root_cause != CAUSE_UNKNOWN)
         buffer_text(out, cause_name(why->finding.root_cause));
+    else if (why->state == WHY_BUSY && why->last_stall.seconds >= SHORTEST_STOP_S)
+        buffer_text(out, _("had a stall"));
     else
         buffer_text(out, why->state == WHY_UNKNOWN ? "-" : why_state_name(why->state));
-    return tone_of(why, status);
+    return tone_of(board, why, status);
 }

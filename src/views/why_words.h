@@ -13,4 +13,4 @@ enum tone why_of_machine(struct buffer *out, const struct board *board);
 enum tone why_brief(struct buffer *out, const struct board *board, const struct why *why);
 
 /* "train (pid 7): main thread waiting on a lock while … [lock_wait, cpu_bound]" */
-void why_finding(struct buffer *out, const struct finding *finding);
+void why_finding(struct buffer *out, const struct board *board, const struct finding *finding);

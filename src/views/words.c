@@ -88,6 +88,7 @@ static const char *const traced_phrases[DETAIL_COUNT] = {
     [DETAIL_ALLOCATION] = N_("allocating or freeing memory"),
     [DETAIL_IN_RUNTIME] = N_("held up inside the GPU's runtime"),
     [DETAIL_SYSTEM_CALL] = N_("held up by a system call"),
+    [DETAIL_UNREADABLE_WAIT] = N_("in a wait that gpuwhy is not allowed to read"),
     [DETAIL_PROFILER] = N_("held up by the profiler itself"),
     [DETAIL_HOST_COLLECTIVE] = N_("waiting for the other ranks"),
     [DETAIL_TO_DEVICE] = N_("copying from the host while no kernel ran"),
@@ -282,7 +283,10 @@ void words_when(struct buffer *out, const struct explanation *explanation,
     int64_t start_ns = finding->recording
                            ? explanation->recordings.items[finding->recording].start_ns
                            : explanation->start_ns;
-    words_length(&length, explanation, finding->seconds);
+    if (finding->symptom == SYMPTOM_LATE_FRAME && finding->seconds < 20)
+        words_nanoseconds(&length, finding->seconds * NS_PER_S);
+    else
+        words_length(&length, explanation, finding->seconds);
     if (finding == &explanation->steady) {
         buffer_format(out, _("steadily, over %s"), buffer_string(&length));
     } else {

@@ -12,7 +12,7 @@ from selenium.webdriver.chrome.service import Service
 from support.iokit import Iokit
 from support.machine import Nvml, Procfs, Sysfs, put
 from support.programs import BUILD, GPUWHY, ROOT, Puppet, Run, SteppedRun, preload
-from support.runs import Launch
+from support.runs import Launch, Serve
 from support.screens import Screen
 from support.wine import Wine
 
@@ -138,6 +138,11 @@ def open_folder():
 @pytest.fixture
 def launch(gpuwhy):
     return lambda *command, options=(), **popen: Launch(gpuwhy, options, command, **popen)
+
+
+@pytest.fixture
+def serve(gpuwhy):
+    return lambda *words: Serve(gpuwhy.stepped_exactly(GPUWHY, "serve", "--listen-port", 0, *words))
 
 
 @pytest.fixture

@@ -16,12 +16,11 @@ from support.formats import FORMATS, members_of
 from support.freezes import FREEZER, Freezer, needs_ebpf
 from support.machine import Procfs, put
 from support.programs import BUILD, GPUWHY, ROOT, Recording, wait_for
-from support.runs import PROMTOOL, needs_promtool
+from support.runs import PROMTOOL, needs_promtool, Serve
 from support.traces import training
 from test_jobs import Trace
 from test_logs import USUAL
 from test_python import EXTENSION
-from test_serve import Serve
 from test_stacks import needs_perf
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

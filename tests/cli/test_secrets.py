@@ -67,7 +67,7 @@ def test_a_token_grants_everything(launch, tmp_path):
 @needs_root
 def test_serve_gives_another_user_no_path(gpuwhy, nvml, procfs):
     procfs.task(40, name="train", files={"cgroup": "0::/user.slice/job.scope\n"})
-    procfs.command(40, "/home/hunter2/train", "/data/hunter2")
+    procfs.command(40, "/home/hunter2/python", "/data/hunter2")
     nvml.card(compute=nvml.processes({40: 100}))
     server = Server(gpuwhy.exactly(GPUWHY, "serve", "--listen-port", 0, "-i", 100))
     wait_for(lambda: "/user.slice/job" in ask_as(0, server, "/board")[1])

@@ -1,42 +1,22 @@
-"""`gpuwhy serve`: its counters, its series for processes, and its dashboard in Chromium."""
+"""`gpuwhy serve`: its counters, its series for processes, and what it gives the dashboard."""
 
 import base64
 import csv
 import re
 import socket
-import subprocess
 from contextlib import ExitStack
 
 import pytest
-from selenium.webdriver.common.by import By
 
-from support.machine import needs_hosts_pids, put, put_all
-from support.programs import GPUWHY, wait_for
-from support.runs import PROBE_CASES, Server, needs_promtool, promtool_complaints, strict_json
+from support.machine import put, put_all
+from support.programs import GPUWHY, Recording, preload, wait_for
+from support.runs import Serve, needs_promtool, promtool_complaints, strict_json
 from support.stories import explained
 from test_drm_clients import fdinfo
 from test_nvidia import LOST
 from test_nvidia_depth import EXTRAS, GPM
 
 POD = "0a1b2c3d-0000-4000-8000-123456789abc"
-
-
-class Serve(Server):
-    def scrape(self):
-        lines = re.findall(r"^(\w+)(?:\{(.*)\})? (\S+)$", self.request("/metrics").body.decode(), re.M)
-        return [(name, dict(re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', labels)), float(value))
-                for name, labels, value in lines]
-
-    def values(self, wanted, label="device_index"):
-        return {labels.get(label): value for name, labels, value in self.scrape() if name == wanted}
-
-    def idle(self):
-        return {cause: s for cause, s in self.values("gpu_idle_seconds_total", "cause").items() if s}
-
-
-@pytest.fixture
-def serve(gpuwhy):
-    return lambda *words: Serve(gpuwhy.stepped_exactly(GPUWHY, "serve", "--listen-port", 0, *words))
 
 
 def add_task(procfs, pid, name="train", **state):
@@ -184,80 +164,131 @@ def test_stalled_readers_cannot_hold_a_page_each(serve, nvml, procfs):
         assert len(clients[0].makefile("rb").read()) < size < len(clients[-1].makefile("rb").read())
 
 
-def test_the_dashboard(serve, browser, nvml, procfs):
-    hostile = "<img src=x>"
+def headline(server):
+    why = strict_json(server.request("/board").body)["why"]
+    return why["tone"], why["text"]
+
+
+def set_card(card, procfs, pid, tick, is_working):
+    put(card / "utilization", "98 9" if is_working else "0 0")
+    add_task(procfs, pid, f"job{pid}", state="R" if is_working else "S", user=tick * 40,
+             wchan="0" if is_working else "futex_wait")
+
+
+@pytest.mark.parametrize("worked_ticks", [0, 20], ids=["before serve", "under serve"])
+def test_a_hang_keeps_the_headline_whatever_the_other_cards_do(serve, nvml, procfs, worked_ticks):
+    cards = [nvml.card(compute=nvml.processes({700 + index: 900})) for index in range(8)]
+    for index, card in enumerate(cards):
+        set_card(card, procfs, 700 + index, 0, index != 5 or worked_ticks)
+    server = serve()
+    server.run.tick(worked_ticks)
+    set_card(cards[5], procfs, 705, 0, False)
+    for minute in range(1, 16):
+        set_card(cards[2], procfs, 702, minute, True)
+        server.run.tick(112)
+        set_card(cards[2], procfs, 702, minute, False)
+        server.run.tick(8)
+        tone, text = headline(server)
+        assert tone == "bad" and text.startswith("GPU 5: Hung for") and "job705 (pid 705)" in text
+
+
+def test_a_card_whose_users_are_out_of_sight_is_not_blamed_on_another_cards(serve, nvml, procfs):
     add_task(procfs, 700)
-    add_task(procfs, 701, hostile)
-    first = nvml.card(**EXTRAS, utilization="100 9", compute=nvml.processes({700: 900, 701: 5}))
-    nvml.card(name=hostile)
+    nvml.card(utilization="93 9", compute=nvml.processes({700: 900}))
+    nvml.card(utilization="30 9")
     server = serve()
-    server.run.tick(5)
-    browser.get(f"http://127.0.0.1:{server.port}/")
+    server.run.tick(30)
+    assert headline(server)[1].startswith("GPU 1: Idle 70%") and "700" not in headline(server)[1]
+    largest = strict_json(server.request("/explain").body)["losses"][0]
+    assert (largest["gpus"], largest["culprit"]) == ([1], None)
 
-    def page(expression):
-        return browser.execute_script(f"return {expression}")
 
-    def shows(*wanted):
-        wait_for(lambda: all(words in page("document.body.innerText") for words in wanted))
+@pytest.mark.parametrize("command, script", [
+    ("python3 -u -X faulthandler jobs/train.py key.py", "train.py"), ("/env/bin/python /env/bin/vllm", "vllm"),
+    ("python3.12 -m sglang.launch_server", "sglang.launch_server"), ("python3 -c key='a.py", None),
+    ("python3 -c hunter2 a.py", None), ("python3", None), ("render /data/hunter2", None)])
+def test_only_an_interpreters_file_or_module_is_its_script(serve, nvml, procfs, command, script):
+    procfs.task(700)
+    procfs.command(700, *command.split())
+    nvml.card(compute=nvml.processes({700: 900}))
+    assert strict_json(serve().request("/board").body)["processes"][0]["script"] == script
 
-    def names():
-        return page("[...document.querySelectorAll('#processes td:nth-child(2)')]"
-                    ".map((td) => td.textContent)")
 
-    def press(selector):
-        page(f"document.querySelector('{selector}').dispatchEvent(new PointerEvent('pointerdown'))")
-    shows("GPU 0 · NVIDIA GeForce Test", "52/89 C", "nvmlDeviceGetTemperature", "sw_power_cap", "pressure")
-    assert names() == ["train", hostile] and page("document.images.length") == 0
-    press("#processes th:nth-child(8)")
-    assert names() == [hostile, "train"]
-    browser.find_element(By.ID, "filter").send_keys("TRA")
-    assert names() == ["train"]
-    press("#processes .opens")
-    shows("futex")
+def test_a_blip_does_not_erase_a_long_stall(serve, nvml, procfs):
+    card = nvml.card(compute=nvml.processes({700: 900}))
+    set_card(card, procfs, 700, 0, True)
+    server = serve()
+    for phase, ticks in enumerate([40, 40, 60, 3, 60]):
+        set_card(card, procfs, 700, phase, phase % 2 == 0)
+        server.run.tick(ticks)
+    assert re.search(r"Stalled 6\d s ago, for 20 s", headline(server)[1])
+    stalls = strict_json(server.request("/board").body)["gpus"][0]["stalls"]
+    assert [stall["when"] for stall in stalls] == ["08:01:10, for 1.5 s", "08:00:20, for 20 s"]
 
-    put(first / "utilization", "0 0")
-    add_task(procfs, 700, state="T")
-    server.run.tick(6)
-    shows("GPU 0: Hung for 3.0 s: train (pid 700)")
-    assert page("plots[0].data[1].slice(-7)") == [100] + [0] * 6 and len(page("liveStage.episodes")) == 1
-    press("#gpus button:nth-child(2)")
-    shows(f"GPU 1 · {hostile}")
-    assert page("plots[0].data[1].at(-1)") == 30
-    assert page("performance.getEntriesByType('resource').every(({name}) => name.endsWith('/board'))")
-    assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
+
+@pytest.mark.parametrize("change, tone, words", [
+    ({"xids": "79\n"}, "bad", "Xid 79"), ({"ecc_1_0": 2}, "bad", "ECC: 2 uncorrected"),
+    ({"ecc_0_0": 9}, "warning", "ECC: 9 corrected"), ({"temperature": 88}, "warning", "88 of 89 C")])
+def test_a_cards_fault_is_in_its_tile_and_in_the_headline(serve, nvml, change, tone, words):
+    _, card = [nvml.card(**{**EXTRAS, "ecc_1_0": 0, "utilization": "99 9", "clock_reasons": 0}) for _ in "ab"]
+    server = serve()
+    assert server.run.tick(12) and headline(server)[0] == "good"
+    put_all(card, change)
+    assert server.run.tick(12) and headline(server)[0] == tone and words in headline(server)[1]
+    tiles = [gpu["why"] for gpu in strict_json(server.request("/board").body)["gpus"]]
+    assert [(tile["tone"], tile["brief"]) for tile in tiles] == [("good", "busy"), (tone, words)]
+
+
+def test_what_becomes_unreadable_keeps_its_row_with_the_reason(serve, nvml):
+    def readouts():
+        panels = strict_json(server.request("/board").body)["gpus"][0]["panels"]
+        return {readout["label"]: readout["text"] for panel in panels for readout in panel["readouts"]}
+    card = nvml.card(**EXTRAS)
+    server = serve()
+    before = server.run.tick(4) and readouts()
+    put_all(card, dict.fromkeys(["temperature", "fan_0", "pcie_generation", "pcie_width"]))
+    after = server.run.tick(12) and readouts()
+    assert after.keys() == before.keys()
+    assert {after[label] for label in ("core", "fan0", "PCIe")} == {"n/a: it stopped answering"}
+
+
+def test_the_account_is_of_the_last_minutes(serve, nvml, procfs):
+    card = nvml.card(compute=nvml.processes({700: 900}))
+    set_card(card, procfs, 700, 0, True)
+    server = serve()
+    for phase, ticks in enumerate([60, 60, 200]):
+        set_card(card, procfs, 700, phase, phase != 1)
+        server.run.tick(ticks)
+        assert (">30 s<" in strict_json(server.request("/board").body)["account"]) == (phase > 0)
+    server.run.tick(1500)
+    assert ">30 s<" not in strict_json(server.request("/board").body)["account"]
+
+
+def test_sampling_goes_on_while_the_disk_hangs(gpuwhy, nvml, env, tmp_path):
+    env.update(LD_PRELOAD=preload("hung_disk"), HUNG_DISK=str(tmp_path / "disk"))
+    card = nvml.card()
+    server = Serve(gpuwhy.exactly(GPUWHY, "serve", "--listen-port", 0, "-i", 100, "-o", tmp_path / "disk/x.csv"))
+    recording = Recording(tmp_path / "disk/x")
+    wait_for(lambda: recording.line_count("gpu") > 2)
+    put(tmp_path / "disk.hangs", "")
+    wait_for(lambda: "the disk does not answer" in server.run.err)
+    put(card / "utilization", "77 1")
+    wait_for(lambda: server.values("gpu_utilization_percent") == {"0": 77})
+    assert server.request("/health").status == 200 and server.values("gpu_up") == {"0": 1}
+    put(tmp_path / "disk.hangs", None)
+    wait_for(lambda: "there is room again" in server.run.err)
     server.run.stop()
-    shows("does not answer")
+    assert recording.column("gpu", "gpu_util_pct")[-1] == "77" and explained(gpuwhy, recording.prefix)["incomplete"]
 
 
-def test_the_dashboard_sorts_by_a_text_that_some_processes_lack(serve, browser, nvml, procfs):
-    containers = {700: "bb", 701: None, 702: "cc", 703: None, 704: "aa"}
-    for pid, digits in containers.items():
-        add_task(procfs, pid)
-        put(procfs.root / f"{pid}/cgroup", f"0::/docker-{digits * 32}.scope\n" if digits else "0::/\n")
-    nvml.card(compute=nvml.processes(dict.fromkeys(containers, 5)))
+def test_health_and_gpu_up_say_when_sampling_has_stopped(serve, nvml, env):
+    env["STEPPED_CLOCK_READ_NS"] = str(10**6)
+    nvml.card()
     server = serve()
-    server.run.tick(4)
-    browser.get(f"http://127.0.0.1:{server.port}/")
-    wait_for(lambda: browser.find_elements(By.CSS_SELECTOR, "#processes td"))
-
-    def sorted_anew():
-        return browser.execute_script("""
-            document.querySelector('#processes th:last-child').dispatchEvent(new PointerEvent('pointerdown'));
-            return [...document.querySelectorAll('#processes td:last-child')].map((td) => td.textContent[0]);
-        """)
-    assert sorted_anew() == list("cba––")
-    assert sorted_anew() == list("––abc")
-
-
-@needs_hosts_pids
-def test_the_dashboard_has_a_programs_probes(gpuwhy, browser, nvml):
-    program = gpuwhy.exactly(PROBE_CASES, "obey", stdin=subprocess.PIPE).process
-    nvml.card(compute=nvml.processes({program.pid: 900}))
-    program.stdin.write(b"p kernels_nanoseconds 3000000 gemm\n")
-    program.stdin.flush()
-    server = Serve(gpuwhy.exactly(GPUWHY, "serve", "--listen-port", 0, "-i", 100))
-    browser.get(f"http://127.0.0.1:{server.port}/")
-    wait_for(lambda: "gemm" in browser.execute_script("return document.getElementById('probes').innerText"))
+    wait_for(lambda: server.request("/health").status == 503)
+    assert server.values("gpu_up") == {"0": 0}
+    server.run.tick()
+    assert server.request("/health").status == 200 and server.values("gpu_up") == {"0": 1}
 
 
 def test_a_suspend_is_neither_idle_time_nor_energy(serve, nvml):

@@ -122,6 +122,16 @@ def test_a_stall_is_explained_as_it_happens_and_can_be_saved(screen, nvml, gpuwh
     assert gist(explained(gpuwhy, saved)["episodes"][0]) == ("stopped", "stopped", puppet.pid)
 
 
+def test_it_leads_with_the_account_and_a_long_verdict_is_whole(screen, gpuwhy):
+    name, frames = "prefetch_worker", "decode_and_resize_every_image a_rather_long_file_name.py 41, run main.py 9"
+    story = Story(gpuwhy).play(10, 95, thread(cpu=20, waits="gpu", wakes=50), thread(102, name))
+    story.play(10, 0, thread(waits="lock:102"), thread(102, name, waits="disk", at=[(1, "disk", frames)]))
+    top = screen("top", story.play(4, 95, thread(cpu=20, waits="gpu", wakes=50)).save().prefix, size=(120, 36))
+    top.shows("GPU busy")
+    text = top.press("End").shows("% working", "% disk_io", "up to 1.7x", "try Read ahead", "[lock_wait, disk_io].")
+    assert "…" not in text[:text.index("try ")]
+
+
 def test_a_save_that_fails_says_so_and_top_goes_on(screen, env, tmp_path):
     put(tmp_path / "file", "")
     env["MONITOR_LOG_DIR"] = str(tmp_path / "file/logs")

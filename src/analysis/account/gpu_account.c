@@ -18,6 +18,12 @@ void gpu_account_warn(struct gpu_account *account, enum card_warning warning,
     known->seconds += before.seconds;
 }
 
+void gpu_account_add_heat(struct gpu_account *account, const struct finding *finding,
+                          int64_t start_ns, int64_t end_ns)
+{
+    heat_row_add(&account->heat, start_ns, end_ns, finding->lost_s, finding->root_cause);
+}
+
 void gpu_account_count_loss(struct gpu_account *account, const struct finding *finding)
 {
     struct counters *counters = &account->counters;

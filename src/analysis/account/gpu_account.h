@@ -1,6 +1,7 @@
 /* All that has been booked for one GPU. */
 #pragma once
 
+#include "analysis/account/heat_row.h"
 #include "analysis/account/ledger.h"
 
 /* These only ever grow, and take a loss as soon as it is posted, whatever its phase will be. */
@@ -37,6 +38,7 @@ struct gpu_account {
     finding_list episodes;
     uint64_t episode_count;
     struct counters counters;
+    struct heat_row heat;
     struct gauge_sums gauges;
     struct latest latest;
     struct finding last_episode;
@@ -59,6 +61,9 @@ void gpu_account_add_time(struct gpu_account *account, enum use use, double seco
 /* Adds to the time for which that has been so. */
 void gpu_account_warn(struct gpu_account *account, enum card_warning warning,
                       const struct finding *finding);
+
+void gpu_account_add_heat(struct gpu_account *account, const struct finding *finding,
+                          int64_t start_ns, int64_t end_ns);
 
 /* Only to the counters, since the ledger has to wait for its phase. */
 void gpu_account_count_loss(struct gpu_account *account, const struct finding *finding);

@@ -21,6 +21,7 @@ struct scene tenure_scene(const struct tenure *tenure, struct desk desk)
                           .holders = &tenure->holders,
                           .named_feeder = desk.named_feeder,
                           .last_feeder = tenure->feeder,
+                          .is_for_strangers = tenure->is_for_strangers,
                           .is_spare = tenure->works_elsewhere && !tenure->has_begun};
 }
 
@@ -71,6 +72,7 @@ static void book_posting(struct gpu_account *account, const struct period *perio
         loss.finding.use = posting->late_use;
         loss.finding.lost_s *= ratio(posting->late_s, late_s);
         gpu_account_count_loss(account, &loss.finding);
+        gpu_account_add_heat(account, &loss.finding, loss.finding.start_ns, loss.finding.end_ns);
         ledger_add_loss(&account->ledger, &loss);
     }
     warn_of_card(account, &period->sums, &period->window);
@@ -106,8 +108,10 @@ void tenure_book_steady_time(struct tenure *tenure, struct desk desk)
              (struct dip_terms){.repeated = is_short ? &tenure->steady_causes : NULL});
     book_posting(desk.account, steady, &posting);
     note_latest(desk.account, steady, &posting);
-    ARRAY_EACH (finding, &posting.losses)
+    ARRAY_EACH (finding, &posting.losses) {
         ledger_add(&desk.account->ledger, finding, true);
+        gpu_account_add_heat(desk.account, finding, finding->start_ns, finding->end_ns);
+    }
     if (!is_short) {
         desk.account->shows_progress = shows_progress(steady);
         tenure->feeder = posting.feeder;
@@ -188,6 +192,10 @@ bool tenure_book_piece(struct tenure *tenure, struct desk desk)
     bool is_real = dip->is_confirmed || dip_is_real(dip, &tenure->pace, &posting);
     if (is_real) {
         struct counters counters = desk.account->counters;
+        /* Their window lacks the ticks at the edges. */
+        for (size_t i = 0; i < posting.losses.count && !is_unjudged(tenure); i++)
+            gpu_account_add_heat(desk.account, &posting.losses.items[i], dip->piece_start_ns,
+                                 dip->end_ns);
         book_posting(desk.account, &dip->piece, &posting);
         if (is_unjudged(tenure)) {
             desk.account->counters = counters;

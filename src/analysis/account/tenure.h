@@ -17,7 +17,7 @@ struct desk {
 /* Zeroed, with `start_was_seen` set. */
 struct tenure {
     bool start_was_seen, has_begun;
-    bool works_elsewhere;
+    bool works_elsewhere, is_for_strangers;
     bool may_rest; /* as a desktop does, or a program that works on another GPU */
     double seconds;
     double blur_s;       /* by which its load lags behind its threads */

@@ -244,6 +244,7 @@ void triage_take(struct tenure *tenure, struct desk desk, const struct entry *en
     tenure->blur_s = MAX(slice->sums.of[SUM_SECONDS], gpu->window_s);
     tenure->holders = gpu->holders;
     tenure->works_elsewhere = gpu->works_elsewhere;
+    tenure->is_for_strangers = gpu->is_for_strangers;
     tenure->may_rest =
         gpu->works_elsewhere || (!desk.program->is_named && !gpu->has_compute_holder);
     if (!tenure->has_begun && !work_begins(entries, count, tenure->early_busy_s)) {

@@ -79,7 +79,7 @@ static bool has_active_ancestor(const struct scene *scene, int ppid)
 
 static double likelihood_of_process(const struct scene *scene, const struct task *who)
 {
-    if (scene->holders->count > 0)
+    if (scene->holders->count > 0 || scene->is_for_strangers)
         return holders_have(scene->holders, who->pid) ? certain : 0;
     ARRAY_EACH (target, &scene->program->targets)
         if (*target == who->pid)

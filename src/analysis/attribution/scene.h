@@ -47,6 +47,7 @@ struct scene {
     int64_t stop_ns;                /* when work stopped, or 0 if it goes on */
     bool is_brief; /* so that `work` may be far out: a load covers only a part of its tick */
     bool is_spare; /* the program has given it no work, and works on another GPU */
+    bool is_for_strangers; /* so that none of the threads feeds it */
     bool is_frame; /* the window has only a few looks at the threads, during one late frame */
     bool is_stuck; /* the GPU read busy all the same */
 

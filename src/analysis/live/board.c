@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/status.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -279,6 +280,19 @@ static void take_host(struct board *board, const struct tick *tick)
     }
 }
 
+const struct board_thread *board_thread(const struct board *board, int tid)
+{
+    ARRAY_EACH (thread, &board->threads)
+        if (thread->tid == tid)
+            return thread;
+    return NULL;
+}
+
+const struct board_gpu *board_gpu_of(const struct board *board, const struct why *why)
+{
+    return find_gpu(board, why->gpu);
+}
+
 static void take_info(struct board *board, const struct run_info *info)
 {
     TEXT_COPY(board->host, info->host);
@@ -302,6 +316,7 @@ static void forget_run(struct board *board)
     free_gpus(board);
     board->progress = (struct why){0};
     board->jobs_judged_ns = 0;
+    recent_account_free(&board->recent);
     engine_free(board->engine);
     board->engine = engine_new(
         (struct explain_options){.gpus = board->wanted_gpus, .episode_limit = EPISODES_KEPT});
@@ -335,16 +350,17 @@ void board_add(struct board *board, const struct run_info *info, const struct ti
         probe_lines_update(&board->probes, info->signals, tick);
 }
 
-static const int64_t jobs_period_ns = NS_PER_S;
+static const int64_t jobs_period_ns = NS_PER_S, fault_remembered_ns = 3600 * NS_PER_S;
+
+/* Below its limit. Many cards work some degrees under that for good. */
+static const double hot_margin_c = 3;
 
 static void judge(const struct board *board, struct why *why, int index, struct point *history)
 {
     *why = why_of(board->engine, index);
-    if (board->is_public) {
-        finding_forget_targets(&why->finding);
-        finding_forget_targets(&why->last_stall);
-    }
-    mark_stall(board, history, why->state == WHY_STALLED ? &why->finding : &why->last_stall);
+    if (why->state == WHY_STALLED)
+        mark_stall(board, history, &why->finding);
+    mark_stall(board, history, &why->latest_stall);
 }
 
 static void judge_rank(struct board *board, const struct job *job, const struct rank *rank)
@@ -382,17 +398,51 @@ static void judge_jobs(struct board *board)
             judge_rank(board, job, rank);
 }
 
+static struct value above_zero(const struct sensor_row *row)
+{
+    return row && row->value.number > 0 ? row->value : absent(ABSENT_UNSUPPORTED);
+}
+
+static void find_faults(const struct board *board, struct board_gpu *gpu)
+{
+    const struct sensor_row *corrected =
+        sensor_find(&board->sensors, gpu->row.index, SENSOR_ECC_CORRECTED, "");
+    struct value *faults = gpu->faults;
+    int64_t now_ns = board_clock_ns(board);
+    memset(faults, 0, sizeof gpu->faults);
+    if (corrected && is_present(gpu->corrected) && corrected->value.number > gpu->corrected.number)
+        gpu->corrected_ns = now_ns;
+    gpu->corrected = corrected && is_present(corrected->value) ? corrected->value : gpu->corrected;
+    if (gpu->last_xid_ns && now_ns - gpu->last_xid_ns < fault_remembered_ns)
+        faults[FAULT_XID] = measured(gpu->last_xid);
+    if (gpu->corrected_ns && now_ns - gpu->corrected_ns < fault_remembered_ns)
+        faults[FAULT_ECC_RISING] = gpu->corrected;
+    faults[FAULT_ECC_UNCORRECTED] =
+        above_zero(sensor_find(&board->sensors, gpu->row.index, SENSOR_ECC_UNCORRECTED, ""));
+    ARRAY_EACH (row, &board->sensors) {
+        if (row->gpu_index != gpu->row.index ||
+            row->quantity != quantities[SENSOR_TEMPERATURE].name || row->limit.number <= 0 ||
+            row->value.number < row->limit.number - hot_margin_c)
+            continue;
+        faults[FAULT_HOT] = row->value;
+        gpu->temperature_limit = row->limit.number;
+    }
+}
+
 void board_judge(struct board *board)
 {
     ARRAY_EACH (gpu, &board->gpus)
         judge(board, &(*gpu)->why, (*gpu)->row.index, (*gpu)->history);
     if (board->gpus.count == 0)
         judge(board, &board->progress, STAND_IN, board->host_history);
+    ARRAY_EACH (gpu, &board->gpus)
+        find_faults(board, *gpu);
     judge_jobs(board);
+    recent_account_update(&board->recent, board->engine, board_time_ns(board));
 }
 
-/* Each kind of news has a whole number, and within it the worse or the newer is higher. */
-static double urgency_of(const struct board *board, const struct board_gpu *gpu)
+/* Each kind of news has a whole number, and within it the worse or the longer is higher. */
+static double urgency_of(const struct board_gpu *gpu)
 {
     const struct why *why = &gpu->why;
     enum presence status = presence_named(gpu->row.status);
@@ -401,11 +451,16 @@ static double urgency_of(const struct board *board, const struct board_gpu *gpu)
     if (why->job)
         return (why->is_hung ? 7 : 5.5) + job_blames(why->job, why->rank->id.number) / 4.0;
     if (why->state == WHY_STALLED)
-        return 6 + (1 - why->util.number / 101) / 2;
+        return 6 + 0.5 * why->is_hung +
+               0.4 * weight_of_hang(&why->finding) / (weight_of_hang(&why->finding) + 600);
     if (why->state == WHY_UNDERUSED && why->is_job && !cause_is_by_design(why->finding.root_cause))
         return 5 + why->lost_share / 2;
+    if (is_present(gpu->faults[FAULT_XID]) || is_present(gpu->faults[FAULT_ECC_UNCORRECTED]))
+        return 4.9;
     if (why->last_stall.seconds > 0)
-        return 5 - (double)(board_time_ns(board) - why->last_stall.end_ns + 1) / (1000 * NS_PER_S);
+        return 4 + 0.8 * why->last_stall.seconds / (why->last_stall.seconds + 60);
+    if (is_present(gpu->faults[FAULT_HOT]) || is_present(gpu->faults[FAULT_ECC_RISING]))
+        return 3.5;
     return why->state == WHY_BUSY ? 3 : why->state == WHY_UNDERUSED ? 2 : why->state == WHY_VACANT;
 }
 
@@ -413,7 +468,7 @@ const struct why *board_worst(const struct board *board)
 {
     const struct board_gpu *worst = NULL;
     ARRAY_EACH (gpu, &board->gpus)
-        if (!worst || urgency_of(board, *gpu) > urgency_of(board, worst))
+        if (!worst || urgency_of(*gpu) > urgency_of(worst))
             worst = *gpu;
     return worst ? &worst->why : &board->progress;
 }
@@ -422,6 +477,7 @@ void board_free(struct board *board)
 {
     free_gpus(board);
     explanation_free(&board->of_jobs);
+    recent_account_free(&board->recent);
     engine_free(board->engine);
     probe_lines_free(&board->probes);
     ARRAY_FREE(&board->driver_jobs.lines);

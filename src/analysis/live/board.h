@@ -6,6 +6,7 @@
 
 #include "analysis/live/driver_job_lines.h"
 #include "analysis/live/probe_lines.h"
+#include "analysis/live/recent_account.h"
 #include "analysis/live/why.h"
 
 enum {
@@ -28,6 +29,15 @@ struct point {
     bool is_stalled;
 };
 
+/* What is wrong with a card, whether or not it costs time yet. */
+enum card_fault {
+    FAULT_XID,
+    FAULT_ECC_UNCORRECTED,
+    FAULT_ECC_RISING, /* those that were corrected */
+    FAULT_HOT,
+    FAULT_COUNT,
+};
+
 struct board_gpu {
     struct gpu_row row; /* its pointers lead into this struct, or to static text */
     struct device device;
@@ -36,6 +46,10 @@ struct board_gpu {
     int process_count;
     int last_xid;
     int64_t last_xid_ns;
+    struct value corrected;
+    int64_t corrected_ns;             /* when those errors last grew */
+    struct value faults[FAULT_COUNT]; /* each with its number, count or temperature */
+    double temperature_limit;
 
     double measured_s, busy_s, throttled_s[3]; /* the last by the bits of GPU_THROTTLE */
     struct value energy_j, native_energy_j;
@@ -57,7 +71,7 @@ struct board_disk {
 /* Zeroed is empty. */
 struct board {
     uint64_t wanted_gpus; /* a bit for each index, or 0 for all */
-    bool is_public;       /* other users may see it, as on a dashboard */
+    bool is_public;       /* other users may see its jobs, as on a dashboard */
     int64_t shift_ns;     /* how much later the ticks' times are than the clock was */
 
     char host[80];
@@ -81,6 +95,7 @@ struct board {
     struct why progress;        /* where there is no GPU */
     struct explanation of_jobs; /* of ranks, as they have been lately */
     int64_t jobs_judged_ns;
+    struct recent_account recent;
     struct engine *engine;
 };
 
@@ -109,8 +124,17 @@ static inline int64_t board_clock_ns(const struct board *board)
     return board_time_ns(board) - board->shift_ns;
 }
 
+/* NULL if it has no row. */
+const struct board_thread *board_thread(const struct board *board, int tid);
+
+/* NULL for the stand-in's. */
+const struct board_gpu *board_gpu_of(const struct board *board, const struct why *why);
+
 /* That whose news matters most. */
 const struct why *board_worst(const struct board *board);
 
 /* board_signals.c: the totals, as counters. With the signals locked. */
 void board_update_signals(const struct board *board, struct signals *signals, int64_t own_cpu_ns);
+
+/* No GPU is up while none is sampled. The next update undoes it. */
+void board_mark_signals_stale(struct signals *signals);

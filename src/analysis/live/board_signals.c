@@ -106,3 +106,10 @@ void board_update_signals(const struct board *board, struct signals *signals, in
     set(own, SERIES_COUNTER, "gpuwhy_cpu_seconds", NO_TAG, (double)own_cpu_ns / NS_PER_S,
         "CPU time that gpuwhy itself has used");
 }
+
+void board_mark_signals_stale(struct signals *signals)
+{
+    ARRAY_EACH (series, &signals->series)
+        if ((*series)->origin == ORIGIN_MACHINE && strcmp((*series)->name, "gpu_up") == 0)
+            signals_set_real(signals, *series, 0);
+}

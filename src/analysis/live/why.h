@@ -19,7 +19,8 @@ struct why {
     struct value util;         /* of the last few seconds */
     double lost_share;         /* of the same */
     struct finding finding;    /* with no seconds unless it is under-used or stalled */
-    struct finding last_stall; /* with no seconds unless there was one lately */
+    struct finding last_stall; /* the longest of those that there were lately; or with no seconds */
+    struct finding latest_stall;
 
     /* These are the board's, and NULL unless its rank's job is in trouble. */
     const struct job *job;
@@ -28,3 +29,17 @@ struct why {
 
 const char *why_state_name(enum why_state state);
 struct why why_of(const struct engine *engine, int gpu);
+
+/* For those who may not know which code, files and addresses a program uses. */
+void why_forget_targets(struct why *why);
+
+enum {
+    STALLS_RECALLED = 8
+};
+
+/*
+ * Lists the longest stalls of the last hour, the latest first, and gives their number. They last
+ * until the next tick.
+ */
+size_t why_recall_stalls(const struct why *why, const struct engine *engine,
+                         const struct finding *stalls[STALLS_RECALLED]);

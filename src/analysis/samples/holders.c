@@ -236,8 +236,13 @@ void holdings_take(struct holdings *holdings, struct sample *sample, const struc
     ARRAY_EACH (gpu, &sample->gpus)
         find_holders(holdings, sample, program, gpu, info);
     deal_to_ranks(sample, program);
+    bool has_holders = false;
     ARRAY_EACH (gpu, &sample->gpus)
+        has_holders |= gpu->holders.count > 0;
+    ARRAY_EACH (gpu, &sample->gpus) {
+        gpu->is_for_strangers = has_holders && gpu->holders.count == 0 && !program->is_named;
         find_stray_context(&holdings->cards[gpu->index], sample, gpu);
+    }
 }
 
 void holdings_free(struct holdings *holdings)

@@ -170,6 +170,7 @@ struct gpu_sample {
     enum holding holding;
     bool has_compute_holder, has_other_program;
     bool works_elsewhere;   /* each of its holders keeps another GPU busy */
+    bool is_for_strangers;  /* its users are out of sight, and those in sight are on other GPUs */
     struct holders holders; /* where it is presumed, at most a rank */
     struct progress progress;
     struct trace_growth trace;

@@ -52,3 +52,11 @@ void activity_add(float seconds[ACTIVITY_COUNT], const struct thread_sample *sam
         seconds[sample->look_count && sample->usage[USAGE_WAKES] <= 0 ? ACTIVITY_QUEUED
                                                                       : ACTIVITY_OTHER] += left_s;
 }
+
+const char *traced_use_label(enum traced_use use)
+{
+    static const char *const labels[TRACED_USE_COUNT] = {
+        N_("kernels running"),       N_("only in collectives"), N_("only copying"),
+        N_("gaps between launches"), N_("gaps after waits"),    N_("longer gaps")};
+    return translate(labels[use]);
+}

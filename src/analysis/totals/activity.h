@@ -1,4 +1,4 @@
-/* The few things that a thread can be shown doing, in a chart or a trace. */
+/* The few things that a thread or a traced device can be shown doing, in a chart or a trace. */
 #pragma once
 
 #include "analysis/samples/sample.h"
@@ -23,3 +23,6 @@ extern const char *const activity_names[ACTIVITY_COUNT];
 
 /* Adds the sample's seconds, each to what it was spent on. */
 void activity_add(float seconds[ACTIVITY_COUNT], const struct thread_sample *sample);
+
+/* Translated. */
+const char *traced_use_label(enum traced_use use);

@@ -11,10 +11,15 @@
 enum {
     TRACKS_PER_CHART = 16,
     LANE_LIMIT = 64,
+    LATE_FRAMES_KEPT = 2000,
 };
 
 static void widen(struct range *range, struct range other)
 {
+    bool is_lower = other.low<range->low, is_higher = other.high> range->high;
+    range->falls = isnan(range->low) || (is_lower && is_higher)
+                       ? other.falls
+                       : is_lower || (range->falls && !is_higher);
     range->low = fminf(range->low, other.low);
     range->high = fmaxf(range->high, other.high);
 }
@@ -28,7 +33,7 @@ static void move_bucket(struct timeline *timeline, size_t from, size_t to, bool 
         buckets[to] = buckets[from];
     ARRAY_EACH (track, &timeline->tracks) {
         widen(&(*track)->ranges[to], (*track)->ranges[from]);
-        (*track)->ranges[from] = (struct range){NAN, NAN};
+        (*track)->ranges[from] = (struct range){NAN, NAN, false};
     }
     ARRAY_EACH (lane, &timeline->lanes) {
         for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
@@ -101,9 +106,12 @@ static struct track *open_track(struct timeline *timeline, enum chart chart, uin
     }
     track->chart = chart;
     track->key = key;
+    track->gpu = chart == CHART_GPU || chart == CHART_CLOCK || chart == CHART_VRAM
+                     ? (int)(key / CHART_COUNT % GPU_LIMIT)
+                     : -1;
     track->peak = 0;
     for (size_t i = 0; i < BUCKET_LIMIT; i++)
-        track->ranges[i] = (struct range){NAN, NAN};
+        track->ranges[i] = (struct range){NAN, NAN, false};
     idmap_clear(&timeline->track_by_key);
     for (size_t i = 0; i < timeline->tracks.count; i++)
         idmap_put(&timeline->track_by_key, timeline->tracks.items[i]->key, i);
@@ -130,21 +138,29 @@ __attribute__((format(printf, 5, 6))) static void plot(struct timeline *timeline
     }
     float number = (float)MAX(MIN(value.number, 1e15), -1e15);
     track->peak = MAX(track->peak, number);
-    widen(&track->ranges[timeline->buckets.count - 1], (struct range){number, number});
+    widen(&track->ranges[timeline->buckets.count - 1], (struct range){number, number, false});
+}
+
+static bool is_wanted(const struct timeline *timeline, int gpu)
+{
+    return !timeline->gpus || timeline->gpus >> (unsigned)gpu % GPU_LIMIT & 1;
 }
 
 static void plot_rows(struct timeline *timeline, const struct tick *tick)
 {
     ARRAY_EACH (row, &tick->gpus) {
+        if (!is_wanted(timeline, row->index))
+            continue;
         uint64_t id = (uint64_t)row->index;
         plot(timeline, CHART_GPU, id, row->values[GPU_UTIL], "GPU %d", row->index);
         plot(timeline, CHART_CLOCK, id, row->values[GPU_SM_CLOCK], "GPU %d", row->index);
         plot(timeline, CHART_VRAM, id, row->values[GPU_VRAM_USED], _("GPU %d, all"), row->index);
     }
     ARRAY_EACH (row, &tick->processes)
-        plot(timeline, CHART_VRAM,
-             ((uint64_t)row->pid + 1) * GPU_LIMIT + (uint64_t)row->gpu_index % GPU_LIMIT,
-             row->vram_mib, "%.60s (pid %d, GPU %d)", row->name, row->pid, row->gpu_index);
+        if (is_wanted(timeline, row->gpu_index))
+            plot(timeline, CHART_VRAM,
+                 ((uint64_t)row->pid + 1) * GPU_LIMIT + (uint64_t)row->gpu_index % GPU_LIMIT,
+                 row->vram_mib, "%.60s (pid %d, GPU %d)", row->name, row->pid, row->gpu_index);
     ARRAY_EACH (row, &tick->disks) {
         uint64_t id = text_hash(TEXT_HASH_SEED, row->device) >> 8;
         plot(timeline, CHART_DISK, 2 * id, row->read_mb_s, _("%s read"), row->device);
@@ -174,12 +190,29 @@ static void plot_scopes(struct timeline *timeline, const struct sample *sample)
     }
     ARRAY_EACH (track, &timeline->tracks)
         if ((*track)->chart == CHART_SCOPES && isnan((*track)->ranges[bucket].low))
-            (*track)->ranges[bucket] = (struct range){0, 0};
+            (*track)->ranges[bucket] = (struct range){0};
 }
 
-static const char *const use_labels[TRACED_USE_COUNT] = {
-    N_("kernels running"),       N_("only in collectives"), N_("only copying"),
-    N_("gaps between launches"), N_("gaps after waits"),    N_("longer gaps")};
+static int compare_longest_first(const void *left, const void *right)
+{
+    return COMPARE(((const struct late_frame *)right)->length_ns,
+                   ((const struct late_frame *)left)->length_ns);
+}
+
+/* A late frame is told of after it has ended, and is drawn apart, where it was. */
+static void plot_frames(struct timeline *timeline, const struct sample *sample)
+{
+    struct value frame_ms = sample->gauges[GAUGE_FRAME_MS];
+    ARRAY_EACH (frame, &sample->late_frames) {
+        frame_ms = measured((double)frame->usual_ns / NS_PER_MS);
+        if (timeline->late_frames.count == LATE_FRAMES_KEPT) {
+            ARRAY_SORT(&timeline->late_frames, compare_longest_first);
+            timeline->late_frames.count = LATE_FRAMES_KEPT / 2;
+        }
+        (void)ARRAY_ADD(&timeline->late_frames, *frame);
+    }
+    plot(timeline, CHART_FRAMES, 0, frame_ms, "%s", _("frame"));
+}
 
 static void plot_traced(struct timeline *timeline, const struct sample *sample)
 {
@@ -187,12 +220,8 @@ static void plot_traced(struct timeline *timeline, const struct sample *sample)
         struct value share = sample->stand_in.gauges[GAUGE_TRACED + use];
         if (use != TRACED_COLLECTIVE || share.number > 0)
             plot(timeline, CHART_DEVICE_TIME, (uint64_t)use, share, "%s",
-                 translate(use_labels[use]));
+                 traced_use_label((enum traced_use)use));
     }
-    struct value frame_ms = sample->gauges[GAUGE_FRAME_MS];
-    ARRAY_EACH (frame, &sample->late_frames)
-        frame_ms = measured(MAX(frame_ms.number, (double)frame->length_ns / NS_PER_MS));
-    plot(timeline, CHART_FRAMES, 0, frame_ms, "%s", _("frame"));
 }
 
 /* The mean job of the followed processes; or of all, where none is followed. */
@@ -234,10 +263,20 @@ static struct lane *open_lane(struct timeline *timeline, int tid)
     if (!lane)
         return NULL;
     lane->who.tid = tid;
+    lane->gpu = lane->rank = -1;
     idmap_clear(&timeline->lane_by_tid);
     for (size_t i = 0; i < timeline->lanes.count; i++)
         idmap_put(&timeline->lane_by_tid, (uint64_t)timeline->lanes.items[i]->who.tid, i);
     return lane;
+}
+
+/* A worker goes by the process that it works for. */
+static void label_lane(struct lane *lane, const struct process_row *row)
+{
+    if (row->pid != lane->who.pid && (row->pid != lane->who.ppid || lane->gpu >= 0))
+        return;
+    lane->gpu = row->gpu_index;
+    lane->rank = is_present(row->rank) ? (int)CLAMP(row->rank.number, 0, INT32_MAX) : -1;
 }
 
 void timeline_add(struct timeline *timeline, const struct run_info *info, const struct tick *tick)
@@ -249,6 +288,7 @@ void timeline_add(struct timeline *timeline, const struct run_info *info, const 
     timeline->ticks++;
     plot_rows(timeline, tick);
     plot_traced(timeline, sample);
+    plot_frames(timeline, sample);
     plot_jobs(timeline, tick);
     if (sample->seconds > 0)
         plot_scopes(timeline, sample);
@@ -260,6 +300,8 @@ void timeline_add(struct timeline *timeline, const struct run_info *info, const 
         if (!lane)
             continue;
         lane->who = thread->who;
+        for (size_t i = 0; i < tick->processes.count && timeline->ticks % 8 == 2; i++)
+            label_lane(lane, &tick->processes.items[i]);
         lane->last_tick = timeline->ticks;
         lane->weight += thread->usage[USAGE_RUN_S] + 0.01 * thread->usage[USAGE_SECONDS];
         activity_add(lane->seconds[timeline->buckets.count - 1], thread);
@@ -288,7 +330,7 @@ void timeline_add_division(struct timeline *timeline, int64_t time_ns,
     double below = 0;
     for (int use = 0; all > 0 && use < TRACED_USE_COUNT; use++)
         plot(timeline, CHART_DEVICE_TIME, (uint64_t)use, measured(100 * (below += sums[use]) / all),
-             "%s", translate(use_labels[use]));
+             "%s", traced_use_label((enum traced_use)use));
 }
 
 void timeline_free(struct timeline *timeline)
@@ -298,6 +340,7 @@ void timeline_free(struct timeline *timeline)
     ARRAY_EACH (lane, &timeline->lanes)
         free(*lane);
     ARRAY_FREE(&timeline->tracks);
+    ARRAY_FREE(&timeline->late_frames);
     ARRAY_FREE(&timeline->lanes);
     ARRAY_FREE(&timeline->buckets);
     idmap_free(&timeline->track_by_key);

@@ -38,21 +38,25 @@ struct track {
     enum chart chart;
     uint64_t key;
     char label[96];
+    int gpu; /* or -1 */
     float peak;
     struct range {
         float low, high; /* NaN where nothing was measured */
+        bool falls;      /* the high came first */
     } ranges[BUCKET_LIMIT];
 };
 
 struct lane {
     struct task who;
+    int gpu, rank; /* of its process; -1 where those are not known */
     double weight;
     uint64_t last_tick;
     float seconds[BUCKET_LIMIT][ACTIVITY_COUNT];
 };
 
-/* Zeroed, with `reducer.progress.wanted` set or NULL. */
+/* Zeroed, with `reducer.progress.wanted` and `gpus` set as wanted. */
 struct timeline {
+    uint64_t gpus; /* a bit for each index, or 0 for all */
     struct reducer reducer;
     struct sample sample;
     ARRAY(struct bucket) buckets;
@@ -60,6 +64,7 @@ struct timeline {
     unsigned halvings;
     ARRAY(struct track *) tracks;
     struct idmap track_by_key;
+    ARRAY(struct late_frame) late_frames; /* without their threads; past a limit, the longest */
     ARRAY(struct lane *) lanes;
     struct idmap lane_by_tid;
 };

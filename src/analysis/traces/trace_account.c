@@ -31,6 +31,38 @@ static struct gpu_account open_account(const struct trace *trace, const struct s
     return account;
 }
 
+/* A long gap has the cause of its episode, and another that of the host's largest loss. */
+static void add_heat(const struct trace *trace, const struct swept_trace *swept,
+                     struct gpu_account *account)
+{
+    enum cause causes[TRACED_USE_COUNT] = {[TRACED_COLLECTIVE] = CAUSE_COMMUNICATION_BOUND,
+                                           [TRACED_TRANSFER] = CAUSE_TRANSFER_BOUND,
+                                           [TRACED_LAUNCH_GAP] = CAUSE_LAUNCH_BOUND,
+                                           [TRACED_SYNC_GAP] = CAUSE_SYNC_BOUND};
+    enum cause usual = CAUSE_UNKNOWN;
+    double most_s = 0;
+    ARRAY_EACH (loss, &account->ledger) {
+        usual = loss->finding.use == USE_IDLE && loss->finding.lost_s > most_s
+                    ? loss->finding.root_cause
+                    : usual;
+        most_s = loss->finding.use == USE_IDLE ? MAX(most_s, loss->finding.lost_s) : most_s;
+    }
+    account->heat.cell_ns = MAX((int64_t)swept->bucket_ns, 1);
+    for (int bucket = 0; bucket < TRACE_BUCKETS; bucket++) {
+        int64_t from_ns = trace->base_ns + swept->first_ns + (int64_t)(bucket * swept->bucket_ns),
+                to_ns = from_ns + (int64_t)swept->bucket_ns;
+        causes[TRACED_HOST_GAP] = usual;
+        ARRAY_EACH (episode, &account->episodes)
+            if (episode->start_ns < to_ns && episode->end_ns > from_ns)
+                causes[TRACED_HOST_GAP] = episode->root_cause;
+        for (enum traced_use use = TRACED_COLLECTIVE; use < TRACED_USE_COUNT; use++)
+            heat_row_add(&account->heat, from_ns, to_ns,
+                         swept->devices[account->index]->buckets[bucket][use] * swept->bucket_ns /
+                             NS_PER_S,
+                         causes[use]);
+    }
+}
+
 static int compare_steps(const void *left, const void *right)
 {
     return COMPARE(((const struct trace_step *)left)->start_ns,
@@ -184,6 +216,7 @@ static void describe(struct trace *trace, const struct swept_trace *swept,
         explanation->recorded_gpus |= (uint64_t)(trace->devices[index].activities > 0) << index;
         summary->activities += swept->devices[index] ? trace->devices[index].activities : 0;
     }
+    explanation->gpus_are_chosen = swept->gpus != UINT64_MAX;
     summary->has_frames = trace->kind_counts[SPAN_FRAME] + trace->kind_counts[SPAN_CALL_STACK] > 0;
     summary->has_calls = trace->kind_counts[SPAN_CALL] > 0;
     list_steps(trace, swept, summary);
@@ -214,6 +247,8 @@ bool trace_explain(struct trace *trace, struct trace_account *account, struct si
     describe(trace, swept, explanation);
     is_done = is_done && trace_rows_book(trace, swept, &account->charges, sites, by_index) &&
               list_idle_time(trace, &account->charges, &explanation->trace.idle);
+    ARRAY_EACH (gpu, &accounts.gpus)
+        add_heat(trace, swept, gpu);
     explanation->has_gpu = accounts.gpus.count > 0;
     if (explanation->has_gpu)
         accounts_close(&accounts, explanation);

@@ -5,11 +5,18 @@
 #include "cli/system/console.h"
 #include "views/report/report_html.h"
 
+struct drawings {
+    struct timeline timeline;
+    struct stack_times times;
+};
+
 static bool add_tick(void *context, const struct run_info *info, const struct tick *tick,
                      struct error *error)
 {
+    struct drawings *drawings = context;
     (void)error;
-    timeline_add(context, info, tick);
+    timeline_add(&drawings->timeline, info, tick);
+    stack_times_add(&drawings->times, tick);
     return true;
 }
 
@@ -60,37 +67,45 @@ static bool write_page(const struct explained *whole, const struct explained *ex
 
 static bool convert(struct study *study, struct result_file *file, struct error *error)
 {
-    struct timeline timeline = {.reducer.progress.wanted = study->options.explain.progress};
+    struct drawings drawings = {
+        .timeline = {study->options.explain.gpus,
+                     .reducer.progress.wanted = study->options.explain.progress}};
     study->visit = add_tick;
-    study->context = &timeline;
+    study->context = &drawings;
     bool is_written = study_run(study, error);
     if (is_written) {
         struct flames flames = read_flames(study);
+        stack_times_finish(&drawings.times, &study->explained.explanation);
+        flames.lost = &drawings.times;
         is_written = write_page(study->whole ? study->whole : &study->explained, &study->explained,
-                                &timeline, &flames, file, error);
+                                &drawings.timeline, &flames, file, error);
         free_flames(&flames);
     }
-    timeline_free(&timeline);
+    timeline_free(&drawings.timeline);
+    stack_times_free(&drawings.times);
     return is_written;
 }
 
-/* Of several ranks, the details are the straggler's, which is known only once all have been read.
- */
+/* Of several ranks, the details are the straggler's, which is known only once all are read. */
 static bool convert_traces(struct trace_study *traces, struct result_file *file,
                            struct error *error)
 {
-    struct timeline timeline = {0};
-    struct trace_study lead = {traces->options, .timeline = &timeline};
-    traces->timeline = &timeline;
-    bool is_written = trace_study_run(traces, error), is_of_many = traces->files.count > 1;
+    struct drawings drawings = {0};
+    struct trace_study lead = {traces->options, .timeline = &drawings.timeline,
+                               .stack_times = &drawings.times};
+    bool is_of_many = traces->files.count > 1;
+    traces->timeline = &drawings.timeline;
+    traces->stack_times = is_of_many ? NULL : &drawings.times;
     lead.options.explain.gpus = 0;
-    is_written = is_written &&
-                 (!is_of_many || (trace_files_add(&lead.files, traces->whole.name) &&
-                                  trace_study_run(&lead, error))) &&
-                 write_page(&traces->whole, is_of_many ? &lead.whole : &traces->whole, &timeline,
-                            &(struct flames){0}, file, error);
+    bool is_written =
+        trace_study_run(traces, error) &&
+        (!is_of_many ||
+         (trace_files_add(&lead.files, traces->whole.name) && trace_study_run(&lead, error))) &&
+        write_page(&traces->whole, is_of_many ? &lead.whole : &traces->whole, &drawings.timeline,
+                   &(struct flames){.lost = &drawings.times}, file, error);
     trace_study_close(&lead);
-    timeline_free(&timeline);
+    timeline_free(&drawings.timeline);
+    stack_times_free(&drawings.times);
     return is_written;
 }
 

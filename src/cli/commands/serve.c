@@ -1,6 +1,7 @@
 /* gpuwhy serve */
 
 #include "base/clock.h"
+#include "base/patience.h"
 #include "base/translate.h"
 #include "cli/record/endpoint.h"
 #include "cli/record/recorder.h"
@@ -33,6 +34,9 @@ static bool watch(struct serve *serve, struct error *error)
     recorder_show_notices(recorder);
     if (serve->record.output && !recorder_open_files(recorder, false, error))
         return false;
+    /* A disk that hangs pauses the recording, as a full one does. */
+    if (serve->record.output)
+        patience_limit(NS_PER_S);
     if (recorder->prefix[0] && !serve->record.is_quiet) {
         error_set(error, "recording to %s", recorder->prefix);
         console_notice(error);

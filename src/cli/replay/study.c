@@ -230,6 +230,9 @@ bool study_run(struct study *study, struct error *error)
         draw(&bar, feed);
     }
     progress_bar_erase(&bar);
+    if (!clock_zone_name() && is_present(feed->info->utc_offset_s) &&
+        fabs(feed->info->utc_offset_s.number) < 86400)
+        clock_use_zone((int64_t)feed->info->utc_offset_s.number);
     study->explained.info = feed->info;
     study->explained.explanation = engine_explain(engine);
     engine_free(engine);

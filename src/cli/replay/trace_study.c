@@ -124,7 +124,8 @@ static bool explain(struct reading *reading, struct trace *trace, struct trace_p
     struct stack_times *times = study->stack_times;
     size_t files = study->files.count;
     uint64_t gpus = study->options.explain.gpus;
-    if (times && !study->set_window(study->context, trace->base_ns + trace->earliest_ns, error))
+    if (study->set_window &&
+        !study->set_window(study->context, trace->base_ns + trace->earliest_ns, error))
         return false;
     struct trace_account account = {
         {gpus ? gpus : UINT64_MAX, .collective_limit = COLLECTIVE_LIMIT / files},

@@ -13,7 +13,7 @@ struct trace_study {
     struct timeline *timeline; /* is given the charts, if there is one file */
     struct history *history;
 
-    /* These are set together. The second is asked for the window once a trace's start is known. */
+    /* The second, if there is one, is asked for the window once a trace's start is known. */
     struct stack_times *stack_times;
     bool (*set_window)(void *context, int64_t start_ns, struct error *error);
     void *context;

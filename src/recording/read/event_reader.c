@@ -118,6 +118,7 @@ static void take_header(struct event_state *state, const struct json_value *head
     }
     state->has_header = true;
     TEXT_COPY(info->host, member_text(header, "host"));
+    info->utc_offset_s = member_value(header, "utc_offset_s");
     TEXT_COPY(info->kernel, member_text(header, "kernel"));
     info->cpu_count = small_integer(header, "cpus");
     info->rank.number = small_integer(header, "rank");

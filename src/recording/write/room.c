@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/patience.h"
 
 /* A day of eight GPUs and their threads takes about half of it. */
 static const uint64_t usual_budget = UINT64_C(4) << 30;
@@ -25,9 +26,10 @@ void room_look(struct room *room, int fd, int64_t now_ns)
     if (now_ns < room->next_look_ns)
         return;
     room->next_look_ns = now_ns + look_period_ns;
-    room->was_refused = false;
     /* Some FUSE file systems report no size at all. */
-    room->knows_disk = fd >= 0 && fstatvfs(fd, &disk) == 0 && disk.f_blocks > 0;
+    errno = 0;
+    room->knows_disk = fd >= 0 && patient_fstatvfs(fd, &disk) == 0 && disk.f_blocks > 0;
+    room->is_hung = room->was_refused = errno == ETIMEDOUT && !room->knows_disk;
     if (!room->knows_disk)
         return;
     room->free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
@@ -64,8 +66,9 @@ void room_take(struct room *room, uint64_t bytes)
 
 bool room_ran_out(struct room *room, int failure, int64_t now_ns)
 {
-    if (failure != ENOSPC && failure != EDQUOT)
+    if (failure != ENOSPC && failure != EDQUOT && failure != ETIMEDOUT)
         return false;
+    room->is_hung = failure == ETIMEDOUT;
     room->was_refused = true;
     room->next_look_ns = now_ns + (failure == EDQUOT ? quota_retry_ns : look_period_ns);
     return true;

@@ -27,6 +27,7 @@ struct room {
     uint64_t free_bytes, reserve;
     int64_t next_look_ns;
     bool was_refused; /* a write, since the last look */
+    bool is_hung;     /* and was refused for that */
 };
 
 uint64_t room_budget(const struct room *room);

@@ -140,7 +140,9 @@ static void tell_of_limit(struct writer *writer, enum worth keeps)
     if (keeps == WORTH_DETAIL) {
         error_set(&text, "there is room again, and all is recorded");
     } else {
-        if (writer->lacks_disk)
+        if (writer->lacks_disk && writer->room.is_hung)
+            error_set(&text, "the disk does not answer");
+        else if (writer->lacks_disk)
             error_set(&text, "the disk has little or no free space; see --reserve");
         else
             error_set(&text, "the recording is near its size limit; see --budget and --max-size");

@@ -330,6 +330,7 @@ static bool add_process_rows(const struct gpus *gpus, const struct gpu *gpu, str
         TEXT_COPY(row->pod, name->origin.pod);
         TEXT_COPY(row->user, name->origin.user);
         TEXT_COPY(row->name, name->executable);
+        TEXT_COPY(row->script, name->script);
         TEXT_COPY(row->cgroup, name->origin.cgroup);
         TEXT_COPY(row->container, name->origin.container);
     }

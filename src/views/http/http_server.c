@@ -146,6 +146,28 @@ static void answer_briefly(struct connection *connection, struct short_answer an
         evbuffer_add(out, answer.body, strlen(answer.body));
 }
 
+static struct short_answer health_of(const struct website *website)
+{
+    pthread_mutex_lock(&website->info->signals->lock);
+    bool is_stale = website_is_stale(website);
+    pthread_mutex_unlock(&website->info->signals->lock);
+    return is_stale ? (struct short_answer){"503 Service Unavailable",
+                                            "{\"status\":\"not sampling\"}", ""}
+                    : (struct short_answer){"200 OK", "{\"status\":\"ok\"}", ""};
+}
+
+/* A browser that is asked for a password keeps a script's request waiting, so only the page asks.
+ */
+static struct short_answer refusal_of(const struct route *route)
+{
+    if (!route || strcmp(route->path, "/") != 0)
+        return (struct short_answer){"401 Unauthorized", "{\"error\":\"unauthorized\"}",
+                                     "WWW-Authenticate: Bearer\r\n"};
+    return (struct short_answer){"401 Unauthorized",
+                                 "{\"error\":\"the token was refused; give it as the password\"}",
+                                 "WWW-Authenticate: Basic realm=\"gpuwhy\"\r\n"};
+}
+
 /* Gives the route if the request gets a page, and otherwise the answer. */
 static const struct route *judge(const struct http_server *server,
                                  const struct http_request *request, struct short_answer *answer)
@@ -163,12 +185,9 @@ static const struct route *judge(const struct http_server *server,
         *answer = (struct short_answer){
             "405 Method Not Allowed", "{\"error\":\"method not allowed\"}", "Allow: GET, HEAD\r\n"};
     else if (strcmp(request->path, "/health") == 0)
-        *answer = (struct short_answer){"200 OK", "{\"status\":\"ok\"}", ""};
+        *answer = health_of(&server->website);
     else if (server->token && !http_request_has_token(request, server->token))
-        *answer = (struct short_answer){"401 Unauthorized", "{\"error\":\"unauthorized\"}",
-                                        route && route->is_for_browsers
-                                            ? "WWW-Authenticate: Basic realm=\"gpuwhy\"\r\n"
-                                            : "WWW-Authenticate: Bearer\r\n"};
+        *answer = refusal_of(route);
     else if (!route)
         *answer = (struct short_answer){"404 Not Found", "{\"error\":\"not found\"}", ""};
     else

@@ -1,5 +1,6 @@
 #include "views/http/website.h"
 
+#include "base/clock.h"
 #include "base/translate.h"
 #include "views/http/prometheus.h"
 #include "views/json/board_json.h"
@@ -75,16 +76,29 @@ static void render_dashboard(struct buffer *out, const struct website *website)
                   (const char *)web_dashboard_css);
     buffer_format(
         out,
-        "<body><main>\n<header><p class=\"brand\" id=\"brand\">gpuwhy</p>"
+        "<body><p id=\"old\" role=\"alert\" hidden data-silent=\"%s\" data-stopped=\"%s\" "
+        "data-refused=\"%s\"></p>\n"
+        "<main>\n<header><p class=\"brand\" id=\"brand\">gpuwhy</p>"
         "<button id=\"theme\" hidden>%s</button></header>\n"
-        "<p class=\"warning\" id=\"offline\" hidden>%s</p>\n"
-        "<h1 id=\"why\"></h1>\n<nav id=\"gpus\"></nav>\n<h2 id=\"card\"></h2>\n"
+        "<section id=\"answer\" data-try=\"%s\"></section>\n<p class=\"note\" id=\"public\" "
+        "hidden>%s</p>\n"
+        "<section id=\"account\"></section>\n<nav id=\"gpus\"></nav>\n<section id=\"card\" "
+        "data-stalls=\"%s\"></section>\n"
         "<section id=\"charts\"></section>\n<section id=\"panels\"></section>\n"
-        "<header><h2>%s</h2><input id=\"filter\" type=\"search\" placeholder=\"%s\"></header>\n"
+        "<header><h2>%s</h2><input id=\"filter\" type=\"search\" aria-label=\"%s\" "
+        "placeholder=\"%s\"></header>\n"
         "<div class=\"scrolls\"><table id=\"processes\"></table></div>\n"
         "<section id=\"probes\"></section>\n<section id=\"notices\"></section>\n</main>\n",
-        _("Light or dark"), _("gpuwhy does not answer, so these figures are old."), _("Processes"),
-        _("filter"));
+        _("gpuwhy does not answer, so all these figures are old."),
+        _("gpuwhy has stopped sampling, so all these figures are old."),
+        _("gpuwhy refused the token, so all these figures are old. Reload the page, and give the "
+          "right one as the password."),
+        _("Light or dark"), _("Try:"),
+        _("You are not the user that gpuwhy runs as, so scripts, lines of code, files and "
+          "addresses are left out. To see them, "
+          "open this page as that user, or start serve with --listen-token-file and give the "
+          "token."),
+        _("Recent stalls"), _("Processes"), _("filter"), _("filter"));
     buffer_format(out,
                   "<!-- uPlot: %s-->\n<script>%s</script>\n<script>%s%s</script>\n</body></html>\n",
                   (const char *)web_LICENSE, (const char *)web_uPlot_iife_min_js,
@@ -99,7 +113,19 @@ const struct route routes[ROUTE_COUNT] = {
     {"/board", "application/json", true, render_board, render_public_board},
 };
 
+bool website_is_stale(const struct website *website)
+{
+    const int64_t least_ns = 5 * NS_PER_S;
+    int64_t sampled_ns = website->info->signals->now_ns;
+    return sampled_ns > 0 &&
+           clock_now() - sampled_ns > MAX(least_ns, 5 * website->info->interval_ns);
+}
+
 int64_t website_version(const struct website *website)
 {
-    return website->board ? website->board->tick_count : website->info->signals->now_ns;
+    bool is_stale = website_is_stale(website);
+    if (is_stale)
+        board_mark_signals_stale(website->info->signals);
+    return (website->board ? website->board->tick_count : website->info->signals->now_ns) *
+           (is_stale ? -1 : 1);
 }

@@ -19,7 +19,7 @@ struct website {
 struct route {
     const char *path;
     const char *content_type;
-    bool is_for_browsers; /* so it needs the board, and takes a token as a password */
+    bool is_for_browsers; /* so it needs the board */
     void (*render)(struct buffer *out, const struct website *website);
 
     /*
@@ -31,5 +31,8 @@ struct route {
 
 extern const struct route routes[ROUTE_COUNT];
 
-/* Changes when a page may have. With the lock held. */
+/* Whether sampling has stopped. With the lock held, as for the next. */
+bool website_is_stale(const struct website *website);
+
+/* Changes when a page may have. */
 int64_t website_version(const struct website *website);

@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "base/translate.h"
 #include "model/row_json.h"
+#include "views/advice.h"
+#include "views/process_words.h"
+#include "views/report/account_html.h"
 #include "views/why_words.h"
 
 enum {
@@ -18,10 +21,12 @@ static const char *const tone_names[] = {"plain", "absent", "good", "warning", "
 static void append_why(struct buffer *out, const struct board *board, const struct board_gpu *gpu)
 {
     const struct why *why = gpu ? &gpu->why : board_worst(board);
-    const struct finding *finding = &why->finding;
+    const struct finding *finding = &why->finding,
+                         *advised = finding->seconds > 0 ? finding : &why->last_stall;
     struct buffer text = {0};
     json_begin_object(out, "why");
     json_string(out, "state", why_state_name(why->state));
+    json_real(out, "gpu_index", board_gpu_of(board, why) ? (double)why->gpu : NAN);
     json_string(out, "cause", finding->seconds > 0 ? cause_name(finding->cause) : NULL);
     json_string(out, "root_cause", finding->seconds > 0 ? cause_name(finding->root_cause) : NULL);
     enum tone tone = gpu ? why_words(&text, board, why) : why_of_machine(&text, board);
@@ -30,6 +35,8 @@ static void append_why(struct buffer *out, const struct board *board, const stru
     buffer_clear(&text);
     why_brief(&text, board, why);
     json_string(out, "brief", buffer_string(&text));
+    json_string(out, "advice",
+                advised->seconds > 0 && tone >= TONE_WARNING ? advice_for(advised) : NULL);
     json_end_object(out);
     buffer_free(&text);
 }
@@ -79,17 +86,59 @@ static void append_chart(struct buffer *out, const struct board *board, const st
     buffer_free(&source);
 }
 
-static void append_stalled(struct buffer *out, const struct board *board,
-                           const struct point *history)
+static void append_stalls(struct buffer *out, const struct board *board, const struct why *why,
+                          bool is_public)
 {
-    char flags[DASHBOARD_TICKS + 1] = "";
-    for (int64_t i = 0; i < ticks_shown(board); i++)
-        flags[i] = history[board_slot(board, ticks_shown(board) - 1 - i)].is_stalled ? '1' : '0';
-    json_string(out, "stalled", flags);
+    const struct finding *stalls[STALLS_RECALLED];
+    struct buffer text = {0};
+    char timestamp[TIMESTAMP_SIZE];
+    json_begin_array(out, "stalls");
+    for (size_t i = 0, count = why_recall_stalls(why, board->engine, stalls); i < count; i++) {
+        struct finding stall = *stalls[i];
+        code_profile_focus(&stall.code);
+        if (is_public)
+            finding_forget_targets(&stall);
+        json_begin_object(out, NULL);
+        json_fixed(out, "from", (double)(stall.start_ns - board_time_ns(board)) / NS_PER_S, -3);
+        json_fixed(out, "to", (double)(stall.end_ns - board_time_ns(board)) / NS_PER_S, -3);
+        json_string(out, "cause", cause_name(stall.root_cause));
+        clock_format_local(stall.start_ns, timestamp);
+        buffer_clear(&text);
+        buffer_format(&text, _("%.8s, for "), timestamp + TIME_OF_DAY);
+        words_seconds(&text, stall.seconds);
+        json_string(out, "when", buffer_string(&text));
+        buffer_clear(&text);
+        why_finding(&text, board, &stall);
+        json_string(out, "text", buffer_string(&text));
+        json_end_object(out);
+    }
+    json_end_array(out);
+    buffer_free(&text);
+}
+
+/* As markup, which the report has too. */
+static void append_account(struct buffer *out, const struct board *board)
+{
+    struct buffer markup = {0}, length = {0};
+    struct page page = {.out = &markup};
+    struct explained explained = {.name = "", .explanation = board->recent.explanation};
+    const struct why *why = board_worst(board);
+    if (explained.explanation.gpus_in_play > 0) {
+        words_seconds(&length, explained.explanation.duration_s);
+        buffer_format(&page.words, _("Where the GPU time of the last %s went"),
+                      buffer_string(&length));
+        html_words(&page, "h2");
+        html_account_bar(&page, &explained.explanation);
+        html_losses(&page, &explained, why->finding.seconds > 0 ? advice_for(&why->finding) : NULL);
+    }
+    json_string(out, "account", buffer_string(&markup));
+    buffer_free(&page.words);
+    buffer_free(&markup);
+    buffer_free(&length);
 }
 
 static void append_gpu_drawings(struct buffer *out, const struct board *board,
-                                const struct board_gpu *gpu)
+                                const struct board_gpu *gpu, bool is_public)
 {
     const struct origin *const *origins = gpu->device.origins;
     struct panel panels[PANEL_HOST] = {0};
@@ -106,10 +155,10 @@ static void append_gpu_drawings(struct buffer *out, const struct board *board,
                  origins[GPU_VRAM_USED_PCT]);
     append_chart(out, board, gpu->history, TREND_POWER, _("power"), "W", origins[GPU_POWER]);
     json_end_array(out);
-    append_stalled(out, board, gpu->history);
+    append_stalls(out, board, &gpu->why, is_public);
 }
 
-static void append_host_drawings(struct buffer *out, const struct board *board)
+static void append_host_drawings(struct buffer *out, const struct board *board, bool is_public)
 {
     struct panel panel = {0};
     panel_of_host(&panel, board);
@@ -122,7 +171,9 @@ static void append_host_drawings(struct buffer *out, const struct board *board)
     append_chart(out, board, board->host_history, TREND_LOAD, _("CPU"), "%",
                  &(struct origin){"/proc/stat", KIND_INTERVAL, 0, 0});
     json_end_array(out);
-    append_stalled(out, board, board->host_history);
+    append_stalls(out, board, &board->progress, is_public);
+    append_account(out, board);
+    json_boolean(out, "is_public", is_public);
     json_begin_array(out, "seconds");
     for (int64_t age = ticks_shown(board) - 1; age >= 0; age--)
         json_fixed(out, NULL,
@@ -132,18 +183,26 @@ static void append_host_drawings(struct buffer *out, const struct board *board)
     json_end_array(out);
 }
 
-static void append_processes(struct buffer *out, const struct board *board, size_t limit,
-                             bool is_public)
+static void append_doing(struct buffer *out, const struct board_thread *thread)
+{
+    struct buffer words = {0};
+    if (thread)
+        words_waits(&words, thread);
+    json_string(out, "doing", text_or_null(buffer_string(&words)));
+    buffer_free(&words);
+}
+
+static void append_processes(struct buffer *out, const struct board *board, size_t limit)
 {
     json_begin_array(out, "processes");
     ARRAY_EACH (row, &board->processes) {
         if ((size_t)(row - board->processes.items) == limit)
             break;
-        struct process_row shown = *row;
-        if (is_public)
-            shown.cgroup[0] = '\0';
         json_begin_object(out, NULL);
-        row_json_members(out, TABLE_PROCESSES, &shown);
+        row_json_members(out, TABLE_PROCESSES, row);
+        json_string(out, "title", process_name_of(board, row));
+        json_string(out, "script", text_or_null(row->script));
+        append_doing(out, board_thread(board, row->pid));
         json_end_object(out);
     }
     json_end_array(out);
@@ -157,6 +216,7 @@ static void append_processes(struct buffer *out, const struct board *board, size
         value_json(out, "cpu_pct", thread->cpu_pct, -1);
         value_json(out, "queued_pct", thread->queued_pct, -1);
         json_string(out, "waits", text_or_null(thread->waits));
+        append_doing(out, thread);
         json_string(out, "wchan", text_or_null(thread->wchan));
         json_end_object(out);
     }
@@ -241,13 +301,13 @@ static void append_board(struct buffer *out, const struct board *board, bool is_
         gpu_json_members(out, &(*gpu)->row, is_drawn ? &(sensor_list){0} : &board->sensors);
         append_why(out, board, *gpu);
         if (is_drawn)
-            append_gpu_drawings(out, board, *gpu);
+            append_gpu_drawings(out, board, *gpu, is_public);
         json_end_object(out);
     }
     json_end_array(out);
-    append_processes(out, board, is_drawn ? DASHBOARD_PROCESS_LIMIT : SIZE_MAX, is_public);
+    append_processes(out, board, is_drawn ? DASHBOARD_PROCESS_LIMIT : SIZE_MAX);
     if (is_drawn) {
-        append_host_drawings(out, board);
+        append_host_drawings(out, board, is_public);
     } else {
         append_host(out, board);
         append_probes(out, board);
@@ -268,7 +328,42 @@ void board_json(struct buffer *out, const struct board *board)
     append_board(out, board, false, false);
 }
 
+/* Other users get a copy without scripts and cgroups, whose findings have no code or targets. */
+static void append_public_board(struct buffer *out, const struct board *board)
+{
+    struct board *copy = malloc(sizeof *copy);
+    struct board_gpu *gpus = calloc(board->gpus.count + 1, sizeof *gpus), *pointers[GPU_LIMIT];
+    out->failed |= !copy || !gpus;
+    if (copy && gpus) {
+        *copy = *board;
+        memset(&copy->processes, 0, sizeof copy->processes);
+        ARRAY_COPY(&copy->processes, &board->processes);
+        ARRAY_EACH (row, &copy->processes)
+            *row->script = *row->cgroup = '\0';
+        copy->gpus.items = pointers;
+        copy->gpus.count = MIN(board->gpus.count, GPU_LIMIT);
+        for (size_t i = 0; i < copy->gpus.count; i++) {
+            *(pointers[i] = &gpus[i]) = *board->gpus.items[i];
+            why_forget_targets(&gpus[i].why);
+        }
+        why_forget_targets(&copy->progress);
+        loss_list *losses = &copy->recent.explanation.losses;
+        *losses = (loss_list){0};
+        ARRAY_COPY(losses, &board->recent.explanation.losses);
+        ARRAY_EACH (loss, losses)
+            finding_forget_targets(&loss->finding);
+        append_board(out, copy, true, true);
+        ARRAY_FREE(losses);
+        ARRAY_FREE(&copy->processes);
+    }
+    free(gpus);
+    free(copy);
+}
+
 void board_json_for_dashboard(struct buffer *out, const struct board *board, bool is_public)
 {
-    append_board(out, board, true, is_public);
+    if (is_public)
+        append_public_board(out, board);
+    else
+        append_board(out, board, true, false);
 }

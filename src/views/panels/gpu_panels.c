@@ -122,11 +122,44 @@ static struct readout *add_sensor(const struct card_view *view, const struct sen
     return readout;
 }
 
+/* One that the card had, and that cannot be read now; or NULL. */
+static const struct sensor_row *next_unread(const struct card_view *view, enum quantity_id id,
+                                            const struct sensor_row *after)
+{
+    ARRAY_EACH (row, &view->board->sensors)
+        if ((!after || row > after) && row->quantity == quantities[id].name &&
+            row->gpu_index == view->gpu->row.index && !is_present(row->value))
+            return row;
+    return NULL;
+}
+
+static const char *why_unread(const struct card_view *view, const struct sensor_row *row)
+{
+    return presence_named(view->gpu->row.status) != PRESENT ? view->gpu->row.status
+           : !row                                           ? _("unsupported")
+           : row->value.presence == ABSENT_DENIED           ? _("no permission")
+                                                            : _("it stopped answering");
+}
+
+/* Gives their number. */
+static int add_unread(const struct card_view *view, enum quantity_id id, const char *before_label)
+{
+    char label[96];
+    int count = 0;
+    for (const struct sensor_row *row = NULL; (row = next_unread(view, id, row)); count++) {
+        snprintf(label, sizeof label, "%s%s%s", before_label,
+                 *before_label && row->label[0] ? " " : "", row->label);
+        add_absent(view, *label ? label : row->quantity, why_unread(view, row));
+    }
+    return count;
+}
+
 static void add_all(const struct card_view *view, enum quantity_id id, const char *before_label,
                     int decimals, double warning_share)
 {
     EACH_SENSOR (row, view, id)
         add_sensor(view, row, before_label, decimals, warning_share);
+    add_unread(view, id, before_label);
 }
 
 static void fill_load(const struct card_view *view)
@@ -231,7 +264,7 @@ static void fill_sensors(const struct card_view *view)
     EACH_SENSOR (row, view, SENSOR_TEMPERATURE)
         if (count++ < FIRST_THERMOMETERS)
             add_sensor(view, row, "", 0, 0.88);
-    if (count == 0)
+    if (count + add_unread(view, SENSOR_TEMPERATURE, "") == 0)
         add_column(view, GPU_TEMP, _("temperature"), 0, " C");
     add_all(view, SENSOR_FAN, "", 0, NEVER);
     add_all(view, SENSOR_FAN_DUTY, "", 0, NEVER);
@@ -346,17 +379,20 @@ static void add_faults(const struct card_view *view)
 static void fill_health(const struct card_view *view)
 {
     add_throttling(view);
+    const struct sensor_row *link = next_unread(view, SENSOR_PCIE_GENERATION, NULL);
     bool has_link = add_link(view, "", "PCIe");
     if (!add_link(view, "firmware", has_link ? _("PCIe, firmware") : "PCIe") && !has_link)
         add_absent(view, "PCIe",
-                   presence_named(view->gpu->row.status) == PRESENT ? _("unsupported")
-                                                                    : view->gpu->row.status);
+                   why_unread(view, link ? link : next_unread(view, SENSOR_PCIE_SPEED, NULL)));
     const struct sensor_row *sent = sensor(view, SENSOR_PCIE_TX, NULL);
     if (sent)
         panel_add(view->panel, _("PCIe traffic"), sent->source, value_kind_named(sent->kind),
                   "tx %s rx %s MB/s", text_of(sent, 1e-3).text,
                   text_of(sensor(view, SENSOR_PCIE_RX, NULL), 1e-3).text);
+    add_unread(view, SENSOR_PCIE_TX, _("PCIe traffic"));
     add_faults(view);
+    add_unread(view, SENSOR_ECC_UNCORRECTED, "ECC");
+    add_unread(view, SENSOR_NVLINK_COUNT, "NVLink");
     const struct sensor_row *links = sensor(view, SENSOR_NVLINK_COUNT, NULL);
     if (links)
         panel_add(view->panel, "NVLink", links->source, KIND_INSTANT, _("%s of %.0f up"),

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/translate.h"
+#include "views/report/report_heat.h"
 
 enum {
     LANES_SHOWN = 16
@@ -24,7 +25,7 @@ static const struct {
     [CHART_JOBS] = {N_("stages of a job"), "ms",
                     .source = N_("eBPF in the driver; the mean of each tick's jobs")},
     [CHART_FRAMES] = {N_("frame time"), "ms",
-                      .source = N_("Vulkan; each tick's mean, or its longest late frame")},
+                      .source = N_("each tick's mean, and a bar for each late frame")},
     [CHART_PROGRESS] = {N_("progress"), "/s", .source = N_("probes")},
     [CHART_SCOPES] = {N_("time in scopes"), "%",
                       .source = N_("the scope log; only the innermost counts")},
@@ -80,12 +81,13 @@ static void append_track(struct buffer *out, const struct timeline *timeline,
                                               : 100;
     json_begin_object(out, NULL);
     json_string(out, "label", track->label);
-    for (int is_high = 0; is_high <= (timeline->halvings > 0); is_high++) {
-        json_begin_array(out, is_high ? "high" : "low");
-        for (size_t i = 0; i < timeline->buckets.count; i++)
+    json_integer(out, "gpu", track->gpu);
+    for (int is_last = 0; is_last <= (timeline->halvings > 0); is_last++) {
+        json_begin_array(out, is_last ? "last" : "first");
+        for (const struct range *range = track->ranges;
+             range < track->ranges + timeline->buckets.count; range++)
             json_real(out, NULL,
-                      round(scale * (is_high ? track->ranges[i].high : track->ranges[i].low)) /
-                          scale);
+                      round(scale * (range->falls == is_last ? range->low : range->high)) / scale);
         json_end_array(out);
     }
     json_end_object(out);
@@ -106,6 +108,16 @@ static void append_chart(struct buffer *out, const struct explained *explained,
     json_boolean(out, "is_stacked",
                  chart == CHART_JOBS || (chart == CHART_DEVICE_TIME &&
                                          format_is_trace(explained->explanation.format)));
+    json_begin_array(out, "bars");
+    for (size_t i = 0; chart == CHART_FRAMES && i < timeline->late_frames.count; i++) {
+        const struct late_frame *frame = &timeline->late_frames.items[i];
+        json_begin_array(out, NULL);
+        append_seconds(out, &explained->explanation, frame->start_ns);
+        append_seconds(out, &explained->explanation, frame->start_ns + frame->length_ns);
+        json_fixed(out, NULL, (double)frame->length_ns / NS_PER_MS, 1);
+        json_end_array(out);
+    }
+    json_end_array(out);
     json_begin_array(out, "tracks");
     ARRAY_EACH (track, &timeline->tracks)
         if ((*track)->chart == chart)
@@ -142,12 +154,17 @@ static int compare_lanes(const void *left, const void *right)
 
 /* A digit for each activity of each bucket: its share of the time, in ninths. */
 static void append_lane(struct buffer *out, const struct timeline *timeline,
-                        const struct lane *lane)
+                        const struct lane *lane, bool has_many_gpus)
 {
     struct buffer text = {0};
     json_begin_object(out, NULL);
     words_task(&text, &lane->who);
+    if (lane->rank >= 0)
+        buffer_format(&text, ", rank %d", lane->rank);
+    if (lane->gpu >= 0 && has_many_gpus)
+        buffer_format(&text, ", GPU %d", lane->gpu);
     json_string(out, "label", buffer_string(&text));
+    json_integer(out, "tid", lane->who.tid);
     buffer_clear(&text);
     for (size_t i = 0; i < timeline->buckets.count; i++) {
         float total = 0;
@@ -168,7 +185,9 @@ static void append_threads(struct buffer *out, const struct explanation *explana
 {
     ARRAY(struct ranked_lane) ranked = {0};
     ARRAY_EACH (lane, &timeline->lanes)
-        if (ARRAY_PUSH(&ranked))
+        if ((!timeline->gpus || (*lane)->gpu < 0 ||
+             timeline->gpus >> (*lane)->gpu % GPU_LIMIT & 1) &&
+            ARRAY_PUSH(&ranked))
             ranked.items[ranked.count - 1] =
                 (struct ranked_lane){*lane, place_in_chains(explanation, (*lane)->who.tid)};
     ARRAY_SORT(&ranked, compare_lanes);
@@ -181,17 +200,49 @@ static void append_threads(struct buffer *out, const struct explanation *explana
     json_end_array(out);
     json_begin_array(out, "lanes");
     for (size_t i = 0; i < MIN(ranked.count, LANES_SHOWN); i++)
-        append_lane(out, timeline, ranked.items[i].lane);
+        append_lane(out, timeline, ranked.items[i].lane,
+                    __builtin_popcountll(explanation->recorded_gpus) > 1);
     json_end_array(out);
     json_end_object(out);
     ARRAY_FREE(&ranked);
 }
 
-void report_charts_json(struct buffer *out, const struct explained *explained,
-                        const struct timeline *timeline)
+static void append_episode(struct buffer *out, const struct explanation *explanation,
+                           const struct finding *episode)
+{
+    json_begin_array(out, NULL);
+    append_seconds(out, explanation, episode->start_ns);
+    append_seconds(out, explanation, episode->end_ns);
+    json_string(out, NULL, cause_name(episode->root_cause));
+    json_integer(out, NULL, episode->gpu);
+    json_begin_array(out, NULL);
+    for (int link = 0; link < episode->chain_length; link++)
+        json_integer(out, NULL, episode->chain[link].who.tid);
+    json_integer(out, NULL, episode->culprit.tid);
+    json_end_array(out);
+    json_end_array(out);
+}
+
+/* A trace's times are told from its start, and a recording's by its clock. */
+static void append_clock(struct buffer *out, const struct explanation *explanation)
+{
+    int64_t start_ns = explanation->start_ns,
+            seconds = start_ns / NS_PER_S + clock_utc_offset_s(start_ns);
+    json_real(out, "start_s",
+              format_is_trace(explanation->format)
+                  ? NAN
+                  : (double)seconds + (double)(start_ns % NS_PER_S) / NS_PER_S);
+}
+
+void report_charts_json(struct buffer *out, const struct explanation *whole,
+                        const struct explained *explained, const struct timeline *timeline)
 {
     const struct explanation *explanation = &explained->explanation;
     json_begin_object(out, NULL);
+    append_clock(out, explanation);
+    report_heat_json(out, whole,
+                     whole == explanation ? 0 : MAX(explanation_culprits_recording(whole), 0),
+                     explanation->start_ns);
     json_begin_array(out, "buckets");
     ARRAY_EACH (bucket, &timeline->buckets) {
         json_begin_array(out, NULL);
@@ -202,13 +253,8 @@ void report_charts_json(struct buffer *out, const struct explained *explained,
     }
     json_end_array(out);
     json_begin_array(out, "episodes");
-    ARRAY_EACH (episode, &explanation->episodes) {
-        json_begin_array(out, NULL);
-        append_seconds(out, explanation, episode->start_ns);
-        append_seconds(out, explanation, episode->end_ns);
-        json_string(out, NULL, cause_name(episode->cause));
-        json_end_array(out);
-    }
+    ARRAY_EACH (episode, &explanation->episodes)
+        append_episode(out, explanation, episode);
     json_end_array(out);
     json_begin_array(out, "charts");
     for (enum chart chart = 0; chart < CHART_COUNT; chart++)

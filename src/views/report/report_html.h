@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "analysis/totals/stack_times.h"
 #include "analysis/totals/timeline.h"
 #include "views/words.h"
 
@@ -10,8 +11,11 @@ enum {
     EPISODES_LISTED = 200
 };
 
-/* Samples from perf, with a window for each of these episodes. Zeroed has none. */
+/* What the flame graphs are drawn from. */
 struct flames {
+    const struct stack_times *lost;
+
+    /* Samples from perf, with a window for each of these episodes. */
     episode_picks episodes;
     struct stack_window *windows;
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/translate.h"
+#include "views/code_words.h"
 #include "views/freeze_words.h"
 #include "views/text/freeze_text.h"
 #include "views/words.h"
@@ -12,27 +13,84 @@ enum {
     LABEL_LIMIT = 200,
 };
 
-/* A stack from its thread inwards, with a line end after each part. */
+/* A stack from its thread inwards. Each part is a line: a hue, a label, a tab and a title. */
 struct path {
     struct buffer text;
     uint64_t count;
 };
 
+typedef ARRAY(struct path) path_list;
+
+enum {
+    HUE_OF_THREADS = 215,
+    HUE_OF_LIBRARIES = 190
+};
+
+/* Also empties the two. */
+static void add_part(struct path *path, int hue, struct buffer *label, struct buffer *title)
+{
+    char part[LABEL_LIMIT];
+    buffer_format(&path->text, "%03d", hue);
+    for (struct buffer *words = label; words; words = words == label ? title : NULL) {
+        TEXT_COPY(part, buffer_string(words->length ? words : label));
+        text_append_clean(&path->text, part, '?', "");
+        buffer_char(&path->text, words == label ? '\t' : '\n');
+    }
+    buffer_clear(label);
+    buffer_clear(title);
+}
+
+static int hue_of(const char *file, size_t length)
+{
+    return (int)(text_hash_span(TEXT_HASH_SEED, file, length) % 60);
+}
+
+static void keep_path(path_list *paths, struct path path)
+{
+    buffer_string(&path.text);
+    if (path.text.failed || path.count == 0 || !ARRAY_ADD(paths, path))
+        buffer_free(&path.text);
+}
+
 static struct path path_of(const struct counted_stack *stack)
 {
     struct path path = {.count = stack->count};
     struct stack_frame frames[STACK_DEPTH_LIMIT + 1];
-    size_t depth = stack_split(stack->frames, frames);
-    struct thread_id who = stack->who;
-    for (char *at = who.name; (at = strchr(at, '\n'));)
-        *at = '?';
-    words_thread(&path.text, &who);
-    buffer_char(&path.text, '\n');
-    while (depth-- > 0) {
-        buffer_bytes(&path.text, frames[depth].text, frames[depth].length);
-        buffer_char(&path.text, '\n');
+    struct buffer label = {0}, title = {0};
+    words_thread(&label, &stack->who);
+    add_part(&path, HUE_OF_THREADS, &label, &title);
+    for (size_t depth = stack_split(stack->frames, frames); depth-- > 0;) {
+        freeze_words_frame(&label, &frames[depth], false);
+        freeze_words_frame(&title, &frames[depth], true);
+        add_part(&path, hue_of(frames[depth].file, frames[depth].file_length), &label, &title);
     }
-    buffer_string(&path.text);
+    buffer_free(&label);
+    buffer_free(&title);
+    return path;
+}
+
+/* Of a run of frames that are not the user's, only the first and the last are worth a box. */
+static struct path path_of_loss(const struct stack_time *time)
+{
+    struct path path = {.count = (uint64_t)MIN(1e9 * time->lost_s, 1e17)};
+    const struct stack *levels[STACK_DEPTH_LIMIT];
+    struct buffer label = {0}, title = {0};
+    size_t depth = stack_unfold(time->stack, levels);
+    buffer_text(&label, *time->who.name ? time->who.name : "?");
+    add_part(&path, HUE_OF_THREADS, &label, &title);
+    for (size_t i = 0; i < depth; i++) {
+        bool is_users = levels[i]->author == AUTHOR_USER;
+        if (!is_users && i > 0 && i + 1 < depth && levels[i - 1]->author != AUTHOR_USER &&
+            levels[i + 1]->author != AUTHOR_USER)
+            continue;
+        (is_users ? words_frame : words_function)(&label, &levels[i]->frame);
+        add_part(&path,
+                 is_users ? hue_of(levels[i]->frame.file, strlen(levels[i]->frame.file))
+                          : HUE_OF_LIBRARIES,
+                 &label, &title);
+    }
+    buffer_free(&label);
+    buffer_free(&title);
     return path;
 }
 
@@ -41,28 +99,18 @@ static int compare_paths(const void *left, const void *right)
     return strcmp(((const struct path *)left)->text.data, ((const struct path *)right)->text.data);
 }
 
-static void open_box(struct page *page, const char *line, bool is_thread, uint64_t count,
-                     uint64_t parent_count, uint64_t total)
+static void open_box(struct page *page, const char *line, uint64_t count, uint64_t parent_count,
+                     uint64_t total)
 {
-    struct stack_frame frame;
-    char file[64], label[LABEL_LIMIT];
-    if (!stack_next_frame(&line, &frame))
-        frame = (struct stack_frame){"", "", 0, 0, 0};
-    if (is_thread)
-        frame = (struct stack_frame){frame.text, "", frame.length, frame.length, 0};
-    text_copy_span(file, sizeof file, frame.file, frame.file_length);
-    buffer_format(page->out, "<div style=\"width:%.2f%%\"><span style=\"--hue:%d\" title=\"",
-                  100.0 * (double)count / (double)parent_count,
-                  is_thread ? 215 : (int)(text_hash(TEXT_HASH_SEED, file) % 60));
-    freeze_words_frame(&page->words, &frame, true);
-    TEXT_COPY(label, buffer_string(&page->words));
-    buffer_clear(&page->words);
-    html_text(page, label);
+    char part[LABEL_LIMIT];
+    const char *label = line + 3, *title = strchr(label, '\t') + 1;
+    buffer_format(page->out, "<div style=\"width:%.2f%%\"><span style=\"--hue:%.3s\" title=\"",
+                  floor(1e4 * (double)count / (double)parent_count) / 100, line);
+    text_copy_span(part, sizeof part, title, strcspn(title, "\n"));
+    html_text(page, part);
     buffer_format(page->out, ": %.1f%%\">", 100.0 * (double)count / (double)total);
-    freeze_words_frame(&page->words, &frame, false);
-    TEXT_COPY(label, buffer_string(&page->words));
-    buffer_clear(&page->words);
-    html_text(page, label);
+    text_copy_span(part, sizeof part, label, strcspn(label, "\t"));
+    html_text(page, part);
     html_markup(page, "</span>");
 }
 
@@ -88,36 +136,61 @@ static void append_boxes(struct page *page, const struct path *paths, size_t pat
             box.count += paths[box.end++].count;
         while (*line && box.end < open[depth].end &&
                strncmp(paths[box.end].text.data + open[depth].offset, line, length) == 0);
-        if (!*line || box.count * NARROWEST_BOX < total || ++boxes > BOX_LIMIT) {
+        if (!*line || box.count < total / NARROWEST_BOX || ++boxes > BOX_LIMIT) {
             next = box.end;
             continue;
         }
-        open_box(page, line, depth == 0, box.count, open[depth].count, total);
+        open_box(page, line, box.count, open[depth].count, total);
         open[++depth] = box;
     }
 }
 
-void report_flame(struct page *page, const struct stack_tally *samples)
+/* The page's words are its caption. Also frees the paths. */
+static void append_flame(struct page *page, path_list *paths, uint64_t total)
 {
-    ARRAY(struct path) paths = {0};
-    ARRAY_EACH (stack, &samples->stacks) {
-        struct path path = path_of(stack);
-        if (path.text.failed || path.count == 0 || !ARRAY_ADD(&paths, path))
-            buffer_free(&path.text);
-    }
-    ARRAY_SORT(&paths, compare_paths);
-    if (paths.count > 0) {
-        buffer_format(&page->words,
-                      _("Where the threads ran: %llu samples. A box calls those below it."),
-                      (unsigned long long)samples->total);
+    ARRAY_SORT(paths, compare_paths);
+    if (paths->count > 0) {
         html_words(page, "p class=\"note\"");
         html_markup(page, "<section class=\"flame\">");
-        append_boxes(page, paths.items, paths.count, samples->total);
+        append_boxes(page, paths->items, paths->count, total);
         html_markup(page, "</section>");
     }
-    ARRAY_EACH (path, &paths)
+    buffer_clear(&page->words);
+    ARRAY_EACH (path, paths)
         buffer_free(&path->text);
-    ARRAY_FREE(&paths);
+    ARRAY_FREE(paths);
+}
+
+void report_flame(struct page *page, const struct stack_tally *samples)
+{
+    path_list paths = {0};
+    ARRAY_EACH (stack, &samples->stacks)
+        keep_path(&paths, path_of(stack));
+    buffer_format(&page->words,
+                  _("Where the threads ran: %llu samples. A box calls those below it."),
+                  (unsigned long long)samples->total);
+    append_flame(page, &paths, samples->total);
+}
+
+void report_lost_flame(struct page *page, const struct stack_times *times)
+{
+    path_list paths = {0};
+    struct buffer seconds = {0};
+    uint64_t total = 0;
+    ARRAY_EACH (time, &times->list)
+        if (time->stack && time->lost_s > 0)
+            keep_path(&paths, path_of_loss(time));
+    ARRAY_EACH (path, &paths)
+        total += path->count;
+    if (total > 0)
+        html_element(page, "h2", _("The code that lost it"));
+    words_nanoseconds(&seconds, (double)total);
+    buffer_format(&page->words,
+                  _("The width of a box is the GPU time that was lost there, of %s in all. A box "
+                    "calls those below it."),
+                  buffer_string(&seconds));
+    append_flame(page, &paths, total);
+    buffer_free(&seconds);
 }
 
 static void append_fact(void *context, const char *label, const char *text, const char *stack)

@@ -267,8 +267,12 @@ void explain_text(struct buffer *out, const struct explained *explained, size_t 
         if (told[i]->finding.phase == PHASE_RUNNING || i == 0)
             append_loss(out, explained, told[i]);
     episode_picks picks = explanation_longest(explanation, top);
-    if (picks.count > 0)
-        buffer_format(out, "\n%s\n", _("Episodes:"));
+    if (picks.count > 0) {
+        buffer_char(out, '\n');
+        buffer_format(out, clock_zone_name() ? _("Episodes, in %s:") : _("Episodes:"),
+                      clock_zone_name());
+        buffer_char(out, '\n');
+    }
     ARRAY_EACH (episode, &picks)
         append_episode(out, explanation, *episode);
     if (picks.count < explanation->episode_count) {

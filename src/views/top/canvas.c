@@ -54,8 +54,8 @@ struct area area_take_right(struct area *area, int columns)
 static uint32_t nearest_ascii(uint32_t character)
 {
     static const char latin[] = "AAAAAA?CEEEEIIIIDNOOOOOxOUUUUY??aaaaaa?ceeeeiiiidnooooo/ouuuuy?y";
-    static const uint_least32_t ours[] = U"▁▂▃▄▅▆▇█━─╸·…→←↑↓▌▾▴▶‖●";
-    static const char theirs[] = "..::::##|-|.~><^v|v^>=o";
+    static const uint_least32_t ours[] = U"▁▂▃▄▅▆▇█━─╸·…→←↑↓▌▾▴▶‖●▒░";
+    static const char theirs[] = "..::::##|-|.~><^v|v^>=ox-";
     if (character >= 0xc0 && character <= 0xff)
         return (uint32_t)latin[character - 0xc0];
     for (size_t i = 0; ours[i]; i++)
@@ -153,6 +153,21 @@ void area_paragraph(struct area area, enum style style, const char *text)
         text += length + (text[length] == ' ');
     }
     area_write(&row, style, text);
+}
+
+int area_paragraph_rows(const struct canvas *canvas, int width, const char *text)
+{
+    int rows = 1;
+    for (int used = 0; *text;) {
+        char word[256];
+        size_t length = strcspn(text, " ");
+        text_copy_span(word, sizeof word, text, length);
+        bool wraps = used > 0 && used + canvas_text_width(canvas, word) > width;
+        rows += wraps;
+        used = (wraps ? 0 : used) + canvas_text_width(canvas, word) + 1;
+        text += length + (text[length] == ' ');
+    }
+    return rows;
 }
 
 enum style style_of_tone(enum tone tone, enum style plain)

@@ -69,5 +69,8 @@ void area_format(struct area *area, enum style style, const char *format, ...)
 /* Over all its rows, broken at spaces. */
 void area_paragraph(struct area area, enum style style, const char *text);
 
+/* That it needs, at that width. */
+int area_paragraph_rows(const struct canvas *canvas, int width, const char *text);
+
 int canvas_text_width(const struct canvas *canvas, const char *text);
 enum style style_of_tone(enum tone tone, enum style plain);

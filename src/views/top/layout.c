@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/translate.h"
+#include "views/top/account_band.h"
 #include "views/top/pages.h"
 #include "views/why_words.h"
 #include "views/words.h"
@@ -57,7 +58,7 @@ static bool append_episode(struct buffer *out, const struct top_state *state,
         buffer_format(out, _("Episode %d of %zu, stalled for %s: "),
                       (int)(episode - whole->episodes.items) + 1, whole->episodes.count,
                       buffer_string(&length));
-        why_finding(out, episode);
+        why_finding(out, board, episode);
         buffer_char(out, '.');
         buffer_free(&length);
         return true;
@@ -65,7 +66,9 @@ static bool append_episode(struct buffer *out, const struct top_state *state,
     return false;
 }
 
-static void draw_why(struct area area, const struct top_state *state, const struct board *board)
+/* It takes more than `least_rows` rather than be cut off. */
+static void draw_why(struct area *page, int least_rows, const struct top_state *state,
+                     const struct board *board)
 {
     const struct board_gpu *gpu = top_shown_gpu(state, board);
     struct buffer text = {0};
@@ -78,6 +81,8 @@ static void draw_why(struct area area, const struct top_state *state, const stru
         tone = gpu ? why_words(&text, board, &gpu->why) : why_of_machine(&text, board);
     }
     enum style style = style_of_tone(tone, STYLE_PLAIN);
+    int rows = area_paragraph_rows(page->canvas, page->width - 6, buffer_string(&text));
+    struct area area = area_take_top(page, MAX(least_rows, MIN(rows, page->height / 4)));
     if (area.width >= 20) {
         struct area mark = area_take_left(&area, 6);
         area_fill(area_take_left(&mark, 1), U'▌', style);
@@ -174,9 +179,16 @@ void top_draw(struct canvas *canvas, int width, int height, struct top_state *st
     bool has_spare_row =
         state->page == PAGE_MAIN ? height >= 24 && board->gpus.count < 2 : height >= 16;
     int why_rows = 1 + (height >= 16) + (width < 110 && has_spare_row);
-    draw_why(area_take_top(&area, why_rows), state, board);
+    draw_why(&area, why_rows, state, board);
     if (board->tick_count == 0)
         return;
+    /* Of a fixed height, or the page would jump as losses come and go. */
+    if (state->page == PAGE_MAIN && width >= 60)
+        draw_account(area_take_top(&area, height >= 44   ? 7
+                                          : height >= 32 ? 5
+                                          : height >= 24 ? 3
+                                                         : 0),
+                     &board->recent.explanation);
     if (state->page == PAGE_DETAILS)
         draw_details_page(area, state, board);
     else if (state->page == PAGE_PROBES)

@@ -5,6 +5,7 @@
 
 #include "base/translate.h"
 #include "views/code_words.h"
+#include "views/process_words.h"
 #include "views/top/columns.h"
 #include "views/why_words.h"
 
@@ -104,6 +105,19 @@ static void draw_line(struct area *row, const struct column *column, enum style 
     buffer_free(&text);
 }
 
+struct title {
+    char text[2 * PROCESS_NAME_SIZE];
+};
+
+static struct title title_of(const struct board *board, const struct process_row *process)
+{
+    struct title title;
+    const char *name = process_name_of(board, process), *script = process->script;
+    snprintf(title.text, sizeof title.text, "%s%s%s", *name ? name : _("(unresolved)"),
+             *script ? " " : "", script);
+    return title;
+}
+
 static void draw_process_row(struct area row, const struct column *column,
                              const struct board *board, const struct process_row *process,
                              bool is_selected)
@@ -126,7 +140,7 @@ static void draw_process_row(struct area row, const struct column *column,
     column_number(&row, column++, style, process->cpu_pct, "%");
     column_number(&row, column++, style, process->rss_mib, " MiB");
     column_text(&row, column++, style == STYLE_PLAIN && process->name[0] ? STYLE_BOLD : style,
-                process->name[0] ? process->name : _("(unresolved)"));
+                title_of(board, process).text);
     draw_line(&row, column++, style, board, process->pid);
     column_text(&row, column++, style, process->engines);
     column_text(&row, column, style, process->container);
@@ -146,7 +160,8 @@ void draw_process_table(struct area area, const struct top_state *state, const s
         has_engines |= is_present((*row)->util_pct);
         has_containers |= (*row)->container[0] != '\0';
         has_users |= (*row)->user[0] != '\0';
-        longest_name = MAX(longest_name, canvas_text_width(area.canvas, (*row)->name));
+        longest_name =
+            MAX(longest_name, canvas_text_width(area.canvas, title_of(board, *row).text));
     }
     struct column columns[PROCESS_COLUMNS] = {
         [PID] = {"PID", 7, 0, 10, false},
@@ -201,7 +216,10 @@ static void draw_thread_row(struct area row, const struct column *column, const 
     draw_share(&row, column++, thread->cpu_pct, STYLE_ACCENT);
     column_number(&row, column++, thread->queued_pct.number >= 20 ? STYLE_WARNING : STYLE_PLAIN,
                   thread->queued_pct, "%");
-    column_text(&row, column++, STYLE_PLAIN, thread->waits);
+    struct buffer waits = {0};
+    words_waits(&waits, thread);
+    column_text(&row, column++, STYLE_PLAIN, buffer_string(&waits));
+    buffer_free(&waits);
     draw_line(&row, column++, STYLE_PLAIN, board, thread->tid);
     column_text(&row, column, STYLE_DIM, thread->wchan);
 }

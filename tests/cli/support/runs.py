@@ -62,6 +62,19 @@ class Server:
         return wait_for(fetch)
 
 
+class Serve(Server):
+    def scrape(self):
+        lines = re.findall(r"^(\w+)(?:\{(.*)\})? (\S+)$", self.request("/metrics").body.decode(), re.M)
+        return [(name, dict(re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', labels)), float(value))
+                for name, labels, value in lines]
+
+    def values(self, wanted, label="device_index"):
+        return {labels.get(label): value for name, labels, value in self.scrape() if name == wanted}
+
+    def idle(self):
+        return {cause: s for cause, s in self.values("gpu_idle_seconds_total", "cause").items() if s}
+
+
 class Launch(Server):
     """A run that serves on a port of its own, and whose command reads from the test."""
 

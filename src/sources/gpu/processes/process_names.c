@@ -44,6 +44,25 @@ void process_executable(const char *command, size_t length, const char *comm,
     text_copy(executable, PROCESS_NAME_SIZE, *name ? name : comm);
 }
 
+/* Of "python3 -u /job/train.py 3" it is train.py. Code that is given inline may hold secrets. */
+static const char *script_of(const char *command, size_t length)
+{
+    static const char *const interpreters[] = {"python", "node", "ruby", "julia", "Rscript", NULL},
+                             *const endings[] = {".py", ".js", ".mjs", ".rb", ".jl", ".R"};
+    if (!text_has_any(path_last_part(command), interpreters))
+        return "";
+    for (const char *before = command, *word; (word = strchr(before, '\0') + 1) < command + length;
+         before = word) {
+        if (*word == '-' || strcmp(before, "-W") == 0 || strcmp(before, "-X") == 0)
+            continue;
+        bool is_script = *word == '/' || strcmp(before, "-m") == 0;
+        for (size_t i = 0; i < COUNT_OF(endings); i++)
+            is_script |= text_ends_with(word, endings[i]);
+        return is_script && !strpbrk(path_last_part(word), " =;\n") ? path_last_part(word) : "";
+    }
+    return "";
+}
+
 static void look_up(struct process_name *name, const char *folder,
                     const struct gpu_backend *backend, void *state)
 {
@@ -56,6 +75,7 @@ static void look_up(struct process_name *name, const char *folder,
         command[length = 0] = '\0';
 
     process_executable(command, (size_t)length, name->comm, name->executable);
+    TEXT_COPY(name->script, script_of(command, (size_t)length));
     for (ssize_t i = 0; i < length; i++)
         if (command[i] == '\0')
             command[i] = ' ';

@@ -10,7 +10,7 @@
 struct process_name {
     int pid;
     char comm[THREAD_NAME_SIZE];
-    char executable[PROCESS_NAME_SIZE];
+    char executable[PROCESS_NAME_SIZE], script[PROCESS_NAME_SIZE];
     char *command_line; /* arguments joined by spaces */
     struct process_origin origin;
     struct process_usage usage;
