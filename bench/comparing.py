@@ -79,7 +79,8 @@ def score(folder: Path, program: Path) -> "Counter[str]":
         if kind != "between" and not (is_named if kind == "slower" else not has_failed):
             print(f"    {runs[before].name} to {after}, truly {100 * ratio - 100:+.1f}%: {answer}")
     print(f"  {program.stem:<22}" + ", ".join(
-        f"{counts[f'{kind} failed']} of {counts[kind]} {kind}" for kind in ("identical", "slower", "no slower"))
+        f"{counts[f'{kind} failed']} of {counts[kind]} {kind}"
+        for kind in ("identical", "slower", "no slower"))
         + f" failed; {counts['named']} named")
     return counts
 
@@ -87,16 +88,19 @@ def score(folder: Path, program: Path) -> "Counter[str]":
 def report_share(what: str, count: int, total: int, lowest: float, highest: float) -> None:
     share = count / max(total, 1)
     report(what, f"{count} of {total}, {100 * share:.1f}%",
-           f"at least {100 * lowest:.0f}%" if lowest else f"at most {100 * highest:.0f}%", lowest <= share <= highest)
+           f"at least {100 * lowest:.0f}%" if lowest else f"at most {100 * highest:.0f}%",
+           lowest <= share <= highest)
 
 
 def pairs(folder: Path, samples: int) -> None:
     """With GPUWHY_KEEP, recordings stay in that folder and are only scored again."""
     programs: List[Path] = sorted(CORPUS.glob(f"pairs/{os.environ.get('GPUWHY_PROGRAMS', '*')}.py"))
     print(f"Pairs of runs of {RUN_S} s")
-    counts = sum((score(Path(os.environ.get("GPUWHY_KEEP", folder)), program) for program in programs), Counter[str]())
+    counts = sum((score(Path(os.environ.get("GPUWHY_KEEP", folder)), program) for program in programs),
+                 Counter[str]())
     report_share("identical pairs that fail", counts["identical failed"], counts["identical"], 0, 0.02)
-    report_share("edits that are no slower and fail", counts["no slower failed"], counts["no slower"], 0, 0.02)
+    report_share("edits that are no slower and fail", counts["no slower failed"], counts["no slower"], 0,
+                 0.02)
     report_share("slowdowns of 10% or more that fail", counts["slower failed"], counts["slower"], 0.95, 1)
     report_share("of those, named in the first line", counts["named"], counts["slower failed"], 0.9, 1)
 

@@ -87,7 +87,8 @@ def cost_of(*commands: List[str]) -> Tuple[float, float]:
 
 def opening_s(page: Path) -> float:
     """Until Chromium has drawn it."""
-    return cost_of(["chromium", "--headless", "--no-first-run", "--disable-background-networking", "--log-level=3",
+    return cost_of(["chromium", "--headless", "--no-first-run", "--disable-background-networking",
+                    "--log-level=3",
                     "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={page.parent}/browser",
                     *(["--no-sandbox"] if os.geteuid() == 0 else []), "--window-size=1280,800",
                     f"--screenshot={page}.png", page.as_uri()])[0]

@@ -35,7 +35,8 @@ def cpu_of(*commands: List[str], times: int = 3) -> Tuple[float, float]:
 def made_up_events() -> Iterator[str]:
     """Half a second of training, with the layout and the mix of events that the profiler writes."""
     between = random.Random(1).randint
-    names = [f"void at::native::elementwise_kernel<{i}, {'at::native::Functor<float>, ' * between(2, 20)}>(int)"
+    names = [f"void at::native::elementwise_kernel<{i}, "
+             f"{'at::native::Functor<float>, ' * between(2, 20)}>(int)"
              for i in range(200)]
 
     def event(category: str, name: str, tid: int, ns: int, length_ns: int, **args: object) -> str:
@@ -53,7 +54,8 @@ def made_up_events() -> Iterator[str]:
                     correlation=2 * i + 1)
         yield event("cuda_runtime", "cudaLaunchKernel", 1102, ns + 6000, between(5000, 9000),
                     correlation=2 * i + 2)
-        yield event("kernel", names[between(0, 199)], 7, ns + 20_000, between(20_000, 65_000), device=0, stream=7,
+        yield event("kernel", names[between(0, 199)], 7, ns + 20_000, between(20_000, 65_000), device=0,
+                    stream=7,
                     correlation=2 * i + 2, grid=[between(1, 4096), 1, 1], block=[128, 1, 1])
         for phase in "sff":
             yield (f'  {{\n    "ph": "{phase}", "id": {2 * i + 2}, "pid": 0, "tid": 7, '
@@ -89,7 +91,8 @@ def traces(folder: Path, samples: int) -> None:
     costs = []
     for size in 310e6, 3100e6:
         path = folder / "trace.json.gz"
-        print(f"A trace of {write_trace(path, size) / 1e6:.0f} MB, gzipped to {path.stat().st_size / 1e6:.0f}")
+        print(
+            f"A trace of {write_trace(path, size) / 1e6:.0f} MB, gzipped to {path.stat().st_size / 1e6:.0f}")
         gzip_s, _ = cpu_of(["gzip", "-dc", str(path)])
         own_s, memory = cpu_of([GPUWHY, "explain", str(path)])
         report("explain / gzip -dc, in CPU time", f"{own_s:.2f} / {gzip_s:.2f} s = {own_s / gzip_s:.2f}",
@@ -101,7 +104,8 @@ def traces(folder: Path, samples: int) -> None:
 
 def signal_lines(ns: int, tick: int, between: Callable[[int, int], int]) -> Iterator[str]:
     for pid in range(1000, 1008):
-        start = f'{{"time_ns":{ns},"name":"%s","type":"%s","tags":{{"process.pid":"{pid}"%s}},"stats":{{%s}}}}\n'
+        start = (f'{{"time_ns":{ns},"name":"%s","type":"%s","tags":{{"process.pid":"{pid}"%s}},'
+                 '"stats":{%s}}\n')
         frames = ",".join(f'{{"name":"elementwise_kernel_{i}","value":{tick * (10**6 + i)},"samples":{tick * 9}}}'
                           for i in range(20))
         yield start % ("cuda_kernels_nanoseconds", "profile", "", f'"frames":[{frames}]')
@@ -109,8 +113,9 @@ def signal_lines(ns: int, tick: int, between: Callable[[int, int], int]) -> Iter
         for i in range(6):
             yield start % ("queue_depth", "gauge", f',"queue":"q{i}"', f'"value":{between(0, 999) / 10}')
             yield start % ("stage_nanoseconds", "histogram", f',"stage":"s{i}"',
-                           f'"count":{40 * tick},"sum":{tick * 7070707},"min":7,"max":7000000,"mean":176767.75,'
-                           f'"p50":{between(600, 700)},"p95":6900000,"p99":7000000,"bins":[7,703,71679,7077887],'
+                           f'"count":{40 * tick},"sum":{tick * 7070707},"min":7,"max":7000000,'
+                           f'"mean":176767.75,"p50":{between(600, 700)},"p95":6900000,"p99":7000000,'
+                           f'"bins":[7,703,71679,7077887],'
                            f'"counts":[{tick},{tick},{tick},{37 * tick}]')
 
 
@@ -125,7 +130,8 @@ def scope_lines(ns: int, tick: int, between: Callable[[int, int], int]) -> Itera
     for i in range(200):
         start_ns = ns + i * 2_400_000
         length_ns, name = between(10**6, 2 * 10**6), ("load", "forward", "backward", "step")[i % 4]
-        first, last = f'"pid":1000,"app":"train","name":"{name}"', f'"tid":1000,"depth":0,"scope_id":{200 * tick + i + 1}'
+        first = f'"pid":1000,"app":"train","name":"{name}"'
+        last = f'"tid":1000,"depth":0,"scope_id":{200 * tick + i + 1}'
         yield f'{{"type":"scope_begin",{first},"ts_ns":{start_ns},"devices":[],{last}}}\n'
         yield (f'{{"type":"scope_end",{first},"ts_start_ns":{start_ns},"ts_end_ns":{start_ns + length_ns},'
                f'"duration_ns":{length_ns},"devices":[],{last}}}\n')

@@ -18,7 +18,8 @@ KERNELS = "gemm", "norm", "softmax"
 CASES = ROOT.parent / "shared/cases/recordings"
 
 
-def loop(gpuwhy, name, step=STEP, has=("counter", "stacks", "kernels"), seconds=20, jitter=0.0, shift=0, calls=(),
+def loop(gpuwhy, name, step=STEP, has=("counter", "stacks", "kernels"), seconds=20, jitter=0.0, shift=0,
+         calls=(),
          pause=None, story=None, **more):
     """`step` has the milliseconds of each part: kernels, and functions that the GPU waits for.
 
@@ -28,7 +29,8 @@ def loop(gpuwhy, name, step=STEP, has=("counter", "stacks", "kernels"), seconds=
     spent_ms, steps = Counter(), 0
     for tick in range(2 * seconds):
         if pause and (tick / 2 + 2) % pause[2] < pause[1]:
-            story.play(0.5, 0, thread(cpu=100, at=[(1, "run", f"{pause[0]} train.py 90, main train.py 7")]), **more)
+            story.play(0.5, 0, thread(cpu=100, at=[(1, "run", f"{pause[0]} train.py 90, main train.py 7")]),
+                       **more)
             continue
         parts = {part: ms * (1 if part in KERNELS else chance.uniform(1 - jitter, 1 + jitter))
                  for part, ms in step.items()}
@@ -37,7 +39,8 @@ def loop(gpuwhy, name, step=STEP, has=("counter", "stacks", "kernels"), seconds=
         spent_ms.update({part: ms * made for part, ms in parts.items()})
         busy_ms = sum(ms for part, ms in parts.items() if part in KERNELS)
         at = [(ms, "run", f"{part} train.py {10 * len(part) + shift}, main train.py {7 + shift}")
-              for part, ms in parts.items() if part not in KERNELS] + [(busy_ms, "gpu", f"main train.py {9 + shift}")]
+              for part, ms in parts.items()
+              if part not in KERNELS] + [(busy_ms, "gpu", f"main train.py {9 + shift}")]
         busy = made * busy_ms / 5
         story.play(0.5, round(busy) if "no gpu" not in has else None,
                    thread(cpu=100 - busy, waits="gpu", wakes=12, at=at if "stacks" in has else ()), **more)
@@ -82,21 +85,26 @@ def test_the_first_line_has_the_change_its_noise_and_its_causes(gpuwhy):
 
 
 @pytest.mark.parametrize("has, by, words", [
-    (["counter"], "steps", "main thread computing"), (["scopes"], "scope", 'in the scope "load", 4.00 to 14.0 ms'),
-    (["kernels", "stacks"], "kernel", "in load (train.py:40)"), (["stacks"], "share", "in load (train.py:40)"),
+    (["counter"], "steps", "main thread computing"),
+    (["scopes"], "scope", 'in the scope "load", 4.00 to 14.0 ms'),
+    (["kernels", "stacks"], "kernel", "in load (train.py:40)"),
+    (["stacks"], "share", "in load (train.py:40)"),
     ([], "share", "main thread computing"), (["counter", "stacks", "no gpu"], "steps", "in load")])
 def test_whatever_was_recorded_a_slowdown_fails_and_the_same_code_passes(gpuwhy, has, by, words):
-    before, again = (loop(gpuwhy, name, has=has, jitter=0.5, seconds=length) for name, length in (("a", 20), ("c", 30)))
+    before, again = (loop(gpuwhy, name, has=has, jitter=0.5, seconds=length)
+                     for name, length in (("a", 20), ("c", 30)))
     after = loop(gpuwhy, "b", dict(STEP, load=14), has)
     told = document(loop(gpuwhy, "d", has=has), after, code=3)
     assert (told["change"]["by"], told["change"]["pct"]) == (by, pytest.approx(12.5, abs=1.5))
     assert words in told["summary"]
-    assert answer(before, again).startswith("About the same") and answer(again, before).startswith("About the same")
+    assert answer(before, again).startswith("About the same")
+    assert answer(again, before).startswith("About the same")
 
 
 @pytest.mark.parametrize("has", [["counter"], ["scopes"], ["kernels"]])
 def test_a_run_that_is_faster_does_not_fail_for_a_gpu_that_is_less_busy(gpuwhy, has):
-    run = compare(loop(gpuwhy, "a", dict(STEP, load=20), has), loop(gpuwhy, "b", dict(STEP, load=20, gemm=10), has))
+    run = compare(loop(gpuwhy, "a", dict(STEP, load=20), has),
+                  loop(gpuwhy, "b", dict(STEP, load=20, gemm=10), has))
     assert run.out.startswith("Better: 52% faster") and " pt       worse" not in run.out
 
 
@@ -119,12 +127,15 @@ def counted(gpuwhy, name, step_ms, each_step, each_second=(), load=95):
     for tick in range(1, 41):
         story.play(0.5, load, thread(cpu=100))
         counts = [(part, int(times * tick * 500 / length_ms), ms)
-                  for parts, length_ms in [(each_step, step_ms), (each_second, 1000)] for part, times, ms in parts]
+                  for parts, length_ms in [(each_step, step_ms), (each_second, 1000)]
+                  for part, times, ms in parts]
         story.signal("cuda_kernels_nanoseconds", "profile", frames=[
-            dict(name=part, value=int(count * ms * 1e6), samples=count) for part, count, ms in counts if part[0] == "k"])
+            dict(name=part, value=int(count * ms * 1e6), samples=count)
+            for part, count, ms in counts if part[0] == "k"])
         for part, count, ms in counts:
             if part[0] != "k":
-                story.signal("scope_duration_nanoseconds", "histogram", {"scope": part}, count=count, sum=count * ms * 10**6)
+                story.signal("scope_duration_nanoseconds", "histogram", {"scope": part}, count=count,
+                             sum=count * ms * 10**6)
     return story.save()
 
 
@@ -139,7 +150,8 @@ OTHERS = [("k_loss", 1, 5), ("k_adam", 1, 5)]
     ((100, [("k_gemm", 8, 8), ("k_log", 0.1, 1), ("k_sum", 0.1, 1), *OTHERS]),
      (100, [("k_gemm", 8, 8), ("k_log", 0.05, 1), ("k_sum", 0.05, 1), *OTHERS]), 0),
     ((100, [("k_gemm", 8, 8), ("k_cast", 4, 5)]), (120, [("k_gemm", 8, 8), ("k_cast", 8, 5)]), 20),
-    ((100, [("TrainStep", 1, 99), ("k_a", 2, 9), ("k_b", 2, 9)]), (100, [("TrainStep", 1, 99), ("k_a", 1, 9), ("k_b", 1, 9)]), 0),
+    ((100, [("TrainStep", 1, 99), ("k_a", 2, 9), ("k_b", 2, 9)]),
+     (100, [("TrainStep", 1, 99), ("k_a", 1, 9), ("k_b", 1, 9)]), 0),
 ], ids=["timers", "fused", "logged less", "a tie", "a name"])
 def test_the_step_is_what_most_keep_pace_with(gpuwhy, before, after, percent):
     told = document(counted(gpuwhy, "a", *before), counted(gpuwhy, "b", *after), code=3 * (percent > 5))
@@ -148,18 +160,21 @@ def test_the_step_is_what_most_keep_pace_with(gpuwhy, before, after, percent):
 
 def test_what_was_only_renamed_is_no_news(gpuwhy):
     after = loop(gpuwhy, "b", dict(fetch=4, softmax=60, norm=16, tokenize=12))
-    assert re.search(r"\)\. 1\d points: new in tokenize \(train.py:80\)\.$", answer(loop(gpuwhy, "a"), after, code=3))
+    assert re.search(r"\)\. 1\d points: new in tokenize \(train.py:80\)\.$",
+                     answer(loop(gpuwhy, "a"), after, code=3))
 
 
 def test_pauses_that_both_have_hide_no_slowdown(gpuwhy):
-    sides = [loop(gpuwhy, name, dict(STEP, gemm=gemm), pause=("evaluate", 2, 7)) for name, gemm in (("a", 60), ("b", 72))]
+    sides = [loop(gpuwhy, name, dict(STEP, gemm=gemm), pause=("evaluate", 2, 7))
+             for name, gemm in (("a", 60), ("b", 72))]
     assert re.match(r"\d\d% slower .* kernel gemm", answer(*sides, code=3))
 
 
 def test_a_long_warm_up_is_left_out(gpuwhy):
     story = Story(gpuwhy, "b")
     for tick in range(1, 61):
-        story.play(0.5, 90, thread(cpu=100)).signal("train_steps", "counter", total=tick + 7 * max(tick - 24, 0))
+        story.play(0.5, 90, thread(cpu=100)).signal("train_steps", "counter",
+                                                    total=tick + 7 * max(tick - 24, 0))
     assert answer(loop(gpuwhy, "a", has=["counter"]), story.save()).startswith("Better: 22% faster")
 
 
@@ -168,7 +183,8 @@ def test_steps_that_stop_half_way_are_not_the_same(gpuwhy):
     assert "went on for 10 s longer" in compare(loop(gpuwhy, "a", has=["counter"]), after).out
 
 
-@pytest.mark.parametrize("seconds, load, code, words", [(30, 74, 3, "5. slower"), (10, 50, 0, "Better: 5. faster")])
+@pytest.mark.parametrize("seconds, load, code, words",
+                         [(30, 74, 3, "5. slower"), (10, 50, 0, "Better: 5. faster")])
 def test_without_progress_the_same_command_is_timed_whole(gpuwhy, seconds, load, code, words):
     def ran(name, length, busy):
         story = Story(gpuwhy, name)
@@ -182,14 +198,16 @@ def test_a_timers_scope_is_no_step(gpuwhy):
         story = Story(gpuwhy, name)
         for tick in range(1, 41):
             story.play(0.5, load, thread(cpu=100))
-            story.signal("scope_duration_nanoseconds", "histogram", {"scope": "beat"}, count=5 * tick, sum=10**6 * tick)
+            story.signal("scope_duration_nanoseconds", "histogram", {"scope": "beat"}, count=5 * tick,
+                         sum=10**6 * tick)
         return story.save()
     assert document(beating("a", 90), beating("b", 70), code=3)["change"]["by"] == "share"
 
 
 def test_what_is_slight_fails_only_when_it_is_named(gpuwhy):
     has = ["scopes", "kernels"]
-    sides = loop(gpuwhy, "a", dict(STEP, log=1, softmax=1), has), loop(gpuwhy, "b", dict(STEP, log=1.5, softmax=1.2), has)
+    sides = loop(gpuwhy, "a", dict(STEP, log=1, softmax=1), has), loop(gpuwhy, "b",
+                                                                       dict(STEP, log=1.5, softmax=1.2), has)
     assert "!" not in compare(*sides, "--gate", "gemm", "--gate", "disk_io").out
     for name, rows in [("log", ["log mean"]), ("log:p95", ["log p95"]), ("soft*", ["softmax mean"] * 2)]:
         out = compare(*sides, "--gate", name, "--top", 0, code=3).out
@@ -197,7 +215,8 @@ def test_what_is_slight_fails_only_when_it_is_named(gpuwhy):
     assert "is named 'lgo'" in compare(*sides, "--gate", "lgo", code=2).err
 
 
-@pytest.mark.parametrize("short_ns, long_ns, code", [(1500, 10**6, 0), (1000, 1_100_000, 3), (10**6, 10**6, 3)])
+@pytest.mark.parametrize("short_ns, long_ns, code",
+                         [(1500, 10**6, 0), (1000, 1_100_000, 3), (10**6, 10**6, 3)])
 def test_probes_fail_where_they_are_all_that_there_is(gpuwhy, short_ns, long_ns, code):
     def timed(name, *lengths_ns):
         story = Story(gpuwhy, name).play(3, None, thread(cpu=100))
@@ -218,14 +237,16 @@ def test_runs_that_are_too_short_pass_and_say_how_long_they_should_be(gpuwhy):
 
 def test_the_interval_holds_the_truth_as_often_as_it_claims(gpuwhy):
     runs = [loop(gpuwhy, f"r{seed}", dict(STEP, load=40), ["counter"], jitter=0.6) for seed in range(120)]
-    changes = [json.loads(a.run("compare", b.prefix, "--json").out)["change"] for a, b in zip(runs[::2], runs[1::2])]
+    changes = [json.loads(a.run("compare", b.prefix, "--json").out)["change"]
+               for a, b in zip(runs[::2], runs[1::2])]
     assert sum(change["low_pct"] <= 0 <= change["high_pct"] for change in changes) >= 54
     spread = (sum(change["pct"] ** 2 for change in changes) / 60) ** 0.5
     assert sum(change["high_pct"] - change["low_pct"] for change in changes) / 60 < 6 * spread
 
 
 def test_several_runs_show_the_noise_between_them(gpuwhy):
-    a1, a2, a3, b1, b2, b3 = (loop(gpuwhy, f"r{gemm}", dict(STEP, gemm=gemm)) for gemm in (55, 66, 60, 70, 58, 67))
+    a1, a2, a3, b1, b2, b3 = (loop(gpuwhy, f"r{gemm}", dict(STEP, gemm=gemm))
+                              for gemm in (55, 66, 60, 70, 58, 67))
     assert answer(a1, b1, code=3)
     run = compare(a1, a2, a3, "vs", b1, b2, b3)
     assert run.out.startswith("Cannot tell") and "differ too much among themselves" in run.out
@@ -272,14 +293,16 @@ def test_another_program_on_the_gpu_is_no_fault_of_the_change(gpuwhy):
 def at_lines(gpuwhy, name, step_ms, *threads):
     story = Story(gpuwhy, name, seed=name)
     for tick in range(1, 81):
-        story.play(0.5, round(6000 / step_ms), *threads).signal("steps", "counter", total=500 * tick // step_ms)
+        story.play(0.5, round(6000 / step_ms), *threads).signal("steps", "counter",
+                                                                total=500 * tick // step_ms)
     return story.save()
 
 
 def test_the_line_is_the_one_that_grew_although_all_have_moved(gpuwhy):
     def main(*lines):
         return thread(cpu=40, waits="gpu", at=[(60, "gpu", "main old/train.py 99"),
-                                               *((ms, "run", f"main new/train.py {line}") for line, ms in lines)])
+                                               *((ms, "run", f"main new/train.py {line}")
+                                                 for line, ms in lines)])
     before = at_lines(gpuwhy, "a", 100, main((10, 10), (11, 30)))
     after = at_lines(gpuwhy, "b", 120, main((14, 10), (15, 30), (18, 20)))
     assert "in main (train.py:18)" in answer(before, after, code=3)
@@ -287,8 +310,9 @@ def test_the_line_is_the_one_that_grew_although_all_have_moved(gpuwhy):
 
 def test_a_helper_that_many_call_is_blamed_on_its_caller(gpuwhy):
     def main(crop_ms):
-        return thread(cpu=40, waits="gpu", at=[(60, "gpu", "main a.py 9"), (30, "run", "copy b.py 1, load a.py 20"),
-                                               (crop_ms, "run", "copy b.py 1, crop a.py 30")])
+        return thread(cpu=40, waits="gpu",
+                      at=[(60, "gpu", "main a.py 9"), (30, "run", "copy b.py 1, load a.py 20"),
+                          (crop_ms, "run", "copy b.py 1, crop a.py 30")])
     sides = at_lines(gpuwhy, "a", 100, main(10)), at_lines(gpuwhy, "b", 120, main(30))
     assert "in crop (a.py:30), calling copy" in answer(*sides, code=3)
 
@@ -297,7 +321,8 @@ def test_a_longer_wait_for_a_worker_goes_to_the_workers_function(gpuwhy):
     def threads(augment_ms):
         waits = [(60, "gpu", "main train.py 9"), (augment_ms - 20, "pipe", "main train.py 8")]
         return (thread(cpu=2, waits="gpu pipe:101", wakes=20, at=waits),
-                child(101, cpu=100, at=[(40, "run", "read data.py 5"), (augment_ms, "run", "augment data.py 41")]),
+                child(101, cpu=100,
+                      at=[(40, "run", "read data.py 5"), (augment_ms, "run", "augment data.py 41")]),
                 thread(102, "timer", cpu=1, waits="sleep", wakes=1, at=[(1, "sleep", "beat log.py 3")]))
     told = answer(at_lines(gpuwhy, "a", 100, *threads(60)), at_lines(gpuwhy, "b", 125, *threads(85)), code=3)
     assert re.search(r"\. 2\d points: in augment \(data.py:41\), [\d.]+ to [\d.]+ ms\.$", told)
@@ -335,15 +360,18 @@ def test_the_job_of_the_manual_runs(gpuwhy, env):
     script = job["jobs"]["speed"]["steps"][2]["run"]
     for side in "old", "new":
         (gpuwhy.folder / side).mkdir()
-        (gpuwhy.folder / side / "train.py").write_text("import time\ntime.sleep(0.6)\n" + "exit(1)" * (side == "new"))
-    script = script.replace("gpuwhy ", f"{GPUWHY} ").replace("python3", shutil.which("python3", path="/usr/bin"))
+        (gpuwhy.folder / side / "train.py").write_text("import time\ntime.sleep(0.6)\n"
+                                                       + "exit(1)" * (side == "new"))
+    script = script.replace("gpuwhy ", f"{GPUWHY} ").replace("python3",
+                                                             shutil.which("python3", path="/usr/bin"))
     env.update(RUNNER_TEMP=str(gpuwhy.folder), GRAPHSIGNAL_LISTEN_PORT="off")
     gpuwhy.exactly("/bin/sh", "-c", script, cwd=gpuwhy.folder).finish(3)
     comment = (gpuwhy.folder / "comment.md").read_text()
     assert comment.startswith("### gpuwhy: Worse: the command failed") and comment.count("\n- B: ") == 3
 
 
-@pytest.mark.parametrize("archive", sorted(ROOT.glob("tests/corpus/pairs/recordings/*.tar.xz")), ids=lambda path: path.name)
+@pytest.mark.parametrize("archive", sorted(ROOT.glob("tests/corpus/pairs/recordings/*.tar.xz")),
+                         ids=lambda path: path.name)
 def test_real_runs(gpuwhy, archive):
     with tarfile.open(archive) as tar:
         tar.extractall(gpuwhy.folder)
@@ -358,7 +386,8 @@ def test_real_runs(gpuwhy, archive):
 @pytest.mark.skipif(not CASES.exists(), reason="the cases are not in ../shared")
 @pytest.mark.parametrize("names, code", [
     ("same-a same-b", 0), ("same-b same-a", 0), ("edge-a edge-b", 0), ("edge-b edge-a", 0),
-    ("mild-loader-fixed mild-loader", 3), ("mild-loader mild-loader-fixed", 0), ("opencl-a opencl-host-gaps", 3),
+    ("mild-loader-fixed mild-loader", 3), ("mild-loader mild-loader-fixed", 0),
+    ("opencl-a opencl-host-gaps", 3),
     ("opencl-a opencl-more-launches", 3), ("opencl-a opencl-b vs opencl-b", 0)])
 def test_recordings_of_the_released_format(gpuwhy, names, code):
     run = gpuwhy.exactly(GPUWHY, "compare", *names.split(), "--threshold", 5, cwd=CASES).finish(code)

@@ -404,7 +404,8 @@ def test_a_timeline_is_on_the_recordings_clock(traced, gpuwhy, tmp_path):
         ("saxpy(int, float, float*, float*)", 50, "Kernels of GPU 1, stream 7"),
         ("other", 7, "Kernels of GPU 1, stream 13"), ("graph_5", 10, "Kernels of GPU 0, stream 0")}
     gpuwhy.exactly(GPUWHY, "report", run.prefix, "-o", tmp_path / "report.html").finish()
-    assert "<td>saxpy(int, float, float*, float*)</td><td>1</td>" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert re.search(r"<td>saxpy\(int, float, float\*, float\*\)</td><td .*?%</td><td>1</td>", page)
 
 
 def test_there_is_no_timeline_unless_it_is_asked_for(traced):
@@ -463,14 +464,17 @@ def test_the_check_for_real_cards_tells_right_from_wrong(traced, kit_module, tmp
                          ids=lambda source: getattr(source, "name", "random"))
 def test_a_timeline_has_the_same_account_live_and_imported(gpuwhy, traced, source):
     timeline = Timeline.at_random(source) if isinstance(source, int) else Timeline.of_file(source)
-    imported = explained(gpuwhy, timeline.save(gpuwhy.folder / "t.json") if isinstance(source, int) else source)
+    imported = explained(gpuwhy, timeline.save(gpuwhy.folder / "t.json") if isinstance(source, int)
+                         else source)
     device = imported["account"]["gpus"][-1]["gpu_index"]
     records = {"kernel": "kernel {} {} 0 7 {name:.4000}", "gpu_memcpy": "copy {} {} {direction}",
                "gpu_memset": "fill {} {} 3"}
     live = division(traced(*(
-        records[event["cat"]].format(event["start"] + 1, event["start"] + event["length"] + 1, name=event["name"],
+        records[event["cat"]].format(event["start"] + 1, event["start"] + event["length"] + 1,
+                                     name=event["name"],
                                      direction=8 if "DtoD" in event["name"] else 1)
         for event in timeline.activities(device))))
     assert uses_in_ns(imported, device) == {
-        "working": live["work"], "communicating": live.get("collective", 0), "copying": live.get("transfer", 0),
+        "working": live["work"], "communicating": live.get("collective", 0),
+        "copying": live.get("transfer", 0),
         "idle": sum(ns for name, ns in live.items() if name.endswith("_gap"))}

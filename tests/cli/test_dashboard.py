@@ -30,7 +30,8 @@ def refresh(page, server, ticks=1):
 @pytest.fixture
 def after_a_stall(serve, nvml, procfs):
     """A minute ago, the second of two cards stalled for 5 s."""
-    cards = [nvml.card(**{**EXTRAS, "ecc_1_0": 0, "clock_reasons": 0}, compute=nvml.processes({700 + index: 900}))
+    cards = [nvml.card(**{**EXTRAS, "ecc_1_0": 0, "clock_reasons": 0},
+                       compute=nvml.processes({700 + index: 900}))
              for index in range(2)]
     for index, card in enumerate(cards):
         set_card(card, procfs, 700 + index, 0, True)
@@ -53,7 +54,8 @@ def test_readouts_processes_and_charts(serve, browser, nvml, procfs):
     server = serve()
     server.run.tick(5)
     page = visit(browser, server)
-    page.shows("GPU 0 · NVIDIA GeForce Test", "52/89 C", "nvmlDeviceGetTemperature", "sw_power_cap", "pressure")
+    page.shows("GPU 0 · NVIDIA GeForce Test", "52/89 C", "nvmlDeviceGetTemperature", "sw_power_cap",
+               "pressure")
     assert page.texts(NAMES) == ["train", hostile]
     page.click("[data-column=used_vram_mib]")
     assert page.texts(NAMES) == [hostile, "train"]
@@ -148,7 +150,8 @@ def test_a_refused_token_is_called_that(gpuwhy, browser, env):
     page.shows("refused the token", within="#old")
 
 
-def test_a_process_has_the_headlines_name_its_script_and_its_wait_in_words(serve, browser, nvml, procfs, tmp_path):
+def test_a_process_has_the_headlines_name_its_script_and_its_wait_in_words(serve, browser, nvml, procfs,
+                                                                           tmp_path):
     put(tmp_path / "train.py", "")
     card = nvml.card(utilization="99 9", compute=nvml.processes({700: 900}))
     procfs.task(700, name="pt_main_thread", state="R", wchan="0", files={"environ": "RANK=3\0WORLD_SIZE=4\0"})

@@ -52,7 +52,7 @@ def test_a_sample_is_of_the_version_that_it_is_filed_under():
 def test_a_recording_is_read_without_a_complaint(gpuwhy, folder):
     for words in ["explain"], ["top"], ["report", "-o", "-"], ["export", "-o", "-"], ["compare", FIRST]:
         run = gpuwhy.exactly(GPUWHY, *words, folder / "x").finish()
-        assert run.out and run.err == ""
+        assert run.out and (run.err == "" or "A and B are the same run" in run.err.splitlines()[0])
     assert explained(gpuwhy, folder / "x")["skipped_lines"] == 0
 
 

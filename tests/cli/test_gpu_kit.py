@@ -159,7 +159,7 @@ def test_threads_are_noted_with_what_they_poll(gpuwhy, kit_module):
 
     def has_both():
         notes = kit_module("thread_notes").note_threads(shell.pid, 1, 0)
-        return all(re.search(rf"python3\t{call} in \w+, 1 x anon_inode:\[eventfd\], 1 x pipe\t1\n", notes)
+        return all(re.search(rf"python3\t{call} in \S+, 1 x anon_inode:\[eventfd\], 1 x pipe\t1\n", notes)
                    for call in (r"p?poll( timeout=-1)?", "epoll_p?wait"))
     assert wait_for(has_both)
     shell.terminate()

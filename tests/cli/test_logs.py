@@ -23,8 +23,10 @@ def query(header, row, loads=LOADS, gpus=2, repeats_header=False):
     lines = [] if repeats_header else [header]
     for second, load in enumerate(loads):
         lines += ["Fri Jan 15 08:00:00 UTC 2027", header] * repeats_header
-        lines += [row.format(time=stamp(second + gpu / 500), gpu=gpu, load=load if gpu == 0 else 95 + second % 2,
-                             date=stamp(second, "%Y%m%d"), clock=stamp(second, "%H:%M:%S")) for gpu in range(gpus)]
+        lines += [row.format(time=stamp(second + gpu / 500), gpu=gpu, load=load if gpu == 0
+                             else 95 + second % 2,
+                             date=stamp(second, "%Y%m%d"), clock=stamp(second, "%H:%M:%S"))
+                  for gpu in range(gpus)]
     return "\n".join(lines) + "\n"
 
 
@@ -43,9 +45,11 @@ USUAL = query("timestamp, index, name, utilization.gpu [%], memory.used [MiB]",
 
 @pytest.mark.parametrize("text, has_times", [
     (USUAL, True), (gzip.compress(USUAL.encode()), True), ("\ufeff" + USUAL.replace("\n", "\r\n"), True),
-    (USUAL.replace(", ", ";"), True), (re.sub(r"([^,\n]+)", lambda cell: f'"{cell[0].strip()}"', USUAL), True),
+    (USUAL.replace(", ", ";"), True),
+    (re.sub(r"([^,\n]+)", lambda cell: f'"{cell[0].strip()}"', USUAL), True),
     (USUAL + "2027/01/15 08:00:4", True), (re.sub(r"2027\S* 08:(\S{7})..", r"\1", USUAL), False),
-    (re.sub(r"2027\S* 08:\S*,", "1/15/2027 8:00,", USUAL), False), (USUAL.replace("2027/01/15", "1/5/2027"), False),
+    (re.sub(r"2027\S* 08:\S*,", "1/15/2027 8:00,", USUAL), False),
+    (USUAL.replace("2027/01/15", "1/5/2027"), False),
     (query("utilization.gpu [%], power.draw [W], temperature.memory, index, timestamp",
            "{load}, [N/A], N/A, {gpu}, {time}"), True),
     (query("timestamp,utilization.gpu,fan.speed", "{time}, {load}, [Not Supported]"), True),
@@ -61,7 +65,8 @@ USUAL = query("timestamp, index, name, utilization.gpu [%], memory.used [MiB]",
         "dmon with dates", "dmon as csv"])
 def test_any_columns_and_units_give_the_same_account(gpuwhy, text, has_times):
     answer = explain(gpuwhy, text)
-    assert [(gpu["gpu_index"], gpu["seconds"], round(gpu["uses"]["idle"], 1)) for gpu in answer["account"]["gpus"]
+    assert [(gpu["gpu_index"], gpu["seconds"], round(gpu["uses"]["idle"], 1))
+            for gpu in answer["account"]["gpus"]
             ] == [(0, 40, 6.8), (1, 40, 1.8)]
     episode, = answer["episodes"]
     assert (answer["status"], episode["gpu_index"], episode["cause"]) == ("losing_time", 0, "unknown")
@@ -77,7 +82,8 @@ def test_a_log_without_times_says_what_was_assumed(gpuwhy):
 
 
 @pytest.mark.parametrize("column, active", [
-    ("clocks_throttle_reasons.sw_thermal_slowdown", "Active"), ("clocks_event_reasons.active", "0x0000000000000020")])
+    ("clocks_throttle_reasons.sw_thermal_slowdown", "Active"),
+    ("clocks_event_reasons.active", "0x0000000000000020")])
 def test_a_clock_that_heat_holds_down(gpuwhy, column, active):
     answer = explain(gpuwhy, query(
         f"timestamp, utilization.gpu [%], clocks.current.sm [MHz], clocks.max.sm [MHz], {column}",
@@ -102,7 +108,8 @@ def test_what_a_log_can_and_cannot_show(gpuwhy, header, rows, status, use):
 
 def log_of(loads_of_second, seconds=range(60), has_index=True):
     """A load that is a text stands for its whole row."""
-    rows = [load if isinstance(load, str) else f"{stamp(second + gpu / 500)}, {f'{gpu}, ' * has_index}{load}, 20000"
+    rows = [load if isinstance(load, str)
+            else f"{stamp(second + gpu / 500)}, {f'{gpu}, ' * has_index}{load}, 20000"
             for second in seconds for gpu, load in enumerate(loads_of_second(second))]
     return "\n".join([f"timestamp, {'index, ' * has_index}utilization.gpu, memory.used", *rows, ""])
 
@@ -116,13 +123,16 @@ LOST = "Unable to determine the device handle for GPU0000:3B:00.0: GPU is lost. 
     (log_of(lambda second: [98, 98] if second < 15 else [LOST]), "hung", 0.22),
     (log_of(lambda second: [98, 98]).replace("1, 98, 20000", "1, [Unknown Error], [Unknown Error]")
      .replace("[Unknown Error], [Unknown Error]", "98, 20000", 15), "hung", 0.6),
-    (log_of(lambda second: [98 if second < 60 else 10], [*range(60), *range(60, 1060, 10)]), "losing_time", 0.15),
+    (log_of(lambda second: [98 if second < 60 else 10], [*range(60), *range(60, 1060, 10)]), "losing_time",
+     0.15),
     (log_of(lambda second: [95, 40] if second != 20 else [95], has_index=False), "losing_time", 0.67),
-], ids=["one is low", "one is lost", "all are lost", "one gives errors", "another interval", "a row is missing"])
+], ids=["one is low", "one is lost", "all are lost", "one gives errors", "another interval",
+        "a row is missing"])
 def test_no_gpu_and_no_time_drops_out_of_a_log(gpuwhy, text, status, working):
     answer = explain(gpuwhy, text)
     uses = answer["account"]["uses"]
-    assert (answer["status"], uses["working"] / sum(uses.values())) == (status, pytest.approx(working, abs=0.02))
+    assert (answer["status"], uses["working"] / sum(uses.values())) == (status,
+                                                                        pytest.approx(working, abs=0.02))
 
 
 @pytest.mark.parametrize("order", [lambda rows: rows[::-1], lambda rows: rows[::2] + rows[1::2]],
@@ -162,7 +172,8 @@ def mangohud(frames_ms, load=50, unit=1, every=1, versioned=False):
     for number, length_ms in enumerate(frames_ms):
         elapsed_ms += length_ms
         if number % every == 0:
-            lines.append(f"{1000 / length_ms:g},{length_ms * unit:g},20,{load},{25 * load},{round(elapsed_ms * 1e6)}")
+            lines.append(
+                f"{1000 / length_ms:g},{length_ms * unit:g},20,{load},{25 * load},{round(elapsed_ms * 1e6)}")
     return "\n".join(lines) + "\n"
 
 
@@ -174,7 +185,8 @@ SMOOTH = [1000 / 60] * 600
 def test_a_late_frame_is_an_episode(gpuwhy, how):
     answer = explain(gpuwhy, mangohud(SMOOTH + [120] + SMOOTH, **how), "game_2027-01-15_08-00-00.csv")
     episode, = answer["episodes"]
-    assert (episode["symptom"], answer["frames"]["late"], answer["frames"]["count"]) == ("late_frame", 1, 1201)
+    assert (episode["symptom"], answer["frames"]["late"], answer["frames"]["count"]) == ("late_frame", 1,
+                                                                                         1201)
     assert episode["start_ns"] == pytest.approx(START_NS + 10**10, abs=2e7)
     assert answer["status"] == "losing_time" and "The longest took 120 ms" in answer["verdict"]
 

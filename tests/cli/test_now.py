@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,14 +13,13 @@ import pytest
 from support.guest import run_in_guest, sections_of
 from support.machine import put
 from support.programs import GPUWHY, ROOT, wait_for
-from support.runs import Server
+from support.runs import NOBODY, Server, ask_as, needs_root
 from support.stacks import marked_lines
 from support.stories import SCHEMA, check_books, explained
 
 WORKLOAD = ROOT / "tests/workloads/stacks.py"
 AT = marked_lines(WORKLOAD)
 LINE = f"nest (stacks.py:{AT['read']})"
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 @pytest.fixture
@@ -99,11 +99,13 @@ def test_top_shows_a_processs_line(program, screen):
     screen("top", "-i", 100).shows("LINE", LINE)
 
 
+@needs_root
 def test_only_who_may_see_files_is_served_the_code(gpuwhy, program):
     server = Server(gpuwhy.exactly(GPUWHY, "serve", "-i", 100, "--listen-port", 0))
     wait_for(lambda: b"stacks.py" in server.request("/explain").body)
-    wait_for(lambda: b"peer_wait" in server.request("/board").body)
-    assert b"stacks.py" not in server.request("/board").body + server.request("/metrics").body
+    wait_for(lambda: re.search(rb'"account":"[^\n]*stacks.py:', server.request("/board").body))
+    public = "".join(ask_as(NOBODY, server, path)[1] for path in ("/board", "/metrics", "/explain"))
+    assert "peer_wait" in public and '"is_public":true' in public and "stacks.py" not in public
 
 
 @needs_root

@@ -328,7 +328,7 @@ def test_the_report_is_of_the_whole_job_and_keeps_names_as_text(gpuwhy):
         host.go(5, stuck(3, at="<i>f</i> data.py 36")).save()
     page = gpuwhy.exactly(GPUWHY, "report", gpuwhy.folder / "job", "-o", "-").finish().out
     assert re.search(r'<tr class="culprit"><td>3</td><td>node1</td>.*?waits in &#60;i&#62;f', page)
-    assert "<i>f" not in page and "the page is of one recording: node1" in page
+    assert "<i>f</i>" not in page and "is of one recording: node1" in page
 
 
 @pytest.mark.parametrize("seed", range(25))

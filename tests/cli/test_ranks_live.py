@@ -13,14 +13,13 @@ import pytest
 from support.formats import assert_fields_kept
 from support.machine import put
 from support.programs import GPUWHY, ROOT, VENDOR, preload, wait_for
-from support.runs import Server
+from support.runs import NOBODY, Server, ask_as, needs_root
 from support.stories import explained, largest_loss
 
 sys.path.insert(0, str(ROOT / "tests/corpus"))
 import record  # noqa: E402
 
 WORKLOAD, JOBS = ROOT / "tests/workloads/ranks.py", ROOT / "tests/corpus/jobs"
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 def start_job(gpuwhy, size, first, count, culprit, before=()):
@@ -137,15 +136,16 @@ def test_a_kill_is_the_oom_killers_if_its_cgroup_counted_one(gpuwhy, sysfs, kill
     end(job)
 
 
+@needs_root
 def test_the_dashboard_and_prometheus_show_ranks_and_who_is_waited_for(gpuwhy, nvml):
     job = start_job(gpuwhy, 2, 0, 2, 1)
     for pid, load in zip(job.pids, [100, 0]):
         nvml.card(utilization=f"{load} 0", compute=nvml.processes({pid: 900}))
     server = Server(gpuwhy.exactly(GPUWHY, "serve", "-i", 100, "--listen-port", 0))
-    page = wait_for(lambda: "rank 0 waits for it" in (text := server.request("/board").body.decode())
-                    and text)
+    page = wait_for(lambda: "rank 0 waits for it" in (text := ask_as(NOBODY, server, "/board")[1]) and text)
     assert [row["rank"] for row in json.loads(page)["processes"]] == [0, 1] and "awaits rank 1" in page
-    assert "fetch_batch" not in page, "every user of the machine may see it"
+    wait_for(lambda: b"fetch_batch" in server.request("/board").body)
+    assert not re.search("fetch_batch|ranks.py", page + ask_as(NOBODY, server, "/board")[1])
     metrics = server.request("/metrics").body.decode()
     assert sorted(re.findall(r'^process_gpu_memory_used_bytes{.*process_rank="(\d)"', metrics, re.M)) == ["0",
                                                                                                           "1"]

@@ -82,19 +82,23 @@ def test_the_first_screen_has_the_account_and_the_largest_loss_with_its_remedy(g
     assert all(page.is_on_screen(part) for part in ("h1", ".account", ".loss summary"))
     page.shows(f"{loss['share']:.0%}", f"{loss['seconds']:.1f} s", "decode (data.py:41)",
                f"up to {loss['speedup']:.1f}x", f"Try: {loss['advice']}", within=".loss summary")
-    assert page.box(".account .working")["width"] / page.box(".account")["width"] == pytest.approx(0.6, abs=0.02)
+    assert page.box(".account .working")["width"] / page.box(".account")["width"] == pytest.approx(0.6,
+                                                                                                   abs=0.02)
     assert page("performance.getEntriesByType('resource').length") == 0
     page.check_looks()
 
 
 def test_the_flame_graph_is_of_lost_time_and_not_of_all_time(gpuwhy, show):
     story = Story(gpuwhy)
-    for seconds, load, wait, frames in [(10, 99, "gpu", ON_GPU), (6, 0, "run", LOADING), (10, 99, "gpu", ON_GPU),
-                                        (2, 0, "disk", "save io.py 3, train train.py 60"), (9, 99, "gpu", ON_GPU)]:
+    for seconds, load, wait, frames in [(10, 99, "gpu", ON_GPU), (6, 0, "run", LOADING),
+                                        (10, 99, "gpu", ON_GPU),
+                                        (2, 0, "disk", "save io.py 3, train train.py 60"),
+                                        (9, 99, "gpu", ON_GPU)]:
         story.play(seconds, load, thread(cpu=100 * (wait == "run"), waits=wait, at=[(1, wait, frames)]))
     widths = dict(show(story)("""[...document.querySelectorAll('main > .flame span')].map((span) => [
         span.textContent.split(' ')[0], span.offsetWidth / span.closest('.flame').offsetWidth])"""))
-    assert [widths.get(name, 0) for name in ("decode", "save", "step")] == pytest.approx([0.73, 0.24, 0], abs=0.06)
+    assert [widths.get(name, 0)
+            for name in ("decode", "save", "step")] == pytest.approx([0.73, 0.24, 0], abs=0.06)
 
 
 def test_each_gpu_has_a_row_that_is_coloured_by_cause(gpuwhy, show):
@@ -124,7 +128,8 @@ def test_one_stall_is_marked_with_its_gpu_and_thread_and_its_band_leads_back(gpu
     assert [pixel(page, LOAD, seconds, 0.5)[3] > 0 for seconds in (3, 7, 15)] == [False, True, True]
     page.click(".finding button")
     wait_for(lambda: pixel(page, LOAD, 7, 0.5)[3] == 0)
-    assert pixel(page, LOAD, 15, 0.5)[3] > 0 and page("reportStage.marked.flat().slice(2, 5)") == ["sleeping", 1, 201]
+    assert pixel(page, LOAD, 15, 0.5)[3] > 0
+    assert page("reportStage.marked.flat().slice(2, 5)") == ["sleeping", 1, 201]
     assert page.is_on_screen("#marked") and page.texts("#marked")[0].endswith(page.texts(".finding .what")[0])
 
     page.click("[data-key='0']")
@@ -138,7 +143,8 @@ def test_one_stall_is_marked_with_its_gpu_and_thread_and_its_band_leads_back(gpu
 def test_the_longest_frame_comes_first_and_is_drawn_where_it_was(gpuwhy, show):
     story = Story(gpuwhy).play(4, 90, PLAYING)
     for ms in [*range(50, 350), 1930, 60]:
-        late_frame(story.play(2 if ms > 999 else 1, 90, PLAYING), ms, (MAIN, "app", "disk" if ms > 999 else "run"))
+        late_frame(story.play(2 if ms > 999 else 1, 90, PLAYING), ms,
+                   (MAIN, "app", "disk" if ms > 999 else "run"))
     page = show(story.play(4, 90, PLAYING), size=PHONE)
     page.shows("1.93 s", "disk_io", within=".finding summary")
     start, end, height = max(page("data.charts.flatMap(({bars}) => bars)"), key=lambda bar: bar[2])
@@ -251,7 +257,8 @@ def test_kernels_have_shares_bytes_have_units_and_a_gap_has_one_name(gpuwhy, sho
                 {"name": frame, "value": tick * ms * 10**6, "samples": tick} for frame, ms in frames.items()])
     page = show(story.signal("opencl_transfer_bytes", "counter", total=3 << 20))
     rows = page("[...document.querySelectorAll('.tallies tr')].map((row) => row.innerText)")
-    assert any(row.startswith("gemm") and "75.0%" in row for row in rows) and any("3 MiB" in row for row in rows)
+    assert any(row.startswith("gemm") and "75.0%" in row for row in rows)
+    assert any("3 MiB" in row for row in rows)
     assert any("gaps after waits" in row for row in rows) and "gaps after waits" in page.texts(".u-label")
     assert not any("sync_gap" in row for row in rows)
 

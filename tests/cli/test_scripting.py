@@ -10,7 +10,8 @@ import pytest
 from support.programs import GPUWHY
 from support.stories import SCHEMA, Story, explained, thread
 
-DECODING = thread(cpu=100, at=[(0.7, "gpu", "main train.py 9"), (0.3, "run", "decode data.py 41, main train.py 8")])
+DECODING = thread(cpu=100,
+                  at=[(0.7, "gpu", "main train.py 9"), (0.3, "run", "decode data.py 41, main train.py 8")])
 STORIES = {
     "healthy": lambda story: story.play(10, 96, thread(cpu=100)),
     "unknown": lambda story: story.play(10, None, thread(cpu=100)),
@@ -48,13 +49,15 @@ def test_the_next_command_runs_and_shows_more_of_that_run(gpuwhy):
     ([], {}, "gpuwhy run -- COMMAND"), ([thread(cpu=100)], {}, "gpuwhy run -- COMMAND"),
     ([thread(cpu=100)], dict(gpu=dict(sm_clock_mhz=500, throttle_bits=2)), "gpuwhy top")])
 def test_where_the_recording_has_no_more_the_next_command_gets_it(gpuwhy, threads, more, command):
-    story = Story(gpuwhy).play(5, 96, *threads).play(10, 96 if more else 50, *threads, **more).play(5, 96, *threads)
+    story = Story(gpuwhy).play(5, 96, *threads).play(10, 96 if more else 50, *threads, **more).play(5, 96,
+                                                                                                    *threads)
     assert story.explain()["losses"][0]["next_command"] == command
 
 
 def test_signals_has_the_account_of_the_whole_run(gpuwhy, nvml):
     nvml.card(utilization="50 0")
-    gpuwhy.exactly(GPUWHY, "run", "-q", "--listen-port", "off", "-i", 100, "-o", "x.csv", "--signals", "s.json", "--",
+    gpuwhy.exactly(GPUWHY, "run", "-q", "--listen-port", "off", "-i", 100, "-o", "x.csv", "--signals",
+                   "s.json", "--",
                    sys.executable, "-c", "import time; time.sleep(0.5); exit(4)", cwd=gpuwhy.folder).finish(4)
     signals = json.loads((gpuwhy.folder / "s.json").read_text())
     jsonschema.validate(signals["explanation"], SCHEMA)

@@ -1,27 +1,15 @@
 """What is in a command line stays out of files, and from other users."""
 
-import os
-import subprocess
 
 import pytest
 
 from support.machine import put
-from support.programs import GPUWHY, PATIENCE_S, wait_for
-from support.runs import PROBE_CASES, Server
+from support.programs import GPUWHY, wait_for
+from support.runs import NOBODY, PROBE_CASES, Server, ask_as, needs_root
 
-NOBODY = 65534
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can ask as another user")
 FORMS = [["login", "hunter2"], ["-u", "a:hunter2"], ["-c", 'api_key = "hunter2"'], ["-phunter2"],
          ["https://a/b?sig=hunter2"], ["--db=postgres://a:hunter2@b/c"], ["X=hunter2"],
          ["-H", "Cookie: hunter2"]]
-
-
-def ask_as(user, server, path, *headers):
-    """Gives the status and the body."""
-    answer = subprocess.run(
-        ["curl", "-q", "-s", "--noproxy", "*", "-w", "%{http_code}", *(f"-H{line}" for line in headers),
-         f"http://127.0.0.1:{server.port}{path}"], user=user, capture_output=True, timeout=PATIENCE_S).stdout
-    return int(answer[-3:]), answer[:-3].decode()
 
 
 @pytest.mark.parametrize("options, is_kept", [([], False), (["--keep-arguments"], True)])

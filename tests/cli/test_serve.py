@@ -204,7 +204,8 @@ def test_a_card_whose_users_are_out_of_sight_is_not_blamed_on_another_cards(serv
 
 
 @pytest.mark.parametrize("command, script", [
-    ("python3 -u -X faulthandler jobs/train.py key.py", "train.py"), ("/env/bin/python /env/bin/vllm", "vllm"),
+    ("python3 -u -X faulthandler jobs/train.py key.py", "train.py"),
+    ("/env/bin/python /env/bin/vllm", "vllm"),
     ("python3.12 -m sglang.launch_server", "sglang.launch_server"), ("python3 -c key='a.py", None),
     ("python3 -c hunter2 a.py", None), ("python3", None), ("render /data/hunter2", None)])
 def test_only_an_interpreters_file_or_module_is_its_script(serve, nvml, procfs, command, script):
@@ -267,7 +268,8 @@ def test_the_account_is_of_the_last_minutes(serve, nvml, procfs):
 def test_sampling_goes_on_while_the_disk_hangs(gpuwhy, nvml, env, tmp_path):
     env.update(LD_PRELOAD=preload("hung_disk"), HUNG_DISK=str(tmp_path / "disk"))
     card = nvml.card()
-    server = Serve(gpuwhy.exactly(GPUWHY, "serve", "--listen-port", 0, "-i", 100, "-o", tmp_path / "disk/x.csv"))
+    server = Serve(gpuwhy.exactly(GPUWHY, "serve", "--listen-port", 0, "-i", 100, "-o",
+                                  tmp_path / "disk/x.csv"))
     recording = Recording(tmp_path / "disk/x")
     wait_for(lambda: recording.line_count("gpu") > 2)
     put(tmp_path / "disk.hangs", "")
@@ -278,7 +280,8 @@ def test_sampling_goes_on_while_the_disk_hangs(gpuwhy, nvml, env, tmp_path):
     put(tmp_path / "disk.hangs", None)
     wait_for(lambda: "there is room again" in server.run.err)
     server.run.stop()
-    assert recording.column("gpu", "gpu_util_pct")[-1] == "77" and explained(gpuwhy, recording.prefix)["incomplete"]
+    assert recording.column("gpu", "gpu_util_pct")[-1] == "77"
+    assert explained(gpuwhy, recording.prefix)["incomplete"]
 
 
 def test_health_and_gpu_up_say_when_sampling_has_stopped(serve, nvml, env):

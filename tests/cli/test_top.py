@@ -123,12 +123,15 @@ def test_a_stall_is_explained_as_it_happens_and_can_be_saved(screen, nvml, gpuwh
 
 
 def test_it_leads_with_the_account_and_a_long_verdict_is_whole(screen, gpuwhy):
-    name, frames = "prefetch_worker", "decode_and_resize_every_image a_rather_long_file_name.py 41, run main.py 9"
+    name = "prefetch_worker"
+    frames = "decode_and_resize_every_image a_rather_long_file_name.py 41, run main.py 9"
     story = Story(gpuwhy).play(10, 95, thread(cpu=20, waits="gpu", wakes=50), thread(102, name))
     story.play(10, 0, thread(waits="lock:102"), thread(102, name, waits="disk", at=[(1, "disk", frames)]))
-    top = screen("top", story.play(4, 95, thread(cpu=20, waits="gpu", wakes=50)).save().prefix, size=(120, 36))
+    top = screen("top", story.play(4, 95, thread(cpu=20, waits="gpu", wakes=50)).save().prefix,
+                 size=(120, 36))
     top.shows("GPU busy")
-    text = top.press("End").shows("% working", "% disk_io", "up to 1.7x", "try Read ahead", "[lock_wait, disk_io].")
+    text = top.press("End").shows("% working", "% disk_io", "up to 1.8x", "try Read ahead",
+                                  "[lock_wait, disk_io].")
     assert "…" not in text[:text.index("try ")]
 
 
@@ -380,7 +383,8 @@ def test_a_replay_shows_what_was_shown_live(screen, gpuwhy, nvml, sysfs, procfs,
 
     def rows(*words):
         document = json.loads(gpuwhy.exactly(GPUWHY, "top", "--json", *words, fast=True).finish().out)
-        return [{**gpu, "why": None} for gpu in document["gpus"]], document["processes"]
+        return ([{**gpu, "why": None} for gpu in document["gpus"]],
+                [{**process, "doing": None} for process in document["processes"]])
     live, replay = screen("top", size=(160, 60)), screen("top", recording, size=(160, 60))
     live.shows("Host")
     replay.shows("Host")

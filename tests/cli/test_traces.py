@@ -50,7 +50,8 @@ def test_every_nanosecond_has_its_use(explain_any, seed):
         answer["account"]["seconds"] - answer["account"]["uses"]["working"], abs=1e-7)
 
 
-@pytest.mark.parametrize("how", [dict(old=True), dict(indent=1), dict(offset=BASE_NS), dict(offset=1419 * 10**12)],
+@pytest.mark.parametrize("how",
+                         [dict(old=True), dict(indent=1), dict(offset=BASE_NS), dict(offset=1419 * 10**12)],
                          ids=["2021", "a key a line", "19 digits", "16 digits"])
 def test_spellings_layouts_and_times(explain, how):
     timeline = Timeline.at_random(7)
@@ -60,10 +61,12 @@ def test_spellings_layouts_and_times(explain, how):
                                   BASE_NS * (offset != BASE_NS))
 
 
-@pytest.mark.parametrize("path, expected", real_traces().items(), ids=lambda value: getattr(value, "name", ""))
+@pytest.mark.parametrize("path, expected", real_traces().items(),
+                         ids=lambda value: getattr(value, "name", ""))
 def test_real_traces_agree_with_their_figures(gpuwhy, path, expected):
     answer = explained(gpuwhy, path)
-    assert {str(gpu["gpu_index"]): {use: gpu["uses"][use] for use in USES} for gpu in answer["account"]["gpus"]
+    assert {str(gpu["gpu_index"]): {use: gpu["uses"][use] for use in USES}
+            for gpu in answer["account"]["gpus"]
             } == {index: {use: device[key] for use, key in USES.items()}
                   for index, device in expected["devices"].items()}
     assert [(step["name"], step["seconds"]) for step in answer["trace"]["steps"]] == [
@@ -78,7 +81,8 @@ def test_real_traces_agree_with_their_figures(gpuwhy, path, expected):
     ("resnet50-v100-workers0", "losing_time", "cpu_bound", "DataLoader.*num_workers"),
     ("resnet50-v100-workers4", "losing_time", "launch_bound", "^(?!.*DataLoader)"),
     ("bert-h100", "losing_time", "launch_bound", "larger batches.*CUDA graph"),
-    ("bert-mi300", "losing_time", "launch_bound", ""), ("collectives-a100", "losing_time", "launch_bound", ""),
+    ("bert-mi300", "losing_time", "launch_bound", ""),
+    ("collectives-a100", "losing_time", "launch_bound", ""),
     ("h100_2gpu_1s", "losing_time", "transfer_bound", "from the host"),
     ("resnet-mi300", "losing_time", "communication_bound", "all_reduce"),
     ("two-ranks-0", "losing_time", "unknown", "did not start"),
@@ -101,8 +105,10 @@ WORKERS = "user_annotation", "enumerate(DataLoader)#_MultiProcessingDataLoaderIt
     ([("user_annotation", "augment"), ("cpu_op", "aten::sort"), ("cpu_op", "aten::copy_")], "cpu_bound",
      "aten::sort", "augment", 'in aten::sort, in the scope "augment"'),
     ([("user_annotation", "tokenize")], "cpu_bound", None, "tokenize", "busy on the host"),
-    ([("cpu_op", "aten::empty"), ("cuda_runtime", "cudaMalloc")], "cpu_bound", "cudaMalloc", None, "allocating"),
-    ([("cpu_op", "aten::conv2d"), ("cuda_runtime", "cuModuleLoadData")], "cpu_bound", "cuModuleLoadData", None,
+    ([("cpu_op", "aten::empty"), ("cuda_runtime", "cudaMalloc")], "cpu_bound", "cudaMalloc", None,
+     "allocating"),
+    ([("cpu_op", "aten::conv2d"), ("cuda_runtime", "cuModuleLoadData")], "cpu_bound", "cuModuleLoadData",
+     None,
      "inside the GPU's runtime"),
     ([("cuda_runtime", "cudaEventSynchronize")], "sync_bound", "cudaEventSynchronize", None, "less often"),
     ([("cuda_runtime", "read")], "unknown", "read", None, "system call.*what that call waited for"),
@@ -112,7 +118,8 @@ WORKERS = "user_annotation", "enumerate(DataLoader)#_MultiProcessingDataLoaderIt
 def test_a_gap_goes_to_what_the_thread_was_in(explain_any, levels, cause, operator, scope, words):
     answer = explain_any(training(within(*levels)))
     loss = answer["losses"][0]
-    assert (loss["cause"], loss["operator"], loss["scope"], loss["basis"]) == (cause, operator, scope, "traced")
+    assert (loss["cause"], loss["operator"], loss["scope"], loss["basis"]) == (cause, operator, scope,
+                                                                               "traced")
     assert loss["seconds"] == pytest.approx(4 * 0.030, rel=0.01) and loss["episode_count"] == 4
     assert loss["culprit"]["pid"] == PID and re.search(words, f"{loss['summary']} {loss['advice']}")
     assert answer["status"] == "losing_time"
@@ -127,7 +134,8 @@ def test_a_gap_goes_to_what_the_thread_was_in(explain_any, levels, cause, operat
     (["torch/utils/data/dataloader.py(728): __next__"], "cpu_bound", "data_loader"),
 ])
 def test_a_gap_goes_to_the_users_function(explain, inner, cause, routine):
-    loss = explain(training(within(*frames("train.py(1): <module>", "lib/step.py(17): prepare", *inner))))["losses"][0]
+    loss = explain(training(within(*frames("train.py(1): <module>", "lib/step.py(17): prepare",
+                                           *inner))))["losses"][0]
     assert loss["code"] == {"function": "prepare", "file": "lib/step.py", "line": 17}
     assert (loss["cause"], loss["routine"]) == (cause, routine)
 
@@ -135,9 +143,11 @@ def test_a_gap_goes_to_the_users_function(explain, inner, cause, routine):
 def test_the_call_stacks_of_2021_have_lines(explain):
     def hold_up(timeline, start, length):
         timeline.add("cpu_op", "aten::sort", start, length, **{
-            "Call stack": "/env/site-packages/torch/x.py(9): sort;/src/train.py(42): step;/src/train.py(70): main"})
+            "Call stack": "/env/site-packages/torch/x.py(9): sort;"
+                          "/src/train.py(42): step;/src/train.py(70): main"})
     loss = explain(training(hold_up), old=True)["losses"][0]
-    assert (loss["code"], loss["operator"]) == ({"function": "step", "file": "/src/train.py", "line": 42}, "aten::sort")
+    assert (loss["code"], loss["operator"]) == ({"function": "step", "file": "/src/train.py", "line": 42},
+                                                "aten::sort")
 
 
 def test_an_annotation_may_begin_in_one_frame_and_end_in_another(explain):
@@ -146,7 +156,8 @@ def test_an_annotation_may_begin_in_one_frame_and_end_in_another(explain):
         timeline.add("user_annotation", "decode", start + 5 * US, length - 10 * US)
         timeline.add("python_function", "data.py(3): decode", start + 20 * US, length - 40 * US)
     loss = explain(training(hold_up))["losses"][0]
-    assert loss["scope"] == "decode" and [frame["function"] for frame in loss["stack"]] == ["decode", "decode"]
+    assert loss["scope"] == "decode"
+    assert [frame["function"] for frame in loss["stack"]] == ["decode", "decode"]
 
 
 def test_many_small_launches_are_one_loss_whatever_their_operators_and_threads(explain_any):
@@ -164,7 +175,8 @@ def test_many_small_launches_are_one_loss_whatever_their_operators_and_threads(e
 def test_the_backward_thread_is_not_blamed_before_it_has_begun(explain_any):
     timeline = Timeline()
     for start in range(0, 100 * MS, 20 * MS):
-        timeline.add("user_annotation", "loss", start + MS, 9 * MS).work(start + 10 * MS, 10 * MS, tid=PID + 1)
+        timeline.add("user_annotation", "loss", start + MS, 9 * MS).work(start + 10 * MS, 10 * MS,
+                                                                         tid=PID + 1)
     loss = explain_any(timeline)["losses"][0]
     assert (loss["scope"], loss["culprit"]["tid"]) == ("loss", PID)
 
@@ -183,14 +195,16 @@ def test_a_loader_is_blamed_even_right_after_a_wait(explain_any):
     for start in range(0, 40 * MS, 2 * MS):
         timeline.add(*OWN_LOADER, start + 20 * US, 800 * US).launch("gemm", start + 895 * US, 1100 * US)
         timeline.add("cuda_runtime", "cudaStreamSynchronize", start + 910 * US, 1092 * US)
-    assert [(loss["cause"], loss["routine"], loss["seconds"]) for loss in explain_any(timeline)["losses"]] == [
+    assert [(loss["cause"], loss["routine"], loss["seconds"])
+            for loss in explain_any(timeline)["losses"]] == [
         ("cpu_bound", "data_loader", 0.0152), ("sync_bound", None, 0.0019)]
 
 
 def test_kernels_that_are_long_are_not_called_too_short(explain_any):
     timeline = Timeline()
     for start in range(0, 20 * MS, MS):
-        timeline.add("user_annotation", "tokenize", start, 440 * US).launch("gemm", start + 445 * US, 550 * US)
+        timeline.add("user_annotation", "tokenize", start, 440 * US).launch("gemm", start + 445 * US,
+                                                                            550 * US)
     loss = explain_any(timeline)["losses"][0]
     assert (loss["cause"], loss["scope"]) == ("cpu_bound", "tokenize")
 
@@ -244,14 +258,17 @@ def test_the_time_in_a_pageable_copys_call_is_the_copys(explain_any):
 @pytest.mark.parametrize("timeline, status, words", [
     (training(pause=MS), "healthy", "Healthy"),
     (training(within(OWN_LOADER), steps=1).work(71 * MS, 40 * MS), "unknown", "Trace more steps"),
-    (training(pause=MS).add("user_annotation", "ProfilerStep#5", 206 * MS, 9000 * MS), "unknown", "more steps"),
+    (training(pause=MS).add("user_annotation", "ProfilerStep#5", 206 * MS, 9000 * MS), "unknown",
+     "more steps"),
     (Timeline().add(*WORKERS, 0, 900 * MS).work(900 * MS, 400 * MS, 20), "unknown", "more steps"),
-    (training(pause=MS).launch("multimem_all_reduce_kernel", 206 * MS, 90 * MS), "unknown", "custom all-reduce"),
+    (training(pause=MS).launch("multimem_all_reduce_kernel", 206 * MS, 90 * MS), "unknown",
+     "custom all-reduce"),
     (training(pause=MS).launch("gemm_AsyncCluster", 206 * MS, 90 * MS), "healthy", ""),
     (Timeline().launch("gemm", MS, 500 * MS), "unknown", "Too short"),
     (Timeline().add("cpu_op", "aten::mm", MS, MS), "unknown", "no activity of a GPU"),
     (Timeline().work(0, 20000 * MS).work(21100 * MS, 20000 * MS), "losing_time", "Losing"),
-    (training(pause=MS).launch("fill", 0, US, device=1).launch("fill", 190 * MS, US, device=1), "healthy", ""),
+    (training(pause=MS).launch("fill", 0, US, device=1).launch("fill", 190 * MS, US, device=1), "healthy",
+     ""),
 ], ids=["steady", "one step", "a last step without work", "a first batch", "a custom collective", "no NCCL",
         "one kernel", "no device", "a stop", "a stray context"])
 def test_health_needs_evidence(explain, timeline, status, words):
@@ -290,7 +307,8 @@ def test_the_wait_for_a_late_rank_goes_to_its_cause(gpuwhy, skew_ms, lead):
     assert loss["waited"]["ranks"] == 3
     assert loss["waited"]["uses"]["communicating"] == pytest.approx((24 - lead) * 0.020, rel=0.01)
     assert [one["last_rank"] for one in answer["trace"]["collectives"]] == [2] * 8
-    assert [(gpu["rank"], gpu["gpu_index"]) for gpu in answer["account"]["gpus"]] == [(n, n) for n in range(4)]
+    assert [(gpu["rank"], gpu["gpu_index"]) for gpu in answer["account"]["gpus"]] == [(n, n)
+                                                                                      for n in range(4)]
     assert [uses_in_ns(answer, number) for number in range(4)] == [ranks[n].uses(n) for n in range(4)]
 
 
@@ -305,8 +323,9 @@ def test_ranks_that_are_alike_have_no_culprit(gpuwhy, late, last):
 
 
 def test_collectives_meet_only_within_their_group(gpuwhy):
-    ranks = [rank_of(number, [3] * (number > 1), **{"Collective name": "allreduce", "Process Group Name": number // 2,
-                                                    "Process Group Ranks": f"[{number & 2}, {number | 1}]"})
+    ranks = [rank_of(number, [3] * (number > 1),
+                     **{"Collective name": "allreduce", "Process Group Name": number // 2,
+                        "Process Group Ranks": f"[{number & 2}, {number | 1}]"})
              for number in range(4)]
     answer = explained(gpuwhy, save_ranks(gpuwhy.folder / "job", ranks, size=64))
     assert {one["ranks"] for one in answer["trace"]["collectives"]} == {2}
@@ -337,7 +356,8 @@ def test_traces_that_were_merged(gpuwhy, how):
 
 
 def test_a_loss_of_one_rank_is_not_every_ranks(gpuwhy):
-    ranks = [training(within(WORKERS), pause=pause, work=70 * MS - pause, timeline=Timeline(PID + number, number))
+    ranks = [training(within(WORKERS), pause=pause, work=70 * MS - pause,
+                      timeline=Timeline(PID + number, number))
              for number, pause in enumerate([100 * US, 100 * US, 30 * MS, 100 * US])]
     loss = explained(gpuwhy, save_ranks(gpuwhy.folder / "job", ranks))["losses"][0]
     assert loss["ranks"] == [2] and "4 times" in loss["summary"]
@@ -391,7 +411,8 @@ def test_compare(gpuwhy):
     assert "Passed" in output(gpuwhy, "compare", "a.json.gz", "a.json.gz", "--threshold", 5).out
     text = output(gpuwhy, "compare", "a.json.gz", "b.sqlite", "--threshold", 5, code=3).out
     assert re.match(r"80% slower \(80 to 81\)\. 7[01] points: new: main thread loading batches", text)
-    assert "+9.8  kernel gemm, 10.0 to 11.0 ms" in text and "A step took 41.0 ms in A, and 74.0 ms in B" in text
+    assert "+9.8  kernel gemm, 10.0 to 11.0 ms" in text
+    assert "A step took 41.0 ms in A, and 74.0 ms in B" in text
     training(pause=MS, work=30 * MS, timeline=Timeline(device=2)).save(gpuwhy.folder / "c.json")
     text = output(gpuwhy, "compare", "a.json.gz", "c.json").out
     assert text.startswith("Better: 24% faster") and "gone" not in text
@@ -417,7 +438,8 @@ def test_the_report_has_charts_and_tables(gpuwhy, browser):
     browser.get((gpuwhy.folder / "job-report.html").as_uri())
     text = browser.execute_script("return document.body.innerText")
     assert [words for words in ["The straggler is rank 1", "host8.json.gz", "</table><b>x", "gemm",
-                                "came last to collectives", "ncclDevKernel_AllReduce"] if words not in text] == []
+                                "came last to collectives", "ncclDevKernel_AllReduce"]
+            if words not in text] == []
     busy = browser.execute_script("return plots[0].data[1]")
     assert len(busy) == 400 and sum(busy) / 400 == pytest.approx(100 * 264 / 404, abs=1)
     assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
@@ -436,7 +458,8 @@ def test_an_exports_environment_and_processes_reach_no_output(gpuwhy):
 def test_a_trace_that_pytorch_wrote(gpuwhy):
     """It has no GPU, so each of its matrix products is given a kernel."""
     path = gpuwhy.folder / "t.json"
-    gpuwhy.exactly(VENDOR.with_name("torch") / "bin/python", ROOT / "tests/workloads/profiled.py", path).finish()
+    gpuwhy.exactly(VENDOR.with_name("torch") / "bin/python", ROOT / "tests/workloads/profiled.py",
+                   path).finish()
     with pytest.raises(ValueError):
         json.loads(path.read_text())
     answer = explained(gpuwhy, path)
@@ -445,7 +468,8 @@ def test_a_trace_that_pytorch_wrote(gpuwhy):
     text, kernels = path.read_text(), []
     for number, (pid, tid, ts) in enumerate(re.findall(
             r'"name": "aten::mm",\s+"pid": (\d+),\s+"tid": (\d+),\s+"ts": ([\d.]+)', text), 1):
-        kernels += [f'{{"ph": "X", "cat": "{category}", "name": "{name}", "pid": {pid}, "tid": {tid}, "ts": {ts}, '
+        kernels += [f'{{"ph": "X", "cat": "{category}", "name": "{name}", "pid": {pid}, '
+                    f'"tid": {tid}, "ts": {ts}, '
                     f'"dur": 1, "args": {{"device": 0, "correlation": {number}}}}},'
                     for category, name in (("cuda_runtime", "cudaLaunchKernel"), ("kernel", "gemm"))]
     path.write_text(re.sub(r'"traceEvents":\s*\[', lambda start: start[0] + "".join(kernels), text))

@@ -58,9 +58,11 @@ def test_an_argument_that_is_no_json_costs_nothing(gpuwhy, value):
 @layouts
 @pytest.mark.parametrize("place", [0, 20, 10**6], ids=["first", "middle", "last"])
 @pytest.mark.parametrize("bad", [
-    '{"ph": "X", "cat": "kernel", "name": "half', '{"ph": "X", "cat": "kernel", "args": {"a": [1, {', "\0" * 5000,
+    '{"ph": "X", "cat": "kernel", "name": "half', '{"ph": "X", "cat": "kernel", "args": {"a": [1, {',
+    "\0" * 5000,
     '{"ph": "X", "cat": "kernel", "ts": 5, "dur": -1}', '{"ph": "X", "cat": "kernel", "ts": 0, "dur": 0}',
-    '{"ph": "X", "cat": "kernel", "ts": "soon", "dur": 1}', '{"ph": "X", "cat": "kernel", "ts": 1e40, "dur": 1}',
+    '{"ph": "X", "cat": "kernel", "ts": "soon", "dur": 1}',
+    '{"ph": "X", "cat": "kernel", "ts": 1e40, "dur": 1}',
     '{"ph": "X", "cat": "kernel", "ts": 0, "dur": 1700000000000000}', "17", '{"ph": "X", "a": ' + "[" * 99,
     '{"ph": "X", "cat": "kernel", "name": "%s", "ts": 1, "dur": 1}' % ("x" * 5_000_000),
 ], ids=lambda bad: repr(bad[-30:]))
@@ -88,7 +90,8 @@ def test_half_a_file_is_explained_and_never_healthy(gpuwhy, pack):
     assert explain(gpuwhy, data)["status"] == "healthy"
     for size in range(len(data) // 10, len(data) - 30, len(data) // 9):
         answer = explain(gpuwhy, data[:size])
-        assert (answer["status"], answer["incomplete"], answer["skipped_lines"]) == ("unknown", "cut_short", 0)
+        assert (answer["status"], answer["incomplete"], answer["skipped_lines"]) == ("unknown", "cut_short",
+                                                                                     0)
         assert answer["duration_s"] == pytest.approx(8.2 * size / len(data), abs=0.9)
     run = gpuwhy.exactly(GPUWHY, "compare", *[gpuwhy.folder / "t.json"] * 2, "--threshold", 5).finish(1)
     assert "Not passed" in run.out
@@ -115,7 +118,8 @@ def large(tmp_path_factory):
     count, order = 150_000, list(range(150_000))
     random.Random(1).shuffle(order)
     path = tmp_path_factory.mktemp("large") / "t.json"
-    event = '{"ph":"X","cat":"%s","name":"%s","pid":1,"tid":1,"ts":%d,"dur":%d,"args":{"device":0,"correlation":%d}},'
+    event = ('{"ph":"X","cat":"%s","name":"%s","pid":1,"tid":1,"ts":%d,"dur":%d,'
+             '"args":{"device":0,"correlation":%d}},')
     with path.open("w") as file:
         file.write('{"traceEvents":[')
         for i in order:
@@ -197,6 +201,7 @@ def test_a_view_in_an_export_is_never_run(gpuwhy, tmp_path):
 def test_graphs_that_were_timed_whole_are_work(gpuwhy, tmp_path):
     answer = explain(gpuwhy, database(tmp_path, """
         CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start, end, deviceId, graphId);
-        INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (10, 50, 1, 7), (60, 90, 1, 7), (95, NULL, 1, 7)"""))
+        INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE
+            VALUES (10, 50, 1, 7), (60, 90, 1, 7), (95, NULL, 1, 7)"""))
     assert uses_in_ns(answer, 1) == dict(working=70, communicating=0, copying=0, idle=10)
     assert (answer["kernels"][0]["name"], answer["skipped_lines"]) == ("graph 7", 1)

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import re
 import subprocess
 
@@ -31,6 +32,18 @@ class Signals(dict):
 
     def totals(self, name):
         return sorted(metric["stats"]["total"] for metric in self.named(name))
+
+
+NOBODY = 65534
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+
+def ask_as(user, server, path, *headers):
+    """Gives the status and the body."""
+    answer = subprocess.run(
+        ["curl", "-q", "-s", "--noproxy", "*", "-w", "%{http_code}", *(f"-H{line}" for line in headers),
+         f"http://127.0.0.1:{server.port}{path}"], user=user, capture_output=True, timeout=PATIENCE_S).stdout
+    return int(answer[-3:]), answer[:-3].decode()
 
 
 class Server:

@@ -126,7 +126,8 @@ class Timeline:
             is_activity = event["cat"] in ACTIVITIES
             pid, tid = (event["args"]["device"], 7) if is_activity else (event["pid"], event["tid"])
             return dict(ph="X", cat=OLD_SPELLINGS[event["cat"]] if old else event["cat"], name=event["name"],
-                        pid=pid, tid=str(tid) if old else tid, ts=f"@{Decimal(event['start'] + offset) / US}@",
+                        pid=pid, tid=str(tid) if old else tid,
+                        ts=f"@{Decimal(event['start'] + offset) / US}@",
                         dur=f"@{Decimal(event['length']) / US}@", args=event["args"])
         document = {"schemaVersion": 1, **members, "traceEvents": list(map(written, self.events)),
                     "baseTimeNanoseconds": BASE_NS}
@@ -147,14 +148,16 @@ class Timeline:
                 database.execute(f"INSERT INTO {table} VALUES ({','.join('?' * len(values))})", values)
 
             for event in self.events:
-                times, args, name = (event["start"], event["start"] + event["length"]), event["args"], event["name"]
+                times, args, name = (event["start"],
+                                     event["start"] + event["length"]), event["args"], event["name"]
                 process = 1 << 48 | event["pid"] << 24
                 row = *times, args.get("device"), args.get("correlation"), process
                 if event["cat"] == "kernel":
                     insert("CUPTI_ACTIVITY_KIND_KERNEL", f"{on_device}, demangledName", *row,
                            strings.setdefault(name, len(strings)))
                 elif event["cat"] == "gpu_memcpy":
-                    insert("CUPTI_ACTIVITY_KIND_MEMCPY", f"{on_device}, bytes, copyKind, srcKind, dstKind", *row,
+                    insert("CUPTI_ACTIVITY_KIND_MEMCPY", f"{on_device}, bytes, copyKind, srcKind, dstKind",
+                           *row,
                            args.get("bytes", 0), 8 if name == WITHIN else 1, int(name != PAGEABLE), 2)
                 elif event["cat"] == "gpu_memset":
                     insert("CUPTI_ACTIVITY_KIND_MEMSET", on_device, *row)

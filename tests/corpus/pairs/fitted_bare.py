@@ -9,7 +9,8 @@ import steps
 CASE = {}
 EDITS = {
     "decoding": {"old": "uniform(0.01, 0.03)", "new": "uniform(0.022, 0.042)", "culprit": "decode"},
-    "sleeping": {"old": "        gpu.step(", "new": "        upload()\n        gpu.step(", "culprit": "upload"},
+    "sleeping": {"old": "        gpu.step(", "new": "        upload()\n        gpu.step(",
+                 "culprit": "upload"},
     "saving": {"old": "        gpu.step(", "new": "        save(step)\n        gpu.step(", "culprit": "save"},
     "fixed": {"old": "uniform(0.01, 0.03)", "new": "uniform(0.001, 0.003)"},
 }

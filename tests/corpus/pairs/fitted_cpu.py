@@ -9,7 +9,8 @@ import steps
 CASE = {"gpus": 0}
 EDITS = {
     "attending": {"old": "digest(20)", "new": "digest(26)", "culprit": "attend"},
-    "filtering": {"old": "        sample()\n", "new": "        censor()\n        sample()\n", "culprit": "censor"},
+    "filtering": {"old": "        sample()\n", "new": "        censor()\n        sample()\n",
+                  "culprit": "censor"},
     "sampling": {"old": "digest(6)", "new": "digest(12)", "culprit": "sample"},
     "faster": {"old": "digest(20)", "new": "digest(14)"},
 }

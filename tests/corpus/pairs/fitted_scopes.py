@@ -7,7 +7,8 @@ import steps
 
 CASE = {}
 EDITS = {
-    "tokenizing": {"old": "        log()\n", "new": "        log()\n        tokenize()\n", "culprit": "tokenize"},
+    "tokenizing": {"old": "        log()\n", "new": "        log()\n        tokenize()\n",
+                   "culprit": "tokenize"},
     "loading": {"old": "compute(0.002)", "new": "compute(0.012)", "culprit": "load"},
     "kernels": {"old": "gpu.step(0.03)", "new": "gpu.step(0.041)", "culprit": "forward"},
     "faster": {"old": "gpu.step(0.03)", "new": "gpu.step(0.01)"},

@@ -10,8 +10,10 @@ import steps
 CASE = {}
 EDITS = {
     "augmenting": {"old": "compute(0.2)", "new": "compute(0.3)", "culprit": "augment"},
-    "resizing": {"old": "        augment()\n", "new": "        augment()\n        resize()\n", "culprit": "resize"},
-    "reporting": {"old": "        count.add(1)\n", "new": "        count.add(1)\n        report()\n", "culprit": "report"},
+    "resizing": {"old": "        augment()\n", "new": "        augment()\n        resize()\n",
+                 "culprit": "resize"},
+    "reporting": {"old": "        count.add(1)\n", "new": "        count.add(1)\n        report()\n",
+                  "culprit": "report"},
     "hidden": {"old": "compute(0.2)", "new": "compute(0.22)"},
 }
 
