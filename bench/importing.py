@@ -106,7 +106,8 @@ def signal_lines(ns: int, tick: int, between: Callable[[int, int], int]) -> Iter
     for pid in range(1000, 1008):
         start = (f'{{"time_ns":{ns},"name":"%s","type":"%s","tags":{{"process.pid":"{pid}"%s}},'
                  '"stats":{%s}}\n')
-        frames = ",".join(f'{{"name":"elementwise_kernel_{i}","value":{tick * (10**6 + i)},"samples":{tick * 9}}}'
+        frames = ",".join(f'{{"name":"elementwise_kernel_{i}","value":{tick * (10**6 + i)},'
+                          f'"samples":{tick * 9}}}'
                           for i in range(20))
         yield start % ("cuda_kernels_nanoseconds", "profile", "", f'"frames":[{frames}]')
         yield start % ("steps", "counter", "", f'"total":{10 * tick}')

@@ -153,7 +153,8 @@ function drawCharts({ charts, stalls }, seconds) {
     chosen.charts = identity;
     plots.splice(0).forEach((plot) => plot.destroy());
     liveStage.section.replaceChildren();
-    charts.forEach((trend, i) => addChart(liveStage, { ...trend, tracks: [{ label: trend.title }] }, [trend.values], !i));
+    charts.forEach((trend, i) => (
+      addChart(liveStage, { ...trend, tracks: [{ label: trend.title }] }, [trend.values], !i)));
   }
   plots.forEach((plot, i) => plot.setData([seconds, charts[i].values]));
 }
@@ -182,7 +183,8 @@ function addRow(table, columns, row, key) {
 function addProcesses(table, { processes, threads }) {
   const filter = /** @type {HTMLInputElement} */ (byId("filter")).value.toLowerCase();
   const titles = Object.entries(PROCESS_COLUMNS).filter(([key]) => (
-    key === "pid" || key === "title" || (key === "doing" && threads.length) || processes.some((row) => isKnown(row[key]))));
+    key === "pid" || key === "title" || (key === "doing" && threads.length) ||
+    processes.some((row) => isKnown(row[key]))));
   const columns = titles.map(([key]) => key);
   const head = add(table, "tr");
   for (const [key, title] of titles) {
@@ -228,7 +230,8 @@ function drawBoard() {
   drawCharts(gpu ?? all, all.seconds);
   renew("panels", (box) => [...(gpu?.panels ?? []), all.host_panel].forEach((panel) => addPanel(box, panel)));
   renew("processes", (table) => addProcesses(table, all));
-  renew("probes", (box) => [all.job_panel, all.probe_panel].forEach((one) => one.readouts.length && addPanel(box, one)));
+  const filled = [all.job_panel, all.probe_panel].filter(({ readouts }) => readouts.length);
+  renew("probes", (box) => filled.forEach((panel) => addPanel(box, panel)));
   renew("notices", (box) => all.notices.forEach((notice) => addStyled(box, "p", "note", notice)));
 }
 

@@ -34,7 +34,9 @@ const HEAT_ROWS_LABELLED = 16;
 /** The stretches that were recorded. A long gap between two is drawn short, by shifting all that follows. */
 const stretches = data.buckets.flatMap(([first, , followsGap], i) => (
   i && !followsGap ? [] : [{ from: first, to: first, shift: 0, bucket: i }]));
-stretches.forEach((stretch, i) => (stretch.to = data.buckets[(stretches[i + 1]?.bucket ?? data.buckets.length) - 1][1]));
+stretches.forEach((stretch, i) => {
+  stretch.to = data.buckets[(stretches[i + 1]?.bucket ?? data.buckets.length) - 1][1];
+});
 const longestGap = stretches.reduce((sum, { from, to }) => sum + to - from, 1) / (20 + stretches.length);
 stretches.slice(1).forEach((stretch, i) => {
   stretch.shift = stretches[i].shift + Math.max(stretch.from - stretches[i].to - longestGap, 0);

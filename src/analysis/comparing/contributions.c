@@ -1,6 +1,5 @@
 #include "analysis/comparing/contributions.h"
 
-#include "analysis/comparing/function_times.h"
 #include "analysis/ramp.h"
 #include "base/text.h"
 
