@@ -172,7 +172,7 @@ format:
 	    -exec clang-format -i {} +
 
 docs: test-tools
-	@$(BUILD)/column_reference > docs/columns.md
+	@$(BUILD)/column_reference > docs/reference/columns.md
 
 translations:
 	@tools/packages.sh build

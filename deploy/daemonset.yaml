@@ -1,4 +1,4 @@
-# For Kubernetes 1.30 or later; it has not been run in a cluster. docs/fleet.md says what each privilege
+# For Kubernetes 1.30 or later; it has not been run in a cluster. docs/reference/fleet.md says what each privilege
 # buys. No image is published: build deploy/Dockerfile, push it, and name it in both places below.
 apiVersion: v1
 kind: Namespace

@@ -1,4 +1,4 @@
-/* Prints docs/columns.md from the metric table. */
+/* Prints docs/reference/columns.md from the metric table. */
 #include <stdio.h>
 #include <stdlib.h>
 

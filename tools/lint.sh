@@ -46,7 +46,7 @@ includes() { "$python" tools/check_includes.py src; }
 shell() { shellcheck -x "$@"; }
 style() { "$python" -m flake8 "$@"; }
 translations() { tools/translations.sh check; }
-columns() { "$build/column_reference" | diff -u docs/columns.md -; }
+columns() { "$build/column_reference" | diff -u docs/reference/columns.md -; }
 manuals() { mandoc -T lint -W warning docs/gpuwhy.1 "$build"/reference/*.1; }
 tidy_cpp() { tools/tidy_cpp.sh "$jobs"; }
 
@@ -82,7 +82,7 @@ step flake8 '\.py$' style
 step mypy '^(tools|bench|python)/.*\.pyi?$' types
 step "eslint and tsc" '^web/|\.mjs$' scripts
 step translations '^(src|po)/' translations
-step "docs/columns.md (make docs renews it)" '^src/|^docs/columns|column_reference' columns
+step "docs/reference/columns.md (make docs renews it)" '^src/|columns\.md|column_reference' columns
 step "man pages" '^src/cli/|^tools/reference/|\.1$' manuals
 step clang-tidy '\.c$' tidy
 step "clang-tidy for eBPF" '/bpf/|\.bpf\.c$|^bench/job_stand_ins' tidy_bpf

@@ -13,7 +13,7 @@
  *     gpuwhy_probe_entry *entry = gpuwhy_probe_register_cuda("tile_nanoseconds", NULL, NULL, 0);
  *     tile<<<grid, block>>>(gpuwhy_probe_device_data(entry));
  *
- * Then: gpuwhy run -- ./app. See docs/device-probes.md.
+ * Then: gpuwhy run -- ./app. See docs/reference/device-probes.md.
  */
 #ifndef GPUWHY_PROBE_CUDA_H
 #define GPUWHY_PROBE_CUDA_H

@@ -3,7 +3,7 @@
  * SPDX-License-Identifier: MIT
  *
  * It is used as <gpuwhy/probe_cuda.h> is, but gpuwhy_gtimer() counts ticks, which
- * GPUWHY_RECORD_SINCE turns into nanoseconds. See docs/device-probes.md.
+ * GPUWHY_RECORD_SINCE turns into nanoseconds. See docs/reference/device-probes.md.
  */
 #ifndef GPUWHY_PROBE_ROCM_H
 #define GPUWHY_PROBE_ROCM_H

@@ -1,5 +1,5 @@
 /*
- * gpuwhy scopes for C++17, with CUDA, HIP and OpenCL backends. See docs/scopes-cpp.md.
+ * gpuwhy scopes for C++17, with CUDA, HIP and OpenCL backends. See docs/reference/scopes-cpp.md.
  * SPDX-License-Identifier: MIT
  *
  *     gpuwhy::init({"trainer", "logs/trainer"});

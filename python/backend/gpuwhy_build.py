@@ -30,7 +30,7 @@ Classifier: Typing :: Typed
 Requires-Python: >=3.8
 Description-Content-Type: text/markdown
 
-""".encode() + (ROOT / "docs/python.md").read_bytes()
+""".encode() + (ROOT / "docs/reference/python.md").read_bytes()
 
 EXTENSION_FOLDERS = ["python/native", "src/scribe"]
 LIBRARY_FOLDERS = ["src/runtime", "src/sources/gpu", "src/model", "src/scribe", "src/base"]
@@ -101,7 +101,8 @@ def build_wheel(wheel_directory: str, config_settings: Optional[Mapping[str, str
 
 
 def build_sdist(sdist_directory: str, config_settings: Optional[Mapping[str, str]] = None) -> str:
-    files = [ROOT / name for name in ["CMakeLists.txt", "LICENSE", "docs/python.md", "pyproject.toml"]]
+    files = [ROOT / name
+             for name in ["CMakeLists.txt", "LICENSE", "docs/reference/python.md", "pyproject.toml"]]
     path = Path(sdist_directory, f"{NAME}.tar.gz")
     with tarfile.open(path, "w:gz", format=tarfile.PAX_FORMAT) as sdist:
         for file in files + files_in(["include", "python", "src"], "*"):

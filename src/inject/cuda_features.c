@@ -1,4 +1,4 @@
-/* The faults are those of NVIDIA's release notes. docs/tracing.md lists them. */
+/* The faults are those of NVIDIA's release notes. docs/reference/tracing.md lists them. */
 #include "inject/cuda_features.h"
 
 #include <stdlib.h>

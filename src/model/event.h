@@ -1,4 +1,4 @@
-/* Things that happen once, as opposed to values that are sampled. docs/format.md lists them. */
+/* Things that happen once, and are not sampled. docs/reference/format.md lists them. */
 #pragma once
 
 #include <stdint.h>

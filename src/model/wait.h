@@ -1,4 +1,4 @@
-/* What a thread was doing when it was looked at. docs/format.md lists the words. */
+/* What a thread was doing when it was looked at. docs/reference/format.md lists the words. */
 #pragma once
 
 #include <stdbool.h>

@@ -356,7 +356,7 @@ def test_a_side_has_a_limit(gpuwhy):
 
 
 def test_the_job_of_the_manual_runs(gpuwhy, env):
-    job = yaml.safe_load(re.search("```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.S)[1])
+    job = yaml.safe_load(re.search("```yaml\n(.*?)```", (ROOT / "docs/reference/ci.md").read_text(), re.S)[1])
     script = job["jobs"]["speed"]["steps"][2]["run"]
     for side in "old", "new":
         (gpuwhy.folder / side).mkdir()

@@ -1,4 +1,4 @@
-"""deploy/ and docs/fleet.md, against the built program, a real Prometheus and DuckDB."""
+"""deploy/ and docs/reference/fleet.md, against the built program, a real Prometheus and DuckDB."""
 
 import collections
 import json
@@ -26,7 +26,7 @@ from test_nvidia import LOST
 from test_nvidia_depth import EXTRAS
 
 DEPLOY = ROOT / "deploy"
-MANUAL = (ROOT / "docs/fleet.md").read_text()
+MANUAL = (ROOT / "docs/reference/fleet.md").read_text()
 PROMETHEUS = VENDOR.with_name("prometheus")
 DUCKDB = VENDOR.with_name("duckdb") / "bin/duckdb"
 needs_prometheus = pytest.mark.skipif(not PROMETHEUS.exists(), reason="it is absent; see tools/promtool.sh")

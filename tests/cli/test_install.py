@@ -106,7 +106,8 @@ def test_manuals_and_completions_are_there_and_links_are_not(prefix):
     files = {name.removesuffix(".gz") for name in files_in(prefix)}
     assert {f"share/man/man1/gpuwhy-{command}.1" for command in listed_commands()} < files
     assert {"share/man/man1/gpuwhy.1", "share/bash-completion/completions/gpuwhy",
-            "share/fish/vendor_completions.d/gpuwhy.fish", "share/doc/gpuwhy/docs/explain.md"} < files
+            "share/fish/vendor_completions.d/gpuwhy.fish",
+            "share/doc/gpuwhy/docs/reference/explain.md"} < files
     assert list(prefix.glob("share/zsh/*/_gpuwhy")) and os.listdir(prefix / "bin") == ["gpuwhy"]
     assert [path for path in prefix.rglob("*") if not path.stat().st_mode & 0o004] == []
 

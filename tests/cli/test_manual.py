@@ -23,7 +23,7 @@ from test_logs import USUAL
 from test_python import EXTENSION
 from test_stacks import needs_perf
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
 
 # Whatever is not in one of these three lists is run.

@@ -122,7 +122,7 @@ def test_the_manuals_have_every_option_and_variable(gpuwhy, command, own_page):
     text = gpuwhy.exactly(GPUWHY, command, "-h").finish().out
     names = set(re.findall(r"--[a-z-]+|GPUWHY_\w+", text))
     assert "--sysfs" in names
-    for pages in ["gpuwhy.1"], ["record.md", f"{own_page}.md"]:
+    for pages in ["gpuwhy.1"], ["reference/record.md", f"reference/{own_page}.md"]:
         manual = "".join((ROOT / "docs" / page).read_text() for page in pages).replace("Fl -", "--")
         assert [name for name in names if name not in manual] == []
 

@@ -1,4 +1,4 @@
-/* A GPU job on its way through a driver. docs/jobs.md has the stages. */
+/* A GPU job on its way through a driver. docs/reference/jobs.md has the stages. */
 #pragma once
 
 #include <stdbool.h>

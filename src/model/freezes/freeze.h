@@ -1,4 +1,4 @@
-/* One stop of a watched thread, with all that was seen of it. docs/freeze.md has the fields. */
+/* One stop of a watched thread, with the fields that docs/reference/freeze.md lists. */
 #pragma once
 
 #include "base/buffer.h"

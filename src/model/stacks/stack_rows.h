@@ -1,4 +1,4 @@
-/* Where the threads were during one tick. docs/format.md has the file. */
+/* Where the threads were during one tick. docs/reference/format.md has the file. */
 #pragma once
 
 #include "model/stacks/stack.h"

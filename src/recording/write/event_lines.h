@@ -1,4 +1,4 @@
-/* The lines of X-events.ndjson. docs/format.md describes them. */
+/* The lines of X-events.ndjson. docs/reference/format.md describes them. */
 #pragma once
 
 #include <stdint.h>

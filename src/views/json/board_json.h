@@ -1,4 +1,4 @@
-/* A board as one document. docs/top.md describes it. */
+/* A board as one document. docs/reference/top.md describes it. */
 #pragma once
 
 #include "analysis/live/board.h"

@@ -1,4 +1,4 @@
-/* The /signals document. docs/run.md describes it. */
+/* The /signals document. docs/reference/run.md describes it. */
 #pragma once
 
 #include "base/buffer.h"

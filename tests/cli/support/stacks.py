@@ -1,4 +1,4 @@
-"""Reads X-stacks.ndjson as docs/format.md describes it, and finds the marked lines of workloads."""
+"""Reads X-stacks.ndjson as docs/reference/format.md describes it, and finds the marked lines of workloads."""
 
 import collections
 import json

@@ -1,4 +1,4 @@
-/* Finds the stops of one thread in each watched process. docs/freeze.md says how. */
+/* Finds the stops of one thread in each watched process. docs/reference/freeze.md says how. */
 #pragma once
 
 #include "model/feed.h"
