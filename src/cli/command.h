@@ -37,11 +37,17 @@ struct help_entry {
     const char *term, *text;
 };
 
+enum {
+    COMMON_OPTION_LIMIT = 5
+};
+
 struct command {
     const char *name;
     const char *link_name; /* or NULL */
     const char *summary, *synopsis, *description;
     const char *examples; /* a line each */
+    const char
+        *common_options[COMMON_OPTION_LIMIT]; /* the names of those that its help has first */
     enum operands operands;
     const struct help_entry *modes; /* words that may come before the options; first the default */
     const struct help_entry *variables;

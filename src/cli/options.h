@@ -12,6 +12,16 @@ enum {
     OPTION_LIMIT = 64
 };
 
+enum option_group {
+    OPTIONS_OTHER,
+    OPTIONS_OF_SUBJECTS,
+    OPTIONS_OF_FILES,
+    OPTIONS_OF_TRACING,
+    OPTIONS_OF_HTTP,
+    OPTIONS_OF_KERNEL,
+    OPTION_GROUP_COUNT,
+};
+
 struct option_spec {
     char letter; /* or 0 */
     const char *name;
@@ -22,6 +32,7 @@ struct option_spec {
     /* Without it, what is set is a bool or a string. */
     bool (*apply)(void *field, const char *value, struct error *error);
     const char *choices; /* words for a shell to offer */
+    enum option_group group;
 };
 
 struct option_list {

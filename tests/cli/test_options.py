@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.help import listed_commands, listed_options
+from support.help import help_of, listed_commands, listed_options
 from support.programs import GPUWHY, ROOT, Recording
 
 
@@ -112,6 +112,18 @@ def test_every_command_refuses_in_the_same_way(gpuwhy, command):
     for word, message in cases.items():
         run = gpuwhy.exactly(GPUWHY, command, word).finish(2)
         assert run.err.startswith(f"gpuwhy: {message}") and run.err.count("\n") == 1 and run.out == ""
+
+
+@pytest.mark.parametrize("command", listed_commands())
+def test_help_has_at_most_five_common_options_first_and_then_each_other_once(command):
+    sections = re.findall(r"^(\w[\w ]+):\n((?:  .*\n)+)", help_of(command), re.M)
+    groups = {title: names for title, text in sections
+              if (names := re.findall(r"^  (?:-\w,|   ) (--[a-z-]+)", text, re.M))}
+    (first, common), *_, (last, _) = groups.items()
+    assert (first, last) == ("Common options", "Other options") and 2 <= len(common) <= 5
+    assert len(common) == 5 or sum(map(len, groups.values())) < 10
+    assert max(map(len, groups.values())) <= 10
+    assert len(set(sum(groups.values(), []))) == sum(map(len, groups.values()))
 
 
 @pytest.mark.parametrize("command, own_page", [

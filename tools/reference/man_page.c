@@ -1,3 +1,4 @@
+#include "cli/help.h"
 #include "reference.h"
 
 /* Each sentence on a line of its own, as roff wants. */
@@ -25,12 +26,11 @@ static void append_section(struct buffer *out, const char *title, const struct h
     buffer_text(out, entry ? ".El\n" : "");
 }
 
-static void append_options(struct buffer *out, const struct command *command)
+static void append_options(struct buffer *out, const struct option_section *section)
 {
-    struct option_list options = listed_options(command);
-    buffer_text(out, ".Sh OPTIONS\n.Bl -tag -width Ds\n");
-    for (size_t i = 0; i < options.count; i++) {
-        const struct option_spec *spec = options.specs[i];
+    buffer_format(out, ".Ss %s\n.Bl -tag -width Ds\n", section->title);
+    for (size_t i = 0; i < section->count; i++) {
+        const struct option_spec *spec = section->specs[i];
         buffer_text(out, ".It ");
         if (spec->letter)
             buffer_format(out, "Fl %c , ", spec->letter);
@@ -57,7 +57,11 @@ void man_page(struct buffer *out, const struct command *command)
     if (command->link_name)
         buffer_format(out, ".Pp\nA link named\n.Ic %s\nruns this command.\n", command->link_name);
     append_section(out, "MODES", command->modes);
-    append_options(out, command);
+    struct option_list options = listed_options(command);
+    struct option_section sections[OPTION_SECTION_LIMIT];
+    buffer_text(out, ".Sh OPTIONS\n");
+    for (size_t i = 0, count = help_option_sections(command, &options, sections); i < count; i++)
+        append_options(out, &sections[i]);
     append_section(out, "ENVIRONMENT", command->variables);
     buffer_format(out, ".Sh EXAMPLES\n.Bd -literal\n%s\n.Ed\n.Sh SEE ALSO\n.Xr gpuwhy 1\n",
                   command->examples);

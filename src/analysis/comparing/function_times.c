@@ -83,7 +83,7 @@ static void add_sightings(struct survey *survey, const struct trial *trial, enum
         const struct curve *curve = &trial->history->curves.items[i];
         const struct site *site = curve->kind == CURVE_SITE ? sites_get(sites, curve->site) : NULL;
         double share = site ? trial_rate(trial, i).total : 0;
-        if (share <= 0)
+        if (!site || share <= 0)
             continue;
         bool is_feeder = idmap_has(&feeders, (uint64_t)curve->id);
         bool is_for_gpu = waits_for_gpu(curve, site), is_for_peer = waits_for_peer(curve, site);

@@ -141,7 +141,7 @@ static void measure_traced_steps(struct trial *trial)
     ARRAY_EACH (one, &summary->steps) {
         if (one->seconds <= stub_of_step * median_s)
             continue;
-        batches[step * count / steps].amount += one->seconds;
+        batches[step * count / MAX(steps, 1)].amount += one->seconds;
         batches[step++ * count / steps].per++;
         all_s += one->seconds;
     }

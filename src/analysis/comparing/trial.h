@@ -34,7 +34,7 @@ enum side {
 typedef ARRAY(struct trial) trial_list;
 
 /* Takes its steady part to be where that curve kept growing, and its cost the time of one count. */
-void trial_measure_steps(struct trial *trial, size_t curve);
+void trial_measure_steps(struct trial *trial, size_t position);
 
 /* Takes it to be where the GPUs were busy, and the cost the time for each second that they worked.
  */

@@ -158,6 +158,7 @@ const struct command compare_command = {
                 "gpuwhy compare train train --run -2,-1\n"
                 "gpuwhy compare main1 main2 vs branch1 branch2 --markdown",
     .operands = RECORDINGS,
+    .common_options = {"threshold", "gate", "markdown", "json", "run"},
     .declare = declare,
     .run = run_compare,
 };

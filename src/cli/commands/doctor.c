@@ -79,6 +79,7 @@ const struct command doctor_command = {
                       "absent and what would mend that. A GPU that is asleep is left so."),
     .examples = "gpuwhy doctor --capture report\n"
                 "gpuwhy doctor --sysfs report/sys --procfs report/proc",
+    .common_options = {"json", "capture"},
     .declare = declare,
     .run = run_doctor,
 };

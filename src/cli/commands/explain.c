@@ -85,6 +85,7 @@ const struct command explain_command = {
                 "gpuwhy explain rank0 rank1 rank2\n"
                 "gpuwhy explain trace.json.gz",
     .operands = RECORDINGS,
+    .common_options = {"json", "fail-on", "run", "gpu", "top"},
     .declare = declare,
     .run = run_explain,
 };

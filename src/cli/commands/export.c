@@ -53,6 +53,7 @@ const struct command export_command = {
         N_("Writes a recording and its stalls in the Chrome trace format, which Perfetto opens."),
     .examples = "gpuwhy export train.csv -o trace.json",
     .operands = ONE_RECORDING,
+    .common_options = {"output", "run", "gpu"},
     .declare = conversion_declare,
     .run = run_export,
 };

@@ -218,6 +218,7 @@ const struct command freeze_command = {
            "program, and needs root, or CAP_BPF and CAP_PERFMON."),
     .examples = "sudo gpuwhy freeze -n dota2\n"
                 "sudo gpuwhy freeze -p 4242 --thread Render -t 100",
+    .common_options = {"name", "pid", "freeze-threshold", "output", "check"},
     .declare = declare,
     .run = run_freeze,
 };

@@ -186,6 +186,7 @@ const struct command jobs_command = {
            "fences, the queue, the ring and the chip. It needs root, except with --from."),
     .examples = "sudo gpuwhy jobs -d 10\n"
                 "trace-cmd report > trace.txt; gpuwhy jobs --from trace.txt",
+    .common_options = {"pid", "duration", "from", "json", "top"},
     .declare = declare,
     .run = run_jobs,
 };

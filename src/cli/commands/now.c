@@ -175,6 +175,7 @@ const struct command now_command = {
     .examples = "gpuwhy now\n"
                 "gpuwhy now 4242 -d 10 --json",
     .operands = RECORDINGS,
+    .common_options = {"duration", "filter", "output", "json", "fail-on"},
     .declare = declare,
     .run = run_now,
 };

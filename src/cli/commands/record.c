@@ -110,6 +110,7 @@ const struct command record_command = {
                 "gpuwhy record disk -D nvme0n1 -i 1000",
     .modes = modes,
     .variables = variables,
+    .common_options = {"output", "filter", "duration", "interval", "gpu"},
     .declare = declare,
     .run = run_record,
 };

@@ -123,6 +123,7 @@ const struct command report_command = {
            "needs\nno network."),
     .examples = "gpuwhy report train.csv -o report.html",
     .operands = ONE_RECORDING,
+    .common_options = {"output", "run", "gpu"},
     .declare = conversion_declare,
     .run = run_report,
 };

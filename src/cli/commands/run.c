@@ -236,14 +236,15 @@ static void declare(struct option_list *options)
         {0, "summary", NULL, N_("also sum up the GPUs, threads and probes"),
          .offset = offsetof(struct run, wants_summary)},
         {0, "signals", N_("FILE"), N_("at the end, write the /signals document to FILE"),
-         .offset = offsetof(struct run, signals_path)},
+         .offset = offsetof(struct run, signals_path), .group = OPTIONS_OF_FILES},
         {0, "metrics-port", N_("PORT"),
          N_("scrape an engine's Prometheus metrics on this local\nport; 0 for none. vLLM, SGLang "
             "and TensorRT-LLM\nare recognised without it"),
-         .offset = offsetof(struct run, metrics_port)},
+         .offset = offsetof(struct run, metrics_port), .group = OPTIONS_OF_HTTP},
         {0, "keep-arguments", NULL,
          N_("record and serve whole command lines, with any\nsecrets that are in them"),
-         .offset = offsetof(struct run, record.live.command.keeps_arguments)},
+         .offset = offsetof(struct run, record.live.command.keeps_arguments),
+         .group = OPTIONS_OF_FILES},
     };
     record_settings_init(&session.record);
     OPTIONS_ADD(options, specs, &session);
@@ -285,6 +286,7 @@ const struct command run_command = {
                 "gpuwhy run --signals result.json -q -- ./benchmark",
     .operands = A_PROGRAM,
     .variables = endpoint_variables,
+    .common_options = {"output", "duration", "interval", "quiet", "signals"},
     .declare = declare,
     .run = run_run,
 };

@@ -119,6 +119,7 @@ const struct command serve_command = {
     .examples = "gpuwhy serve\n"
                 "gpuwhy serve --listen-host 0.0.0.0 -o /var/lib/gpuwhy --max-size 1G",
     .variables = endpoint_variables,
+    .common_options = {"listen-host", "listen-port", "listen-token-file", "output", "max-size"},
     .declare = declare,
     .run = run_serve,
 };

@@ -252,6 +252,7 @@ const struct command stacks_command = {
                 "gpuwhy stacks train --folded --lost\n"
                 "gpuwhy stacks game 14:10:24 14:10:26.500 AssetLoader",
     .operands = RECORDINGS,
+    .common_options = {"lost", "folded", "top", "run"},
     .declare = declare,
     .run = run_stacks,
 };

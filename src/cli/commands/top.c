@@ -261,6 +261,7 @@ const struct command top_command = {
                 "gpuwhy top train.csv",
     .operands = ONE_RECORDING,
     .variables = variables,
+    .common_options = {"gpu", "filter", "interval", "once", "json"},
     .declare = declare,
     .run = run_top,
 };

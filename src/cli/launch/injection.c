@@ -31,16 +31,19 @@ void injection_options(struct option_list *options, struct injection_settings *s
         {0, "inject", N_("LIST"),
          N_("trace these in COMMAND: cuda,hip,nvtx,opencl,\nvulkan; all (default) or off"),
          .offset = offsetof(struct injection_settings, list),
-         .choices = "all off cuda hip nvtx opencl vulkan"},
+         .choices = "all off cuda hip nvtx opencl vulkan", .group = OPTIONS_OF_TRACING},
         {0, "cuda-graph-trace", N_("MODE"),
          N_("time a CUDA graph as a whole (graph, the\ndefault), or each kernel in it (node)"),
-         .offset = offsetof(struct injection_settings, graph_trace), .choices = "graph node"},
+         .offset = offsetof(struct injection_settings, graph_trace), .choices = "graph node",
+         .group = OPTIONS_OF_TRACING},
         {0, "cuda-allow", N_("LIST"),
          N_("use what has crashed or hung in some CUPTI: any of\nlatency,graph-names,long-trace,"
             "any-version"),
-         .offset = offsetof(struct injection_settings, cuda_risks), .choices = CUDA_RISKS},
+         .offset = offsetof(struct injection_settings, cuda_risks), .choices = CUDA_RISKS,
+         .group = OPTIONS_OF_TRACING},
         {0, "timeline", NULL, N_("log every kernel, range and frame, for export"),
-         .offset = offsetof(struct injection_settings, wants_timeline)},
+         .offset = offsetof(struct injection_settings, wants_timeline),
+         .group = OPTIONS_OF_TRACING},
     };
     OPTIONS_ADD(options, specs, settings);
 }

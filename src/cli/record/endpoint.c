@@ -24,13 +24,13 @@ void endpoint_options(struct option_list *options, struct endpoint *endpoint)
 {
     static const struct option_spec specs[] = {
         {0, "listen-host", "HOST", N_("the address to serve HTTP on (127.0.0.1)"),
-         .offset = offsetof(struct endpoint, host)},
+         .offset = offsetof(struct endpoint, host), .group = OPTIONS_OF_HTTP},
         {0, "listen-port", N_("PORT"),
-         N_("its port (18259), or 0 for any. run takes another if\nthat is in use, and none with "
-            "off"),
-         .offset = offsetof(struct endpoint, port)},
+         N_("the port (18259), 0 for any, or off for no HTTP.\nrun takes another port if this one "
+            "is in use"),
+         .offset = offsetof(struct endpoint, port), .group = OPTIONS_OF_HTTP},
         {0, "listen-token-file", N_("FILE"), N_("require the bearer token that FILE holds"),
-         .offset = offsetof(struct endpoint, token_file)},
+         .offset = offsetof(struct endpoint, token_file), .group = OPTIONS_OF_HTTP},
     };
     OPTIONS_ADD(options, specs, endpoint);
 }

@@ -187,10 +187,10 @@ void record_thread_options(struct option_list *options, struct freeze_options *f
     static const struct option_spec specs[] = {
         {0, "thread", N_("NAME"),
          N_("watch the thread with this name or id for\nfreezes, in place of the main one"),
-         .offset = offsetof(struct freeze_options, thread)},
+         .offset = offsetof(struct freeze_options, thread), .group = OPTIONS_OF_KERNEL},
         {0, "syscalls", NULL,
          N_("watch system calls even between freezes, which\nslows every one on the machine"),
-         .offset = offsetof(struct freeze_options, watches_all_calls)},
+         .offset = offsetof(struct freeze_options, watches_all_calls), .group = OPTIONS_OF_KERNEL},
     };
     OPTIONS_ADD(options, specs, freezes);
 }
@@ -199,13 +199,13 @@ void record_stack_options(struct option_list *options, struct record_settings *s
 {
     static const struct option_spec specs[] = {
         {'P', "perf", NULL, N_("sample the targets' stacks with perf"),
-         .offset = offsetof(struct record_settings, wants_perf)},
+         .offset = offsetof(struct record_settings, wants_perf), .group = OPTIONS_OF_KERNEL},
         {0, "freeze", NULL,
          N_("record what the targets wait for when they\nfreeze, and who wakes them; needs root"),
-         .offset = offsetof(struct record_settings, wants_freezes)},
+         .offset = offsetof(struct record_settings, wants_freezes), .group = OPTIONS_OF_KERNEL},
         {0, "freeze-threshold", "MS", N_("the shortest freeze (500; at least 50)"),
          .offset = offsetof(struct record_settings, live.freezes.threshold_ns),
-         .apply = record_set_threshold},
+         .apply = record_set_threshold, .group = OPTIONS_OF_KERNEL},
     };
     OPTIONS_ADD(options, specs, settings);
     record_thread_options(options, &settings->live.freezes);
@@ -248,7 +248,8 @@ void record_job_options(struct option_list *options, struct record_settings *set
 {
     static const struct option_spec specs[] = {
         {0, "jobs", NULL, N_("time each GPU job's stages in the driver; needs root"),
-         .offset = offsetof(struct record_settings, live.jobs.is_wanted)},
+         .offset = offsetof(struct record_settings, live.jobs.is_wanted),
+         .group = OPTIONS_OF_KERNEL},
     };
     OPTIONS_ADD(options, specs, settings);
 }
@@ -282,41 +283,48 @@ void record_options(struct option_list *options, struct record_settings *setting
         {'o', "output", N_("FILE"),
          N_("the GPU file, after which the others are named;\nfiles that exist are appended to. "
             "With run, a\nname without .csv makes the folder NAME.gpuwhy"),
-         .offset = offsetof(struct record_settings, output)},
+         .offset = offsetof(struct record_settings, output), .group = OPTIONS_OF_FILES},
         {0, "max-size", N_("SIZE"),
          N_("keep a rolling recording of at most SIZE (500M, 2G)\nin the folder that --output "
             "names"),
-         .offset = offsetof(struct record_settings, max_size), .apply = set_max_size},
+         .offset = offsetof(struct record_settings, max_size), .apply = set_max_size,
+         .group = OPTIONS_OF_FILES},
         {0, "budget", N_("SIZE"), N_("write at most SIZE (4G), leaving out detail first"),
-         .offset = offsetof(struct record_settings, limits.budget), .apply = set_budget},
+         .offset = offsetof(struct record_settings, limits.budget), .apply = set_budget,
+         .group = OPTIONS_OF_FILES},
         {0, "reserve", N_("SIZE"),
          N_("pause while the disk has less free space\n(1G, or a twentieth of a smaller disk)"),
-         .offset = offsetof(struct record_settings, limits), .apply = set_reserve},
+         .offset = offsetof(struct record_settings, limits), .apply = set_reserve,
+         .group = OPTIONS_OF_FILES},
         {'g', "gpu", "IDX", N_("only the GPU with this index, or these: 0,2"),
-         .offset = offsetof(struct record_settings, live.gpu.selected), .apply = options_set_gpus},
+         .offset = offsetof(struct record_settings, live.gpu.selected), .apply = options_set_gpus,
+         .group = OPTIONS_OF_SUBJECTS},
         {'b', "backend", N_("NAME"),
          N_("only one backend's cards: nvidia, nouveau, amd, intel,\nembedded, mac_linuxgpu or "
             "macamdgpu"),
          .apply = set_backend,
-         .choices = "nvidia nouveau amd intel embedded mac_linuxgpu macamdgpu"},
+         .choices = "nvidia nouveau amd intel embedded mac_linuxgpu macamdgpu",
+         .group = OPTIONS_OF_SUBJECTS},
         {0, "grbm", NULL,
          N_("AMD: sample the load from a register, which keeps\nthe idle chip from powering down"),
-         .offset = offsetof(struct record_settings, live.gpu.request.grbm)},
+         .offset = offsetof(struct record_settings, live.gpu.request.grbm),
+         .group = OPTIONS_OF_SUBJECTS},
         {'p', "procs", N_("MODE"), N_("VRAM by process: all (default), compute or off"),
-         .apply = set_procs, .choices = "all compute off"},
+         .apply = set_procs, .choices = "all compute off", .group = OPTIONS_OF_SUBJECTS},
         {'f', "filter", N_("TARGET"),
          N_("only these processes: PIDs or names, separated by\ncommas; repeatable. A PID's "
             "threads are recorded,\nand those of its descendants"),
-         .apply = add_filter},
-        {0, "pid", "PID", N_("the same as --filter pid:PID"), .apply = add_pid},
+         .apply = add_filter, .group = OPTIONS_OF_SUBJECTS},
+        {0, "pid", "PID", N_("the same as --filter pid:PID"), .apply = add_pid,
+         .group = OPTIONS_OF_SUBJECTS},
         {'D', "disk", N_("MODE"), N_("all (default), off, or a list: nvme0n1,sda"),
-         .apply = set_disk, .choices = "all off"},
+         .apply = set_disk, .choices = "all off", .group = OPTIONS_OF_SUBJECTS},
         {'S', "sys", N_("MODE"), N_("CPU, memory, pressure, threads: all (default) or off"),
-         .apply = set_sys, .choices = "all off"},
+         .apply = set_sys, .choices = "all off", .group = OPTIONS_OF_SUBJECTS},
         {0, "progress", N_("NAME"), N_("the probe that counts the program's progress"),
-         .offset = offsetof(struct record_settings, live.progress)},
+         .offset = offsetof(struct record_settings, live.progress), .group = OPTIONS_OF_SUBJECTS},
         {0, "no-stacks", NULL, N_("do not read the targets' stacks"),
-         .offset = offsetof(struct record_settings, stacks_off)},
+         .offset = offsetof(struct record_settings, stacks_off), .group = OPTIONS_OF_SUBJECTS},
         {'t', "top", "N", N_("processes and threads in the summary (5; 0: none)"),
          .offset = offsetof(struct record_settings, top), .apply = options_set_top},
         {'q', "quiet", NULL, N_("write the files, and print only what went wrong"),
