@@ -54,12 +54,12 @@ def problem_in(layer: str, line: str, is_for_linux: bool) -> Optional[str]:
     return None
 
 
-def circles(root: Path, layer: str) -> Iterator[str]:
-    """A module is a header with its source file."""
+def circles(root: Path) -> Iterator[str]:
+    """A module is a source file with its header."""
     uses: Dict[str, Set[str]] = {}
-    for path in sorted((root / layer).rglob("*.[ch]")):
+    for path in sorted(path for path in root.rglob("*.[ch]") if path.with_suffix(".c").exists()):
         module = path.relative_to(root).as_posix()[:-2]
-        included = re.findall(rf'#include "({layer}/.*)\.h"', path.read_text())
+        included = re.findall(r'#include "(.*)\.h"', path.read_text())
         uses.setdefault(module, set()).update(set(included) - {module})
     try:
         graphlib.TopologicalSorter(uses).prepare()
@@ -68,7 +68,7 @@ def circles(root: Path, layer: str) -> Iterator[str]:
 
 
 def problems(root: Path) -> Iterator[str]:
-    yield from circles(root, "analysis")
+    yield from circles(root)
     for path in sorted(root.rglob("*.[ch]")):
         layer = layer_of(path.relative_to(root).as_posix())
         if layer is None:

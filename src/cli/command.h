@@ -3,15 +3,10 @@
 
 #include <stdbool.h>
 
+#include "base/buffer.h"
 #include "cli/options.h"
+#include "cli/system/console.h"
 #include "model/roots.h"
-
-enum exit_code {
-    EXIT_OK = 0,
-    EXIT_FAILED = 1,
-    EXIT_USAGE = 2,
-    EXIT_WORSE = 3, /* not 1, so that a CI job can tell a verdict from a file that was not read */
-};
 
 struct invocation {
     const struct command *command;
@@ -79,3 +74,24 @@ int command_run(struct invocation *invocation, int argc, char **argv);
 /* Checks the roots, which may also have come from the environment. */
 bool command_check_roots(const struct invocation *invocation, struct error *error);
 bool command_check_procfs(const struct invocation *invocation, struct error *error);
+
+/* What --help and --version print. */
+
+enum {
+    OPTION_SECTION_LIMIT = OPTION_GROUP_COUNT + 1
+};
+
+struct option_section {
+    const char *title; /* in English */
+    const struct option_spec *specs[OPTION_LIMIT];
+    size_t count;
+};
+
+/* Groups the options for the help and the man page, and gives the number of sections. */
+size_t help_option_sections(const struct command *command, const struct option_list *options,
+                            struct option_section sections[OPTION_SECTION_LIMIT]);
+
+void help_of_program(struct buffer *out, const struct option_list *options);
+void help_of_command(struct buffer *out, const struct invocation *invocation,
+                     const struct option_list *options);
+void help_version(struct buffer *out);

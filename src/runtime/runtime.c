@@ -4,7 +4,7 @@
 #include "base/worker.h"
 #include "model/scopes/scope_devices.h"
 #include "scribe/scribe.h"
-#include "sources/gpu/driver_job_gpus.h"
+#include "sources/gpu/discovery.h"
 #include "sources/gpu/gpus.h"
 
 /* gpuwhy_init() waits this long for the drivers, so that the first lines have devices. */

@@ -9,7 +9,7 @@
 #include "recording/read/timestamps.h"
 #include "recording/write/csv_layout.h"
 #include "sources/app/engine_command.h"
-#include "sources/gpu/driver_job_gpus.h"
+#include "sources/gpu/discovery.h"
 #include "views_check.h"
 
 enum {

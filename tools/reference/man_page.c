@@ -1,4 +1,4 @@
-#include "cli/help.h"
+#include "cli/command.h"
 #include "reference.h"
 
 /* Each sentence on a line of its own, as roff wants. */

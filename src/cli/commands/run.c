@@ -17,7 +17,7 @@
 #include "cli/system/privilege.h"
 #include "cli/system/result_file.h"
 #include "sources/app/handoff.h"
-#include "sources/gpu/driver_job_gpus.h"
+#include "sources/gpu/discovery.h"
 #include "views/json/signals_json.h"
 #include "views/words.h"
 

@@ -11,7 +11,6 @@
 #include "base/file.h"
 #include "base/platform.h"
 #include "base/scan.h"
-#include "cli/command.h"
 #include "views/terminal.h"
 
 static const char *program;

@@ -4,6 +4,13 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+enum exit_code {
+    EXIT_OK = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_WORSE = 3, /* not 1, so that a CI job can tell a verdict from a file that was not read */
+};
+
 /* Gives closed standard descriptors /dev/null, so that no recording is opened in their place. */
 void console_open(const char *program_name);
 

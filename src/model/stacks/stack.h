@@ -79,3 +79,6 @@ static inline bool frames_share_function(const struct code_frame *a, const struc
 {
     return a->name_hash == b->name_hash;
 }
+
+/* Tells the user's own code from a package's and the system's, by the name of its file. */
+enum author author_of(const struct code_frame *frame);

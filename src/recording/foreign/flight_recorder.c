@@ -6,7 +6,7 @@
 #include "base/idmap.h"
 #include "base/scan.h"
 #include "base/text.h"
-#include "model/stacks/author.h"
+#include "model/stacks/stack.h"
 #include "recording/foreign/pickle.h"
 #include "recording/read/json_members.h"
 

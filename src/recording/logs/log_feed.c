@@ -155,5 +155,5 @@ bool log_number(char *cell, char separator, struct value *value)
         return *cell == '[' || csv_parse_number(cell, separator, value) == CELL_READ ||
                strstr(cell, "Not ");
     *end = '\0';
-    return csv_parse_number(cell, separator == ' ' ? ',' : separator, value) == CELL_READ;
+    return csv_parse_number(cell, (char)(separator == ' ' ? ',' : separator), value) == CELL_READ;
 }

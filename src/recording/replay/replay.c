@@ -7,9 +7,187 @@
 #include "recording/read/signal_reader.h"
 #include "recording/replay/replay_state.h"
 
+/* Puts a row that was read into the tick. */
+
+/* Strings of a tick must outlive the lines that they came from. */
+static const char *keep_text(struct replay *replay, const char *text)
+{
+    return text_pool_keep(&replay->texts, text);
+}
+
+static const char *keep_or_empty(struct replay *replay, const char *cell)
+{
+    return cell ? keep_text(replay, cell) : "";
+}
+
+static const char *keep_name(struct replay *replay, int id, const char *cell)
+{
+    return cell ? keep_text(replay, event_state_exact_name(&replay->events, id, cell)) : "";
+}
+
+static bool add_gpu_row(struct replay *replay, struct gpu_row *row)
+{
+    row->name = keep_name(replay, 0, row->name);
+    row->status = row->status ? keep_text(replay, row->status) : presence_name(PRESENT);
+    row->vram_kind = keep_text(replay, row->vram_kind);
+    ARRAY_EACH (device, &replay->info.devices)
+        if (device->index == row->index)
+            row->device = device;
+    return row->index >= GPU_LIMIT || ARRAY_APPEND(&replay->tick.gpus, row);
+}
+
+static bool replay_add_row(struct replay *replay, enum table_id table, union any_row *row)
+{
+    struct tick *tick = &replay->tick;
+    switch (table) {
+    case TABLE_GPU:
+        return add_gpu_row(replay, &row->gpu);
+    case TABLE_PROCESSES:
+        row->process.type = keep_or_empty(replay, row->process.type);
+        TEXT_COPY(row->process.name,
+                  event_state_exact_name(&replay->events, row->process.pid, row->process.name));
+        return ARRAY_APPEND(&tick->processes, &row->process);
+    case TABLE_DISK:
+        row->disk.device = keep_name(replay, 0, row->disk.device);
+        return ARRAY_APPEND(&tick->disks, &row->disk);
+    case TABLE_SYSTEM:
+        return tick->system.count > 0 || ARRAY_APPEND(&tick->system, &row->system);
+    case TABLE_THREADS:
+        row->thread.name = keep_name(replay, row->thread.tid, row->thread.name);
+        row->thread.state = keep_or_empty(replay, row->thread.state);
+        row->thread.wchan = keep_text(replay, row->thread.wchan);
+        row->thread.affinity = keep_text(replay, row->thread.affinity);
+        return ARRAY_APPEND(&tick->threads, &row->thread);
+    case TABLE_SENSORS:
+        row->sensor.quantity = keep_or_empty(replay, row->sensor.quantity);
+        row->sensor.unit = keep_or_empty(replay, row->sensor.unit);
+        row->sensor.kind = keep_or_empty(replay, row->sensor.kind);
+        return ARRAY_APPEND(&tick->sensors, &row->sensor);
+    case TABLE_JOBS:
+        row->job.state = keep_or_empty(replay, row->job.state);
+        TEXT_COPY(row->job.name, keep_name(replay, row->job.tid, row->job.name));
+        TEXT_COPY(row->job.holder_name, keep_name(replay, row->job.tid, row->job.holder_name));
+        return ARRAY_APPEND(&tick->jobs, &row->job);
+    case TABLE_WAITS:
+        row->wait.name = keep_name(replay, row->wait.tid, row->wait.name);
+        row->wait.waits = keep_or_empty(replay, row->wait.waits);
+        return ARRAY_APPEND(&tick->waits, &row->wait);
+    case TABLE_COUNT:
+        break;
+    }
+    return true;
+}
+
+/* Goes to any time of a recording, from the last checkpoint before it. */
+
+enum {
+    CHECKPOINT_BYTES = 16 << 20
+};
+
+static void replay_position(const struct feed *feed, int64_t *done, int64_t *total)
+{
+    const struct replay *replay = (const struct replay *)feed;
+    *done = replay->bytes_before;
+    *total = replay->bytes_before + replay->bytes_after;
+    for (int file = 0; file < READ_FILES; file++) {
+        *done += line_reader_position(replay_lines_of(replay, file));
+        *total += replay_lines_of(replay, file)->file_size;
+    }
+}
+
+static void replay_add_checkpoint(struct replay *replay)
+{
+    struct checkpoint point = {
+        .part = replay->part, .time = replay->time, .is_in_run = replay->has_begun};
+    int64_t total;
+    size_t count = replay->checkpoints.count;
+    replay_position(&replay->feed, &point.bytes_read, &total);
+    if (point.bytes_read - (count ? replay->checkpoints.items[count - 1].bytes_read : 0) <
+        CHECKPOINT_BYTES)
+        return;
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        point.files[table].mark = line_reader_mark(&replay->readers[table].lines);
+        point.files[table].clock = replay->readers[table].clock;
+        point.files[table].time = replay->readers[table].time;
+    }
+    for (int file = FILE_SIGNALS; file < READ_FILES; file++) {
+        point.files[file].mark = line_reader_mark(&replay_json_of(replay, file)->lines);
+        point.files[file].time = replay_json_of(replay, file)->time;
+    }
+    point.files[FILE_STACKS].mark = replay->stacks_anew;
+    point.files[FILE_STACKS].time.ns = 0;
+    (void)ARRAY_ADD(&replay->checkpoints, point);
+}
+
+static bool restart(struct replay *replay, size_t part, struct error *error)
+{
+    replay_close_files(replay);
+    signals_free(&replay->signals);
+    signals_init(&replay->signals);
+    event_state_rewind(&replay->events);
+    memset(replay->gaps_ns, 0, sizeof replay->gaps_ns);
+    replay->time = (struct file_time){0};
+    replay->runs = 0;
+    replay->has_failed = false;
+    return replay_open_part(replay, part, error);
+}
+
 enum {
     EVENTS_PER_TICK_LIMIT = 65536
 };
+
+static bool replay_take_events(struct replay *replay, struct file_time limit)
+{
+    struct json_reader *lines = &replay->event_lines;
+    while (lines->object && file_time_compare(lines->time, limit) <= 0) {
+        if (replay->tick.events.count < EVENTS_PER_TICK_LIMIT)
+            event_state_take(&replay->events, lines->object, &replay->tick);
+        if (!json_reader_advance(lines, &replay->error))
+            return false;
+    }
+    return true;
+}
+
+static bool return_to(struct replay *replay, const struct checkpoint *point, struct error *error)
+{
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        struct csv_reader *reader = &replay->readers[table];
+        if (!reader->has_row)
+            continue;
+        line_reader_return(&reader->lines, point->files[table].mark);
+        reader->clock = point->files[table].clock;
+        reader->time = point->files[table].time;
+        reader->row_count += reader->lines.line_number;
+        if (!csv_reader_advance(reader, error))
+            return false;
+    }
+    for (int file = FILE_SIGNALS; file < READ_FILES; file++) {
+        struct json_reader *reader = replay_json_of(replay, file);
+        if (!reader->object)
+            continue;
+        line_reader_return(&reader->lines, point->files[file].mark);
+        reader->time = point->files[file].time;
+        if (!json_reader_advance(reader, error))
+            return false;
+    }
+    replay->stacks_anew = point->files[FILE_STACKS].mark;
+    /* Events are few, and the headers and names among them are needed. */
+    bool is_read = replay_take_events(replay, point->time);
+    *error = replay->error;
+    return is_read;
+}
+
+static bool replay_seek(struct feed *feed, int64_t epoch_ns, struct error *error)
+{
+    struct replay *replay = (struct replay *)feed;
+    const struct checkpoint *point = NULL;
+    ARRAY_EACH (known, &replay->checkpoints)
+        point = known->time.ns <= epoch_ns && known->time.era == 0 ? known : point;
+    /* One within the run needs no beginning, and must not move the run's start. */
+    replay->has_begun = point && point->is_in_run;
+    return restart(replay, point ? point->part : 0, error) &&
+           (!point || return_to(replay, point, error));
+}
 
 /* A time in whole seconds stands for the middle of that second. */
 static struct file_time time_of(const struct csv_reader *reader)
@@ -124,19 +302,8 @@ static bool check_resolution(struct replay *replay)
                replay->readers[table].lines.path);
 }
 
-bool replay_take_events(struct replay *replay, struct file_time limit)
-{
-    struct json_reader *lines = &replay->event_lines;
-    while (lines->object && file_time_compare(lines->time, limit) <= 0) {
-        if (replay->tick.events.count < EVENTS_PER_TICK_LIMIT)
-            event_state_take(&replay->events, lines->object, &replay->tick);
-        if (!json_reader_advance(lines, &replay->error))
-            return false;
-    }
-    return true;
-}
-
-bool replay_take_last_events(struct replay *replay)
+/* Takes those that follow the last tick, up to the next header. */
+static bool replay_take_last_events(struct replay *replay)
 {
     struct json_reader *lines = &replay->event_lines;
     while (lines->object && (!replay->events.has_header ||
@@ -345,6 +512,26 @@ static void replay_close(struct feed *feed)
     free(replay);
 }
 
+static bool replay_finish(struct feed *feed, uint64_t *skipped_lines, enum wholeness *wholeness,
+                          struct error *error)
+{
+    struct replay *replay = (struct replay *)feed;
+    bool is_last_run = replay->until.part == SIZE_MAX;
+    bool is_read = !replay->has_failed && replay_take_last_events(replay);
+    tick_clear(&replay->tick);
+    /* A run that was begun, and has no tick yet. */
+    if (!is_read ||
+        (is_last_run && !replay_take_events(replay, (struct file_time){INT_MAX, INT64_MAX}))) {
+        *error = replay->error;
+        return false;
+    }
+    /* Many ranks' recordings are kept at once, and descriptors are few. */
+    replay_leave_part(replay);
+    *skipped_lines = replay->skipped_lines;
+    *wholeness = replay_judge_wholeness(replay);
+    return true;
+}
+
 struct replay *replay_open_whole(const struct recording_files *files, struct replay_options options,
                                  struct error *error)
 {
@@ -385,35 +572,4 @@ void replay_run(const struct feed *feed, int *number, int *count)
 {
     *number = ((const struct replay *)feed)->run_number_given;
     *count = ((const struct replay *)feed)->run_count;
-}
-
-void replay_position(const struct feed *feed, int64_t *done, int64_t *total)
-{
-    const struct replay *replay = (const struct replay *)feed;
-    *done = replay->bytes_before;
-    *total = replay->bytes_before + replay->bytes_after;
-    for (int file = 0; file < READ_FILES; file++) {
-        *done += line_reader_position(replay_lines_of(replay, file));
-        *total += replay_lines_of(replay, file)->file_size;
-    }
-}
-
-bool replay_finish(struct feed *feed, uint64_t *skipped_lines, enum wholeness *wholeness,
-                   struct error *error)
-{
-    struct replay *replay = (struct replay *)feed;
-    bool is_last_run = replay->until.part == SIZE_MAX;
-    bool is_read = !replay->has_failed && replay_take_last_events(replay);
-    tick_clear(&replay->tick);
-    /* A run that was begun, and has no tick yet. */
-    if (!is_read ||
-        (is_last_run && !replay_take_events(replay, (struct file_time){INT_MAX, INT64_MAX}))) {
-        *error = replay->error;
-        return false;
-    }
-    /* Many ranks' recordings are kept at once, and descriptors are few. */
-    replay_leave_part(replay);
-    *skipped_lines = replay->skipped_lines;
-    *wholeness = replay_judge_wholeness(replay);
-    return true;
 }

@@ -74,25 +74,15 @@ struct replay {
 /* replay.c, which joins the files' lines into ticks */
 bool replay_is_same_sample(const struct csv_reader *reader, struct file_time time, int last_gpu);
 int64_t replay_median_gap(int64_t *gaps_ns, size_t count);
-bool replay_take_events(struct replay *replay, struct file_time limit);
-
-/* Takes those that follow the last tick, up to the next header. */
-bool replay_take_last_events(struct replay *replay);
-
-void replay_position(const struct feed *feed, int64_t *done, int64_t *total);
-bool replay_finish(struct feed *feed, uint64_t *skipped_lines, enum wholeness *wholeness,
-                   struct error *error);
 
 /* With the ticks of all its runs. */
 struct replay *replay_open_whole(const struct recording_files *files, struct replay_options options,
                                  struct error *error);
 
-/* replay_runs.c */
+/* replay_files.c, which opens the parts and finds the runs in them */
 bool replay_choose_run(struct replay *replay, const struct recording_files *files,
                        struct error *error);
 enum wholeness replay_judge_wholeness(struct replay *replay);
-
-/* replay_files.c */
 void replay_close_files(struct replay *replay);
 
 /* Closes the files, after noting what was wrong with them. */
@@ -100,10 +90,3 @@ void replay_leave_part(struct replay *replay);
 bool replay_open_part(struct replay *replay, size_t part, struct error *error);
 const struct line_reader *replay_lines_of(const struct replay *replay, int file);
 struct json_reader *replay_json_of(struct replay *replay, int file);
-
-/* replay_rows.c. False if memory ran out. */
-bool replay_add_row(struct replay *replay, enum table_id table, union any_row *row);
-
-/* replay_seek.c */
-void replay_add_checkpoint(struct replay *replay);
-bool replay_seek(struct feed *feed, int64_t epoch_ns, struct error *error);

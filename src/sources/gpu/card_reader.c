@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "sources/gpu/sysfs/card_name.h"
 
 static enum presence read_clients(void *state, struct gpu_reading *reading)
 {

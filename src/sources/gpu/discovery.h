@@ -1,6 +1,9 @@
 /* Which cards can be read, by which backend, and why the others cannot. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "base/worker.h"
 #include "model/feed.h"
 #include "sources/gpu/backend.h"
@@ -33,3 +36,15 @@ struct discovery {
 void discovery_run(struct discovery *discovery, const struct roots *roots,
                    const struct gpu_backend *only, int64_t deadline_ns);
 void discovery_free(struct discovery *discovery);
+
+/* The GPUs that a job was given, as CUDA_VISIBLE_DEVICES or Slurm names them. */
+
+struct job_gpus job_gpus_from_environment(void);
+
+/* Copies the next entry of a comma-separated list. False at its end. */
+bool job_gpus_next(const char **list, char entry[96]);
+
+bool job_gpus_is_uuid(const char *entry);
+
+/* A bit for each card's index. It may add a problem. */
+uint64_t job_gpus_select(struct discovery *discovery, const struct job_gpus *job);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/worker.h"
 #include "sources/gpu/card_reader.h"
-#include "sources/gpu/driver_job_gpus.h"
+#include "sources/gpu/discovery.h"
 #include "sources/gpu/load_sampler.h"
 #include "sources/gpu/mac/iokit.h"
 #include "sources/gpu/processes/neighbours.h"

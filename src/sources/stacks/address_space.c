@@ -10,7 +10,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "model/mapping.h"
-#include "model/stacks/author.h"
+#include "model/stacks/stack.h"
 #include "sources/stacks/elf_file.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "model/stacks/author.h"
+#include "model/stacks/stack.h"
 #include "sources/stacks/frame_pointer.h"
 #include "sources/stacks/remote.h"
 

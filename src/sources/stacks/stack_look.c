@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/scan.h"
 #include "base/text.h"
-#include "model/stacks/author.h"
+#include "model/stacks/stack.h"
 #include "model/task_files.h"
 #include "sources/stacks/obstacle.h"
 

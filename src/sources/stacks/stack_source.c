@@ -1,10 +1,136 @@
 #include "sources/stacks/stack_source.h"
 
+#include <stdint.h>
+
 #include "base/clock.h"
+#include "base/idmap.h"
 #include "base/text.h"
+#include "model/stacks/collective.h"
+#include "sources/app/probe_region.h"
+#include "sources/followed.h"
 #include "sources/host/kept_file.h"
-#include "sources/stacks/gap_join.h"
-#include "sources/stacks/lateness.h"
+#include "sources/stacks/stack_sampler.h"
+
+/*
+ * Whether a traced device was waiting for its host at some moment. Its program may write anything.
+ */
+
+struct gpuwhy_impl_gaps;
+
+enum device_state {
+    DEVICE_UNTOLD, /* as yet */
+    DEVICE_UNKNOWN,
+    DEVICE_BUSY, /* or in a gap that is too short to be the host's */
+    DEVICE_WAITING,
+};
+
+static uint64_t edge_of(const struct gpuwhy_impl_gaps *gaps, uint64_t number, int edge)
+{
+    return probe_load(&gaps->times_ns[number % GPUWHY_IMPL_GAPS_KEPT][edge]);
+}
+
+static enum device_state gap_join(const struct gpuwhy_impl_gaps *gaps, int64_t time_ns)
+{
+    uint64_t time = (uint64_t)time_ns;
+    if (time >= __atomic_load_n(&gaps->until_ns, __ATOMIC_ACQUIRE))
+        return DEVICE_UNTOLD;
+    /* The older half of the ring may be overwritten while it is read. */
+    uint64_t end = __atomic_load_n(&gaps->count, __ATOMIC_ACQUIRE);
+    uint64_t first = end - MIN(end, GPUWHY_IMPL_GAPS_KEPT / 2), low = first;
+    if (time < probe_load(&gaps->since_ns) || (first > 0 && time < edge_of(gaps, first, 0)))
+        return DEVICE_UNKNOWN;
+    for (uint64_t high = end; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        if (edge_of(gaps, middle, 0) <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > first && time < edge_of(gaps, low - 1, 1) ? DEVICE_WAITING : DEVICE_BUSY;
+}
+
+/*
+ * Which rank the others were waiting for at one moment. Where that is a different one in each step,
+ * every sum over a tick is alike, and only samples that were taken together can tell.
+ */
+
+/* Zeroed. */
+struct lateness {
+    struct idmap meeting_by_stack, team_by_pid;
+};
+
+enum {
+    REMEMBERED_LIMIT = 16384
+};
+
+/* Before each tick's samples. */
+static void lateness_begin(struct lateness *lateness, const followed_list *followed)
+{
+    idmap_clear(&lateness->team_by_pid);
+    ARRAY_EACH (process, followed)
+        if (process->team)
+            idmap_put(&lateness->team_by_pid, (uint64_t)process->pid, process->team);
+}
+
+static size_t team_of(const struct lateness *lateness, const struct stack_sample *sample)
+{
+    return sample->tid == sample->pid && sample->stack
+               ? idmap_get(&lateness->team_by_pid, (uint64_t)sample->pid)
+               : IDMAP_NONE;
+}
+
+/*
+ * Such a process as Python's resource tracker is a rank's sibling too, but is never in the user's
+ * code.
+ */
+enum {
+    NO_RANK = MEETING_BACKWARD + 1
+};
+
+static size_t meeting_of(struct lateness *lateness, const struct stack_sample *sample)
+{
+    size_t meeting = idmap_get(&lateness->meeting_by_stack, sample->stack->hash);
+    if (meeting == IDMAP_NONE) {
+        struct collective_call call = collective_call_of(sample->stack);
+        if (lateness->meeting_by_stack.count == REMEMBERED_LIMIT)
+            idmap_clear(&lateness->meeting_by_stack);
+        meeting = call.meeting || call.caller->author == AUTHOR_USER ? call.meeting : NO_RANK;
+        idmap_put(&lateness->meeting_by_stack, sample->stack->hash, meeting);
+    }
+    return meeting == NO_RANK ? meeting : meeting_while((enum meeting)meeting, sample->kind, false);
+}
+
+/*
+ * Whether three in four of the others of that sample's team were in a collective in its round,
+ * while it was not.
+ */
+static bool lateness_of(struct lateness *lateness, const struct stack_harvest *harvest,
+                        const struct stack_sample *sample)
+{
+    size_t team = team_of(lateness, sample);
+    if (team == IDMAP_NONE || meeting_of(lateness, sample) != MEETING_NONE)
+        return false;
+    const struct stack_sample *first = sample,
+                              *end = harvest->samples.items + harvest->samples.count;
+    int others = 0, waiting = 0;
+    while (first > harvest->samples.items && first[-1].round == sample->round)
+        first--;
+    for (const struct stack_sample *other = first; other < end && other->round == sample->round;
+         other++) {
+        size_t meeting = other != sample && team_of(lateness, other) == team
+                             ? meeting_of(lateness, other)
+                             : NO_RANK;
+        others += meeting != NO_RANK;
+        waiting += meeting == MEETING_COLLECTIVE;
+    }
+    return waiting > 0 && 4 * waiting >= 3 * others;
+}
+
+static void lateness_free(struct lateness *lateness)
+{
+    idmap_free(&lateness->meeting_by_stack);
+    idmap_free(&lateness->team_by_pid);
+}
 
 enum {
     THREAD_LIMIT = 256,

@@ -13,3 +13,8 @@ struct http_listener {
 
 /* Port 0 takes any that is free. If the port is taken, the error's number is EADDRINUSE. */
 bool http_listen(struct http_listener *listener, const char *host, int port, struct error *error);
+
+/* Who is at the other end of a connection. */
+
+/* Whether that is a process of this machine whose user is trusted. False where it is not known. */
+bool http_caller_is_trusted(int fd);

@@ -14,7 +14,7 @@
 
 #include "base/platform.h"
 #include "base/worker.h"
-#include "views/http/http_caller.h"
+#include "views/http/http_listener.h"
 #include "views/http/http_request.h"
 
 static const char json_type[] = "application/json";

@@ -1,9 +1,12 @@
 #include "views/top/pages.h"
 
+#include <stdio.h>
+
 #include "base/translate.h"
 #include "views/top/tables.h"
 
-void draw_gpu_title(struct area *area, const struct board_gpu *gpu)
+/* Takes a row for the GPU's name, driver and address. */
+static void draw_gpu_title(struct area *area, const struct board_gpu *gpu)
 {
     const struct device *device = &gpu->device;
     struct area row = area_take_top(area, 1);
@@ -15,7 +18,7 @@ void draw_gpu_title(struct area *area, const struct board_gpu *gpu)
             area_format(&row, STYLE_DIM, "  %s", facts[i]);
 }
 
-void draw_notices(struct area *area, const struct board *board, enum style style)
+static void draw_notices(struct area *area, const struct board *board, enum style style)
 {
     ARRAY_EACH (notice, &board->notices) {
         int rows = canvas_text_width(area->canvas, notice->message) > area->width ? 2 : 1;
@@ -131,4 +134,271 @@ void draw_help_page(struct area area, struct top_state *state)
         area_write(&keys, STYLE_ACCENT, *lines[i].keys ? translate(lines[i].keys) : "");
         area_write(&row, STYLE_PLAIN, *lines[i].words ? translate(lines[i].words) : "");
     }
+}
+
+enum {
+    GAP = 2,
+    NARROWEST_PANEL = 37,
+    NARROWEST_CHART = 30,
+    LOWEST_CHART = 4,
+    HIGHEST_CHART = 14,
+    ROOMY_HEIGHT = 28, /* from here on, the host has a panel and the bands stand apart */
+};
+
+/* A band of the page. It gets its least, then what it would like, then its most, as rows last. */
+struct band {
+    int least, liked, most;
+    int rows;
+};
+
+/* In order of need. */
+static void share_rows(struct band *bands, size_t count, int rows)
+{
+    for (size_t i = 0; i < count; i++) {
+        int least = MIN(bands[i].least, bands[i].most);
+        bands[i].rows = least <= rows ? least : i == 0 || rows >= 3 ? rows : 0;
+        rows -= bands[i].rows;
+    }
+    for (int is_most = 0; is_most < 2; is_most++) {
+        for (int before = 0; rows != before;) {
+            before = rows;
+            for (struct band *band = bands; band < bands + count && rows > 0; band++) {
+                bool grows = band->rows > 0 &&
+                             band->rows < (is_most ? band->most : MIN(band->liked, band->most));
+                band->rows += grows;
+                rows -= grows;
+            }
+        }
+    }
+}
+
+static struct area take_column(struct area *area, int columns_left)
+{
+    struct area column =
+        area_take_left(area, (area->width - GAP * (columns_left - 1)) / columns_left);
+    area_take_left(area, GAP);
+    return column;
+}
+
+/* Which column each panel is in. */
+struct grid {
+    const struct panel *panels;
+    int panel_count, column_count;
+    int columns[PANEL_COUNT];
+};
+
+/* With no panel higher than `limit`. */
+static int column_height(const struct grid *grid, int column, int limit)
+{
+    int height = 0;
+    for (int id = 0; id < grid->panel_count; id++)
+        if (grid->columns[id] == column)
+            height += MIN((int)grid->panels[id].readouts.count + 1, limit);
+    return height;
+}
+
+static int grid_height(const struct grid *grid, int limit)
+{
+    int height = 0;
+    for (int column = 0; column < grid->column_count; column++)
+        height = MAX(height, column_height(grid, column, limit));
+    return height;
+}
+
+/* Each panel in turn goes to the column that is shortest so far. */
+static struct grid arrange(const struct panel *panels, int count, int width)
+{
+    struct grid grid = {.panels = panels};
+    grid.column_count = CLAMP((width + GAP) / (NARROWEST_PANEL + GAP), 1, count);
+    for (; grid.panel_count < count; grid.panel_count++) {
+        int *best = &grid.columns[grid.panel_count];
+        for (int column = 1; column < grid.column_count; column++)
+            if (column_height(&grid, column, INT16_MAX) < column_height(&grid, *best, INT16_MAX))
+                *best = column;
+    }
+    return grid;
+}
+
+static void draw_panels(struct area area, const struct grid *grid)
+{
+    for (int column = 0; column < grid->column_count; column++) {
+        struct area place = take_column(&area, grid->column_count - column);
+        struct band bands[PANEL_COUNT] = {0};
+        for (int id = 0; id < grid->panel_count; id++)
+            if (grid->columns[id] == column)
+                bands[id] = (struct band){2, 4, (int)grid->panels[id].readouts.count + 1, 0};
+        share_rows(bands, PANEL_COUNT, place.height);
+        for (int id = 0; id < grid->panel_count; id++)
+            if (bands[id].rows > 0)
+                draw_panel(area_take_top(&place, bands[id].rows), &grid->panels[id], false);
+    }
+}
+
+static void draw_gpu_chart(struct area area, const struct board *board, const struct board_gpu *gpu,
+                           enum trend trend, enum gpu_metric metric, const char *title)
+{
+    struct buffer source = {0};
+    words_origin(&source, gpu->device.origins[metric]);
+    draw_chart(area,
+               (struct chart_data){board, gpu->history, trend,
+                                   trend == TREND_LOAD ? STYLE_ACCENT : STYLE_SECOND_ACCENT},
+               title, buffer_string(&source));
+    buffer_free(&source);
+}
+
+static void draw_gpu_charts(struct area area, const struct board *board,
+                            const struct board_gpu *gpu)
+{
+    if (area.width >= 2 * NARROWEST_CHART + GAP) {
+        struct area second = area_take_right(&area, area.width * 2 / 5);
+        area_take_right(&area, GAP);
+        /* APUs do not measure the bus, and an empty chart would only take room. */
+        if (gpu->device.origins[GPU_MEM_UTIL] || is_present(gpu->row.values[GPU_MEM_UTIL]) ||
+            !is_present(gpu->row.values[GPU_VRAM_USED_PCT]))
+            draw_gpu_chart(second, board, gpu, TREND_MEMORY_ACTIVITY, GPU_MEM_UTIL,
+                           _("Memory bus"));
+        else
+            draw_gpu_chart(second, board, gpu, TREND_VRAM, GPU_VRAM_USED_PCT, "VRAM");
+    }
+    draw_gpu_chart(area, board, gpu, TREND_LOAD, GPU_UTIL, _("GPU busy"));
+}
+
+static int charts_across(const struct board *board, int width)
+{
+    int fitting = MAX((width + GAP) / (NARROWEST_CHART + GAP), 1);
+    int rows = ((int)board->gpus.count + fitting - 1) / fitting;
+    return ((int)board->gpus.count + rows - 1) / rows;
+}
+
+static void draw_chart_grid(struct area area, const struct board *board)
+{
+    int across = charts_across(board, area.width);
+    int down = ((int)board->gpus.count + across - 1) / across;
+    for (int first = 0; down > 0 && area.height >= 2 * down; first += across, down--) {
+        struct area row = area_take_top(&area, area.height / down);
+        for (int i = first; i < MIN(first + across, (int)board->gpus.count); i++) {
+            char title[32];
+            snprintf(title, sizeof title, "GPU %d:", board->gpus.items[i]->row.index);
+            draw_gpu_chart(take_column(&row, first + across - i), board, board->gpus.items[i],
+                           TREND_LOAD, GPU_UTIL, title);
+        }
+    }
+}
+
+/* The host's first readouts, side by side. */
+static void draw_host_line(struct area area, const struct panel *host)
+{
+    area_write(&area, STYLE_HEADING, host->title);
+    ARRAY_EACH (readout, &host->readouts) {
+        if (canvas_text_width(area.canvas, readout->label) +
+                canvas_text_width(area.canvas, readout->text) + 4 >
+            area.width)
+            break;
+        area_format(&area, STYLE_PLAIN, "   %s ", readout->label);
+        area_write(&area, style_of_tone(readout->tone, STYLE_BOLD), readout->text);
+    }
+}
+
+enum band_id {
+    READOUTS,
+    PROCESSES,
+    CHARTS,
+    HOST_LINE,
+    JOBS,
+    PROBES,
+    BAND_COUNT
+};
+
+struct main_page {
+    const struct board *board;
+    struct panel panels[PANEL_COUNT], jobs, probes;
+    struct band bands[BAND_COUNT];
+    int gap; /* rows after the charts, and after the readouts */
+};
+
+static struct area take_band(struct area *area, const struct main_page *page, enum band_id id)
+{
+    struct area band = area_take_top(area, page->bands[id].rows);
+    if (id == CHARTS || id == READOUTS)
+        area_take_top(area, page->gap);
+    return band;
+}
+
+static void draw_one_gpu(struct area *area, struct main_page *page, const struct board_gpu *gpu)
+{
+    draw_gpu_title(area, gpu);
+    panels_of_gpu(page->panels, page->board, gpu);
+    struct grid grid = arrange(page->panels, page->gap ? PANEL_COUNT : PANEL_HOST, area->width);
+    page->bands[READOUTS] = (struct band){MIN(grid_height(&grid, 4), MAX(area->height - 11, 5)),
+                                          grid_height(&grid, 7), grid_height(&grid, INT16_MAX), 0};
+    page->bands[HOST_LINE].most = !page->gap;
+    share_rows(page->bands, BAND_COUNT, area->height - 2 * page->gap);
+    draw_gpu_charts(take_band(area, page, CHARTS), page->board, gpu);
+    draw_panels(take_band(area, page, READOUTS), &grid);
+}
+
+static void draw_overview(struct area *area, struct main_page *page)
+{
+    struct band *bands = page->bands;
+    int count = (int)page->board->gpus.count;
+    int across = charts_across(page->board, area->width);
+    int down = (count + across - 1) / across;
+    int rows = area->height - 2 * page->gap;
+    bands[READOUTS] = (struct band){count + 1, count + 1, count + 1, 0};
+    bands[CHARTS] = (struct band){3 * down, 6 * down, HIGHEST_CHART * down, 0};
+    if (bands[READOUTS].least + bands[PROCESSES].least + bands[CHARTS].least >= rows)
+        bands[CHARTS].most = 0;
+    share_rows(bands, BAND_COUNT, rows);
+    draw_gpu_table(take_band(area, page, READOUTS), page->board);
+    draw_chart_grid(take_band(area, page, CHARTS), page->board);
+}
+
+static void draw_host_alone(struct area *area, struct main_page *page)
+{
+    const struct board *board = page->board;
+    int rows = (int)page->panels[PANEL_HOST].readouts.count + 1;
+    draw_notices(area, board, STYLE_DIM);
+    page->bands[READOUTS] = (struct band){3, rows, rows, 0};
+    page->bands[HOST_LINE].most = 0;
+    share_rows(page->bands, BAND_COUNT, area->height - 2 * page->gap);
+    draw_chart(take_band(area, page, CHARTS),
+               (struct chart_data){board, board->host_history, TREND_LOAD, STYLE_ACCENT}, "CPU",
+               "/proc/stat");
+    draw_panel(take_band(area, page, READOUTS), &page->panels[PANEL_HOST], false);
+}
+
+void draw_main_page(struct area area, const struct top_state *state, const struct board *board)
+{
+    const struct board_gpu *gpu = top_shown_gpu(state, board);
+    process_listing listing = top_list_processes(state, board);
+    struct main_page page = {.board = board, .gap = area.height >= ROOMY_HEIGHT};
+    panel_of_host(&page.panels[PANEL_HOST], board);
+    panel_of_probes(&page.probes, board);
+    panel_of_jobs(&page.jobs, board);
+    int probe_count = (int)page.probes.readouts.count;
+    page.bands[PROCESSES] = (struct band){3, 7, MAX((int)listing.count, 1) + 1, 0};
+    page.bands[CHARTS] =
+        (struct band){LOWEST_CHART, MAX(area.height / 4, LOWEST_CHART), HIGHEST_CHART, 0};
+    page.bands[HOST_LINE] = (struct band){1, 1, 1, 0};
+    /* Of a fixed height, or the page would jump as jobs come and go. */
+    page.bands[JOBS] = (struct band){3, 6, board->driver_jobs.are_timed ? 6 : 0, 0};
+    page.bands[PROBES] = (struct band){3, 8, probe_count ? probe_count + 1 : 0, 0};
+
+    if (gpu)
+        draw_one_gpu(&area, &page, gpu);
+    else if (board->gpus.count > 0)
+        draw_overview(&area, &page);
+    else
+        draw_host_alone(&area, &page);
+    draw_host_line(take_band(&area, &page, HOST_LINE), &page.panels[PANEL_HOST]);
+    draw_panel(take_band(&area, &page, JOBS), &page.jobs, true);
+    draw_panel(take_band(&area, &page, PROBES), &page.probes, true);
+    if (area.height >= 2)
+        draw_process_table(area, state, board, &listing);
+
+    for (int id = 0; id < PANEL_COUNT; id++)
+        ARRAY_FREE(&page.panels[id].readouts);
+    ARRAY_FREE(&page.jobs.readouts);
+    ARRAY_FREE(&page.probes.readouts);
+    ARRAY_FREE(&listing);
 }

@@ -12,7 +12,3 @@ void draw_details_page(struct area area, struct top_state *state, const struct b
 void draw_probes_page(struct area area, struct top_state *state, const struct board *board);
 void draw_threads_page(struct area area, struct top_state *state, const struct board *board);
 void draw_help_page(struct area area, struct top_state *state);
-
-/* Takes a row for the GPU's name, driver and address. */
-void draw_gpu_title(struct area *area, const struct board_gpu *gpu);
-void draw_notices(struct area *area, const struct board *board, enum style style);

@@ -358,6 +358,7 @@ static void *observed_open(const struct card *card, const struct roots *roots)
         free(amd);
         return NULL;
     }
+    amd->observed.transport = &observer_transport;
     amd->card = &amd->observed;
     return amd;
 }

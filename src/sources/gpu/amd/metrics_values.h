@@ -20,9 +20,3 @@ struct amd_metrics {
 /* Offers the columns that are still empty, and sets the throttle reasons. */
 void amd_metrics_columns(struct amd_metrics *metrics, struct gpu_reading *reading);
 void amd_metrics_sensors(const struct amd_metrics *metrics, struct gpu_reading *reading);
-
-/* A temperature field in C. */
-struct value amd_metrics_celsius(const struct amd_metrics *metrics, const char *name);
-
-/* metrics_throttling.c */
-void amd_metrics_throttling(struct amd_metrics *metrics, struct gpu_reading *reading);

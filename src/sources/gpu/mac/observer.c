@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "sources/gpu/mac/service.h"
+#include "sources/gpu/sysfs/card_name.h"
 
 enum {
     OPERATION_READ,

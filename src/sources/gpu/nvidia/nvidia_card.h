@@ -69,27 +69,16 @@ bool nvidia_leads_gpu_instance(const struct nvidia *nvidia, int position);
 /* Each takes a `struct nvidia`. */
 typedef enum presence nvidia_field(void *state, struct gpu_reading *reading);
 
-/* nvidia_columns.c */
-nvidia_field nvidia_read_load, nvidia_read_temperature, nvidia_read_power, nvidia_read_clocks,
-    nvidia_read_throttling;
-
-/* nvidia_memory.c */
-nvidia_field nvidia_read_memory, nvidia_read_mig_memory;
-
 /* nvidia_sensors.c */
 nvidia_field nvidia_read_limits, nvidia_read_state, nvidia_read_energy, nvidia_read_fans,
     nvidia_read_video, nvidia_read_ecc, nvidia_read_pcie_link, nvidia_read_pcie_traffic,
     nvidia_read_nvlink_state, nvidia_read_nvlink_counters;
-
-/* nvidia_gpm.c */
 nvidia_field nvidia_read_gpm;
 void nvidia_gpm_release(struct nvidia *nvidia);
-
-/* nvidia_xid.c */
 nvidia_field nvidia_read_xids;
 void nvidia_xid_add_counts(const struct nvidia *nvidia, struct gpu_reading *reading);
 void nvidia_xid_release(struct nvidia *nvidia);
 
-/* nvidia_process_load.c */
+/* nvidia_processes.c */
 nvidia_field nvidia_read_process_load;
 void nvidia_apply_process_load(void *state, struct gpu_reading *reading);

@@ -1,6 +1,8 @@
 /* What only some NVIDIA cards have: limits, fans, video engines, ECC and links. */
+
 #include <stdio.h>
 
+#include "base/text.h"
 #include "sources/gpu/nvidia/nvidia_card.h"
 
 /* Several calls that make one field. After one finds the card gone, no other is made. */
@@ -238,4 +240,247 @@ enum presence nvidia_read_nvlink_counters(void *state, struct gpu_reading *readi
         for (size_t i = 0; i < COUNT_OF(fields); i++)
             sense(visit, counters[i], "", number_in(&fields[i]), "nvmlDeviceGetFieldValues");
     return visit->status;
+}
+
+/* How much of the chip is busy, from the performance counters that Hopper and later chips offer. */
+
+static const struct origin gpm_origin = {"nvmlGpmMetricsGet", KIND_INTERVAL, 0, 0};
+
+enum figure {
+    BUSY,
+    SM_ACTIVE,
+    SM_OCCUPANCY,
+    TENSOR_ACTIVE,
+    DRAM_ACTIVE,
+    PCIE_TX,
+    PCIE_RX,
+    FIGURE_COUNT,
+};
+
+static const unsigned figure_ids[FIGURE_COUNT] = {
+    NVML_GPM_BUSY,        NVML_GPM_SM_ACTIVE, NVML_GPM_SM_OCCUPANCY, NVML_GPM_TENSOR_ACTIVE,
+    NVML_GPM_DRAM_ACTIVE, NVML_GPM_PCIE_TX,   NVML_GPM_PCIE_RX,
+};
+
+static enum nvml_result work_out(const struct nvml *nvml, const struct gpm_pair *pair,
+                                 struct value figures[FIGURE_COUNT])
+{
+    struct nvml_gpm_request request = {
+        .version = NVML_GPM_VERSION, .older = pair->older, .newer = pair->newer};
+    /* An instance has no link of its own. */
+    request.count = is_present(pair->gpu_instance) ? PCIE_TX : FIGURE_COUNT;
+    for (unsigned i = 0; i < request.count; i++)
+        request.metrics[i].id = figure_ids[i];
+    enum nvml_result result = NVML_CALL(nvml, gpm_metrics, &request);
+    for (unsigned i = 0; i < MIN(request.count, FIGURE_COUNT) && result == NVML_OK; i++) {
+        double number = request.metrics[i].value;
+        bool is_share = i < PCIE_TX;
+        /* The two counters behind a share are not read at quite the same moment. */
+        if (request.metrics[i].result == NVML_OK && number >= 0 && number <= (is_share ? 105 : 1e7))
+            figures[i] = measured(is_share ? MIN(number, 100) : number * BYTES_PER_MIB / 1e3);
+    }
+    return result;
+}
+
+/* Takes a sample, and gives the figures since the last one. */
+static enum nvml_result advance(const struct nvidia *nvidia, struct gpm_pair *pair,
+                                struct value gpu_instance, struct value figures[FIGURE_COUNT])
+{
+    const struct nvml *nvml = nvidia->nvml;
+    enum nvml_result result = NVML_OK;
+    if (pair->gpu_instance.presence != gpu_instance.presence ||
+        pair->gpu_instance.number != gpu_instance.number)
+        pair->has_older = false;
+    pair->gpu_instance = gpu_instance;
+    if (!pair->older)
+        result = NVML_CALL(nvml, gpm_allocate, &pair->older);
+    if (!pair->newer && result == NVML_OK)
+        result = NVML_CALL(nvml, gpm_allocate, &pair->newer);
+    if (result == NVML_OK)
+        result = is_present(gpu_instance)
+                     ? NVML_CALL(nvml, gpm_mig_sample, nvidia->handle,
+                                 (unsigned)gpu_instance.number, pair->newer)
+                     : NVML_CALL(nvml, gpm_sample, nvidia->handle, pair->newer);
+    bool had_older = pair->has_older;
+    pair->has_older = result == NVML_OK;
+    if (result == NVML_OK && had_older)
+        result = work_out(nvml, pair, figures);
+    *pair = (struct gpm_pair){gpu_instance, pair->newer, pair->older, pair->has_older};
+    return result;
+}
+
+static enum nvml_result read_card(struct nvidia *nvidia, struct gpu_reading *reading)
+{
+    struct value figures[FIGURE_COUNT] = {0};
+    enum nvml_result result = advance(nvidia, nvidia->gpm, absent(ABSENT_UNSUPPORTED), figures);
+    gpu_reading_offer(reading, GPU_SM_ACTIVE, figures[SM_ACTIVE], &gpm_origin);
+    gpu_reading_offer(reading, GPU_SM_OCCUPANCY, figures[SM_OCCUPANCY], &gpm_origin);
+    gpu_reading_offer(reading, GPU_TENSOR_ACTIVE, figures[TENSOR_ACTIVE], &gpm_origin);
+    gpu_reading_sense(reading, SENSOR_ACTIVITY, "dram", figures[DRAM_ACTIVE], NO_LIMIT, gpm_origin);
+    if (!reading->device.unified_memory) {
+        gpu_reading_sense(reading, SENSOR_PCIE_TX, "", figures[PCIE_TX], NO_LIMIT, gpm_origin);
+        gpu_reading_sense(reading, SENSOR_PCIE_RX, "", figures[PCIE_RX], NO_LIMIT, gpm_origin);
+    }
+    return result;
+}
+
+static enum nvml_result read_instances(struct nvidia *nvidia, struct gpu_reading *reading)
+{
+    enum nvml_result result = NVML_NOT_SUPPORTED;
+    for (int i = 0; i < reading->device.mig_instances && nvml_presence(result) != ABSENT_LOST;
+         i++) {
+        struct value id = nvidia->instances[i].gpu_instance;
+        struct value figures[FIGURE_COUNT] = {0};
+        char label[16];
+        if (!is_present(id) || !nvidia_leads_gpu_instance(nvidia, i))
+            continue;
+        result = advance(nvidia, &nvidia->gpm[i], id, figures);
+        snprintf(label, sizeof label, "%u", (unsigned)id.number);
+        gpu_reading_sense(reading, SENSOR_MIG_BUSY, label, figures[BUSY], NO_LIMIT, gpm_origin);
+        gpu_reading_sense(reading, SENSOR_MIG_SM_ACTIVE, label, figures[SM_ACTIVE], NO_LIMIT,
+                          gpm_origin);
+        gpu_reading_sense(reading, SENSOR_MIG_SM_OCCUPANCY, label, figures[SM_OCCUPANCY], NO_LIMIT,
+                          gpm_origin);
+    }
+    return result;
+}
+
+enum presence nvidia_read_gpm(void *state, struct gpu_reading *reading)
+{
+    struct nvidia *nvidia = state;
+    if (nvidia->gpm_status == ABSENT_STALE) {
+        struct nvml_gpm_support support = {.version = NVML_GPM_VERSION};
+        nvidia->gpm_status =
+            nvidia_outcome(NVML_CALL(nvidia->nvml, gpm_support, nvidia->handle, &support), reading);
+        if (nvidia->gpm_status == PRESENT && support.is_supported != 1)
+            nvidia->gpm_status = ABSENT_UNSUPPORTED;
+    }
+    if (nvidia->gpm_status != PRESENT)
+        return nvidia->gpm_status;
+    return nvidia_outcome(reading->device.mig_enabled ? read_instances(nvidia, reading)
+                                                      : read_card(nvidia, reading),
+                          reading);
+}
+
+void nvidia_gpm_release(struct nvidia *nvidia)
+{
+    for (struct gpm_pair *pair = nvidia->gpm; pair < nvidia->gpm + MIG_LIMIT; pair++) {
+        if (pair->older)
+            (void)NVML_CALL(nvidia->nvml, gpm_free, pair->older);
+        if (pair->newer)
+            (void)NVML_CALL(nvidia->nvml, gpm_free, pair->newer);
+        *pair = (struct gpm_pair){0};
+    }
+    nvidia->gpm_status = ABSENT_STALE;
+}
+
+/* Xid errors. Each is an event and adds to a counter, so none sticks and none is missed. */
+
+enum {
+    XIDS_PER_READ = 256
+};
+
+static const char *meaning_of(unsigned code)
+{
+    static const char *const meanings[] = {
+        [8] = "the GPU stopped processing",
+        [13] = "an exception in a kernel or a shader",
+        [31] = "a page fault on the GPU",
+        [32] = "a corrupt command stream",
+        [43] = "the GPU stopped a program after a fault",
+        [45] = "a program was cleaned up after an earlier error",
+        [48] = "a double-bit ECC error",
+        [62] = "a microcontroller halted",
+        [63] = "a memory row is to be remapped",
+        [64] = "a memory row could not be remapped",
+        [74] = "an NVLink error",
+        [79] = "the GPU has fallen off the bus",
+        [92] = "many single-bit ECC errors",
+        [94] = "a memory error, contained to one program",
+        [95] = "a memory error that was not contained",
+        [109] = "a context switch timed out",
+        [119] = "the GSP firmware did not answer",
+        [120] = "an error in the GSP firmware",
+    };
+    return code < COUNT_OF(meanings) ? meanings[code] : NULL;
+}
+
+static void note_xid(struct nvidia *nvidia, const struct nvml_event *xid,
+                     struct gpu_reading *reading)
+{
+    unsigned code = (unsigned)MIN(xid->data, NVML_UNKNOWN_XID);
+    struct tick_event *event = gpu_reading_event(reading, EVENT_GPU_XID);
+    event_set_number(event, "xid", code);
+    if (meaning_of(code))
+        event_set_text(event, "detail", meaning_of(code));
+    if (reading->device.mig_enabled && xid->gpu_instance != UINT32_MAX)
+        event_set_number(event, "mig_instance", xid->gpu_instance);
+
+    nvidia->xid_total++;
+    for (size_t i = 0; i < XID_CODE_LIMIT; i++) {
+        if (nvidia->xids[i].count > 0 && nvidia->xids[i].code != code)
+            continue;
+        nvidia->xids[i].code = code;
+        nvidia->xids[i].count++;
+        return;
+    }
+}
+
+/* One card can have several handles. */
+static bool is_of_another_card(const struct nvidia *nvidia, const struct nvml_event *event,
+                               const struct device *device)
+{
+    char uuid[128] = "";
+    return event->device && event->device != nvidia->handle && device->uuid[0] &&
+           NVML_CALL(nvidia->nvml, uuid, event->device, uuid, sizeof device->uuid) == NVML_OK &&
+           text_starts_with(uuid, "GPU-") && strcmp(uuid, device->uuid) != 0;
+}
+
+static enum nvml_result subscribe(struct nvidia *nvidia)
+{
+    enum nvml_result result = NVML_CALL(nvidia->nvml, create_events, &nvidia->events);
+    if (result != NVML_OK) {
+        nvidia->events = NULL;
+        return result;
+    }
+    return NVML_CALL(nvidia->nvml, subscribe, nvidia->handle, NVML_XID_EVENTS, nvidia->events);
+}
+
+enum presence nvidia_read_xids(void *state, struct gpu_reading *reading)
+{
+    struct nvidia *nvidia = state;
+    if (nvidia->xid_status == ABSENT_STALE)
+        nvidia->xid_status = nvidia_outcome(subscribe(nvidia), reading);
+    if (nvidia->xid_status != PRESENT)
+        return nvidia->xid_status;
+    nvidia->counts_xids = true;
+    struct nvml_event event;
+    for (int i = 0; i < XIDS_PER_READ &&
+                    NVML_CALL(nvidia->nvml, next_event, nvidia->events, &event, 0) == NVML_OK;
+         i++)
+        if (event.type == NVML_XID_EVENTS && !is_of_another_card(nvidia, &event, &reading->device))
+            note_xid(nvidia, &event, reading);
+    return PRESENT;
+}
+
+void nvidia_xid_add_counts(const struct nvidia *nvidia, struct gpu_reading *reading)
+{
+    struct origin origin = INSTANT_FROM("nvmlEventSetWait_v2");
+    if (nvidia->counts_xids)
+        gpu_reading_sense(reading, SENSOR_XID_ERRORS, "", measured(nvidia->xid_total), NO_LIMIT,
+                          origin);
+    for (size_t i = 0; i < XID_CODE_LIMIT && nvidia->xids[i].count > 0; i++) {
+        char label[16];
+        snprintf(label, sizeof label, "%u", nvidia->xids[i].code);
+        gpu_reading_sense(reading, SENSOR_XID, label, measured(nvidia->xids[i].count), NO_LIMIT,
+                          origin);
+    }
+}
+
+void nvidia_xid_release(struct nvidia *nvidia)
+{
+    if (nvidia->events)
+        (void)NVML_CALL(nvidia->nvml, free_events, nvidia->events);
+    nvidia->events = NULL;
+    nvidia->xid_status = ABSENT_STALE;
 }

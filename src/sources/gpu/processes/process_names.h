@@ -5,7 +5,15 @@
 #include "base/idmap.h"
 #include "sources/gpu/backend.h"
 #include "sources/gpu/processes/process_origin.h"
-#include "sources/gpu/processes/process_usage.h"
+#include "sources/gpu/sysfs/sensor_files.h"
+
+/* What a process on a GPU takes of the machine. */
+
+/* Zeroed at first. */
+struct process_usage {
+    struct sensor_counter cpu_s;
+    struct value cpu_pct, rss_mib;
+};
 
 struct process_name {
     int pid;

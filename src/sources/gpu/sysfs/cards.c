@@ -5,8 +5,6 @@
 #include "base/file.h"
 #include "base/scan.h"
 #include "base/text.h"
-#include "sources/gpu/sysfs/id_lists.h"
-#include "sources/gpu/sysfs/transport.h"
 
 struct listing {
     char folder[PATH_MAX];
@@ -144,32 +142,4 @@ bool card_may_have_node(const struct card *card, const char *sysfs, const char *
         return strcmp(card->driver, "nvidia") == 0;
     card_describe(&owner, path_format(folder, "%s/class/drm/%s/device", sysfs, node));
     return !owner.pci_address[0] || strcmp(owner.pci_address, card->pci_address) == 0;
-}
-
-static bool read_amd_name(const struct card *card, char name[GPU_NAME_SIZE])
-{
-    char text[GPU_NAME_SIZE];
-    if ((strcmp(card->driver, "amdgpu") != 0 && !card->observer) || card_is_asleep(card))
-        return false;
-    if (card_read(card, "product_name", text, sizeof text) > 0) {
-        text[strcspn(text, "\n")] = '\0';
-        text_copy(name, GPU_NAME_SIZE, text_trim(text));
-        if (*name)
-            return true;
-    }
-    return card_read(card, "revision", text, sizeof text) > 0 &&
-           id_lists_amd_product(card->device_id, (unsigned)strtoul(text, NULL, 16), name);
-}
-
-void card_name(const struct card *card, const char *vendor, char name[GPU_NAME_SIZE])
-{
-    char chip[GPU_NAME_SIZE];
-    if (read_amd_name(card, name))
-        return;
-    if (id_lists_pci_device(card->vendor_id, card->device_id, chip))
-        snprintf(name, GPU_NAME_SIZE, "%.15s %.79s", vendor, chip);
-    else if (card->vendor_id)
-        snprintf(name, GPU_NAME_SIZE, "%s GPU %04x:%04x", vendor, card->vendor_id, card->device_id);
-    else
-        snprintf(name, GPU_NAME_SIZE, "%s GPU", vendor);
 }

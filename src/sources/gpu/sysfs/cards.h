@@ -21,8 +21,9 @@ struct card {
     bool is_named; /* by a UUID among the job's GPUs */
     int ordinal;   /* its place in the driver's own list, or NO_ORDINAL to go by address */
 
-    uint64_t service_id;       /* on macOS, in place of a folder and an address */
-    struct observer *observer; /* the same: its backend's way to its files, or NULL */
+    uint64_t service_id;               /* on macOS, in place of a folder and an address */
+    struct observer *observer;         /* the same: its backend's way to its files, or NULL */
+    const struct transport *transport; /* NULL for sysfs */
 };
 
 typedef ARRAY(struct card) card_list;
@@ -47,6 +48,3 @@ bool card_drm_folder(const struct card *card, char folder[PATH_MAX]);
 
 /* Whether a device such as renderD128 or nvidia0 is this card's. In doubt, it is. */
 bool card_may_have_node(const struct card *card, const char *sysfs, const char *node);
-
-/* The best name that sysfs and the system's id lists give, else the vendor and the PCI ids. */
-void card_name(const struct card *card, const char *vendor, char name[GPU_NAME_SIZE]);

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "sources/gpu/drm/drm_abi.h"
 #include "sources/gpu/drm/render_node.h"
-#include "sources/gpu/mac/observer.h"
 
 /* Files are opened for each read: a descriptor would not survive a replug or a driver reload. */
 static ssize_t sysfs_read(const struct card *card, const char *path, char *contents, size_t size)
@@ -53,7 +52,7 @@ static const struct transport sysfs_transport = {sysfs_read, sysfs_list, open_no
 
 static const struct transport *transport_of(const struct card *card)
 {
-    return card->observer ? &observer_transport : &sysfs_transport;
+    return card->transport ? card->transport : &sysfs_transport;
 }
 
 ssize_t card_read(const struct card *card, const char *path, char *contents, size_t size)

@@ -1,8 +1,19 @@
 /* Attaches jobs.bpf.c to whatever this kernel's GPU drivers have, and reads what it tells. */
 #pragma once
 
-#include "sources/kernel/driver_jobs/job_records.h"
+#include "model/driver_jobs/job_event.h"
 #include "sources/kernel/loader.h"
+
+/* Turns the records of jobs.bpf.c into the model's events and calls. */
+
+struct driver_job_sink {
+    void (*take_event)(const struct driver_job_event *event, void *context);
+    void (*take_call)(const struct driver_call *call, void *context);
+    void *context;
+    bool times_memory; /* else a record's 0 means that it is not known */
+};
+
+void driver_job_record_decode(const struct driver_job_sink *sink, const void *record);
 
 /* Zeroed, with the first set. */
 struct driver_job_hooks {

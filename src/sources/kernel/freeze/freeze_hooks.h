@@ -1,9 +1,19 @@
 /* The kernel's side of the freeze probe: freeze.bpf.c, attached no more than it has to be. */
 #pragma once
 
+#include "base/array.h"
+#include "base/error.h"
 #include "sources/kernel/freeze/registers.h"
-#include "sources/kernel/freeze/sampler.h"
 #include "sources/kernel/loader.h"
+
+/* Runs an eBPF program on every busy CPU, at a steady rate. */
+
+/* Zeroed is stopped. */
+typedef ARRAY(int) sampler;
+
+/* Does nothing if it is running. */
+bool sampler_start(sampler *events, int program, int per_second, struct error *error);
+void sampler_stop(sampler *events);
 
 typedef void record_handler(void *context, const struct record *record);
 
