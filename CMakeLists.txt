@@ -76,8 +76,8 @@ function(gpuwhy_layer name)
 endfunction()
 
 gpuwhy_layer(gpuwhy_base FOLDERS base base/${platform} USES Threads::Threads ${CMAKE_DL_LIBS})
-gpuwhy_layer(gpuwhy_scribe FOLDERS scribe USES gpuwhy_probe Threads::Threads ${CMAKE_DL_LIBS})
-gpuwhy_layer(gpuwhy_model FOLDERS model model/* USES gpuwhy_base gpuwhy_scribe)
+gpuwhy_layer(gpuwhy_scopelog FOLDERS scopelog USES gpuwhy_probe Threads::Threads ${CMAKE_DL_LIBS})
+gpuwhy_layer(gpuwhy_model FOLDERS procfs model model/* USES gpuwhy_base gpuwhy_scopelog)
 gpuwhy_layer(gpuwhy_gpu FOLDERS sources/gpu sources/gpu/* USES gpuwhy_model)
 
 if(NOT GPUWHY_REDUCED)
@@ -119,7 +119,8 @@ gpuwhy_layer(gpuwhy_analysis FOLDERS analysis analysis/* USES gpuwhy_model m)
 foreach(layer gpuwhy_base gpuwhy_model gpuwhy_recording gpuwhy_analysis)
   target_compile_options(${layer} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
 endforeach()
-gpuwhy_layer(gpuwhy_views FOLDERS views views/* USES gpuwhy_analysis ${EVENT_CORE})
+gpuwhy_layer(gpuwhy_views FOLDERS views views/* USES gpuwhy_analysis)
+gpuwhy_layer(gpuwhy_server FOLDERS server USES gpuwhy_views ${EVENT_CORE})
 
 # Without it, kernels go by their mangled names.
 find_library(IBERTY iberty)
@@ -134,7 +135,7 @@ include(cmake/web.cmake)
 target_sources(gpuwhy_views PRIVATE ${WEB_SOURCE})
 
 gpuwhy_layer(gpuwhy_cli FOLDERS cli cli/*
-             USES gpuwhy_sources gpuwhy_recording gpuwhy_views ${CURSES_LIBRARIES})
+             USES gpuwhy_sources gpuwhy_recording gpuwhy_server ${CURSES_LIBRARIES})
 target_sources(gpuwhy_cli PRIVATE ${CATALOGUES_SOURCE})
 target_include_directories(gpuwhy_cli SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
 add_executable(gpuwhy src/cli/main.c)

@@ -17,7 +17,7 @@
 #include "recording/write/writer.h"
 #include "sources/kernel/driver_jobs/job_source.h"
 #include "sources/kernel/loader.h"
-#include "views/jobs_views.h"
+#include "views/driver_job_views.h"
 
 enum {
     CANNOT_HOOK = 3,
@@ -56,7 +56,7 @@ static bool attach(struct loader *loader, size_t count, struct error *error)
 static void format_table(const struct driver_job_tally *tally, void *text)
 {
     buffer_clear(text);
-    jobs_table(text, tally, (struct jobs_layout){TOP, 0});
+    driver_jobs_table(text, tally, (struct driver_jobs_layout){TOP, 0});
 }
 
 static void follow(struct driver_job_source *source, const struct run_info *info,
@@ -160,7 +160,7 @@ int main(int argc, char **argv)
     if (!source)
         errx(1, "out of memory");
     if (!driver_job_source_start(source, &loader, &error) ||
-        (prefix && !(writer = writer_open(prefix, &info, (struct room_limits){0}, &error))))
+        (prefix && !(writer = writer_open(prefix, &info, (struct disk_limits){0}, &error))))
         errx(1, "%s", error.message);
 
     job_load_start(&settings.load);

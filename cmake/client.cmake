@@ -1,11 +1,11 @@
-# What programs build against: the headers, with the writer that is generated from src/scribe.
+# What programs build against: the headers, with the writer that is generated from src/scopelog.
 set(GPUWHY_WRITER ${PROJECT_BINARY_DIR}/include/gpuwhy/writer.h)
-file(GLOB scribe_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/scribe/*)
+file(GLOB scopelog_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/scopelog/*)
 add_custom_command(
   OUTPUT ${GPUWHY_WRITER}
-  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}/src/scribe -DOUTPUT=${GPUWHY_WRITER}
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}/src/scopelog -DOUTPUT=${GPUWHY_WRITER}
           -P ${CMAKE_CURRENT_LIST_DIR}/join_writer.cmake
-  DEPENDS ${scribe_files} ${CMAKE_CURRENT_LIST_DIR}/join_writer.cmake
+  DEPENDS ${scopelog_files} ${CMAKE_CURRENT_LIST_DIR}/join_writer.cmake
   VERBATIM)
 add_custom_target(gpuwhy_writer ALL DEPENDS ${GPUWHY_WRITER})
 

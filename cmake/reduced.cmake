@@ -4,7 +4,7 @@ if(GPUWHY_CLIENT_ONLY)
 endif()
 
 set(linux_only_sources
-  "scribe/(reader|scribe|system_[a-z]*)"
+  "scopelog/(reader|writer|system_[a-z]*)"
   "sources/(app|host|kernel|python|stacks)/.*"
   "sources/gpu/drm/(descriptor_sweep|render_node)"
   "recording/write/scope_log_file"

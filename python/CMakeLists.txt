@@ -17,7 +17,7 @@ set_target_properties(gpuwhy_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUF
                       LIBRARY_OUTPUT_DIRECTORY ${package} C_VISIBILITY_PRESET hidden)
 target_compile_definitions(gpuwhy_python PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}")
 target_include_directories(gpuwhy_python SYSTEM PRIVATE ${python_headers})
-target_link_libraries(gpuwhy_python PRIVATE gpuwhy_scribe)
+target_link_libraries(gpuwhy_python PRIVATE gpuwhy_scopelog)
 add_dependencies(gpuwhy_python gpuwhy_runtime)
 
 file(MAKE_DIRECTORY ${package})

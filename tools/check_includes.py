@@ -6,28 +6,30 @@ import sys
 from pathlib import Path
 from typing import Dict, Iterator, List, Optional, Set
 
-FOUNDATION = ["base", "scribe", "sweep", "model"]
+FOUNDATION = ["base", "scopelog", "sweep", "procfs", "model"]
 
 # What each folder may include besides itself.
 ALLOWED: Dict[str, List[str]] = {
     "base": [],
-    "scribe": [],
+    "scopelog": [],
     "sweep": [],
     "inject": ["sweep"],
-    "model": ["base", "scribe", "sweep"],
+    "procfs": ["base"],
+    "model": ["base", "scopelog", "sweep", "procfs"],
     "sources/gpu": FOUNDATION,
     "sources": FOUNDATION + ["sources/gpu"],
     "recording": FOUNDATION,
     "analysis": FOUNDATION,
     "views": FOUNDATION + ["analysis"],
+    "server": FOUNDATION + ["analysis", "views"],
     "runtime": FOUNDATION + ["sources/gpu"],
-    "cli": FOUNDATION + ["sources", "sources/gpu", "recording", "analysis", "views"],
+    "cli": FOUNDATION + ["sources", "sources/gpu", "recording", "analysis", "views", "server"],
 }
-PORTABLE = {"base", "model", "recording", "analysis", "views"}
+PORTABLE = {"base", "procfs", "model", "recording", "analysis", "views", "server"}
 LINUX_ONLY = re.compile(r"linux/|asm/|sys/(epoll|eventfd|fsuid|inotify|prctl|signalfd|syscall|vfs)")
 
 # Applications will load these, and must not find them printing or exiting.
-SILENT = {"base", "scribe", "sweep", "model", "sources/gpu", "runtime", "inject"}
+SILENT = {*FOUNDATION, "sources/gpu", "runtime", "inject"}
 NOISY = re.compile(r"\b(f?printf|f?puts|perror|_?exit|abort)\(")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')

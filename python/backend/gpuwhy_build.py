@@ -32,8 +32,9 @@ Description-Content-Type: text/markdown
 
 """.encode() + (ROOT / "docs/reference/python.md").read_bytes()
 
-EXTENSION_FOLDERS = ["python/native", "src/scribe"]
-LIBRARY_FOLDERS = ["src/runtime", "src/sources/gpu", "src/model", "src/scribe", "src/base"]
+EXTENSION_FOLDERS = ["python/native", "src/scopelog"]
+LIBRARY_FOLDERS = ["src/runtime", "src/sources/gpu", "src/model", "src/procfs",
+                   "src/scopelog", "src/base"]
 NOT_FOR_LINUX = {"darwin", "unsupported"}
 HEADERS = sysconfig.get_paths()["include"]
 COMPILER = shlex.split(os.environ.get("CC", "cc"))

@@ -4,11 +4,11 @@
 #define Py_LIMITED_API 0x03080000
 #include <Python.h>
 
-/* The scribe is linked in, and stands where C programs have its generated header. */
+/* The scope writer is linked in, and stands where C programs have its generated header. */
 #include <gpuwhy/detail/layout.h>
 #define GPUWHY_WRITER_H
-#define gpuwhy_impl_scribe_start_alone scribe_start_alone
-gpuwhy_impl_starter scribe_start_alone;
+#define gpuwhy_impl_scopelog_start_alone scopelog_start_alone
+gpuwhy_impl_starter scopelog_start_alone;
 
 /* The package's own libgpuwhy, for machines that have none installed. */
 extern char packaged_library[4096];

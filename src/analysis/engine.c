@@ -25,9 +25,9 @@ struct engine {
     struct explanation facts; /* what is not the accounts' */
 };
 
-static struct context context_of(const struct engine *engine)
+static struct book_context context_of(const struct engine *engine)
 {
-    return (struct context){&engine->reducer.program, engine->options.thread};
+    return (struct book_context){&engine->reducer.program, engine->options.thread};
 }
 
 static void open_book(struct engine *engine, int index, size_t gpu_count)

@@ -99,8 +99,9 @@ void explanation_forget_targets(struct explanation *explanation)
     ARRAY_EACH (episode, &explanation->episodes)
         finding_forget_targets(episode);
     ARRAY_EACH (job, &explanation->jobs)
-        ARRAY_EACH (party, &job->parties)
-            party->place = (struct place){.stance = party->place.stance, .kind = party->place.kind};
+        ARRAY_EACH (rank_group, &job->groups)
+            rank_group->place =
+                (struct place){.stance = rank_group->place.stance, .kind = rank_group->place.kind};
 }
 
 void explanation_free(struct explanation *explanation)

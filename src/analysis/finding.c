@@ -95,13 +95,15 @@ bool names_are_alike(const char *a, const char *b)
     return stem == strcspn(b, "0123456789") && strncmp(a, b, stem) == 0;
 }
 
-/* Workers and rivals come and go, and the busiest of them differs from one moment to the next. */
+/*
+ * Workers and neighbours come and go, and the busiest of them differs from one moment to the next.
+ */
 static bool blame_the_same(const struct finding *a, const struct finding *b)
 {
     if (a->culprit.tid == b->culprit.tid)
         return true;
-    if (is_present(finding_figure(a, FIGURE_RIVAL_RUNNING)) &&
-        is_present(finding_figure(b, FIGURE_RIVAL_RUNNING)))
+    if (is_present(finding_figure(a, FIGURE_NEIGHBOUR_RUNNING)) &&
+        is_present(finding_figure(b, FIGURE_NEIGHBOUR_RUNNING)))
         return names_are_alike(a->culprit.name, b->culprit.name);
     bool are_waited_for = a->chain_length > 1 && b->chain_length > 1 &&
                           a->culprit.tid == finding_last_link(a)->who.tid &&

@@ -24,8 +24,10 @@ struct walk {
     int no_follow; /* O_NOFOLLOW, unless the name is a link that only the kernel can follow */
 };
 
-/* Another user's link will do in a folder where only root could have put it, as an
- * administrator does for /scratch. Root itself has too much to lose. */
+/*
+ * Another user's link will do in a folder where only root could have put it, as an administrator
+ * does for /scratch. Root itself has too much to lose.
+ */
 static bool may_follow(int folder, const struct stat *link)
 {
     struct stat around;

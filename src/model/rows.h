@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/array.h"
-#include "model/driver_jobs/job.h"
+#include "model/driver_jobs/driver_job.h"
 #include "model/value.h"
+#include "procfs/task_files.h"
 
 #define BYTES_PER_MIB 1048576.0
 
@@ -12,7 +13,6 @@ enum {
     CGROUP_SIZE = 256, /* Kubernetes' paths take about 200 */
     PROCESS_NAME_SIZE = 128,
     DISK_NAME_SIZE = 48,
-    THREAD_NAME_SIZE = 64,     /* 16 for programs, but kernel threads have longer names */
     DRIVER_JOB_NAME_SIZE = 24, /* 16, and what CSV adds */
     WCHAN_SIZE = 64,
     CPU_LIST_SIZE = 1024,

@@ -172,15 +172,15 @@ void sensor_list_changes(sensor_list *changes, const sensor_list *before, const 
     }
 }
 
-void sensor_board_update(sensor_list *board, const sensor_list *changes)
+void sensor_list_update(sensor_list *live, const sensor_list *changes)
 {
     ARRAY_EACH (change, changes) {
         const struct quantity *quantity = quantity_named(change->quantity);
         if (!quantity)
             continue;
-        struct sensor_row *row = find(board, change->gpu_index, quantity->name, change->label);
-        if (!row && (board->count == (size_t)GPU_LIMIT * SENSORS_PER_CARD_LIMIT ||
-                     !(row = ARRAY_PUSH(board))))
+        struct sensor_row *row = find(live, change->gpu_index, quantity->name, change->label);
+        if (!row && (live->count == (size_t)GPU_LIMIT * SENSORS_PER_CARD_LIMIT ||
+                     !(row = ARRAY_PUSH(live))))
             continue;
         *row = *change;
         /* A recording's strings last only for their tick. */

@@ -93,5 +93,7 @@ const struct sensor_row *sensor_find(const sensor_list *list, int gpu_index, enu
 void sensor_list_changes(sensor_list *changes, const sensor_list *before, const sensor_list *now,
                          bool repeats_unchanged);
 
-/* Applies a tick's changes to a board of the latest values, in the order of first appearance. */
-void sensor_board_update(sensor_list *board, const sensor_list *changes);
+/*
+ * Applies a tick's changes to a list of the latest values, in the order of first appearance.
+ */
+void sensor_list_update(sensor_list *live, const sensor_list *changes);

@@ -23,7 +23,7 @@ struct tick {
     ARRAY(struct system_row) system; /* at most one */
     ARRAY(struct thread_row) threads;
     ARRAY(struct wait_row) waits;
-    sensor_list sensors; /* only those that changed; see sensor_board_update() */
+    sensor_list sensors; /* only those that changed; see sensor_list_update() */
     ARRAY(struct driver_job_row) jobs;
     event_list events;
     struct scope_events scopes;

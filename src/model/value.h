@@ -38,7 +38,7 @@ static inline bool is_present(struct value value)
 }
 
 /* A card that gives no values because it has no work. */
-static inline bool presence_is_at_rest(enum presence status)
+static inline bool presence_is_dormant(enum presence status)
 {
     return status == ABSENT_ASLEEP || status == ABSENT_UNUSED || status == ABSENT_NOT_READY;
 }

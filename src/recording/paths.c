@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/file_writing.h"
 #include "base/text.h"
-#include "scribe/lines.h"
+#include "scopelog/lines.h"
 
 /* As a prefix, it discards every file: for those who only want the screen. */
 static const char nowhere[] = "/dev/null";
@@ -31,7 +31,7 @@ const char *recording_path(const char *prefix, int file, char path[PATH_MAX])
     if (file == FILE_STACKS)
         return path_format(path, "%s-stacks.ndjson", prefix);
     if (file >= FILE_SCOPE_LOG)
-        return path_format(path, "%s.%s.log", prefix, scribe_log_name(file - FILE_SCOPE_LOG));
+        return path_format(path, "%s.%s.log", prefix, scopelog_log_name(file - FILE_SCOPE_LOG));
     if (file == TABLE_GPU)
         return path_format(path, "%s.csv", prefix);
     return path_format(path, "%s-%s.csv", prefix, tables[file].name);

@@ -20,7 +20,7 @@ enum {
     FILE_EVENTS = TABLE_COUNT,
     FILE_SIGNALS,
     FILE_STACKS,
-    FILE_SCOPE_LOG, /* these three in the scribe's order */
+    FILE_SCOPE_LOG, /* these three in the scope writer's order */
     FILE_KERNEL_LOG,
     FILE_SYSTEM_LOG,
     FILE_COUNT,

@@ -1,9 +1,9 @@
-/* libgpuwhy: the scribe, with the recorder's GPU sources for its devices. */
+/* libgpuwhy: the scope writer, with the recorder's GPU sources for its devices. */
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/worker.h"
 #include "model/scopes/scope_devices.h"
-#include "scribe/scribe.h"
+#include "scopelog/writer.h"
 #include "sources/gpu/discovery.h"
 #include "sources/gpu/gpus.h"
 
@@ -17,7 +17,7 @@ static const int64_t oldest_reading_ns = 2 * NS_PER_S;
 /* The worker's state. */
 struct sampler {
     struct roots roots;
-    struct job_gpus job;
+    struct assigned_gpus job;
     bool has_tried;
     struct gpus *gpus;
     struct tick tick;
@@ -27,7 +27,7 @@ struct sensors {
     struct worker *worker;
     struct sampler *sampler;
     bool is_asked;
-    gpuwhy_device devices[SCRIBE_DEVICE_LIMIT];
+    gpuwhy_device devices[SCOPELOG_DEVICE_LIMIT];
     size_t count;
     int64_t read_ns;
 };
@@ -78,7 +78,7 @@ static void ask(struct sensors *sensors, int64_t patience_ns)
     if (!is_done)
         return;
     sensors->count =
-        scope_devices_of(&sensors->sampler->tick, sensors->devices, SCRIBE_DEVICE_LIMIT);
+        scope_devices_of(&sensors->sampler->tick, sensors->devices, SCOPELOG_DEVICE_LIMIT);
     sensors->read_ns = sensors->sampler->tick.monotonic_ns;
 }
 
@@ -127,7 +127,7 @@ static struct sensors *open_sensors(void)
     if (sensors && sampler) {
         sampler->roots =
             (struct roots){root("GPUWHY_SYSFS", "/sys"), root("GPUWHY_PROCFS", "/proc")};
-        sampler->job = job_gpus_from_environment();
+        sampler->job = assigned_gpus_from_environment();
         sampler->job.list = sampler->job.list ? lasting(sampler->job.list) : NULL;
         sensors->sampler = sampler;
         sensors->worker = worker_start(sample, release, sampler);
@@ -151,9 +151,9 @@ struct gpuwhy_impl_writer *gpuwhy_start_writer_v1(struct gpuwhy_impl_session *se
     drivers_pid = drivers_pid ? drivers_pid : scopes->ring->pid;
     struct sensors *sensors = drivers_pid == scopes->ring->pid ? open_sensors() : NULL;
     if (!sensors)
-        return scribe_start_alone(session, scopes);
-    struct gpuwhy_impl_writer *writer = scribe_start(
-        session, scopes, &(struct scribe_sensors){read_devices, close_sensors, sensors});
+        return scopelog_start_alone(session, scopes);
+    struct gpuwhy_impl_writer *writer = scopelog_start(
+        session, scopes, &(struct scopelog_sensors){read_devices, close_sensors, sensors});
     if (!writer)
         close_sensors(sensors);
     return writer;

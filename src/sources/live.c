@@ -15,7 +15,7 @@
 #include "sources/host/disks.h"
 #include "sources/host/system.h"
 #include "sources/kernel/freeze/freeze_source.h"
-#include "sources/leads.h"
+#include "sources/primary_processes.h"
 #include "sources/schedule.h"
 
 enum {
@@ -42,7 +42,7 @@ struct live {
 
     bool follows_gpus;
     size_t named_targets; /* the first of info.targets */
-    struct leads leads;
+    struct primaries primaries;
     const ranked_list *ranks;
     pid_list chosen_ranks;
     pid_list chosen;
@@ -113,7 +113,7 @@ static void choose_targets(struct live *live)
     live->chosen.count = 0;
     ARRAY_COPY(&live->chosen, &live->chosen_ranks);
     if (live->named_targets == 0)
-        leads_update(&live->leads, &live->tick, &live->chosen);
+        primary_processes_update(&live->primaries, &live->tick, &live->chosen);
     /* A header that is written later names these. */
     live->info.targets.count = live->named_targets;
     ARRAY_EACH (pid, &live->chosen)
@@ -128,7 +128,7 @@ void live_show_threads(struct feed *feed, int pid)
     ((struct live *)feed)->shown_pid = pid;
 }
 
-void live_show_jobs(struct feed *feed, driver_job_tally_reader *read, void *context)
+void live_show_driver_jobs(struct feed *feed, driver_job_tally_reader *read, void *context)
 {
     if (((struct live *)feed)->jobs)
         driver_job_source_show(((struct live *)feed)->jobs, read, context);
@@ -142,7 +142,7 @@ bool live_finds_more_gpus(struct feed *feed, const struct live_options *options)
            driver_watch_finds_cards(&live->driver_watch, &options->roots);
 }
 
-void live_end_jobs(struct feed *feed)
+void live_end_driver_jobs(struct feed *feed)
 {
     if (((struct live *)feed)->jobs)
         driver_job_source_end(((struct live *)feed)->jobs);

@@ -11,7 +11,7 @@
 #include "sources/gpu/gpus.h"
 #include "sources/host/threads/targets.h"
 #include "sources/kernel/driver_jobs/job_source.h"
-#include "sources/kernel/freeze/freeze_probe.h"
+#include "sources/kernel/freeze/freeze_detector.h"
 #include "sources/stacks/stack_source.h"
 
 struct live_options {
@@ -43,8 +43,8 @@ struct feed *live_open(const struct live_options *options, struct error *error);
 void live_show_threads(struct feed *feed, int pid);
 
 /* These do nothing unless jobs are wanted. job_source.h has the rest. */
-void live_show_jobs(struct feed *feed, driver_job_tally_reader *read, void *context);
-void live_end_jobs(struct feed *feed);
+void live_show_driver_jobs(struct feed *feed, driver_job_tally_reader *read, void *context);
+void live_end_driver_jobs(struct feed *feed);
 
 /* Whether a feed that was opened now would have cards that this one lacks. */
 bool live_finds_more_gpus(struct feed *feed, const struct live_options *options);

@@ -82,7 +82,7 @@ static void append_times(struct buffer *out, double before_s, double after_s)
 
 static bool has_steps(const struct comparison *comparison)
 {
-    return comparison->yardstick.kind > YARDSTICK_LENGTH;
+    return comparison->criterion.kind > CRITERION_LENGTH;
 }
 
 static void append_amounts(struct buffer *out, const struct comparison *comparison,
@@ -187,16 +187,16 @@ void words_answer(struct buffer *out, const struct comparison *comparison)
     }
 }
 
-static void append_yardstick(struct buffer *out, const struct comparison *comparison)
+static void append_criterion(struct buffer *out, const struct comparison *comparison)
 {
     struct buffer words[3] = {0};
     const double *costs = comparison->costs;
-    enum yardstick_kind kind = comparison->yardstick.kind;
+    enum criterion_kind kind = comparison->criterion.kind;
     for (enum side side = 0; side < SIDE_COUNT; side++)
         words_nanoseconds(&words[side], costs[side] * NS_PER_S);
-    buffer_text(&words[2], comparison->yardstick.name ? comparison->yardstick.name : "");
+    buffer_text(&words[2], comparison->criterion.name ? comparison->criterion.name : "");
     terminal_shorten(&words[2], KERNEL_COLUMNS);
-    if (kind == YARDSTICK_SHARE)
+    if (kind == CRITERION_SHARE)
         buffer_format(
             out,
             _("The GPU worked %.1f%% of the running phase in A, and %.1f%% in B. The two have no "
@@ -204,21 +204,21 @@ static void append_yardstick(struct buffer *out, const struct comparison *compar
             100 / costs[SIDE_A], 100 / costs[SIDE_B]);
     else
         buffer_format(out, _("%s took %s in A, and %s in B"),
-                      kind == YARDSTICK_LENGTH   ? _("The running phase")
-                      : kind == YARDSTICK_TOKENS ? _("A token")
-                      : kind == YARDSTICK_FRAMES ? _("A frame")
-                      : kind == YARDSTICK_NAMED  ? _("A unit of progress")
+                      kind == CRITERION_LENGTH   ? _("The running phase")
+                      : kind == CRITERION_TOKENS ? _("A token")
+                      : kind == CRITERION_FRAMES ? _("A frame")
+                      : kind == CRITERION_NAMED  ? _("A unit of progress")
                                                  : _("A step"),
                       buffer_string(&words[0]), buffer_string(&words[1]));
-    if (kind > YARDSTICK_LENGTH &&
-        !(kind == YARDSTICK_STEPS &&
+    if (kind > CRITERION_LENGTH &&
+        !(kind == CRITERION_STEPS &&
           format_is_trace(comparison->sides->items->explanation->format)))
         buffer_format(out,
-                      kind == YARDSTICK_KERNEL ? _(", from one launch of the kernel %s to the next")
-                      : kind == YARDSTICK_SCOPE ? _(", from one scope \"%s\" to the next")
+                      kind == CRITERION_KERNEL ? _(", from one launch of the kernel %s to the next")
+                      : kind == CRITERION_SCOPE ? _(", from one scope \"%s\" to the next")
                                                 : _(", as %s counts them"),
                       buffer_string(&words[2]));
-    buffer_text(out, kind == YARDSTICK_SHARE ? "" : ".");
+    buffer_text(out, kind == CRITERION_SHARE ? "" : ".");
     buffer_char(out, '\0');
     for (size_t i = 0; i < COUNT_OF(words); i++)
         buffer_free(&words[i]);
@@ -251,8 +251,8 @@ static void append_need(struct buffer *out, const struct comparison *comparison)
 
 void words_measurement(struct buffer *out, const struct comparison *comparison)
 {
-    if (comparison->yardstick.kind)
-        append_yardstick(out, comparison);
+    if (comparison->criterion.kind)
+        append_criterion(out, comparison);
     if (comparison->answer == ANSWER_UNCERTAIN)
         append_need(out, comparison);
     if (comparison->answer == ANSWER_SAME && comparison->work_growth >= 100 * LOSING_SHARE) {

@@ -60,7 +60,7 @@ static const struct {
     [FIGURE_READ] = {"read_mib_s", N_("read"), " MiB/s"},
     [FIGURE_WRITTEN] = {"written_mib_s", N_("written"), " MiB/s"},
     [FIGURE_MAJOR_FAULTS] = {"major_faults_s", N_("major faults"), "/s"},
-    [FIGURE_RIVAL_RUNNING] = {"rival_cpu_pct", N_("culprit running"), "%"},
+    [FIGURE_NEIGHBOUR_RUNNING] = {"rival_cpu_pct", N_("culprit running"), "%"},
     [FIGURE_ALLOWED_CPUS] = {"allowed_cpus", N_("cores allowed"), ""},
     [FIGURE_SHARED] = {"shared_pct", N_("other process on the GPU"), "%"},
     [FIGURE_CULPRIT_VRAM] = {"culprit_vram_mib", N_("VRAM of the culprit"), " MiB"},

@@ -6,8 +6,8 @@
 #include "base/translate.h"
 
 enum {
-    RUNS_TOLD = 6,    /* of numbers */
-    PARTIES_TOLD = 3, /* of the culprits, and of the others */
+    RUNS_TOLD = 6,   /* of numbers */
+    GROUPS_TOLD = 3, /* of the culprits, and of the others */
 };
 
 static void append_numbers(struct buffer *out, const int *numbers, size_t count)
@@ -49,30 +49,31 @@ void words_ranks(struct buffer *out, const struct explanation *explanation, cons
         buffer_format(out, _(" on %s"), explanation_host(explanation, host));
 }
 
-static void append_place(struct buffer *out, const struct party *party)
+static void append_place(struct buffer *out, const struct rank_group *rank_group)
 {
-    const struct place *place = &party->place;
+    const struct place *place = &rank_group->place;
     buffer_text(out, *place->collective             ? place->collective
                      : place_waits_for_ranks(place) ? _("a collective")
                                                     : place->function);
-    if (*party->operands)
-        buffer_format(out, _(" of %s"), party->operands);
-    if (*party->process_group) {
-        buffer_format(out, _(" (number %lld of group %s"), (long long)party->sequence,
-                      party->process_group);
-        buffer_format(out, "%s%s%s", *party->purpose ? ", " : "", party->purpose,
+    if (*rank_group->operands)
+        buffer_format(out, _(" of %s"), rank_group->operands);
+    if (*rank_group->process_group) {
+        buffer_format(out, _(" (number %lld of group %s"), (long long)rank_group->sequence,
+                      rank_group->process_group);
+        buffer_format(out, "%s%s%s", *rank_group->purpose ? ", " : "", rank_group->purpose,
                       *place->file ? "; " : ")");
     }
     if (*place->file)
-        buffer_format(out, "%s%s", *party->process_group ? "" : " (", path_last_part(place->file));
+        buffer_format(out, "%s%s", *rank_group->process_group ? "" : " (",
+                      path_last_part(place->file));
     if (*place->file && place->line)
         buffer_format(out, ":%d", place->line);
     buffer_text(out, *place->file ? ")" : "");
 }
 
-static void append_ending(struct buffer *out, const struct party *party)
+static void append_ending(struct buffer *out, const struct rank_group *rank_group)
 {
-    struct ending ending = party->ending;
+    struct ending ending = rank_group->ending;
     if (ending.signal)
         buffer_format(out, _(", of signal %d"), ending.signal);
     else if (is_present(ending.status))
@@ -83,8 +84,8 @@ static void append_ending(struct buffer *out, const struct party *party)
         buffer_text(out, ending.oom == OOM_CGROUP
                              ? _(", from the OOM killer at its cgroup's memory limit")
                              : _(", from the kernel's OOM killer"));
-    if (party->xid)
-        buffer_format(out, _(", after Xid error %d"), party->xid);
+    if (rank_group->xid)
+        buffer_format(out, _(", after Xid error %d"), rank_group->xid);
 }
 
 /* For a thread that has no stack. */
@@ -106,11 +107,11 @@ static const char *awaited_by(enum wait_kind kind)
     }
 }
 
-/* `culprits` is how many a party waits for, if that is to be said. */
-static void append_stand(struct buffer *out, const struct party *party, bool is_plural,
+/* `culprits` is how many a group waits for, if that is to be said. */
+static void append_stand(struct buffer *out, const struct rank_group *rank_group, bool is_plural,
                          size_t culprits)
 {
-    const struct place *place = &party->place;
+    const struct place *place = &rank_group->place;
     bool waits = place_waits_for_ranks(place) || culprits > 0 || !place->key;
     if (!waits && place->kind <= WAIT_QUEUED)
         buffer_text(out, is_plural ? _("compute") : _("computes"));
@@ -126,72 +127,73 @@ static void append_stand(struct buffer *out, const struct party *party, bool is_
         buffer_text(out, _(" for the GPU"));
     if (*place->function || *place->collective) {
         buffer_text(out, _(" in "));
-        append_place(out, party);
+        append_place(out, rank_group);
     } else if (culprits == 0) {
         buffer_text(out, awaited_by(place->kind));
     }
 }
 
-static void append_plight(struct buffer *out, const struct party *party, bool is_plural,
-                          size_t culprits)
+static void append_rank_state(struct buffer *out, const struct rank_group *rank_group,
+                              bool is_plural, size_t culprits)
 {
-    static const char *const phrases[PLIGHT_COUNT][2] = {
-        [PLIGHT_LATE] = {N_("comes late"), N_("come late")},
-        [PLIGHT_ENDED] = {N_("followed"), N_("followed")},
-        [PLIGHT_FAULTY_GPU] = {N_("has a GPU that failed"), N_("have GPUs that failed")},
-        [PLIGHT_AT_WORK] = {N_("was not waiting"), N_("were not waiting")},
-        [PLIGHT_GONE] = {N_("is gone, and how it ended cannot be had"),
-                         N_("are gone, and how they ended cannot be had")},
-        [PLIGHT_UNSEEN] = {N_("was not seen"), N_("were not seen")},
-        [PLIGHT_NO_DUMP] = {N_("left no dump"), N_("left no dumps")},
-        [PLIGHT_NOT_ARRIVED] = {N_("has nothing pending, and never entered "),
-                                N_("have nothing pending, and never entered ")},
-        [PLIGHT_LEFT_BEHIND] = {N_("never finished, as its peers did, "),
-                                N_("never finished, as their peers did, ")},
+    static const char *const phrases[RANK_STATE_COUNT][2] = {
+        [RANK_STATE_LATE] = {N_("comes late"), N_("come late")},
+        [RANK_STATE_ENDED] = {N_("followed"), N_("followed")},
+        [RANK_STATE_FAULTY_GPU] = {N_("has a GPU that failed"), N_("have GPUs that failed")},
+        [RANK_STATE_AT_WORK] = {N_("was not waiting"), N_("were not waiting")},
+        [RANK_STATE_GONE] = {N_("is gone, and how it ended cannot be had"),
+                             N_("are gone, and how they ended cannot be had")},
+        [RANK_STATE_UNSEEN] = {N_("was not seen"), N_("were not seen")},
+        [RANK_STATE_NO_DUMP] = {N_("left no dump"), N_("left no dumps")},
+        [RANK_STATE_NOT_ARRIVED] = {N_("has nothing pending, and never entered "),
+                                    N_("have nothing pending, and never entered ")},
+        [RANK_STATE_LEFT_BEHIND] = {N_("never finished, as its peers did, "),
+                                    N_("never finished, as their peers did, ")},
     };
-    if (party->plight == PLIGHT_AT_PLACE) {
-        append_stand(out, party, is_plural, culprits);
-    } else if (party->plight == PLIGHT_ENDED && (party->is_culprit || culprits == 0)) {
-        buffer_text(out, party->is_culprit ? _("ended first") : _("ended"));
-        append_ending(out, party);
+    if (rank_group->state == RANK_STATE_AT_PLACE) {
+        append_stand(out, rank_group, is_plural, culprits);
+    } else if (rank_group->state == RANK_STATE_ENDED && (rank_group->is_culprit || culprits == 0)) {
+        buffer_text(out, rank_group->is_culprit ? _("ended first") : _("ended"));
+        append_ending(out, rank_group);
     } else {
-        buffer_text(out, translate(phrases[party->plight][is_plural]));
+        buffer_text(out, translate(phrases[rank_group->state][is_plural]));
     }
-    if (party->plight == PLIGHT_NOT_ARRIVED || party->plight == PLIGHT_LEFT_BEHIND)
-        append_place(out, party);
-    if (party->plight == PLIGHT_FAULTY_GPU && party->xid)
-        buffer_format(out, _(", with Xid error %d"), party->xid);
+    if (rank_group->state == RANK_STATE_NOT_ARRIVED || rank_group->state == RANK_STATE_LEFT_BEHIND)
+        append_place(out, rank_group);
+    if (rank_group->state == RANK_STATE_FAULTY_GPU && rank_group->xid)
+        buffer_format(out, _(", with Xid error %d"), rank_group->xid);
 }
 
-void words_plight(struct buffer *out, const struct party *party, bool is_plural)
+void words_rank_state(struct buffer *out, const struct rank_group *rank_group, bool is_plural)
 {
-    append_plight(out, party, is_plural,
-                  !party->is_culprit && party->plight == PLIGHT_ENDED &&
-                      !is_present(party->ending.status));
+    append_rank_state(out, rank_group, is_plural,
+                      !rank_group->is_culprit && rank_group->state == RANK_STATE_ENDED &&
+                          !is_present(rank_group->ending.status));
 }
 
-static void append_party(struct buffer *out, const struct explanation *explanation,
-                         const struct job *job, const struct party *party)
+static void append_group(struct buffer *out, const struct explanation *explanation,
+                         const struct job *job, const struct rank_group *rank_group)
 {
-    size_t count = party->ranks.count,
+    size_t count = rank_group->ranks.count,
            culprits =
-               job->trouble == TROUBLE_MISMATCH || party->is_culprit ? 0 : job->culprits.count;
+               job->trouble == TROUBLE_MISMATCH || rank_group->is_culprit ? 0 : job->culprits.count;
     if (count == (size_t)job->size)
         count == 2 ? buffer_text(out, _("both ranks"))
                    : buffer_format(out, _("all %zu ranks"), count);
-    else if (count > 1 && !party->is_culprit && count + job->culprits.count == (size_t)job->size)
+    else if (count > 1 && !rank_group->is_culprit &&
+             count + job->culprits.count == (size_t)job->size)
         buffer_format(out, _("the other %zu"), count);
     else
-        words_ranks(out, explanation, party->ranks.items, count, party->host);
+        words_ranks(out, explanation, rank_group->ranks.items, count, rank_group->host);
     buffer_char(out, ' ');
-    append_plight(out, party, count > 1, culprits);
+    append_rank_state(out, rank_group, count > 1, culprits);
 }
 
 static void append_stragglers(struct buffer *out, const struct explanation *explanation,
                               const struct job *job)
 {
     struct buffer ranks = {0};
-    int host = job->parties.count > 0 && job->bad_host < 0 ? job->parties.items->host : -1;
+    int host = job->groups.count > 0 && job->bad_host < 0 ? job->groups.items->host : -1;
     words_ranks(&ranks, explanation, job->culprits.items, job->culprits.count, host);
     if (explanation_host(explanation, job->bad_host))
         buffer_format(out, _("the straggler is the host %s, with %s"),
@@ -219,13 +221,14 @@ void words_trouble(struct buffer *out, const struct explanation *explanation, co
     else if (explanation_host(explanation, job->bad_host))
         buffer_format(out, _("the host %s is at fault: "),
                       explanation_host(explanation, job->bad_host));
-    ARRAY_EACH (party, &job->parties) {
-        if (told[party->is_culprit]++ >= PARTIES_TOLD && party->plight != PLIGHT_UNSEEN) {
-            untold[party->is_culprit] += party->ranks.count;
+    ARRAY_EACH (rank_group, &job->groups) {
+        if (told[rank_group->is_culprit]++ >= GROUPS_TOLD &&
+            rank_group->state != RANK_STATE_UNSEEN) {
+            untold[rank_group->is_culprit] += rank_group->ranks.count;
             continue;
         }
-        buffer_text(out, party > job->parties.items ? "; " : "");
-        append_party(out, explanation, job, party);
+        buffer_text(out, rank_group > job->groups.items ? "; " : "");
+        append_group(out, explanation, job, rank_group);
     }
     if (untold[true] > 0)
         buffer_format(out, _("; more culprits: %zu"), untold[true]);
@@ -244,41 +247,43 @@ void words_trouble_as_sentence(struct buffer *out, const struct explanation *exp
 
 const char *advice_for_job(const struct job *job)
 {
-    const struct party *party = job->parties.items;
-    if (job->trouble <= TROUBLE_STRAGGLERS || !party)
+    const struct rank_group *rank_group = job->groups.items;
+    if (job->trouble <= TROUBLE_STRAGGLERS || !rank_group)
         return NULL;
     if (job->trouble == TROUBLE_MISMATCH)
         return _("Every rank must call the same collectives in the same order. Look for a branch "
                  "that only some "
                  "take, such as on the rank or on a batch's contents.");
-    if (party->ending.oom)
+    if (rank_group->ending.oom)
         return _("Use less memory on the host, with fewer workers or smaller caches, or raise the "
                  "job's limit.");
-    if (party->xid || party->plight == PLIGHT_FAULTY_GPU || party->plight == PLIGHT_LEFT_BEHIND)
+    if (rank_group->xid || rank_group->state == RANK_STATE_FAULTY_GPU ||
+        rank_group->state == RANK_STATE_LEFT_BEHIND)
         return _("Look for an Xid or a PCIe error in that host's kernel log, and take the GPU out "
                  "of service if it comes again.");
-    if (party->plight == PLIGHT_ENDED && party->is_culprit && !is_present(party->ending.status))
+    if (rank_group->state == RANK_STATE_ENDED && rank_group->is_culprit &&
+        !is_present(rank_group->ending.status))
         return _("Read that rank's own output. Its status was lost because its parent reaped it at "
                  "once; "
                  "Linux keeps it from 6.15 on.");
-    if (party->plight == PLIGHT_ENDED && ending_is_clean(party->ending))
+    if (rank_group->state == RANK_STATE_ENDED && ending_is_clean(rank_group->ending))
         return _(
             "That rank finished before the others. Give every rank the same number of batches.");
-    if (party->plight == PLIGHT_ENDED && !party->is_culprit)
+    if (rank_group->state == RANK_STATE_ENDED && !rank_group->is_culprit)
         return _("They all ended alike, so look at what ended the job: its launcher, its scheduler "
                  "or a time limit.");
-    if (party->plight == PLIGHT_ENDED || party->plight == PLIGHT_GONE ||
-        party->plight == PLIGHT_NO_DUMP)
+    if (rank_group->state == RANK_STATE_ENDED || rank_group->state == RANK_STATE_GONE ||
+        rank_group->state == RANK_STATE_NO_DUMP)
         return _("Read that rank's own output, and its host's kernel log. The other ranks' errors "
                  "only follow from it.");
-    if (party->plight == PLIGHT_NOT_ARRIVED)
+    if (rank_group->state == RANK_STATE_NOT_ARRIVED)
         return _("That rank is stuck on the host. Next time, run gpuwhy now there before the job "
                  "is ended, to see its line.");
-    if (job->parties.items[job->parties.count - 1].plight == PLIGHT_UNSEEN &&
-        (job->culprits.count == 0 || party->plight == PLIGHT_UNSEEN))
+    if (job->groups.items[job->groups.count - 1].state == RANK_STATE_UNSEEN &&
+        (job->culprits.count == 0 || rank_group->state == RANK_STATE_UNSEEN))
         return _(
             "Look at every host: srun --overlap gpuwhy now -o look, and then gpuwhy explain look.");
-    if (job->culprits.count == 0 && place_waits_for_ranks(&party->place))
+    if (job->culprits.count == 0 && place_waits_for_ranks(&rank_group->place))
         return _("Every rank has arrived, so suspect the network or a GPU. NCCL_DEBUG=WARN and "
                  "each host's kernel log may say which.");
     return NULL;

@@ -11,7 +11,7 @@ void words_ranks(struct buffer *out, const struct explanation *explanation, cons
                  size_t count, int host);
 
 /* "waits in all_reduce (train.py:54)" */
-void words_plight(struct buffer *out, const struct party *party, bool is_plural);
+void words_rank_state(struct buffer *out, const struct rank_group *rank_group, bool is_plural);
 
 /*
  * Without a capital or a full stop: "rank 5 waits in fetch (data.py:36); the other 63 wait for it

@@ -2,18 +2,18 @@
 
 #include "base/translate.h"
 
-const char *process_name_of(const struct board *board, const struct process_row *process)
+const char *process_name_of(const struct live_state *live, const struct process_row *process)
 {
-    const struct board_thread *main = board_thread(board, process->pid);
+    const struct live_thread *main = live_thread(live, process->pid);
     /* The kernel keeps only the start of a long name. */
     return main && *main->name && strncmp(main->name, process->name, strlen(main->name)) != 0
                ? main->name
                : process->name;
 }
 
-void words_process_role(struct buffer *out, const struct board *board, int pid)
+void words_process_role(struct buffer *out, const struct live_state *live, int pid)
 {
-    ARRAY_EACH (row, &board->processes) {
+    ARRAY_EACH (row, &live->processes) {
         if (row->pid != pid)
             continue;
         buffer_text(out, row->script);
@@ -23,7 +23,7 @@ void words_process_role(struct buffer *out, const struct board *board, int pid)
     }
 }
 
-void words_waits(struct buffer *out, const struct board_thread *thread)
+void words_waits(struct buffer *out, const struct live_thread *thread)
 {
     static const char *const phrases[WAIT_KIND_COUNT] = {
         [WAIT_RUNNING] = N_("running"),

@@ -1,6 +1,6 @@
 #include "views/why_words.h"
 
-#include "analysis/account/dip.h"
+#include "analysis/account/candidate_stall.h"
 #include "base/clock.h"
 #include "base/translate.h"
 #include "views/gpu_words.h"
@@ -12,14 +12,14 @@ enum {
     FAULTY_CARDS_TOLD = 3
 };
 
-static enum presence status_of(const struct board *board, const struct why *why)
+static enum presence status_of(const struct live_state *live, const struct why *why)
 {
-    const struct board_gpu *gpu = board_gpu_of(board, why);
+    const struct live_gpu *gpu = live_gpu_of(live, why);
     return gpu ? presence_named(gpu->row.status) : PRESENT;
 }
 
 /* FAULT_COUNT if it has none. */
-static enum card_fault worst_fault(const struct board_gpu *gpu)
+static enum card_fault worst_fault(const struct live_gpu *gpu)
 {
     enum card_fault fault = 0;
     while (fault < FAULT_COUNT && !(gpu && is_present(gpu->faults[fault])))
@@ -34,7 +34,7 @@ static enum tone tone_of_fault(enum card_fault fault)
                                           : TONE_PLAIN;
 }
 
-static enum tone tone_of(const struct board *board, const struct why *why, enum presence status)
+static enum tone tone_of(const struct live_state *live, const struct why *why, enum presence status)
 {
     if (why->state == WHY_STALLED || (why->job && why->job->trouble == TROUBLE_DEATH) ||
         status == ABSENT_LOST || status == ABSENT_STALE)
@@ -46,10 +46,10 @@ static enum tone tone_of(const struct board *board, const struct why *why, enum 
     if (why->last_stall.seconds >= SHORTEST_STOP_S &&
         !cause_is_by_design(why->last_stall.root_cause))
         tone = TONE_WARNING;
-    return MAX(tone, tone_of_fault(worst_fault(board_gpu_of(board, why))));
+    return MAX(tone, tone_of_fault(worst_fault(live_gpu_of(live, why))));
 }
 
-static void append_fault(struct buffer *out, const struct board_gpu *gpu, enum card_fault fault)
+static void append_fault(struct buffer *out, const struct live_gpu *gpu, enum card_fault fault)
 {
     double number = gpu->faults[fault].number;
     if (fault == FAULT_HOT)
@@ -62,13 +62,13 @@ static void append_fault(struct buffer *out, const struct board_gpu *gpu, enum c
                       number);
 }
 
-static void append_faults(struct buffer *out, const struct board *board,
-                          const struct board_gpu *gpu, bool is_named)
+static void append_faults(struct buffer *out, const struct live_state *live,
+                          const struct live_gpu *gpu, bool is_named)
 {
     const char *comma = "";
     if (worst_fault(gpu) == FAULT_COUNT)
         return;
-    if (is_named && board->gpus.count > 1)
+    if (is_named && live->gpus.count > 1)
         buffer_format(out, _(" GPU %d needs a look: "), gpu->row.index);
     else
         buffer_text(out, _(" The card needs a look: "));
@@ -82,12 +82,12 @@ static void append_faults(struct buffer *out, const struct board *board,
     buffer_char(out, '.');
 }
 
-void why_finding(struct buffer *out, const struct board *board, const struct finding *finding)
+void why_finding(struct buffer *out, const struct live_state *live, const struct finding *finding)
 {
     const struct task *first = &finding->chain[0].who;
     struct buffer role = {0};
     if (finding->chain_length > 0)
-        words_process_role(&role, board, first->pid);
+        words_process_role(&role, live, first->pid);
     if (finding->chain_length > 0 && first->tid == first->pid) {
         words_task(out, first);
         buffer_text(out, ", ");
@@ -104,7 +104,7 @@ void why_finding(struct buffer *out, const struct board *board, const struct fin
     buffer_char(out, ']');
 }
 
-static void append_state(struct buffer *out, const struct board *board, const struct why *why,
+static void append_state(struct buffer *out, const struct live_state *live, const struct why *why,
                          bool has_stalled)
 {
     struct buffer length = {0};
@@ -130,23 +130,23 @@ static void append_state(struct buffer *out, const struct board *board, const st
     buffer_free(&length);
     if (why->finding.seconds > 0) {
         buffer_text(out, ": ");
-        why_finding(out, board, &why->finding);
+        why_finding(out, live, &why->finding);
     }
 }
 
-static void append_last_stall(struct buffer *out, const struct board *board,
+static void append_last_stall(struct buffer *out, const struct live_state *live,
                               const struct finding *stall)
 {
-    double ago_s = (double)(board_time_ns(board) - stall->end_ns) / NS_PER_S;
+    double ago_s = (double)(live_time_ns(live) - stall->end_ns) / NS_PER_S;
     struct buffer length = {0};
     words_seconds(&length, stall->seconds);
     buffer_format(out, _(" Stalled %.0f s ago, for %s: "), ago_s, buffer_string(&length));
-    why_finding(out, board, stall);
+    why_finding(out, live, stall);
     buffer_char(out, '.');
     buffer_free(&length);
 }
 
-static void append_job(struct buffer *out, const struct board *board, const struct why *why)
+static void append_job(struct buffer *out, const struct live_state *live, const struct why *why)
 {
     if (why->is_hung) {
         struct buffer length = {0};
@@ -154,64 +154,64 @@ static void append_job(struct buffer *out, const struct board *board, const stru
         buffer_format(out, _("Hung for %s"), buffer_string(&length));
         buffer_text(out, ": ");
         buffer_free(&length);
-        words_trouble(out, &board->of_jobs, why->job);
+        words_trouble(out, &live->of_jobs, why->job);
         return;
     }
-    words_trouble_as_sentence(out, &board->of_jobs, why->job);
+    words_trouble_as_sentence(out, &live->of_jobs, why->job);
     if (job_blames(why->job, why->rank->id.number) && why->finding.seconds > 0) {
         buffer_text(out, ": ");
-        why_finding(out, board, &why->finding);
+        why_finding(out, live, &why->finding);
     }
 }
 
-enum tone why_words(struct buffer *out, const struct board *board, const struct why *why)
+enum tone why_words(struct buffer *out, const struct live_state *live, const struct why *why)
 {
-    enum presence status = status_of(board, why);
+    enum presence status = status_of(live, why);
     bool has_stalled = why->last_stall.seconds > 0;
-    if (board->gpus.count > 1)
+    if (live->gpus.count > 1)
         buffer_format(out, "GPU %d: ", why->gpu);
     if (status == PRESENT && why->job)
-        append_job(out, board, why);
+        append_job(out, live, why);
     else if (status == PRESENT)
-        append_state(out, board, why, has_stalled);
+        append_state(out, live, why, has_stalled);
     else
         buffer_format(out, _("No readings: %s"), words_card_status(status));
     buffer_char(out, '.');
     if (has_stalled && why->state != WHY_STALLED && !why->job)
-        append_last_stall(out, board, &why->last_stall);
-    append_faults(out, board, board_gpu_of(board, why), false);
-    return tone_of(board, why, status);
+        append_last_stall(out, live, &why->last_stall);
+    append_faults(out, live, live_gpu_of(live, why), false);
+    return tone_of(live, why, status);
 }
 
-enum tone why_of_machine(struct buffer *out, const struct board *board)
+enum tone why_of_machine(struct buffer *out, const struct live_state *live)
 {
-    const struct why *worst = board_worst(board);
-    const struct board_gpu *told = NULL;
+    const struct why *worst = live_worst(live);
+    const struct live_gpu *told = NULL;
     enum why_state state = worst->state;
     enum tone tone;
     int busy = 0, faulty = 0;
-    ARRAY_EACH (gpu, &board->gpus)
+    ARRAY_EACH (gpu, &live->gpus)
         busy += (*gpu)->why.state == WHY_BUSY;
-    if (board->gpus.count < 2 || worst->job || (state != WHY_BUSY && state != WHY_VACANT) ||
-        status_of(board, worst) != PRESENT || worst->last_stall.seconds > 0) {
-        tone = why_words(out, board, worst);
-        told = board_gpu_of(board, worst);
+    if (live->gpus.count < 2 || worst->job || (state != WHY_BUSY && state != WHY_VACANT) ||
+        status_of(live, worst) != PRESENT || worst->last_stall.seconds > 0) {
+        tone = why_words(out, live, worst);
+        told = live_gpu_of(live, worst);
     } else {
-        buffer_format(out, _("Busy: %d of %zu GPUs, with no stall."), busy, board->gpus.count);
+        buffer_format(out, _("Busy: %d of %zu GPUs, with no stall."), busy, live->gpus.count);
         tone = busy ? TONE_GOOD : TONE_ABSENT;
     }
-    ARRAY_EACH (gpu, &board->gpus) {
+    ARRAY_EACH (gpu, &live->gpus) {
         if (*gpu != told && worst_fault(*gpu) < FAULT_COUNT && faulty++ < FAULTY_CARDS_TOLD)
-            append_faults(out, board, *gpu, true);
+            append_faults(out, live, *gpu, true);
         tone = MAX(tone, tone_of_fault(worst_fault(*gpu)));
     }
     return tone;
 }
 
-enum tone why_brief(struct buffer *out, const struct board *board, const struct why *why)
+enum tone why_brief(struct buffer *out, const struct live_state *live, const struct why *why)
 {
-    enum presence status = status_of(board, why);
-    enum card_fault fault = worst_fault(board_gpu_of(board, why));
+    enum presence status = status_of(live, why);
+    enum card_fault fault = worst_fault(live_gpu_of(live, why));
     if (status != PRESENT)
         buffer_text(out, presence_name(status));
     else if (why->job && why->job->culprits.count > 0 &&
@@ -219,12 +219,12 @@ enum tone why_brief(struct buffer *out, const struct board *board, const struct 
         buffer_format(out, _("awaits rank %d%s"), why->job->culprits.items[0],
                       why->job->culprits.count > 1 ? "+" : "");
     else if (fault < FAULT_COUNT && why->state != WHY_STALLED)
-        append_fault(out, board_gpu_of(board, why), fault);
+        append_fault(out, live_gpu_of(live, why), fault);
     else if (why->finding.seconds > 0 && why->finding.root_cause != CAUSE_UNKNOWN)
         buffer_text(out, cause_name(why->finding.root_cause));
     else if (why->state == WHY_BUSY && why->last_stall.seconds >= SHORTEST_STOP_S)
         buffer_text(out, _("had a stall"));
     else
         buffer_text(out, why->state == WHY_UNKNOWN ? "-" : why_state_name(why->state));
-    return tone_of(board, why, status);
+    return tone_of(live, why, status);
 }

@@ -3,7 +3,7 @@
 
 #include "model/driver_jobs/job_log.h"
 #include "recording/foreign/ftrace.h"
-#include "views/jobs_views.h"
+#include "views/driver_job_views.h"
 #include "views_check.h"
 
 /* Random bytes would rarely name an event, so a line's first two choose one and its time. */
@@ -54,8 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     driver_job_tally_sort(&tally);
 
     struct buffer out = {0};
-    jobs_text(&out, &tally, (struct jobs_layout){10, size % 2 ? 80 : 0});
-    jobs_json(&out, &tally);
+    driver_jobs_text(&out, &tally, (struct driver_jobs_layout){10, size % 2 ? 80 : 0});
+    driver_jobs_json(&out, &tally);
     check_text(&out);
     driver_job_tally_free(&tally);
     driver_job_log_free(&log);

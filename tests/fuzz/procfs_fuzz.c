@@ -7,7 +7,7 @@
 #include "sources/host/disks.h"
 #include "sources/host/process_search.h"
 #include "sources/host/system.h"
-#include "sources/host/threads/newcomers.h"
+#include "sources/host/threads/new_processes.h"
 #include "sources/host/threads/process.h"
 #include "sources/host/waits/wait_look.h"
 #include "sources/kernel/freeze/call_details.h"
@@ -100,9 +100,9 @@ static void read_memory(void)
 
 static void search(void)
 {
-    struct newcomers newcomers = {.procfs = tree_root};
-    newcomers_search(&newcomers);
-    newcomers_close(&newcomers);
+    struct new_processes new_processes = {.procfs = tree_root};
+    new_processes_search(&new_processes);
+    new_processes_close(&new_processes);
     process_search_thread(tree_root, 7, "1");
 }
 

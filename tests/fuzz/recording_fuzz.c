@@ -5,14 +5,14 @@
 
 #include "analysis/engine.h"
 #include "base/file.h"
-#include "model/steady_time.h"
+#include "cli/input/steady_time.h"
 #include "recording/replay/replay.h"
-#include "views/export/trace_json.h"
-#include "views/json/board_json.h"
+#include "views/export/chrome_trace.h"
 #include "views/json/explain_json.h"
+#include "views/json/live_json.h"
 #include "views/report/report_html.h"
-#include "views/text/board_text.h"
 #include "views/text/explain_text.h"
+#include "views/text/live_text.h"
 #include "views_check.h"
 
 static const char one_stall[] =
@@ -46,7 +46,7 @@ static const char *const starts[FILE_COUNT] = {
 /* What `top` and `report` make of it. */
 struct pictures {
     struct steady_time steady;
-    struct board board;
+    struct live_state live;
     struct timeline timeline;
 };
 
@@ -54,22 +54,22 @@ static void pictures_add(struct pictures *pictures, const struct run_info *info,
                          const struct tick *tick)
 {
     tick = steady_tick(&pictures->steady, info, tick);
-    board_add(&pictures->board, info, tick);
+    live_state_add(&pictures->live, info, tick);
     timeline_add(&pictures->timeline, info, tick);
 }
 
 static void pictures_finish(struct pictures *pictures, const struct explained *explained)
 {
     struct buffer out = {0};
-    if (pictures->board.tick_count > 0) {
-        board_judge(&pictures->board);
-        board_json(&out, &pictures->board);
-        board_text(&out, &pictures->board);
+    if (pictures->live.tick_count > 0) {
+        live_state_judge(&pictures->live);
+        live_json(&out, &pictures->live);
+        live_text(&out, &pictures->live);
     }
     check_text(&out);
     report_html(&out, explained, explained, &pictures->timeline, &(struct flames){0});
     buffer_free(&out);
-    board_free(&pictures->board);
+    live_state_free(&pictures->live);
     timeline_free(&pictures->timeline);
 }
 

@@ -1,5 +1,5 @@
 #include "base/redact.h"
-#include "views/http/http_request.h"
+#include "server/http_request.h"
 #include "views_check.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
 /* The input says what a program puts in its ring, which bytes it spoils, and when it is read. */
-#include "scribe/lines.h"
-#include "scribe/reader.h"
+#include "scopelog/lines.h"
+#include "scopelog/reader.h"
 #include "views_check.h"
 
 #include <json-c/json.h>
@@ -10,11 +10,11 @@ enum {
     SIZE = sizeof(struct gpuwhy_impl_ring) + SLOTS * sizeof(struct gpuwhy_impl_slot),
 };
 
-static void check_line(const struct scribe_event *event, void *unused)
+static void check_line(const struct scopelog_event *event, void *unused)
 {
     (void)unused;
-    struct scribe_text line = {0};
-    scribe_write_line(&line, event, 1, &(struct scribe_text){0});
+    struct scopelog_text line = {0};
+    scopelog_write_line(&line, event, 1, &(struct scopelog_text){0});
     struct json_tokener *tokener = json_tokener_new();
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
     struct json_object *object = json_tokener_parse_ex(tokener, line.data, (int)line.length);
@@ -32,8 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     *ring =
         (struct gpuwhy_impl_ring){.slot_count = SLOTS, .pid = 1, .head = GPUWHY_IMPL_ONE_RECORD};
-    struct scribe_reader reader = {.visit = check_line};
-    scribe_reader_begin(&reader, ring, SIZE);
+    struct scopelog_reader reader = {.visit = check_line};
+    scopelog_reader_begin(&reader, ring, SIZE);
     for (; size >= 4; data += 4, size -= 4) {
         size_t place = offsetof(struct gpuwhy_impl_ring, head) + (data[1] | data[2] << 8);
         if (data[0] < 160)
@@ -42,11 +42,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         else if (data[0] < 224 && place < SIZE)
             ((uint8_t *)ring)[place] = data[3];
         else
-            scribe_reader_drain(&reader, 1, data[1] % 2);
+            scopelog_reader_drain(&reader, 1, data[1] % 2);
     }
-    scribe_reader_drain(&reader, 1, true);
-    scribe_reader_visit_open(&reader, SCRIBE_UNFINISHED, 1);
-    scribe_reader_free(&reader);
+    scopelog_reader_drain(&reader, 1, true);
+    scopelog_reader_visit_open(&reader, SCOPELOG_UNFINISHED, 1);
+    scopelog_reader_free(&reader);
     free(ring);
     return 0;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "views/http/prometheus.h"
 #include "views/json/signals_json.h"
+#include "views/prometheus/prometheus.h"
 #include "views/text/signals_text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

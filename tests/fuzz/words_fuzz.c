@@ -5,7 +5,7 @@
 #include "analysis/demangle.h"
 #include "base/scan.h"
 #include "model/filter.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 #include "recording/read/timestamps.h"
 #include "recording/write/csv_layout.h"
 #include "sources/app/engine_command.h"
@@ -22,8 +22,8 @@ static void read_word(const char *word, struct filter *filter, struct row_clock 
     char entry[96];
     filter_add(filter, word, &error);
     filter_matches(filter, 1, word, word);
-    for (const char *list = word; job_gpus_next(&list, entry);)
-        job_gpus_is_uuid(entry);
+    for (const char *list = word; assigned_gpus_next(&list, entry);)
+        assigned_gpus_is_uuid(entry);
     parse_decimal(word, &(double){0});
     cpu_list_has(word, cpu_list_count(word));
 

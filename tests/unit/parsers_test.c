@@ -1,6 +1,6 @@
 #include "base/array.h"
-#include "model/mapping.h"
-#include "model/task_files.h"
+#include "procfs/mapping.h"
+#include "procfs/task_files.h"
 #include "unit.h"
 
 static const char stat_line[] =

@@ -3,8 +3,8 @@
 
 #include "sources/app/probe_process.h"
 #include "unit.h"
-#include "views/http/prometheus.h"
 #include "views/json/signals_json.h"
+#include "views/prometheus/prometheus.h"
 
 struct reader {
     struct signals signals;

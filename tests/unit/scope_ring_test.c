@@ -1,4 +1,4 @@
-#include "scribe/reader.h"
+#include "scopelog/reader.h"
 #include "unit.h"
 
 enum {
@@ -28,11 +28,11 @@ struct tally {
 };
 
 /* A name is its number, and then as many dots as that says. */
-static void check_event(const struct scribe_event *event, void *context)
+static void check_event(const struct scopelog_event *event, void *context)
 {
     struct tally *tally = context;
     tally->lost += event->amount;
-    if (event->kind != SCRIBE_KERNEL)
+    if (event->kind != SCOPELOG_KERNEL)
         return;
     char *dots;
     long number = strtol(event->name, &dots, 10);
@@ -63,18 +63,18 @@ TEST(each_record_is_read_whole_and_in_order_or_counted_also_where_tickets_wrap)
         memset(&memory, 0, sizeof memory);
         memory.ring = (struct gpuwhy_impl_ring){.slot_count = SLOTS, .pid = 1, .head = heads[i]};
         struct tally tally = {0};
-        struct scribe_reader reader = {.visit = check_event, .context = &tally};
-        assert_false(scribe_reader_begin(&reader, &memory, sizeof memory - 1));
-        assert_true(scribe_reader_begin(&reader, &memory, sizeof memory));
-        scribe_reader_skip(&reader);
+        struct scopelog_reader reader = {.visit = check_event, .context = &tally};
+        assert_false(scopelog_reader_begin(&reader, &memory, sizeof memory - 1));
+        assert_true(scopelog_reader_begin(&reader, &memory, sizeof memory));
+        scopelog_reader_skip(&reader);
         for (long number = 1; number <= 20000; number++) {
             put_numbered(&memory.ring, number);
             if (next_random() % 30 == 0 || number == 20000)
-                scribe_reader_drain(&reader, 1, false);
+                scopelog_reader_drain(&reader, 1, false);
         }
         assert_true(tally.lost > 1000 && tally.seen > 1000 && tally.last == 20000);
         assert_int_equal(tally.lost + tally.seen, 20000);
-        scribe_reader_free(&reader);
+        scopelog_reader_free(&reader);
     }
 }
 

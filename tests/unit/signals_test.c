@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/redact.h"
 #include "gpuwhy/probe.h"
+#include "server/http_request.h"
 #include "sources/app/prometheus_text.h"
 #include "unit.h"
-#include "views/http/http_request.h"
-#include "views/http/prometheus.h"
-#include "views/http/prometheus_names.h"
+#include "views/prometheus/prometheus.h"
+#include "views/prometheus/prometheus_names.h"
 
 static void add_random_series(struct signals *signals, int number)
 {

@@ -72,12 +72,12 @@ static void add_process(struct tick *tick, int number, int gpu_count)
 }
 
 /* Busy at first, and stalled at the end. */
-static struct board *board_with(int gpu_count)
+static struct live_state *state_with(int gpu_count)
 {
-    struct board *board = calloc(1, sizeof *board);
+    struct live_state *live = calloc(1, sizeof *live);
     struct run_info info = {.interval_ns = interval_ns, .host = "主机 box", .cpu_count = 4};
     struct tick tick = {0};
-    assert_non_null(board);
+    assert_non_null(live);
     for (int i = 0; i < TICKS; i++) {
         tick_clear(&tick);
         tick.monotonic_ns = start_ns + i * interval_ns;
@@ -90,11 +90,11 @@ static struct board *board_with(int gpu_count)
         struct system_row system = {.cpu_util_pct = measured(30), .psi_cpu_pct = any_value()};
         struct disk_row disk = {any_name(), .util_pct = any_value()};
         assert_true(ARRAY_ADD(&tick.system, system) && ARRAY_ADD(&tick.disks, disk));
-        board_add(board, &info, &tick);
-        board_judge(board);
+        live_state_add(live, &info, &tick);
+        live_state_judge(live);
     }
     tick_free(&tick);
-    return board;
+    return live;
 }
 
 static bool shows(const struct canvas *canvas, const char *words)
@@ -129,9 +129,9 @@ static void check_row(const struct canvas *canvas, const struct cell *row)
 }
 
 static void draw_and_check(struct canvas *canvas, int width, int height, struct top_state *view,
-                           const struct board *board)
+                           const struct live_state *live)
 {
-    top_draw(canvas, width, height, view, board);
+    top_draw(canvas, width, height, view, live);
     assert_int_equal(canvas->width, MIN(width, CANVAS_LIMIT));
     assert_int_equal(canvas->height, MIN(height, CANVAS_LIMIT));
     assert_true(view->scroll >= 0);
@@ -143,10 +143,10 @@ static void draw_and_check(struct canvas *canvas, int width, int height, struct 
         assert_true(shows(canvas, "? help  q quit"));
 }
 
-static void free_all(struct board *board, struct canvas *canvas)
+static void free_all(struct live_state *live, struct canvas *canvas)
 {
-    board_free(board);
-    free(board);
+    live_state_free(live);
+    free(live);
     ARRAY_FREE(&canvas->cells);
 }
 
@@ -155,7 +155,7 @@ TEST(every_page_is_whole_at_every_size)
     static const int widths[] = {1, 2, 3, 7, 19, 20, 31, 62, 80, 133};
     static const int heights[] = {1, 2, 3, 5, 6, 8, 10, 16, 24, 45};
     for (size_t i = 0; i < COUNT_OF(gpu_counts); i++) {
-        struct board *board = board_with(gpu_counts[i]);
+        struct live_state *live = state_with(gpu_counts[i]);
         struct canvas canvas = {0};
         for (int choice = 0; choice < 6; choice++) {
             struct top_state view = {choice <= PAGE_THREADS ? (enum page)choice : PAGE_MAIN,
@@ -164,28 +164,28 @@ TEST(every_page_is_whole_at_every_size)
             for (size_t size = 0; size < COUNT_OF(widths) * COUNT_OF(heights); size++) {
                 canvas.is_ascii = next_random() % 3 == 0;
                 draw_and_check(&canvas, widths[size % COUNT_OF(widths)],
-                               heights[size / COUNT_OF(widths)], &view, board);
+                               heights[size / COUNT_OF(widths)], &view, live);
             }
-            draw_and_check(&canvas, CANVAS_LIMIT + 1, 30, &view, board);
-            draw_and_check(&canvas, 30, CANVAS_LIMIT + 1, &view, board);
+            draw_and_check(&canvas, CANVAS_LIMIT + 1, 30, &view, live);
+            draw_and_check(&canvas, 30, CANVAS_LIMIT + 1, &view, live);
         }
-        free_all(board, &canvas);
+        free_all(live, &canvas);
     }
 }
 
 TEST(a_usual_terminal_has_every_gpu_the_stall_and_the_processes)
 {
     for (size_t i = 1; i < COUNT_OF(gpu_counts); i++) {
-        struct board *board = board_with(gpu_counts[i]);
+        struct live_state *live = state_with(gpu_counts[i]);
         struct canvas canvas = {0};
         struct top_state view = {.gpu = ALL_GPUS};
-        draw_and_check(&canvas, 80, 24, &view, board);
+        draw_and_check(&canvas, 80, 24, &view, live);
         assert_true(shows(&canvas, "Stalled for") && shows(&canvas, "PID"));
         for (int index = 0; index < gpu_counts[i] && gpu_counts[i] > 1; index++) {
             const struct cell *row = canvas.cells.items + (4 + index) * canvas.width;
             assert_int_equal(row[2].character, '0' + index % 10);
         }
-        free_all(board, &canvas);
+        free_all(live, &canvas);
     }
 }
 
@@ -233,7 +233,7 @@ TEST(random_keys_leave_a_whole_screen_and_a_place_in_the_recording)
     struct finding episode = {end_ns - 4 * NS_PER_S, end_ns, 4, 4, .gpu = 0};
     struct explanation whole = {start_ns, end_ns, .episodes = {&episode, 1, 1}};
     for (size_t i = 0; i < 2 * COUNT_OF(gpu_counts); i++) {
-        struct board *board = board_with(gpu_counts[i / 2]);
+        struct live_state *live = state_with(gpu_counts[i / 2]);
         struct canvas canvas = {0};
         struct top_state view = {.gpu = ALL_GPUS,
                                  .playback = {i % 2 ? &whole : NULL, start_ns, 1, false}};
@@ -241,16 +241,16 @@ TEST(random_keys_leave_a_whole_screen_and_a_place_in_the_recording)
             uint32_t key = keys[next_random() % COUNT_OF(keys)];
             bool quits =
                 !view.is_typing && (key == 'q' || (key == PRESS_ESCAPE && !view.shows_help));
-            enum top_action action = top_press(&view, board, key);
+            enum top_action action = top_press(&view, live, key);
             assert_int_equal(action == ACTION_QUIT, quits);
             assert_false(action == ACTION_SAVE && view.playback.explanation);
             assert_in_range(view.playback.position_ns, start_ns, end_ns);
             assert_true(view.playback.speed >= 0.25 && view.playback.speed <= 1024);
             canvas.is_ascii = next_random() % 3 == 0;
             int width = 1 + (int)(next_random() % 140);
-            draw_and_check(&canvas, width, 1 + (int)(next_random() % 50), &view, board);
+            draw_and_check(&canvas, width, 1 + (int)(next_random() % 50), &view, live);
         }
-        free_all(board, &canvas);
+        free_all(live, &canvas);
     }
 }
 

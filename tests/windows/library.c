@@ -44,13 +44,13 @@ EXPORT void await_nap(void)
     while (!GPUWHY_IMPL_ACQUIRE(writer_id))
         Sleep(1);
     HANDLE thread = OpenThread(THREAD_ALL_ACCESS, FALSE, (DWORD)writer_id);
-    struct gpuwhy_impl_scribe_writer *writer =
-        (struct gpuwhy_impl_scribe_writer *)(void *)gpuwhy_impl_known_scopes()->writer;
+    struct gpuwhy_impl_scopelog_writer *writer =
+        (struct gpuwhy_impl_scopelog_writer *)(void *)gpuwhy_impl_known_scopes()->writer;
     for (CONTEXT context;; Sleep(1)) {
         context.ContextFlags = CONTEXT_CONTROL;
         SuspendThread(thread);
         GetThreadContext(thread, &context); /* which waits until it has stopped */
-        if (GPUWHY_IMPL_ACQUIRE(writer->thread.state) == GPUWHY_IMPL_SCRIBE_NAPPING)
+        if (GPUWHY_IMPL_ACQUIRE(writer->thread.state) == GPUWHY_IMPL_SCOPELOG_NAPPING)
             return;
         ResumeThread(thread);
     }

@@ -148,7 +148,7 @@ static inline bool gpuwhy_impl_take_options(struct gpuwhy_impl_session *session,
     memcpy(session->log_path, path, strlen(path) + 1);
     session->start = gpuwhy_impl_load_writer();
 #ifdef GPUWHY_WRITER_H
-    session->start = session->start ? session->start : gpuwhy_impl_scribe_start_alone;
+    session->start = session->start ? session->start : gpuwhy_impl_scopelog_start_alone;
 #endif
     if (!session->start)
         snprintf(session->error, sizeof session->error,

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <signal.h>
 
-#include "analysis/account/triage.h"
+#include "analysis/account/stall_detector.h"
 #include "analysis/attribution/card_causes.h"
 
 /* A process leaves its GPU a little before its launcher tells how it ended. */
@@ -17,9 +17,9 @@ static const double newly_full_s = 10, brimful_pct = 98;
 /* From here on, other programs may leave too little. It is looked at again after such a change. */
 static const double crowdable_pct = 75, vram_change_pct = 1;
 
-static struct desk desk_of(struct book *book, struct context context)
+static struct booking booking_of(struct book *book, struct book_context context)
 {
-    return (struct desk){&book->account, context.program, context.named_feeder};
+    return (struct booking){&book->account, context.program, context.named_feeder};
 }
 
 const struct finding *account_full_vram(const struct gpu_account *account, int64_t end_ns)
@@ -65,8 +65,8 @@ static struct departure departure_of(const struct book *book, const struct progr
 {
     struct departure departure = {book->vacant_s > 0 || program->has_ended,
                                   .ending = program->ending};
-    for (int i = 0; i < book->tenure.holders.count && !is_present(program->ending.status); i++) {
-        const struct member *member = program_member(program, book->tenure.holders.pids[i]);
+    for (int i = 0; i < book->workload.holders.count && !is_present(program->ending.status); i++) {
+        const struct member *member = program_member(program, book->workload.holders.pids[i]);
         if (member && member->end_ns && !ending_is_bad(departure.ending))
             departure.ending = member->ending;
         departure.lives_on |=
@@ -78,8 +78,8 @@ static struct departure departure_of(const struct book *book, const struct progr
 /* A launcher may start another, or wait for ever. Some signals only tell a process to end. */
 static void note_deaths(struct book *book, const struct program *program)
 {
-    for (int i = 0; i < book->tenure.holders.count && program->is_named; i++) {
-        const struct member *member = program_member(program, book->tenure.holders.pids[i]);
+    for (int i = 0; i < book->workload.holders.count && program->is_named; i++) {
+        const struct member *member = program_member(program, book->workload.holders.pids[i]);
         if (!member || !member->end_ns || member->is_target || !ending_is_bad(member->ending) ||
             member->ending.signal == SIGTERM || member->ending.signal == SIGINT)
             continue;
@@ -92,15 +92,15 @@ static void note_deaths(struct book *book, const struct program *program)
     }
 }
 
-static void end_tenure(struct book *book, struct context context, struct departure departure)
+static void end_workload(struct book *book, struct book_context context, struct departure departure)
 {
-    if (book->has_tenant && book->vacant_s > 0)
+    if (book->has_workload && book->vacant_s > 0)
         note_deaths(book, context.program);
-    if (book->has_tenant)
-        triage_end(&book->tenure, desk_of(book, context), departure,
-                   account_full_vram(&book->account, book->tenure.dip.end_ns));
-    tenure_free(&book->tenure);
-    book->has_tenant = false;
+    if (book->has_workload)
+        stall_detector_end(&book->workload, booking_of(book, context), departure,
+                           account_full_vram(&book->account, book->workload.candidate.end_ns));
+    workload_free(&book->workload);
+    book->has_workload = false;
 }
 
 static bool share_a_process(const struct holders *a, const struct holders *b)
@@ -145,41 +145,41 @@ static void note_xid(struct book *book, const struct sample *sample)
     gpu_account_warn(&book->account, WARNING_XID, &xid);
 }
 
-static void take_held(struct book *book, struct context context, size_t count)
+static void take_held(struct book *book, struct book_context context, size_t count)
 {
     const struct gpu_sample *gpu = book->pending->gpu;
-    if (book->has_tenant && !share_a_process(&book->tenure.holders, &gpu->holders)) {
+    if (book->has_workload && !share_a_process(&book->workload.holders, &gpu->holders)) {
         book->vacant_s = longest_farewell_s;
         book->was_vacant = true;
-        end_tenure(book, context, departure_of(book, context.program));
+        end_workload(book, context, departure_of(book, context.program));
     }
-    if (!book->has_tenant)
-        book->tenure.start_was_seen = context.program->start_was_seen || book->was_vacant;
-    book->has_tenant = true;
+    if (!book->has_workload)
+        book->workload.start_was_seen = context.program->start_was_seen || book->was_vacant;
+    book->has_workload = true;
     book->vacant_s = 0;
     book->is_orphaned = false;
     book->account.held_until_ns = book->pending->sample->end_ns;
     book->account.was_listed |= gpu->holding == HELD_AS_LISTED;
     gauge_sums_add(&book->account.gauges, book->pending->sample, gpu);
-    triage_take(&book->tenure, desk_of(book, context), book->pending, count);
+    stall_detector_take(&book->workload, booking_of(book, context), book->pending, count);
 }
 
-static void take_unheld(struct book *book, struct context context, double seconds)
+static void take_unheld(struct book *book, struct book_context context, double seconds)
 {
     gpu_account_add_time(&book->account, USE_UNUSED, seconds);
     book->was_vacant = true;
     book->vacant_s += book->is_orphaned && context.program->has_ended ? 0 : seconds;
-    if (book->has_tenant && (book->vacant_s >= longest_farewell_s || context.program->has_ended))
-        end_tenure(book, context, departure_of(book, context.program));
+    if (book->has_workload && (book->vacant_s >= longest_farewell_s || context.program->has_ended))
+        end_workload(book, context, departure_of(book, context.program));
 }
 
-static bool is_tenants(const struct entry *entry)
+static bool is_of_workload(const struct entry *entry)
 {
     return entry->slice.is_held && entry->slice.is_measured;
 }
 
-/* Books the oldest entry. `count` is how many from that on are the tenant's. */
-static void take_first(struct book *book, struct context context, size_t count)
+/* Books the oldest entry. `count` is how many from that on are the workload's. */
+static void take_first(struct book *book, struct book_context context, size_t count)
 {
     const struct entry *entry = book->pending;
     const struct sample *sample = entry->sample;
@@ -197,49 +197,49 @@ static void take_first(struct book *book, struct context context, size_t count)
     if (count > 0 && entry->gpu) {
         take_held(book, context, count);
     } else if (entry->slice.is_measured) {
-        if (book->has_tenant && entry->gpu)
-            triage_take_farewell(&book->tenure, desk_of(book, context), entry);
+        if (book->has_workload && entry->gpu)
+            stall_detector_take_farewell(&book->workload, booking_of(book, context), entry);
         take_unheld(book, context, sample->seconds);
     } else {
         gpu_account_add_time(&book->account, USE_UNMEASURED, sample->seconds + sample->gap_s);
         if (book->outage.seconds > 0)
-            triage_interrupt(&book->tenure, desk_of(book, context));
+            stall_detector_interrupt(&book->workload, booking_of(book, context));
     }
     memmove(book->pending, book->pending + 1, --book->pending_count * sizeof *book->pending);
 }
 
-static void settle(struct book *book, struct context context, bool is_final)
+static void settle(struct book *book, struct book_context context, bool is_final)
 {
     while (book->pending_count > 0) {
         size_t count = 0;
         double ahead_s = 0;
-        for (; count < book->pending_count && is_tenants(&book->pending[count]); count++)
+        for (; count < book->pending_count && is_of_workload(&book->pending[count]); count++)
             ahead_s += count ? book->pending[count].sample->seconds : 0;
         if (!is_final && count == book->pending_count && count < PENDING_LIMIT - 1 &&
-            ahead_s < triage_lookahead_s(&book->tenure, book->pending))
+            ahead_s < stall_detector_lookahead_s(&book->workload, book->pending))
             return;
         take_first(book, context, count);
     }
 }
 
-void book_add(struct book *book, struct context context, const struct sample *sample)
+void book_add(struct book *book, struct book_context context, const struct sample *sample)
 {
     const struct gpu_sample *gpu = sample_gpu(sample, book->account.index);
     struct entry *entry = &book->pending[book->pending_count++];
     *entry = (struct entry){
-        sample, gpu, measure(&book->meter, sample, gpu, context.program, book->tenure.feeder)};
+        sample, gpu, measure(&book->meter, sample, gpu, context.program, book->workload.feeder)};
     book->is_held = entry->slice.is_held;
     book->is_measured = entry->slice.is_measured;
     settle(book, context, false);
 }
 
-void book_close(struct book *book, struct context context)
+void book_close(struct book *book, struct book_context context)
 {
     settle(book, context, true);
     struct departure departure = departure_of(book, context.program);
-    bool had_tenant = book->has_tenant;
-    end_tenure(book, context, departure);
-    if (had_tenant && !departure.has_left && book->outage.seconds >= SHORTEST_HANG_S)
+    bool had_workload = book->has_workload;
+    end_workload(book, context, departure);
+    if (had_workload && !departure.has_left && book->outage.seconds >= SHORTEST_HANG_S)
         book->account.hang = book->outage;
     if (book->is_orphaned && book->vacant_s >= 2 * longest_farewell_s) {
         book->account.hang = book->account.warnings[WARNING_DEATH];
@@ -250,11 +250,12 @@ void book_close(struct book *book, struct context context)
     *book = (struct book){.account = book->account};
 }
 
-struct gpu_account book_peek(const struct book *book, struct context context, bool with_history)
+struct gpu_account book_peek(const struct book *book, struct book_context context,
+                             bool with_history)
 {
     struct book copy = *book;
     copy.account = gpu_account_copy(&book->account, with_history);
-    copy.tenure = tenure_copy(&book->tenure);
+    copy.workload = workload_copy(&book->workload);
     book_close(&copy, context);
     return copy.account;
 }
@@ -262,5 +263,5 @@ struct gpu_account book_peek(const struct book *book, struct context context, bo
 void book_free(struct book *book)
 {
     gpu_account_free(&book->account);
-    tenure_free(&book->tenure);
+    workload_free(&book->workload);
 }

@@ -1,6 +1,6 @@
 #include "analysis/account/freezes.h"
 
-#include "analysis/account/dip.h"
+#include "analysis/account/candidate_stall.h"
 #include "base/clock.h"
 #include "base/text.h"
 

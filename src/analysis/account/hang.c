@@ -41,12 +41,13 @@ static bool is_a_wait(const struct finding *stop)
                moving_mib_s;
 }
 
-void stops_take_dip(struct stops *stops, const struct dip *dip, double stopped_s)
+void stops_take_candidate(struct stops *stops, const struct candidate_stall *candidate,
+                          double stopped_s)
 {
-    ARRAY_EACH (episode, &dip->episodes) {
+    ARRAY_EACH (episode, &candidate->episodes) {
         struct finding stop = *episode, *last = &stops->last;
         stop.seconds = MIN(stop.seconds, stopped_s);
-        bool may_be_at_work = !dip->shortfall && dip->sums.of[SUM_LOADED_S] <= 0 &&
+        bool may_be_at_work = !candidate->shortfall && candidate->sums.of[SUM_LOADED_S] <= 0 &&
                               finding_figure(&stop, FIGURE_FEEDER_RUNNING).number >= lively_cpu;
         if (!is_a_wait(&stop) || may_be_at_work)
             continue;
@@ -59,8 +60,8 @@ void stops_take_dip(struct stops *stops, const struct dip *dip, double stopped_s
             stops->resumed_s = 0;
         }
     }
-    stops->last_went_on = dip->stop_s > 0 && stops->last.end_ns == dip->end_ns;
-    if (dip->end_ns - stops->last.end_ns > teardown_ns)
+    stops->last_went_on = candidate->stop_s > 0 && stops->last.end_ns == candidate->end_ns;
+    if (candidate->end_ns - stops->last.end_ns > teardown_ns)
         stops_take_work(stops, DEATH_THROES_S);
 }
 

@@ -1,7 +1,7 @@
 /* Whether a program ended in a hang: a wait in one place, much longer than any like it before. */
 #pragma once
 
-#include "analysis/account/dip.h"
+#include "analysis/account/candidate_stall.h"
 
 /* A watchdog takes a few seconds to end a job, and a program that dies may stir its GPU. */
 #define TEARDOWN_S 5
@@ -10,13 +10,14 @@
 /* Zeroed. */
 struct stops {
     struct finding last; /* that work has yet to resume from; with no seconds if there is none */
-    bool last_went_on;   /* to the end of its dip */
+    bool last_went_on;   /* to the end of its candidate stall */
     double resumed_s;
     double longest_s[CAUSE_COUNT]; /* of the earlier ones, by root cause */
 };
 
-/* For a dip of the running phase, whose pieces have all been posted. */
-void stops_take_dip(struct stops *stops, const struct dip *dip, double stopped_s);
+/* For a candidate stall of the running phase, whose pieces have all been posted. */
+void stops_take_candidate(struct stops *stops, const struct candidate_stall *candidate,
+                          double stopped_s);
 void stops_take_work(struct stops *stops, double seconds);
 
 /* How a program left its GPU. Zeroed if it has not. */

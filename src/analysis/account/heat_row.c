@@ -10,9 +10,9 @@ static const int64_t usual_cell_ns = 125 * NS_PER_MS;
 static void join(struct heat_cell *cell, struct heat_cell more)
 {
     cell->lost_s += more.lost_s;
-    cell->lead_s += cell->cause == more.cause ? more.lead_s : -more.lead_s;
-    cell->cause = cell->lead_s < 0 ? more.cause : cell->cause;
-    cell->lead_s = fabsf(cell->lead_s);
+    cell->margin_s += cell->cause == more.cause ? more.margin_s : -more.margin_s;
+    cell->cause = cell->margin_s < 0 ? more.cause : cell->cause;
+    cell->margin_s = fabsf(cell->margin_s);
 }
 
 static void coarsen(struct heat_row *row)

@@ -16,7 +16,7 @@ struct heat_row {
     struct heat_cell {
         uint32_t number; /* from the origin */
         float lost_s;
-        float lead_s; /* of its cause, in a running vote */
+        float margin_s; /* of its cause, in a running vote */
         uint8_t cause;
     } cells[HEAT_CELL_LIMIT];
 };

@@ -31,7 +31,7 @@ static void add_looks(struct window *window, const struct sample *sample,
 }
 
 struct finding late_frame_explain(const struct sample *sample, const struct late_frame *frame,
-                                  int gpu, struct scene scene)
+                                  int gpu, struct attribution_context context)
 {
     struct finding whole = {.start_ns = frame->start_ns,
                             .end_ns = frame->start_ns + frame->length_ns,
@@ -51,22 +51,22 @@ struct finding late_frame_explain(const struct sample *sample, const struct late
     snprintf(tid, sizeof tid, "%d", sample->late_threads.items[frame->first_thread].who.tid);
     struct window window = {0};
     add_looks(&window, sample, frame, whole.seconds);
-    scene.window = &window;
-    scene.named_feeder = tid;
-    scene.is_frame = true;
-    scene.lost = whole.lost_s / whole.seconds;
-    scene.stop_ns = frame->start_ns;
+    context.window = &window;
+    context.named_feeder = tid;
+    context.is_frame = true;
+    context.lost = whole.lost_s / whole.seconds;
+    context.stop_ns = frame->start_ns;
 
     /* A few looks cannot split a frame, so all of it goes to its largest cause. */
     finding_list parts = {0};
     struct finding largest = {.lost_s = -1};
-    attribution_begin(&scene);
-    attribute(&scene, &whole, &parts);
+    attribution_begin(&context);
+    attribute(&context, &whole, &parts);
     ARRAY_EACH (part, &parts)
         largest = part->lost_s > largest.lost_s ? *part : largest;
     largest = parts.count ? largest : whole;
     largest.lost_s = whole.lost_s;
-    attribution_end(&scene);
+    attribution_end(&context);
     ARRAY_FREE(&parts);
     window_free(&window);
     return largest;

@@ -55,9 +55,9 @@ static bool measure_requests(struct meter *meter, struct slice *slice, const str
     meter->has_had_requests |= is_present(requests) && !has_none;
     meter->requestless_s = has_none ? meter->requestless_s + sums[SUM_SECONDS] : 0;
     sums[SUM_REQUESTLESS_S] = has_none ? sums[SUM_SECONDS] : 0;
-    meter->rests_without_requests |=
+    meter->idles_without_requests |=
         has_none && meter->has_had_requests && gpu->load.number < resting_load;
-    return has_none && !meter->rests_without_requests &&
+    return has_none && !meter->idles_without_requests &&
            (meter->requestless_s >= stale_counts_s || !meter->has_had_requests);
 }
 

@@ -26,7 +26,7 @@ enum sum {
     SUM_WATCHED_S, /* with a count of the feeder's wakes */
     SUM_WAKES,
     SUM_IN_COMPANY_S, /* with another program whose load is not known */
-    SUM_CARRIED_S,    /* the idle time of a dip that steady work would have had too */
+    SUM_CARRIED_S,    /* the idle time of a candidate stall that steady work would have had too */
     SUM_COUNT,
 };
 
@@ -58,7 +58,7 @@ struct meter {
     struct value last_load;
     int unread_ticks;
     bool has_had_requests;
-    bool rests_without_requests; /* so that its load can be believed */
+    bool idles_without_requests; /* so that its load can be believed */
     double requestless_s, uncounted_s;
 };
 

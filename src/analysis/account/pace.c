@@ -25,7 +25,10 @@ static const double shortest_rhythm_s = 0.9;
 /* A phase without steps that lasts longer needs a precedent to be believed. */
 static const double usual_validation_s = 120;
 
-/* The logarithm of the odds against chance: one in 100,000, or a false dip in a day of ticks. */
+/*
+ * The logarithm of the odds against chance: one in 100,000, or a false candidate stall in a day of
+ * ticks.
+ */
 static const double least_surprise = 11.5;
 
 /* Loads are whole percents, and never steadier than this. */

@@ -23,7 +23,7 @@ struct pace {
     bool has_other_readings; /* than none and the high one, so that they are not of an instant */
 };
 
-/* Is shown every tick of work, in a dip or not. */
+/* Is shown every tick of work, in a candidate stall or not. */
 void pace_observe(struct pace *pace, const struct slice *slice, const struct gpu_sample *gpu);
 void pace_learn(struct pace *pace, const struct sums *steady);
 

@@ -36,9 +36,11 @@ static double recorded_s(const struct sums *sums)
     return seconds;
 }
 
-/* A gap is recorded only when it ends, so it is the gaps that a period has too much or too little
- * of. */
-static void divide_by_trace(double *parts, const struct sums *sums, bool is_dip)
+/*
+ * A gap is recorded only when it ends, so it is the gaps that a period has too much or too little
+ * of.
+ */
+static void divide_by_trace(double *parts, const struct sums *sums, bool is_candidate_stall)
 {
     static const enum part by_use[TRACED_USE_COUNT] = {PART_WORKING,   PART_COMMUNICATING,
                                                        PART_COPYING,   PART_LAUNCH_GAPS,
@@ -46,9 +48,9 @@ static void divide_by_trace(double *parts, const struct sums *sums, bool is_dip)
     double seconds = sums->of[SUM_SECONDS], all_s = recorded_s(sums);
     for (enum traced_use use = 0; use < TRACED_USE_COUNT; use++)
         parts[by_use[use]] = sums->of[SUM_TRACED_S + use];
-    double missing_s = all_s > seconds ? -MIN(all_s - seconds, parts[PART_IDLE])
-                       : is_dip        ? seconds - all_s
-                                       : 0;
+    double missing_s = all_s > seconds      ? -MIN(all_s - seconds, parts[PART_IDLE])
+                       : is_candidate_stall ? seconds - all_s
+                                            : 0;
     parts[PART_IDLE] += missing_s;
     for (enum part part = 0; part < PART_COUNT; part++)
         parts[part] *= seconds / (all_s + missing_s);
@@ -65,7 +67,7 @@ static void move(double *parts, enum part from, enum part to, double most_s)
     parts[to] += moved_s;
 }
 
-struct division divide(const struct sums *sums, bool is_dip)
+struct division divide(const struct sums *sums, bool is_candidate_stall)
 {
     const double *of = sums->of;
     struct division division = {0};
@@ -73,10 +75,11 @@ struct division divide(const struct sums *sums, bool is_dip)
     if (seconds <= 0)
         return division;
     bool has_load = of[SUM_LOADED_S] > 0;
-    division.is_traced = has_load ? recorded_s(sums) >= beside_load * seconds
-                                  : recorded_s(sums) > 0 || (is_dip && of[SUM_TRACING_S] > 0);
+    division.is_traced =
+        has_load ? recorded_s(sums) >= beside_load * seconds
+                 : recorded_s(sums) > 0 || (is_candidate_stall && of[SUM_TRACING_S] > 0);
     if (division.is_traced) {
-        divide_by_trace(parts, sums, is_dip);
+        divide_by_trace(parts, sums, is_candidate_stall);
     } else {
         parts[PART_WORKING] = has_load ? sums_load(sums) * seconds : seconds;
         parts[PART_IDLE] = seconds - parts[PART_WORKING];

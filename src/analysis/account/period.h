@@ -35,5 +35,5 @@ struct division {
     bool is_traced;
 };
 
-/* In a dip, time that a trace has not told of is a gap that has yet to end. */
-struct division divide(const struct sums *sums, bool is_dip);
+/* In a candidate stall, time that a trace has not told of is a gap that has yet to end. */
+struct division divide(const struct sums *sums, bool is_candidate_stall);

@@ -111,108 +111,110 @@ void card_blame_vram(struct finding *finding, const struct window *window)
     }
 }
 
-static bool xid(const struct scene *scene, struct finding *finding)
+static bool xid(const struct attribution_context *context, struct finding *finding)
 {
-    if (!scene->window->faults.xid || !scene->reference || !may_wait_for_gpu(finding))
+    if (!context->window->faults.xid || !context->reference || !may_wait_for_gpu(finding))
         return false;
     finding_blame_machine(finding, CAUSE_GPU_LOST, BASIS_SAMPLED);
     finding->detail = DETAIL_XID;
-    finding_cite_number(finding, FIGURE_XID, scene->window->faults.xid);
+    finding_cite_number(finding, FIGURE_XID, context->window->faults.xid);
     return true;
 }
 
-static bool vram_filled_up(const struct scene *scene, struct finding *finding)
+static bool vram_filled_up(const struct attribution_context *context, struct finding *finding)
 {
-    bool has_spilled = scene_rise(scene, GAUGE_GTT) >= spilled_mib;
-    if (!scene->reference || !may_wait_for_gpu(finding) ||
-        scene_mean(scene, GAUGE_VRAM_PCT) < VRAM_FULL_PCT ||
-        (scene_rise(scene, GAUGE_VRAM_PCT) < vram_rise_pct && !has_spilled))
+    bool has_spilled = context_rise(context, GAUGE_GTT) >= spilled_mib;
+    if (!context->reference || !may_wait_for_gpu(finding) ||
+        context_mean(context, GAUGE_VRAM_PCT) < VRAM_FULL_PCT ||
+        (context_rise(context, GAUGE_VRAM_PCT) < vram_rise_pct && !has_spilled))
         return false;
-    scene_cite(scene, finding, GAUGE_VRAM_PCT);
-    scene_cite(scene, finding, GAUGE_GTT);
+    context_cite(context, finding, GAUGE_VRAM_PCT);
+    context_cite(context, finding, GAUGE_GTT);
     finding_blame_machine(finding, CAUSE_VRAM_FULL, has_spilled ? BASIS_SAMPLED : BASIS_INFERRED);
-    struct risen most = most_risen(scene->window, scene->reference, amount_of, anyone);
+    struct risen most = most_risen(context->window, context->reference, amount_of, anyone);
     if (most.known && most.rise > grown_mib)
         finding->culprit = most.known->process.who;
     return true;
 }
 
-static bool has_busy_pool(const struct scene *scene, int pid)
+static bool has_busy_pool(const struct attribution_context *context, int pid)
 {
     int busy = 0;
-    ARRAY_EACH (thread, &scene->threads)
+    ARRAY_EACH (thread, &context->threads)
         busy += thread->sums->who.pid == pid && thread->sums->role == THREAD_ORDINARY &&
                 profile_runnable(&thread->now) >= pool_thread_runnable;
     return busy > 1;
 }
 
-static bool work_moved_to_cpu(const struct scene *scene, struct finding *finding)
+static bool work_moved_to_cpu(const struct attribution_context *context, struct finding *finding)
 {
     const struct link *last = finding_last_link(finding);
-    if (!last || scene->reference || scene->lost < offloaded_loss ||
+    if (!last || context->reference || context->lost < offloaded_loss ||
         last->who.pid != finding->chain[0].who.pid ||
         (finding->root_cause != CAUSE_CPU_BOUND && finding->root_cause != CAUSE_CPU_STARVED))
         return false;
-    if (!card_is_crowded(scene->window) &&
-        (scene_mean(scene, GAUGE_VRAM_PCT) < VRAM_FULL_PCT || !has_busy_pool(scene, last->who.pid)))
+    if (!card_is_crowded(context->window) &&
+        (context_mean(context, GAUGE_VRAM_PCT) < VRAM_FULL_PCT ||
+         !has_busy_pool(context, last->who.pid)))
         return false;
-    card_blame_vram(finding, scene->window);
+    card_blame_vram(finding, context->window);
     return true;
 }
 
-static bool newcomer(const struct scene *scene, struct finding *finding)
+static bool newcomer(const struct attribution_context *context, struct finding *finding)
 {
-    if (!scene->reference || finding->symptom != SYMPTOM_NO_PROGRESS || !may_wait_for_gpu(finding))
+    if (!context->reference || finding->symptom != SYMPTOM_NO_PROGRESS ||
+        !may_wait_for_gpu(finding))
         return false;
-    struct risen most = most_risen(scene->window, scene->reference, presence_of, others);
+    struct risen most = most_risen(context->window, context->reference, presence_of, others);
     bool has_load = most.known && is_present(most.known->process.load);
     if (!most.known || most.rise <= (has_load ? load_rise : presence_rise))
         return false;
-    finding_cite_number(finding, FIGURE_SHARED, MIN(presence_of(most.known, scene->window), 100));
+    finding_cite_number(finding, FIGURE_SHARED, MIN(presence_of(most.known, context->window), 100));
     finding_blame_machine(finding, CAUSE_GPU_SHARED, has_load ? BASIS_SAMPLED : BASIS_INFERRED);
     finding->culprit = most.known->process.who;
     return true;
 }
 
 /* An idle card lowers its link's speed by itself, but not its width. */
-static bool link_narrowed(const struct scene *scene, struct finding *finding)
+static bool link_narrowed(const struct attribution_context *context, struct finding *finding)
 {
-    double width = scene_mean(scene, GAUGE_LINK_WIDTH);
-    if (scene->stop_ns || !may_wait_for_gpu(finding) || width <= 0 ||
-        width >= fallen_link * window_mean(scene->reference, GAUGE_LINK_WIDTH).number)
+    double width = context_mean(context, GAUGE_LINK_WIDTH);
+    if (context->stop_ns || !may_wait_for_gpu(finding) || width <= 0 ||
+        width >= fallen_link * window_mean(context->reference, GAUGE_LINK_WIDTH).number)
         return false;
-    finding_cite_gauges(finding, scene->window, scene->reference, GAUGE_LINK_GENERATION,
+    finding_cite_gauges(finding, context->window, context->reference, GAUGE_LINK_GENERATION,
                         GAUGE_LINK_TRAFFIC);
     finding_blame_machine(finding, CAUSE_PCIE_DEGRADED, BASIS_INFERRED);
     return true;
 }
 
-static bool driver_job_wait(const struct scene *scene, struct finding *finding)
+static bool driver_job_wait(const struct attribution_context *context, struct finding *finding)
 {
     enum gauge most = GAUGE_IDLE_PREP;
     double all = 0;
     for (enum gauge gauge = GAUGE_IDLE_PREP; gauge <= GAUGE_IDLE_QUEUE; gauge++) {
-        all += MAX(scene_rise(scene, gauge), 0);
-        most = scene_rise(scene, gauge) > scene_rise(scene, most) ? gauge : most;
+        all += MAX(context_rise(context, gauge), 0);
+        most = context_rise(context, gauge) > context_rise(context, most) ? gauge : most;
     }
     /* Under vsync, jobs wait for the display's fences all the time. */
-    if (all < MAX(100 * scene->lost / 2, driver_job_wait_rise) ||
-        (!scene->reference && finding->root_cause == CAUSE_PACED))
+    if (all < MAX(100 * context->lost / 2, driver_job_wait_rise) ||
+        (!context->reference && finding->root_cause == CAUSE_PACED))
         return false;
-    finding_cite_gauges(finding, scene->window, scene->reference, GAUGE_IDLE_PREP,
+    finding_cite_gauges(finding, context->window, context->reference, GAUGE_IDLE_PREP,
                         GAUGE_IDLE_QUEUE);
     finding_blame_machine(finding, (enum cause)(CAUSE_DRIVER_PREP + (most - GAUGE_IDLE_PREP)),
                           BASIS_TRACED);
     struct risen holder =
-        most_risen(scene->window, scene->reference, amount_of, 1U << PROCESS_HOLDING_JOBS);
-    if (most != GAUGE_IDLE_PREP && holder.known && holder.rise > scene_rise(scene, most) / 2)
+        most_risen(context->window, context->reference, amount_of, 1U << PROCESS_HOLDING_JOBS);
+    if (most != GAUGE_IDLE_PREP && holder.known && holder.rise > context_rise(context, most) / 2)
         finding->culprit = holder.known->process.who;
     return true;
 }
 
-bool card_causes_apply(const struct scene *scene, struct finding *finding)
+bool card_causes_apply(const struct attribution_context *context, struct finding *finding)
 {
-    return xid(scene, finding) || vram_filled_up(scene, finding) ||
-           driver_job_wait(scene, finding) || newcomer(scene, finding) ||
-           link_narrowed(scene, finding) || work_moved_to_cpu(scene, finding);
+    return xid(context, finding) || vram_filled_up(context, finding) ||
+           driver_job_wait(context, finding) || newcomer(context, finding) ||
+           link_narrowed(context, finding) || work_moved_to_cpu(context, finding);
 }

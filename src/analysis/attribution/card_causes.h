@@ -1,10 +1,10 @@
 /* Losses that the card or its driver accounts for, however the threads looked meanwhile. */
 #pragma once
 
-#include "analysis/attribution/scene.h"
+#include "analysis/attribution/context.h"
 
 /* Gives the finding such a cause, if there is one. */
-bool card_causes_apply(const struct scene *scene, struct finding *finding);
+bool card_causes_apply(const struct attribution_context *context, struct finding *finding);
 
 /* The other program with most load on the GPU, or with pid 0. */
 struct task card_busiest_other(const struct window *window);

@@ -11,7 +11,10 @@ static const struct ramp steady_noise = {0.02, 0.06};
 /* Shares that make up this much of a steady loss make up all of it. */
 static const double all_but_rounding = 0.95;
 
-/* An excess that is less than this of a dip's loss, or of the time, is the thread's usual noise. */
+/*
+ * An excess that is less than this of a candidate stall's loss, or of the time, is the thread's
+ * usual noise.
+ */
 static const double least_of_loss = 0.25, least_of_time = 0.08;
 
 /* A part of a thread's excess that is this small is left to the larger ones. */
@@ -27,7 +30,7 @@ static bool is_possible_wait_for_own_timer(enum wait_kind kind)
 }
 
 /* Gives what the weights add up to. */
-static double weigh(const struct excess *excess, const struct scene_thread *thread,
+static double weigh(const struct excess *excess, const struct profiled_thread *thread,
                     struct ramp ramp, double scale, double weights[CAUSE_COUNT])
 {
     double total = 0;
@@ -46,45 +49,46 @@ static void branch(finding_list *findings, struct finding finding, struct link l
         (void)ARRAY_ADD(findings, finding);
 }
 
-static void split_feeder(const struct scene *scene, const struct finding *like,
+static void split_feeder(const struct attribution_context *context, const struct finding *like,
                          finding_list *findings)
 {
-    struct excess excess = excess_of(scene, scene->feeder);
+    struct excess excess = excess_of(context, context->feeder);
     double weights[CAUSE_COUNT], all = excess_total(&excess), explained;
-    if (scene->reference || scene->stop_ns) {
-        /* A driver's average blurs a dip, so its size says little of the excess's. */
-        bool is_real = all >= MAX(least_of_loss * scene->lost, least_of_time);
+    if (context->reference || context->stop_ns) {
+        /* A driver's average blurs a candidate stall, so its size says little of the excess's. */
+        bool is_real = all >= MAX(least_of_loss * context->lost, least_of_time);
         explained = is_real;
-        all = weigh(&excess, scene->feeder, minor_part, MAX(all, least_of_time), weights);
+        all = weigh(&excess, context->feeder, minor_part, MAX(all, least_of_time), weights);
     } else {
-        all = weigh(&excess, scene->feeder, steady_noise, 1, weights);
-        explained = MIN(ratio(all, all_but_rounding * scene->lost), 1);
+        all = weigh(&excess, context->feeder, steady_noise, 1, weights);
+        explained = MIN(ratio(all, all_but_rounding * context->lost), 1);
     }
     explained = all > 0 ? explained : 0;
     for (enum cause cause = 0; cause < CAUSE_COUNT && explained > 0; cause++)
         if (weights[cause] > 0)
-            branch(findings, *like, excess_link(&excess, scene->feeder, cause),
+            branch(findings, *like, excess_link(&excess, context->feeder, cause),
                    like->lost_s * explained * weights[cause] / all);
-    branch(findings, *like, excess_link(&(struct excess){0}, scene->feeder, CAUSE_UNKNOWN),
+    branch(findings, *like, excess_link(&(struct excess){0}, context->feeder, CAUSE_UNKNOWN),
            like->lost_s * (1 - explained));
 }
 
 /* Replaces the finding at that place with those of the next link. False if the chain ends. */
-static bool extend(const struct scene *scene, finding_list *findings, size_t place, bool may_split)
+static bool extend(const struct attribution_context *context, finding_list *findings, size_t place,
+                   bool may_split)
 {
     struct finding finding = findings->items[place];
     struct link *waiting = &finding.chain[finding.chain_length - 1];
-    if (waited_for_gil(scene, waiting)) {
+    if (waited_for_gil(context, waiting)) {
         waiting->kind = WAIT_GIL;
         waiting->cause = CAUSE_GIL_WAIT;
         finding.basis = BASIS_INFERRED;
     }
-    struct waited_for next = waited_for_choose(scene, &finding);
+    struct waited_for next = waited_for_choose(context, &finding);
     if (!next.thread)
         return false;
     struct link largest = excess_largest_link(&next.excess, next.thread);
     /* Of a reader that only bides its time, the news is that it does not read. */
-    if (waiting->kind == WAIT_PIPE_WRITE && scene->stop_ns &&
+    if (waiting->kind == WAIT_PIPE_WRITE && context->stop_ns &&
         (largest.cause == CAUSE_SLEEPING || largest.cause == CAUSE_LOCK_WAIT ||
          largest.kind == WAIT_CHILD))
         return false;
@@ -111,10 +115,10 @@ static bool extend(const struct scene *scene, finding_list *findings, size_t pla
 }
 
 /* The chain may end at a process that showed nothing, or come back on itself. */
-static void end_at_peer(const struct scene *scene, struct finding *finding)
+static void end_at_peer(const struct attribution_context *context, struct finding *finding)
 {
     const struct link *last = finding_last_link(finding);
-    const struct peer *peer = waited_for_peer(scene, finding);
+    const struct peer *peer = waited_for_peer(context, finding);
     if (!peer || finding->chain_length == CHAIN_LIMIT || peer->id == last->who.pid)
         return;
     if (chain_has(finding, peer->id))
@@ -122,36 +126,36 @@ static void end_at_peer(const struct scene *scene, struct finding *finding)
     struct link link = {{peer->id, peer->id, 0, ""}, 1, .cause = last->cause, .kind = WAIT_OTHER};
     if (peer->kind == WAIT_FUTEX)
         link.who.pid = last->who.pid;
-    ARRAY_EACH (stranger, &scene->program->peers)
-        if (stranger->pid == peer->id)
-            link.who = *stranger;
-    const struct member *member = program_member(scene->program, peer->id);
-    const struct scene_thread *thread = scene_find_thread(scene, peer->id);
+    ARRAY_EACH (neighbour, &context->program->peers)
+        if (neighbour->pid == peer->id)
+            link.who = *neighbour;
+    const struct member *member = program_member(context->program, peer->id);
+    const struct profiled_thread *thread = context_find_thread(context, peer->id);
     if (thread || member)
         link.who = thread ? thread->sums->who : member->who;
     finding->chain[finding->chain_length++] = link;
 }
 
-static bool is_deadlock(const struct scene *scene, const struct finding *finding)
+static bool is_deadlock(const struct attribution_context *context, const struct finding *finding)
 {
-    const struct peer *peer = waited_for_peer(scene, finding);
+    const struct peer *peer = waited_for_peer(context, finding);
     return peer && peer->kind == WAIT_LOCK && chain_has(finding, peer->id) &&
            peer->id != finding_last_link(finding)->who.tid;
 }
 
-static void conclude(const struct scene *scene, struct finding *finding)
+static void conclude(const struct attribution_context *context, struct finding *finding)
 {
     const struct link *waiter = finding_last_link(finding);
     const struct wait_target *target =
-        program_wait_target(scene->program, waiter->who.tid, waiter->kind);
+        program_wait_target(context->program, waiter->who.tid, waiter->kind);
     if (target)
         finding->target = *target;
     if (is_possible_wait_for_own_timer(waiter->kind))
         finding->basis = BASIS_INFERRED;
-    if (is_deadlock(scene, finding))
+    if (is_deadlock(context, finding))
         finding->detail = DETAIL_DEADLOCK;
     else if (waiter->share > 0)
-        end_at_peer(scene, finding);
+        end_at_peer(context, finding);
     const struct link *last = finding_last_link(finding);
     finding->cause = finding->chain[0].cause;
     finding->root_cause = last->cause;
@@ -159,14 +163,15 @@ static void conclude(const struct scene *scene, struct finding *finding)
         finding->culprit = last->who;
 }
 
-void chains_follow(const struct scene *scene, const struct finding *like, finding_list *findings)
+void chains_follow(const struct attribution_context *context, const struct finding *like,
+                   finding_list *findings)
 {
     size_t first = findings->count;
-    split_feeder(scene, like, findings);
+    split_feeder(context, like, findings);
     for (size_t place = first; place < findings->count; place++) {
         while (findings->items[place].chain_length < CHAIN_LIMIT &&
-               extend(scene, findings, place, findings->count - first < BRANCH_LIMIT))
+               extend(context, findings, place, findings->count - first < BRANCH_LIMIT))
             continue;
-        conclude(scene, &findings->items[place]);
+        conclude(context, &findings->items[place]);
     }
 }

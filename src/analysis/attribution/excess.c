@@ -94,13 +94,13 @@ static void move(double left[WAIT_KIND_COUNT], enum wait_kind from, enum wait_ki
  * A fast disk is rarely caught in the act: the thread is seen running or queued, since it needs
  * the CPU again after every request. Copying into the page cache is the disk's doing too.
  */
-static void credit_disk(const struct scene *scene, const struct scene_thread *thread,
-                        double left[WAIT_KIND_COUNT])
+static void credit_disk(const struct attribution_context *context,
+                        const struct profiled_thread *thread, double left[WAIT_KIND_COUNT])
 {
     const struct thread_profile *now = &thread->now, *before = &thread->before;
     double bytes = now->read_bytes + now->written_bytes -
-                   scene->work * (before->read_bytes + before->written_bytes);
-    double faults = now->major_faults - scene->work * before->major_faults;
+                   context->work * (before->read_bytes + before->written_bytes);
+    double faults = now->major_faults - context->work * before->major_faults;
     bool wakes_for_each = now->wakes.number >= request_wakes;
     bool blocks = left[WAIT_DISK] >= seen_on_disk || wakes_for_each;
     if (bytes < (blocks ? light_bytes : heavy_bytes) &&
@@ -116,7 +116,7 @@ static void credit_disk(const struct scene *scene, const struct scene_thread *th
  * The most of its usual work that the thread can have done, by the way in which it usually spends
  * most time.
  */
-static double work_by_thread(const struct scene_thread *thread)
+static double work_by_thread(const struct profiled_thread *thread)
 {
     enum wait_kind most = 0;
     for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
@@ -125,35 +125,37 @@ static double work_by_thread(const struct scene_thread *thread)
 }
 
 /* Stacks say better than shares what the feeder did while the GPU waited. False if they do not. */
-static bool take_from_stacks(const struct scene *scene, double left[WAIT_KIND_COUNT])
+static bool take_from_stacks(const struct attribution_context *context,
+                             double left[WAIT_KIND_COUNT])
 {
-    const struct thread_profile *now = &scene->feeder->now;
+    const struct thread_profile *now = &context->feeder->now;
     double total = 0;
-    ARRAY_EACH (sighting, &scene->fed.list)
-        total += sighting->cost;
-    if (scene->fed.costs < COSTS_BY_NAME || scene->fed.seconds < well_sampled * now->seconds ||
-        total < well_sampled * scene->lost || total <= 0)
+    ARRAY_EACH (site_cost, &context->fed.list)
+        total += site_cost->cost;
+    if (context->fed.costs < COSTS_BY_NAME || context->fed.seconds < well_sampled * now->seconds ||
+        total < well_sampled * context->lost || total <= 0)
         return false;
     memset(left, 0, WAIT_KIND_COUNT * sizeof *left);
-    ARRAY_EACH (sighting, &scene->fed.list)
-        left[sighting->kind] += sighting->cost * scene->lost / total;
+    ARRAY_EACH (site_cost, &context->fed.list)
+        left[site_cost->kind] += site_cost->cost * context->lost / total;
     move(left, WAIT_RUNNING, WAIT_QUEUED,
          left[WAIT_RUNNING] * ratio(now->share[WAIT_QUEUED], profile_runnable(now)));
     return true;
 }
 
-struct excess excess_of(const struct scene *scene, const struct scene_thread *thread)
+struct excess excess_of(const struct attribution_context *context,
+                        const struct profiled_thread *thread)
 {
     struct excess excess;
-    double work = scene->work;
-    if (scene->is_brief && work_by_thread(thread) <= 1 - CLEAR_CHANGE)
+    double work = context->work;
+    if (context->is_brief && work_by_thread(thread) <= 1 - CLEAR_CHANGE)
         work = MAX(work, work_by_thread(thread));
     for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
         excess.share[kind] = MAX(thread->now.share[kind] - work * thread->before.share[kind], 0);
-    if (thread == scene->feeder && thread->before.seconds <= 0 &&
-        !take_from_stacks(scene, excess.share))
-        discount_gpu_time(excess.share, scene->busy, thread->now.looks);
-    credit_disk(scene, thread, excess.share);
+    if (thread == context->feeder && thread->before.seconds <= 0 &&
+        !take_from_stacks(context, excess.share))
+        discount_gpu_time(excess.share, context->busy, thread->now.looks);
+    credit_disk(context, thread, excess.share);
     return excess;
 }
 
@@ -165,7 +167,7 @@ double excess_total(const struct excess *excess)
     return total;
 }
 
-struct link excess_link(const struct excess *excess, const struct scene_thread *thread,
+struct link excess_link(const struct excess *excess, const struct profiled_thread *thread,
                         enum cause cause)
 {
     struct link link = {
@@ -181,7 +183,7 @@ struct link excess_link(const struct excess *excess, const struct scene_thread *
     return link;
 }
 
-struct link excess_largest_link(const struct excess *excess, const struct scene_thread *thread)
+struct link excess_largest_link(const struct excess *excess, const struct profiled_thread *thread)
 {
     double by_cause[CAUSE_COUNT] = {0};
     enum cause largest = CAUSE_UNKNOWN;

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "analysis/attribution/scene.h"
+#include "analysis/attribution/context.h"
 
 /* NULL if no thread of a process on the GPU was recorded. */
-const struct scene_thread *feeder_choose(const struct scene *scene);
+const struct profiled_thread *feeder_choose(const struct attribution_context *context);
 
 /* `wanted` is a thread's name or id. */
 bool task_is_named(const char *wanted, const struct task *who);

@@ -19,8 +19,10 @@ static const double quota_of_loss = 0.4;
 /* A step of the clock explains a loss that is at most this much longer, and a skew one near it. */
 static const double step_of_loss = 0.25, skew_error = 0.3;
 
-/* A rival that takes less of a core is no news, and one that has not changed counts for little. */
-static const double least_rival = 0.05, unchanged_rival = 0.15;
+/*
+ * A neighbour that takes less of a core is no news, and one that has not changed counts for little.
+ */
+static const double least_neighbour = 0.05, unchanged_neighbour = 0.15;
 
 /* In percent: from here on it is the hypervisor that takes the CPU. */
 static const double notable_steal = 10;
@@ -41,11 +43,11 @@ static const double frames_of_wakes = 0.9, whole_multiple = 0.05;
 /* A load, in percent, or a rate of progress below this is no running game. */
 static const double least_activity = 2;
 
-static const struct scene_thread *last_thread(const struct scene *scene,
-                                              const struct finding *finding)
+static const struct profiled_thread *last_thread(const struct attribution_context *context,
+                                                 const struct finding *finding)
 {
     const struct link *last = finding_last_link(finding);
-    return last && last->is_observed ? scene_find_thread(scene, last->who.tid) : NULL;
+    return last && last->is_observed ? context_find_thread(context, last->who.tid) : NULL;
 }
 
 static bool is_on_cpu(enum cause cause)
@@ -64,28 +66,28 @@ static bool has_surviving_sibling(const struct program *program, const struct me
 }
 
 /* Workers are told to end with some signals, so those count only if the others were not. */
-static bool has_died(const struct scene *scene, const struct member *member)
+static bool has_died(const struct attribution_context *context, const struct member *member)
 {
-    int64_t before_ns = scene->stop_ns - member->end_ns;
+    int64_t before_ns = context->stop_ns - member->end_ns;
     int signal = member->ending.signal;
     if (!member->end_ns || member->is_target || ending_is_clean(member->ending) ||
         before_ns > death_before_stop_ns || before_ns < -death_near_stop_ns)
         return false;
     if (ending_is_bad(member->ending) && signal != SIGTERM && signal != SIGINT && signal != SIGPIPE)
         return true;
-    return before_ns <= death_near_stop_ns && has_surviving_sibling(scene->program, member);
+    return before_ns <= death_near_stop_ns && has_surviving_sibling(context->program, member);
 }
 
-static bool peer_died(const struct scene *scene, struct finding *finding)
+static bool peer_died(const struct attribution_context *context, struct finding *finding)
 {
     enum cause root = finding->root_cause;
     const struct member *first = NULL;
     bool goes_on = is_on_cpu(root) || root == CAUSE_DISK_IO || root == CAUSE_STOPPED ||
                    root == CAUSE_TERMINAL_WAIT || finding->chain_length == 0;
-    if (!scene->stop_ns || goes_on)
+    if (!context->stop_ns || goes_on)
         return false;
-    ARRAY_EACH (member, &scene->program->members)
-        if (member->who.pid != finding->chain[0].who.pid && has_died(scene, member) &&
+    ARRAY_EACH (member, &context->program->members)
+        if (member->who.pid != finding->chain[0].who.pid && has_died(context, member) &&
             (!first || member->end_ns < first->end_ns))
             first = member;
     if (!first || (root == CAUSE_SLEEPING && !ending_is_bad(first->ending)))
@@ -104,56 +106,57 @@ static bool peer_died(const struct scene *scene, struct finding *finding)
  * A trainer may have a thread that listens too. A server's was busy while the GPU worked, or had a
  * thread of its own name for each request.
  */
-static bool served_the_work(const struct scene *scene, const struct thread_sums *listener)
+static bool served_the_work(const struct attribution_context *context,
+                            const struct thread_sums *listener)
 {
-    const struct scene_thread *now = scene_find_thread(scene, listener->who.tid);
-    if (!now || !scene->reference)
+    const struct profiled_thread *now = context_find_thread(context, listener->who.tid);
+    if (!now || !context->reference)
         return false;
     if (now->before.wakes.number >= LOOP_WAKES &&
         now->now.wakes.number < now->before.wakes.number / 4)
         return true;
-    if (strcmp(listener->who.name, scene->feeder->sums->who.name) == 0)
+    if (strcmp(listener->who.name, context->feeder->sums->who.name) == 0)
         return false;
     double handlers_s = 0;
-    ARRAY_EACH (thread, &scene->reference->threads)
+    ARRAY_EACH (thread, &context->reference->threads)
         if (thread->who.pid == listener->who.pid && thread->who.tid != listener->who.tid &&
             strcmp(thread->who.name, listener->who.name) == 0 &&
-            !scene_find_thread(scene, thread->who.tid))
+            !context_find_thread(context, thread->who.tid))
             handlers_s += thread->usage[USAGE_SECONDS];
-    return handlers_s >= scene->reference->seconds / 4;
+    return handlers_s >= context->reference->seconds / 4;
 }
 
 /* Such a thread, a main thread, or the one through which ZeroMQ listens for a notebook. */
-static bool has_listener(const struct scene *scene, const struct task *feeder)
+static bool has_listener(const struct attribution_context *context, const struct task *feeder)
 {
-    ARRAY_EACH (thread, &scene->window->threads) {
+    ARRAY_EACH (thread, &context->window->threads) {
         const struct task *who = &thread->who;
         bool is_kin = who->pid == feeder->pid || who->pid == feeder->ppid ||
-                      (who->ppid == feeder->ppid && program_member(scene->program, who->ppid));
-        if (is_kin && 2 * thread->seen_s[WAIT_LISTEN] > scene->window->seconds &&
+                      (who->ppid == feeder->ppid && program_member(context->program, who->ppid));
+        if (is_kin && 2 * thread->seen_s[WAIT_LISTEN] > context->window->seconds &&
             (who->tid == who->pid || text_starts_with(who->name, "ZMQbg/IO") ||
-             served_the_work(scene, thread)))
+             served_the_work(context, thread)))
             return true;
     }
     return false;
 }
 
-static bool no_requests(const struct scene *scene, struct finding *finding)
+static bool no_requests(const struct attribution_context *context, struct finding *finding)
 {
     const struct link *last = finding_last_link(finding);
-    bool is_at_rest =
+    bool is_dormant =
         last && last->share > 0 && last->kind != WAIT_PIPE_WRITE &&
         (last->kind == WAIT_FUTEX || last->kind == WAIT_SEMAPHORE || last->kind == WAIT_POLL ||
          last->kind == WAIT_POLL_NETWORK || last->cause == CAUSE_PEER_WAIT);
     /* An engine's own count has had its say, and what it left is not for want of requests. */
-    if (scene->is_stuck || is_present(window_mean(scene->window, GAUGE_REQUESTS))) {
+    if (context->is_stuck || is_present(window_mean(context->window, GAUGE_REQUESTS))) {
         if (finding->root_cause == CAUSE_NO_REQUESTS)
             finding_end_with(finding, CAUSE_NETWORK_WAIT);
         return false;
     }
     if (finding->root_cause == CAUSE_NO_REQUESTS)
         return true;
-    if (!is_at_rest || !has_listener(scene, &finding->chain[0].who))
+    if (!is_dormant || !has_listener(context, &finding->chain[0].who))
         return false;
     finding->chain_length = 1;
     finding->basis = BASIS_INFERRED;
@@ -161,38 +164,39 @@ static bool no_requests(const struct scene *scene, struct finding *finding)
     return true;
 }
 
-static bool memory_pressure(const struct scene *scene, struct finding *finding)
+static bool memory_pressure(const struct attribution_context *context, struct finding *finding)
 {
     enum cause root = finding->root_cause;
-    const struct scene_thread *last = last_thread(scene, finding);
+    const struct profiled_thread *last = last_thread(context, finding);
     bool is_hit =
         !last || last->now.major_faults >= some_faults || root == CAUSE_DISK_IO ||
         (root == CAUSE_CPU_BOUND && last->now.system_share > last->now.share[WAIT_RUNNING] / 2);
     if (root != CAUSE_MEMORY_PRESSURE &&
-        (!is_hit || scene_rise(scene, GAUGE_PSI_MEMORY) < pressure_rise))
+        (!is_hit || context_rise(context, GAUGE_PSI_MEMORY) < pressure_rise))
         return false;
-    scene_cite(scene, finding, GAUGE_PSI_MEMORY);
-    scene_cite(scene, finding, GAUGE_MEMORY_AVAILABLE);
+    context_cite(context, finding, GAUGE_PSI_MEMORY);
+    context_cite(context, finding, GAUGE_MEMORY_AVAILABLE);
     finding_end_with(finding, CAUSE_MEMORY_PRESSURE);
     return true;
 }
 
-static bool cpu_quota(const struct scene *scene, struct finding *finding)
+static bool cpu_quota(const struct attribution_context *context, struct finding *finding)
 {
     if ((!is_on_cpu(finding->root_cause) && finding->root_cause != CAUSE_UNKNOWN) ||
-        scene_rise(scene, GAUGE_QUOTA_HELD) < MAX(quota_of_loss * 100 * scene->lost, pressure_rise))
+        context_rise(context, GAUGE_QUOTA_HELD) <
+            MAX(quota_of_loss * 100 * context->lost, pressure_rise))
         return false;
-    scene_cite(scene, finding, GAUGE_QUOTA_HELD);
-    scene_cite(scene, finding, GAUGE_QUOTA);
+    context_cite(context, finding, GAUGE_QUOTA_HELD);
+    context_cite(context, finding, GAUGE_QUOTA);
     finding_end_with(finding, CAUSE_CPU_STARVED);
     finding->detail = DETAIL_QUOTA;
     return true;
 }
 
-static bool clock_fault(const struct scene *scene, struct finding *finding)
+static bool clock_fault(const struct attribution_context *context, struct finding *finding)
 {
-    const struct faults *faults = &scene->window->faults;
-    double skew_s = (double)scene->program->clock_skew_ns / NS_PER_S;
+    const struct faults *faults = &context->window->faults;
+    double skew_s = (double)context->program->clock_skew_ns / NS_PER_S;
     double step_s = (double)faults->clock_step_ns / NS_PER_S;
     bool has_step = fabs(step_s) >= step_of_loss * finding->seconds;
     /* A thread that has gone wrong about the time sleeps, or spins while another waits for it. */
@@ -200,7 +204,7 @@ static bool clock_fault(const struct scene *scene, struct finding *finding)
     bool could_be_timing = root == CAUSE_UNKNOWN || root == CAUSE_SLEEPING ||
                            root == CAUSE_CPU_BOUND ||
                            (root == CAUSE_LOCK_WAIT && finding->detail != DETAIL_DEADLOCK);
-    if (!could_be_timing || !scene->reference ||
+    if (!could_be_timing || !context->reference ||
         !(has_step || faults->changes_clocksource || skew_s != 0))
         return false;
     if (skew_s != 0)
@@ -215,64 +219,68 @@ static bool clock_fault(const struct scene *scene, struct finding *finding)
     return true;
 }
 
-struct rivals {
+struct cpu_neighbours {
     struct task best;
     double best_share, best_weight;
     double by_others, by_kin; /* in cores */
 };
 
-static void offer_rival(struct rivals *rivals, const struct task *who, double share, double weight)
+static void offer_neighbour(struct cpu_neighbours *neighbours, const struct task *who, double share,
+                            double weight)
 {
-    rivals->by_others += share;
-    if (weight > rivals->best_weight)
-        *rivals = (struct rivals){*who, share, weight, rivals->by_others, rivals->by_kin};
+    neighbours->by_others += share;
+    if (weight > neighbours->best_weight)
+        *neighbours =
+            (struct cpu_neighbours){*who, share, weight, neighbours->by_others, neighbours->by_kin};
 }
 
-/* The starved thread's own kind, such as its fellow workers, are no rivals to be named. */
-static struct rivals rivals_of(const struct scene *scene, const struct finding *finding,
-                               const struct thread_sums *victim)
+/* The starved thread's own kind, such as its fellow workers, are no neighbours to be named. */
+static struct cpu_neighbours neighbours_of(const struct attribution_context *context,
+                                           const struct finding *finding,
+                                           const struct thread_sums *victim)
 {
-    struct rivals rivals = {.best_weight = least_rival};
-    ARRAY_EACH (known, &scene->window->processes) {
+    struct cpu_neighbours neighbours = {.best_weight = least_neighbour};
+    ARRAY_EACH (known, &context->window->processes) {
         double share = known->process.amount / 100 / known->seconds;
-        if (known->process.role == PROCESS_RIVAL_ON_CPU)
-            offer_rival(&rivals, &known->process.who, share,
-                        share * sqrt(scene_presence(scene, known->seconds)));
+        if (known->process.role == PROCESS_NEIGHBOUR_ON_CPU)
+            offer_neighbour(&neighbours, &known->process.who, share,
+                            share * sqrt(context_presence(context, known->seconds)));
     }
-    ARRAY_EACH (thread, &scene->threads) {
+    ARRAY_EACH (thread, &context->threads) {
         const struct thread_sums *other = thread->sums;
-        double share = other->usage[USAGE_RUN_S] / scene->window->seconds;
+        double share = other->usage[USAGE_RUN_S] / context->window->seconds;
         if (chain_has(finding, other->who.tid) ||
             (other->cores && victim->cores && !(other->cores & victim->cores)))
             continue;
         if (finding->chain_length > 1 && names_are_alike(other->who.name, victim->who.name))
-            rivals.by_kin += share;
+            neighbours.by_kin += share;
         else
-            offer_rival(&rivals, &other->who, thread->now.share[WAIT_RUNNING],
-                        share * (scene->reference ? MAX(thread->change, unchanged_rival) : 1));
+            offer_neighbour(
+                &neighbours, &other->who, thread->now.share[WAIT_RUNNING],
+                share * (context->reference ? MAX(thread->change, unchanged_neighbour) : 1));
     }
-    return rivals;
+    return neighbours;
 }
 
-static bool cpu_rival(const struct scene *scene, struct finding *finding)
+static bool cpu_neighbour(const struct attribution_context *context, struct finding *finding)
 {
-    const struct scene_thread *victim = last_thread(scene, finding);
+    const struct profiled_thread *victim = last_thread(context, finding);
     if (finding->root_cause != CAUSE_CPU_STARVED || !victim)
         return false;
-    struct rivals rivals = rivals_of(scene, finding, victim->sums);
+    struct cpu_neighbours neighbours = neighbours_of(context, finding, victim->sums);
     int allowed = victim->sums->allowed_cpus;
-    scene_cite(scene, finding, GAUGE_PSI_CPU);
-    scene_cite(scene, finding,
-               scene_mean(scene, GAUGE_STEAL) >= notable_steal ? GAUGE_STEAL : GAUGE_CPU);
-    if (allowed > 0 && allowed < scene->program->cpu_count) {
+    context_cite(context, finding, GAUGE_PSI_CPU);
+    context_cite(context, finding,
+                 context_mean(context, GAUGE_STEAL) >= notable_steal ? GAUGE_STEAL : GAUGE_CPU);
+    if (allowed > 0 && allowed < context->program->cpu_count) {
         finding->detail = DETAIL_AFFINITY;
         finding_cite_number(finding, FIGURE_ALLOWED_CPUS, allowed);
-    } else if (rivals.by_kin > rivals.by_others) {
+    } else if (neighbours.by_kin > neighbours.by_others) {
         finding->detail = DETAIL_OVERSUBSCRIBED;
     }
-    if (rivals.best.pid && rivals.by_kin <= rivals.by_others) {
-        finding->culprit = rivals.best;
-        finding_cite_number(finding, FIGURE_RIVAL_RUNNING, 100 * rivals.best_share);
+    if (neighbours.best.pid && neighbours.by_kin <= neighbours.by_others) {
+        finding->culprit = neighbours.best;
+        finding_cite_number(finding, FIGURE_NEIGHBOUR_RUNNING, 100 * neighbours.best_share);
     }
     return true;
 }
@@ -292,34 +300,34 @@ static bool is_frame_rate(double rate)
 }
 
 /* A feeder may wake several times in a frame. A thread that it hands each frame to wakes once. */
-static double loop_rate(const struct scene *scene)
+static double loop_rate(const struct attribution_context *context)
 {
-    const struct scene_thread *feeder = scene->feeder;
-    ARRAY_EACH (other, &scene->threads) {
+    const struct profiled_thread *feeder = context->feeder;
+    ARRAY_EACH (other, &context->threads) {
         double rate = other->now.usual_wakes, times = ratio(feeder->now.usual_wakes, rate);
         if (other != feeder && other->sums->who.pid == feeder->sums->who.pid &&
             is_frame_rate(rate) && round(times) > 1 &&
             fabs(times / round(times) - 1) < whole_multiple)
             return rate;
     }
-    return scene_step_rate(scene);
+    return context_step_rate(context);
 }
 
 /* A cap is a sleep like any other, but for the rate that it keeps. */
-static bool paced(const struct scene *scene, struct finding *finding)
+static bool paced(const struct attribution_context *context, struct finding *finding)
 {
-    bool is_traced = is_present(window_mean(scene->window, GAUGE_TRACED));
-    double counted = is_traced ? 0 : scene_mean(scene, GAUGE_PROGRESS);
-    if (!scene->feeder || scene->stop_ns ||
-        scene_mean(scene, GAUGE_GPU_UTIL) + counted + 100 * scene->busy < least_activity)
+    bool is_traced = is_present(window_mean(context->window, GAUGE_TRACED));
+    double counted = is_traced ? 0 : context_mean(context, GAUGE_PROGRESS);
+    if (!context->feeder || context->stop_ns ||
+        context_mean(context, GAUGE_GPU_UTIL) + counted + 100 * context->busy < least_activity)
         return false;
     const struct link *first = finding->chain;
     enum cause root = finding->root_cause;
-    double rate = is_frame_rate(counted) ? counted : loop_rate(scene);
+    double rate = is_frame_rate(counted) ? counted : loop_rate(context);
     /* Vsync is waited for in the driver, or through a compositor or a thread of the driver's. */
     bool is_open_wait =
         (root == CAUSE_UNKNOWN || root == CAUSE_PEER_WAIT || root == CAUSE_LOCK_WAIT) &&
-        (!scene->reference || counted == 0 || counted > frames_of_wakes * rate);
+        (!context->reference || counted == 0 || counted > frames_of_wakes * rate);
     bool keeps_deadlines =
         first->kind == WAIT_DEADLINE && rate >= slowest_cap && rate <= fastest_cap;
     bool is_paced =
@@ -337,10 +345,10 @@ static bool paced(const struct scene *scene, struct finding *finding)
 }
 
 /* Without any thread, as in MangoHud's log, only a rate that is kept exactly shows a cap. */
-static bool keeps_frame_rate(const struct scene *scene, struct finding *finding)
+static bool keeps_frame_rate(const struct attribution_context *context, struct finding *finding)
 {
-    double frame_ms = scene_mean(scene, GAUGE_FRAME_MS);
-    if (scene->feeder || scene->reference || scene->stop_ns || frame_ms <= 0 ||
+    double frame_ms = context_mean(context, GAUGE_FRAME_MS);
+    if (context->feeder || context->reference || context->stop_ns || frame_ms <= 0 ||
         !is_near_frame_rate(1000 / frame_ms, 0.995, 1.003))
         return false;
     finding_cite_number(finding, FIGURE_FRAME_RATE, 1000 / frame_ms);
@@ -349,28 +357,30 @@ static bool keeps_frame_rate(const struct scene *scene, struct finding *finding)
 }
 
 /* A player that draws what it decodes, and then waits, keeps to the film's own rate. */
-static bool plays_video(const struct scene *scene, struct finding *finding)
+static bool plays_video(const struct attribution_context *context, struct finding *finding)
 {
     bool draws = false;
-    ARRAY_EACH (known, &scene->window->processes)
+    ARRAY_EACH (known, &context->window->processes)
         draws |= known->process.role == PROCESS_OWN_ON_GPU && known->process.only_draws;
-    if (!draws || scene->reference || scene->stop_ns ||
-        scene_mean(scene, GAUGE_VIDEO) < least_activity ||
+    if (!draws || context->reference || context->stop_ns ||
+        context_mean(context, GAUGE_VIDEO) < least_activity ||
         (finding->root_cause != CAUSE_SLEEPING && finding->root_cause != CAUSE_LOCK_WAIT))
         return false;
-    scene_cite(scene, finding, GAUGE_VIDEO);
+    context_cite(context, finding, GAUGE_VIDEO);
     finding->chain_length = 1;
     finding->basis = BASIS_INFERRED;
     finding_end_with(finding, CAUSE_PACED);
     return true;
 }
 
-static bool new_workers(const struct scene *scene, struct finding *finding)
+static bool new_workers(const struct attribution_context *context, struct finding *finding)
 {
-    const struct scene_thread *last = last_thread(scene, finding);
-    const struct member *worker = last ? program_member(scene->program, last->sums->who.pid) : NULL;
-    int64_t since_ns = (scene->stop_ns ? scene->stop_ns : scene->window->start_ns) - new_worker_ns;
-    if (!worker || !scene->reference || worker->who.pid == finding->chain[0].who.pid ||
+    const struct profiled_thread *last = last_thread(context, finding);
+    const struct member *worker =
+        last ? program_member(context->program, last->sums->who.pid) : NULL;
+    int64_t since_ns =
+        (context->stop_ns ? context->stop_ns : context->window->start_ns) - new_worker_ns;
+    if (!worker || !context->reference || worker->who.pid == finding->chain[0].who.pid ||
         worker->start_ns < since_ns || finding->cause != CAUSE_PEER_WAIT ||
         finding->chain[0].kind == WAIT_CHILD ||
         (!is_on_cpu(finding->root_cause) && finding->root_cause != CAUSE_DISK_IO))
@@ -379,42 +389,42 @@ static bool new_workers(const struct scene *scene, struct finding *finding)
     return true;
 }
 
-static bool disk_io(const struct scene *scene, struct finding *finding)
+static bool disk_io(const struct attribution_context *context, struct finding *finding)
 {
-    const struct scene_thread *last = last_thread(scene, finding);
+    const struct profiled_thread *last = last_thread(context, finding);
     if (finding->root_cause != CAUSE_DISK_IO)
         return false;
     if (last && (last->now.written_bytes > last->now.read_bytes || finding->target.writes))
         finding->detail = DETAIL_WRITING;
-    scene_cite(scene, finding, GAUGE_DISK_UTIL);
-    scene_cite(scene, finding, GAUGE_PSI_IO);
+    context_cite(context, finding, GAUGE_DISK_UTIL);
+    context_cite(context, finding, GAUGE_PSI_IO);
     return true;
 }
 
-static bool unknown(const struct scene *scene, struct finding *finding)
+static bool unknown(const struct attribution_context *context, struct finding *finding)
 {
     const struct link *last = finding_last_link(finding);
     if (finding->root_cause != CAUSE_UNKNOWN)
         return false;
-    finding_cite_gauges(finding, scene->window, scene->reference, GAUGE_PSI_CPU, GAUGE_PSI_IO);
+    finding_cite_gauges(finding, context->window, context->reference, GAUGE_PSI_CPU, GAUGE_PSI_IO);
     finding->basis = BASIS_INFERRED;
     if (!last)
         finding->detail = DETAIL_NO_THREADS;
-    else if (last->kind == WAIT_GPU || scene->is_stuck)
+    else if (last->kind == WAIT_GPU || context->is_stuck)
         finding->detail = DETAIL_WAITS_FOR_GPU;
     else if (last->share > 0)
         finding->detail = DETAIL_UNREADABLE_WAIT;
-    else if (!scene->reference && !scene->stop_ns)
+    else if (!context->reference && !context->stop_ns)
         finding->detail = DETAIL_SHORT_GAPS;
     return true;
 }
 
-void host_causes_apply(const struct scene *scene, struct finding *finding)
+void host_causes_apply(const struct attribution_context *context, struct finding *finding)
 {
-    static bool (*const rules[])(const struct scene *, struct finding *) = {
-        peer_died,        no_requests, memory_pressure, cpu_quota, clock_fault, paced,
-        keeps_frame_rate, plays_video, new_workers,     cpu_rival, disk_io,     unknown,
+    static bool (*const rules[])(const struct attribution_context *, struct finding *) = {
+        peer_died,        no_requests, memory_pressure, cpu_quota,     clock_fault, paced,
+        keeps_frame_rate, plays_video, new_workers,     cpu_neighbour, disk_io,     unknown,
     };
-    for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](scene, finding); i++)
+    for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](context, finding); i++)
         continue;
 }

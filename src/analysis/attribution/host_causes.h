@@ -1,7 +1,7 @@
 /* What the machine's figures and the program's history add to a chain of threads. */
 #pragma once
 
-#include "analysis/attribution/scene.h"
+#include "analysis/attribution/context.h"
 
 /* The first that fits has the last word on the root cause, the culprit or the detail. */
-void host_causes_apply(const struct scene *scene, struct finding *finding);
+void host_causes_apply(const struct attribution_context *context, struct finding *finding);

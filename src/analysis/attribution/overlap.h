@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/attribution/scene.h"
+#include "analysis/attribution/context.h"
 
-/* Sets the costs of the feeder's sightings, if it can tell where that waits for the GPU. */
-void overlap_discount(struct scene *scene);
+/* Sets the costs of the feeder's sites, if it can tell where that waits for the GPU. */
+void overlap_discount(struct attribution_context *context);

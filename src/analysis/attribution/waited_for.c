@@ -15,7 +15,7 @@ static const double least_wait = 0.05;
 
 /* How well a thread fits as the one that hands over each step. Only their order matters much. */
 static const double in_step = 1.2, unnamed = 0.85, out_of_step = 0.7, never_hands_over = 0.5,
-                    other_rhythm = 0.4, unrelated = 0.3, no_rival_for_gil = 0.1;
+                    other_rhythm = 0.4, unrelated = 0.3, no_neighbour_for_gil = 0.1;
 
 /* Hand-overs a second, and as a share of the waiter's steps, that are more than a timer's. */
 static const double some_hand_overs = 0.5, of_steps = 0.35;
@@ -34,16 +34,17 @@ enum tie {
 
 /* The last link of a chain. */
 struct waiter {
-    const struct scene *scene;
+    const struct attribution_context *context;
     const struct finding *finding;
     const struct link *link;
-    const struct scene_thread *thread;
+    const struct profiled_thread *thread;
 };
 
-static struct waiter waiter_of(const struct scene *scene, const struct finding *finding)
+static struct waiter waiter_of(const struct attribution_context *context,
+                               const struct finding *finding)
 {
     const struct link *link = finding_last_link(finding);
-    return (struct waiter){scene, finding, link, scene_find_thread(scene, link->who.tid)};
+    return (struct waiter){context, finding, link, context_find_thread(context, link->who.tid)};
 }
 
 bool chain_has(const struct finding *finding, int tid)
@@ -66,9 +67,10 @@ static const struct peer *find_peer(const struct waiter *waiter, int id)
     return found;
 }
 
-const struct peer *waited_for_peer(const struct scene *scene, const struct finding *finding)
+const struct peer *waited_for_peer(const struct attribution_context *context,
+                                   const struct finding *finding)
 {
-    struct waiter waiter = waiter_of(scene, finding);
+    struct waiter waiter = waiter_of(context, finding);
     return find_peer(&waiter, 0);
 }
 
@@ -138,9 +140,9 @@ static bool is_answerable(const struct waiter *waiter, const struct task *who, e
 }
 
 static struct excess excess_without_rest(const struct waiter *waiter,
-                                         const struct scene_thread *other, enum tie tie)
+                                         const struct profiled_thread *other, enum tie tie)
 {
-    struct excess all = excess_of(waiter->scene, other), active;
+    struct excess all = excess_of(waiter->context, other), active;
     for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
         bool is_channel = kind == WAIT_PIPE || kind == WAIT_SOCKET || kind == WAIT_PIPE_WRITE;
         if (is_channel && points_back(waiter, other->sums, kind))
@@ -156,9 +158,9 @@ static struct excess excess_without_rest(const struct waiter *waiter,
 }
 
 /* A process that never writes or sleeps can be handing nothing over. */
-static bool ever_hands_over(const struct scene *scene, const struct task *who)
+static bool ever_hands_over(const struct attribution_context *context, const struct task *who)
 {
-    ARRAY_EACH (thread, &scene->threads)
+    ARRAY_EACH (thread, &context->threads)
         if (thread->sums->who.pid == who->pid &&
             (thread->now.write_calls > 0 || thread->now.wakes.number > some_hand_overs ||
              !is_present(thread->now.wakes)))
@@ -166,15 +168,15 @@ static bool ever_hands_over(const struct scene *scene, const struct task *who)
     return false;
 }
 
-static double steady_fit(const struct waiter *waiter, const struct scene_thread *other,
+static double steady_fit(const struct waiter *waiter, const struct profiled_thread *other,
                          enum cause cause)
 {
     static const char *const names[] = {"load",    "fetch",  "work", "decod",
                                         "pin_mem", "produc", "read", NULL};
     double fit = name_has_any(other->sums->who.name, names) ? 1 : unnamed;
-    double steps = scene_step_rate(waiter->scene);
+    double steps = context_step_rate(waiter->context);
     if (other->sums->who.pid != waiter->link->who.pid)
-        return fit * (ever_hands_over(waiter->scene, &other->sums->who) ? 1 : unrelated);
+        return fit * (ever_hands_over(waiter->context, &other->sums->who) ? 1 : unrelated);
     double hand_overs = other->now.wakes.number + other->now.write_calls;
     if (cause == CAUSE_CPU_BOUND || cause == CAUSE_CPU_STARVED)
         return fit * (hand_overs > MAX(of_steps * steps, some_hand_overs) ? in_step
@@ -190,20 +192,20 @@ static double steady_fit(const struct waiter *waiter, const struct scene_thread 
 }
 
 /* Whoever holds the GIL is made to give it up, about as often as the waiter asks for it. */
-static bool trades_gil(const struct scene_thread *waiter, const struct scene_thread *other)
+static bool trades_gil(const struct profiled_thread *waiter, const struct profiled_thread *other)
 {
     return other->now.share[WAIT_GIL] > 0 ||
            other->now.wakes.number >= MAX(gil_trades * waiter->now.wakes.number, 2);
 }
 
-bool waited_for_gil(const struct scene *scene, const struct link *link)
+bool waited_for_gil(const struct attribution_context *context, const struct link *link)
 {
     static const char *const names[] = {"python", "pt_", NULL};
-    const struct scene_thread *waiter = scene_find_thread(scene, link->who.tid);
+    const struct profiled_thread *waiter = context_find_thread(context, link->who.tid);
     if (link->kind != WAIT_FUTEX || waiter->now.share[WAIT_GIL] > 0 ||
         waiter->now.wakes.number < gil_wakes || !name_has_any(link->who.name, names))
         return false;
-    ARRAY_EACH (other, &scene->threads)
+    ARRAY_EACH (other, &context->threads)
         if (other != waiter && other->sums->who.pid == link->who.pid &&
             other->sums->role == THREAD_ORDINARY &&
             profile_runnable(&other->now) > gil_holder_runnable && trades_gil(waiter, other))
@@ -213,11 +215,11 @@ bool waited_for_gil(const struct scene *scene, const struct link *link)
 
 static double score_of(const struct waiter *waiter, const struct waited_for *candidate)
 {
-    const struct scene_thread *other = candidate->thread;
-    double presence = scene_presence(waiter->scene, other->now.seconds);
+    const struct profiled_thread *other = candidate->thread;
+    double presence = context_presence(waiter->context, other->now.seconds);
     if (waiter->link->kind == WAIT_GIL)
         return presence * other->now.share[WAIT_RUNNING] *
-               ((trades_gil(waiter->thread, other) ? 1 : no_rival_for_gil) + other->change);
+               ((trades_gil(waiter->thread, other) ? 1 : no_neighbour_for_gil) + other->change);
     struct link link = excess_largest_link(&candidate->excess, other);
     /* It cannot have held the waiter up for longer than that waited. */
     double score =
@@ -228,11 +230,11 @@ static double score_of(const struct waiter *waiter, const struct waited_for *can
     if (link.cause == CAUSE_SLEEPING || link.kind == WAIT_POLL_NETWORK || link.kind == WAIT_GIL)
         score *= out_of_step;
     /* A frame's helpers work for every frame, so that one need not have changed. */
-    if (waiter->scene->is_frame && link.kind <= WAIT_QUEUED)
-        return profile_runnable(&other->now) * other->now.seconds / waiter->scene->window->seconds *
-               (1 + other->change);
+    if (waiter->context->is_frame && link.kind <= WAIT_QUEUED)
+        return profile_runnable(&other->now) * other->now.seconds /
+               waiter->context->window->seconds * (1 + other->change);
     double fit = steady_fit(waiter, other, link.cause);
-    if (!waiter->scene->reference)
+    if (!waiter->context->reference)
         return score * (candidate->is_seen ? MAX(fit, unrelated) : fit);
     /* What it does in steady times too is no cause, unless it is known to be the one. */
     if (candidate->is_seen)
@@ -240,7 +242,7 @@ static double score_of(const struct waiter *waiter, const struct waited_for *can
     return other->change >= CLEAR_CHANGE ? score * other->change : 0;
 }
 
-static struct waited_for consider(const struct waiter *waiter, const struct scene_thread *other)
+static struct waited_for consider(const struct waiter *waiter, const struct profiled_thread *other)
 {
     enum tie tie = chain_has(waiter->finding, other->sums->who.tid) || other->sums->role
                        ? TIE_NONE
@@ -263,16 +265,17 @@ static bool are_alike(const struct task *a, const struct task *b)
 /* Those like the best one make a group, with their mean excess, for which the busiest stands. */
 static struct waited_for gather_group(const struct waiter *waiter, const struct waited_for *best)
 {
-    const struct scene *scene = waiter->scene;
+    const struct attribution_context *context = waiter->context;
     struct waited_for group = {best->thread, .is_seen = best->is_seen, .score = best->score};
     enum cause cause = excess_largest_link(&best->excess, best->thread).cause;
     double seconds = 0;
-    ARRAY_EACH (thread, &scene->threads) {
+    ARRAY_EACH (thread, &context->threads) {
         if (!are_alike(&best->thread->sums->who, &thread->sums->who))
             continue;
         struct waited_for other = consider(waiter, thread);
         bool is_close = other.score >= best->score / 2;
-        if (other.score <= 0 || (!is_close && scene_presence(scene, thread->now.seconds) >= 1) ||
+        if (other.score <= 0 ||
+            (!is_close && context_presence(context, thread->now.seconds) >= 1) ||
             excess_link(&other.excess, thread, cause).share < excess_total(&other.excess) / 4)
             continue;
         seconds += thread->now.seconds;
@@ -285,15 +288,16 @@ static struct waited_for gather_group(const struct waiter *waiter, const struct 
         return *best;
     for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
         group.excess.share[kind] /= seconds;
-    group.members = MAX((int)lround(seconds / scene->window->seconds), 1);
+    group.members = MAX((int)lround(seconds / context->window->seconds), 1);
     return group;
 }
 
-struct waited_for waited_for_choose(const struct scene *scene, const struct finding *finding)
+struct waited_for waited_for_choose(const struct attribution_context *context,
+                                    const struct finding *finding)
 {
-    struct waiter waiter = waiter_of(scene, finding);
+    struct waiter waiter = waiter_of(context, finding);
     struct waited_for best = {0};
-    ARRAY_EACH (thread, &scene->threads) {
+    ARRAY_EACH (thread, &context->threads) {
         struct waited_for candidate = consider(&waiter, thread);
         best = candidate.score > best.score ? candidate : best;
     }

@@ -176,15 +176,15 @@ static void vote(struct sites *sites, struct site *site, const struct stack *sta
 {
     const struct stack *python = python_part(stack);
     bool agrees = site->example && python_part(site->example)->hash == python->hash;
-    site->example_lead += agrees ? seconds : -seconds;
-    if (site->example_lead < 0 || (agrees && python != stack))
+    site->example_margin += agrees ? seconds : -seconds;
+    if (site->example_margin < 0 || (agrees && python != stack))
         site->example = stack_table_copy(&sites->table, stack);
-    site->example_lead = fabs(site->example_lead);
+    site->example_margin = fabs(site->example_margin);
     if (python == stack)
         return;
     enum routine routine = routine_between(stack, python);
-    site->native_routine = site->native_lead > 0 ? site->native_routine : routine;
-    site->native_lead += routine == site->native_routine ? 1 : -1;
+    site->native_routine = site->native_margin > 0 ? site->native_routine : routine;
+    site->native_margin += routine == site->native_routine ? 1 : -1;
 }
 
 site_id sites_take(struct sites *sites, const struct stack *stack, double seconds)

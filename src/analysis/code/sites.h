@@ -19,7 +19,7 @@ struct site {
 
     uint64_t key;
     enum routine native_routine; /* by the few samples that have native frames beneath */
-    double native_lead, example_lead, seconds;
+    double native_margin, example_margin, seconds;
     uint64_t used;
 };
 

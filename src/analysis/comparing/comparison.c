@@ -5,7 +5,8 @@
 /* Without a threshold, a change of this many percent is worth being sure of. */
 static const double usual_threshold = 5;
 
-/* What is new over less of a run may be something that is done by the clock, and missed the other.
+/*
+ * What is new over less of a run may be something that is done by the clock, and missed the other.
  */
 static const double least_extent = 0.2;
 
@@ -16,7 +17,7 @@ static bool is_disturbance(const struct finding *finding)
 {
     return finding->root_cause == CAUSE_GPU_SHARED ||
            (finding->root_cause == CAUSE_CPU_STARVED && finding->detail == DETAIL_NONE &&
-            (finding_figure(finding, FIGURE_RIVAL_RUNNING).number > 0 ||
+            (finding_figure(finding, FIGURE_NEIGHBOUR_RUNNING).number > 0 ||
              finding_figure(finding, GAUGE_STEAL).number > 0));
 }
 
@@ -25,7 +26,7 @@ static struct change change_between_pauses(const struct comparison *comparison)
     struct estimate paces[SIDE_COUNT][RUN_LIMIT];
     EACH_TRIAL (trial, comparison->sides) {
         paces[trial_side][trial - comparison->sides[trial_side].items] = trial->between_pauses;
-        if (!trial->between_pauses.freedom || comparison->yardstick.kind == YARDSTICK_LENGTH)
+        if (!trial->between_pauses.freedom || comparison->criterion.kind == CRITERION_LENGTH)
             return (struct change){0};
     }
     return change_between(paces[SIDE_A], comparison->sides[SIDE_A].count, paces[SIDE_B],
@@ -96,7 +97,8 @@ static enum answer answer_of(const struct comparison *comparison, double thresho
                : ANSWER_SAME;
 }
 
-/* The noise falls with the root of the time. It is to come well under the threshold or the change.
+/*
+ * The noise falls with the root of the time. It is to come well under the threshold or the change.
  */
 static void find_need(struct comparison *comparison, double threshold)
 {
@@ -130,8 +132,8 @@ static void judge_speed(struct comparison *comparison)
 {
     double threshold = is_present(comparison->gate.threshold) ? comparison->gate.threshold.number
                                                               : usual_threshold;
-    if (comparison->yardstick.kind == YARDSTICK_SHARE && yardstick_apply_length(comparison->sides))
-        comparison->yardstick.kind = YARDSTICK_LENGTH;
+    if (comparison->criterion.kind == CRITERION_SHARE && criterion_apply_length(comparison->sides))
+        comparison->criterion.kind = CRITERION_LENGTH;
     measure(comparison);
     comparison->contributions = contributions_of(comparison->sides, comparison->change.percent);
     comparison->answer = answer_of(comparison, threshold);
@@ -143,7 +145,8 @@ static void judge_speed(struct comparison *comparison)
         comparison->answer = ANSWER_UNCERTAIN;
 }
 
-/* A program that failed early loses no time, and one that hung at its end made its steps on time.
+/*
+ * A program that failed early loses no time, and one that hung at its end made its steps on time.
  */
 static void judge_endings(struct comparison *comparison)
 {
@@ -167,9 +170,9 @@ bool comparison_judge(struct comparison *comparison, const char **unknown_name)
 {
     const struct gate *gate = &comparison->gate;
     size_t compared = 0;
-    comparison->yardstick = yardstick_apply(comparison->sides);
+    comparison->criterion = criterion_apply(comparison->sides);
     comparison->answer = ANSWER_NONE;
-    if (comparison->yardstick.kind)
+    if (comparison->criterion.kind)
         judge_speed(comparison);
     judge_endings(comparison);
     comparison->differences =

@@ -14,7 +14,7 @@ struct gate {
 enum answer {
     ANSWER_FASTER,
     ANSWER_SAME,
-    ANSWER_NONE,      /* there is no yardstick, and the rows are all that there is */
+    ANSWER_NONE,      /* there is no criterion, and the rows are all that there is */
     ANSWER_UNCERTAIN, /* the noise may hide a change beyond the threshold */
     ANSWER_SLOWER,
     ANSWER_FAILED, /* these two are of B alone */
@@ -27,7 +27,7 @@ struct comparison {
     tally_list tallies[SIDE_COUNT]; /* of all of a side's runs */
     struct gate gate;
 
-    struct yardstick yardstick;
+    struct criterion criterion;
     double costs[SIDE_COUNT]; /* in seconds */
     struct change change, between_pauses;
     double disturbance; /* the points that other programs took of B, beyond those of A */

@@ -3,11 +3,13 @@
 #include "analysis/comparing/history.h"
 #include "analysis/ramp.h"
 
-/* The first steps are warming up while they take this many times the usual, for this much of a run.
+/*
+ * The first steps are warming up while they take this many times the usual, for this much of a run.
  */
 static const double warming_up = 1.25, longest_warm_up = 0.6;
 
-/* Of the gaps between two pauses, whose spread cannot be known: its square, against their mean's.
+/*
+ * Of the gaps between two pauses, whose spread cannot be known: its square, against their mean's.
  */
 static const double spread_of_few = 0.125;
 

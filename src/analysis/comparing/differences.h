@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "analysis/comparing/yardstick.h"
+#include "analysis/comparing/criterion.h"
 
 /* Less than this, in percent or points, is called the same. */
 #define SMALLEST_CHANGE 2.0

@@ -9,7 +9,7 @@ enum {
 };
 
 /* The time of one thread at one site, in each step. */
-struct sighting {
+struct function_place {
     uint64_t function; /* with its role */
     enum function_role role;
     enum side side;
@@ -20,7 +20,7 @@ struct sighting {
 
 struct survey {
     size_t feeders;
-    ARRAY(struct sighting) sightings;
+    ARRAY(struct function_place) places;
     struct idmap sides_by_name; /* of files and of functions: a bit for each */
 };
 
@@ -53,7 +53,8 @@ static bool waits_for_peer(const struct curve *curve, const struct site *site)
            (curve->wait != WAIT_RUNNING && site_routine(site) == ROUTINE_DATA_LOADER);
 }
 
-/* Those whose own code waits for the GPU; or else the first that was seen, which is the main one.
+/*
+ * Those whose own code waits for the GPU; or else the first that was seen, which is the main one.
  */
 static struct idmap find_feeders(const struct trial *trial)
 {
@@ -74,8 +75,8 @@ static struct idmap find_feeders(const struct trial *trial)
 }
 
 /* A worker that only waits does so for as long as a step is, so its waits go by their share. */
-static void add_sightings(struct survey *survey, const struct trial *trial, enum side side,
-                          double runs, double step_s)
+static void add_places(struct survey *survey, const struct trial *trial, enum side side,
+                       double runs, double step_s)
 {
     const struct sites *sites = trial->own->sites;
     struct idmap feeders = find_feeders(trial);
@@ -91,22 +92,22 @@ static void add_sightings(struct survey *survey, const struct trial *trial, enum
             continue;
         const struct site *caller = sites_get(sites, site->caller),
                           *above = caller ? sites_get(sites, caller->caller) : NULL;
-        struct sighting sighting = {0,
-                                    !is_feeder    ? FUNCTION_ON_WORKER
-                                    : is_for_gpu  ? FUNCTION_WAITS_FOR_GPU
-                                    : is_for_peer ? FUNCTION_WAITS_FOR_WORKER
-                                                  : FUNCTION_ON_FEEDER,
-                                    side,
-                                    &site->line->frame,
-                                    caller ? &caller->line->frame : NULL,
-                                    above && above->caller,
-                                    share / runs *
-                                        (is_feeder ? trial->cost.value / (double)feeders.count
-                                         : curve->wait == WAIT_RUNNING ? trial->cost.value
-                                                                       : step_s),
-                                    side == SIDE_B ? trial_extent(trial, i) : 0};
-        (void)ARRAY_ADD(&survey->sightings, sighting);
-        note_name(survey, path_last_part(sighting.frame->file), side);
+        struct function_place place = {0,
+                                       !is_feeder    ? FUNCTION_ON_WORKER
+                                       : is_for_gpu  ? FUNCTION_WAITS_FOR_GPU
+                                       : is_for_peer ? FUNCTION_WAITS_FOR_WORKER
+                                                     : FUNCTION_ON_FEEDER,
+                                       side,
+                                       &site->line->frame,
+                                       caller ? &caller->line->frame : NULL,
+                                       above && above->caller,
+                                       share / runs *
+                                           (is_feeder ? trial->cost.value / (double)feeders.count
+                                            : curve->wait == WAIT_RUNNING ? trial->cost.value
+                                                                          : step_s),
+                                       side == SIDE_B ? trial_extent(trial, i) : 0};
+        (void)ARRAY_ADD(&survey->places, place);
+        note_name(survey, path_last_part(place.frame->file), side);
         for (; site; site = sites_get(sites, site->caller))
             note_name(survey, site->line->frame.function, side);
     }
@@ -114,9 +115,9 @@ static void add_sightings(struct survey *survey, const struct trial *trial, enum
     idmap_free(&feeders);
 }
 
-static int compare_sightings(const void *left, const void *right)
+static int compare_places(const void *left, const void *right)
 {
-    const struct sighting *a = left, *b = right;
+    const struct function_place *a = left, *b = right;
     return a->function != b->function ? COMPARE(a->function, b->function)
                                       : COMPARE(a->frame->line, b->frame->line);
 }
@@ -126,11 +127,11 @@ struct line_time {
     double seconds;
 };
 
-static size_t list_lines(const struct sighting *first, const struct sighting *end, enum side side,
-                         struct line_time *lines)
+static size_t list_lines(const struct function_place *first, const struct function_place *end,
+                         enum side side, struct line_time *lines)
 {
     size_t count = 0;
-    for (const struct sighting *one = first; one < end; one++) {
+    for (const struct function_place *one = first; one < end; one++) {
         if (one->side != side)
             continue;
         if (count == 0 ||
@@ -145,8 +146,8 @@ static size_t list_lines(const struct sighting *first, const struct sighting *en
  * Lines keep their order when they move, so they are paired as a diff would, with as much time in
  * common as can be. Gives the line of that side which has most that the other's has not.
  */
-static const struct code_frame *changed_line(const struct sighting *first,
-                                             const struct sighting *end, enum side side)
+static const struct code_frame *changed_line(const struct function_place *first,
+                                             const struct function_place *end, enum side side)
 {
     struct line_time ours[ALIGNED_LINES], theirs[ALIGNED_LINES], best = {first->frame, -INFINITY};
     double common[ALIGNED_LINES + 1][ALIGNED_LINES + 1] = {0};
@@ -171,20 +172,21 @@ static const struct code_frame *changed_line(const struct sighting *first,
     return best.frame;
 }
 
-static bool share_caller(const struct sighting *a, const struct sighting *b)
+static bool share_caller(const struct function_place *a, const struct function_place *b)
 {
     return a->caller && b->caller && strcmp(a->caller->function, b->caller->function) == 0;
 }
 
 /* Of a helper that many call, the change is most often in one of those. */
-static void find_caller(const struct survey *survey, const struct sighting *first,
-                        const struct sighting *end, enum side side, struct contribution *function)
+static void find_caller(const struct survey *survey, const struct function_place *first,
+                        const struct function_place *end, enum side side,
+                        struct contribution *function)
 {
-    const struct sighting *best = NULL;
+    const struct function_place *best = NULL;
     double best_s[SIDE_COUNT] = {0};
-    for (const struct sighting *one = first; one < end; one++) {
+    for (const struct function_place *one = first; one < end; one++) {
         double seconds[SIDE_COUNT] = {0};
-        for (const struct sighting *other = first; one->side == side && other < end; other++)
+        for (const struct function_place *other = first; one->side == side && other < end; other++)
             seconds[other->side] += share_caller(one, other) ? other->seconds : 0;
         if (seconds[side] - seconds[!side] > best_s[side] - best_s[!side]) {
             best = one;
@@ -205,11 +207,12 @@ static void find_caller(const struct survey *survey, const struct sighting *firs
     *(side == SIDE_B ? &function->is_new : &function->is_gone) |= is_alone;
 }
 
-static struct contribution function_of(const struct survey *survey, const struct sighting *first,
-                                       const struct sighting *end)
+static struct contribution function_of(const struct survey *survey,
+                                       const struct function_place *first,
+                                       const struct function_place *end)
 {
     struct contribution function = {CONTRIBUTION_FUNCTION, .frame = first->frame};
-    for (const struct sighting *one = first; one < end; one++) {
+    for (const struct function_place *one = first; one < end; one++) {
         function.seconds[one->side] += one->seconds;
         function.extent = MAX(function.extent, one->extent);
     }
@@ -227,25 +230,24 @@ double function_times_list(trial_list sides[SIDE_COUNT],
     struct survey survey = {0};
     bool all_have_stacks = true;
     EACH_TRIAL (trial, sides) {
-        size_t known = survey.sightings.count;
-        add_sightings(&survey, trial, (enum side)trial_side, (double)sides[trial_side].count,
-                      sides[SIDE_B].items->cost.value);
-        all_have_stacks &= survey.sightings.count > known;
+        size_t known = survey.places.count;
+        add_places(&survey, trial, (enum side)trial_side, (double)sides[trial_side].count,
+                   sides[SIDE_B].items->cost.value);
+        all_have_stacks &= survey.places.count > known;
     }
-    ARRAY_EACH (one, &survey.sightings) {
+    ARRAY_EACH (one, &survey.places) {
         const char *file = path_last_part(one->frame->file);
         one->function = text_hash(hash_of(one->frame->function) + one->role,
                                   is_on_both(&survey, file) ? file : "");
     }
-    ARRAY_SORT(&survey.sightings, compare_sightings);
-    const struct sighting *all = survey.sightings.items;
-    for (size_t first = 0, end = 0; all_have_stacks && first < survey.sightings.count;
-         first = end) {
-        while (end < survey.sightings.count && all[end].function == all[first].function)
+    ARRAY_SORT(&survey.places, compare_places);
+    const struct function_place *all = survey.places.items;
+    for (size_t first = 0, end = 0; all_have_stacks && first < survey.places.count; first = end) {
+        while (end < survey.places.count && all[end].function == all[first].function)
             end++;
         (void)ARRAY_ADD(&lists[all[first].role], function_of(&survey, &all[first], &all[end]));
     }
-    ARRAY_FREE(&survey.sightings);
+    ARRAY_FREE(&survey.places);
     idmap_free(&survey.sides_by_name);
     return (double)survey.feeders;
 }

@@ -1,7 +1,7 @@
 /* The time of each function in a step, on both sides, matched whatever lines it has moved to. */
 #pragma once
 
-#include "analysis/comparing/yardstick.h"
+#include "analysis/comparing/criterion.h"
 
 /* One part of a step, and what it adds to the change. */
 struct contribution {

@@ -6,7 +6,8 @@
 /* A GPU that is less busy between two checkpoints has not begun, or is done. */
 static const double least_busy = 0.1;
 
-/* A trace's step that is shorter, against the median, is what was left when the profiler stopped.
+/*
+ * A trace's step that is shorter, against the median, is what was left when the profiler stopped.
  */
 static const double stub_of_step = 0.1;
 
@@ -86,7 +87,8 @@ static bool was_busy(const struct trial *trial, const double *busy_s, size_t fro
            least_busy * (at_s(trial, from + 1) - at_s(trial, from));
 }
 
-/* The time for each busy second. The stretches at both ends are only partly of the running phase.
+/*
+ * The time for each busy second. The stretches at both ends are only partly of the running phase.
  */
 static struct estimate measure_load(struct trial *trial)
 {

@@ -20,7 +20,7 @@ struct trial {
     size_t first, last; /* the checkpoints between which it was steady */
     bool is_by_share;
     double seconds;       /* between those */
-    struct estimate cost; /* the seconds of a step, or of whatever else is the yardstick */
+    struct estimate cost; /* the seconds of a step, or of whatever else is the criterion */
     struct estimate between_pauses; /* in proportion to that, but without them; or not known */
 };
 
@@ -36,7 +36,8 @@ typedef ARRAY(struct trial) trial_list;
 /* Takes its steady part to be where that curve kept growing, and its cost the time of one count. */
 void trial_measure_steps(struct trial *trial, size_t position);
 
-/* Takes it to be where the GPUs were busy, and the cost the time for each second that they worked.
+/*
+ * Takes it to be where the GPUs were busy, and the cost the time for each second that they worked.
  */
 void trial_measure_share(struct trial *trial);
 

@@ -5,16 +5,16 @@
 #include "base/idmap.h"
 
 enum {
-    SLACK = 4 /* in stretches, around each guess */
+    SLACK = 4 /* in buckets, around each guess */
 };
 
 /* A later guess must fit this much better, since any fits where nothing happens. */
 static const double clearly_better = 1.25, least_fit = 0.3;
 
-/* How much changes around each stretch, whether the rank then waits or is waited for. */
+/* How much changes around each bucket, whether the rank then waits or is waited for. */
 typedef ARRAY(float) unrest;
 
-static double change_of(struct stretch a, struct stretch b)
+static double change_of(struct rank_bucket a, struct rank_bucket b)
 {
     if (a.seconds <= 0 || b.seconds <= 0)
         return 0;
@@ -23,15 +23,15 @@ static double change_of(struct stretch a, struct stretch b)
            fabs((double)a.busy_s / a.seconds - (double)b.busy_s / b.seconds);
 }
 
-static unrest unrest_of(const struct stretches *stretches)
+static unrest unrest_of(const struct rank_buckets *buckets)
 {
     unrest series = {0};
     double mean = 0;
-    for (int64_t at = stretches->first; at < stretches->first + (int64_t)stretches->list.count;
-         at++) {
-        /* Across two, since two hosts' stretches need not begin together. */
-        double change = change_of(stretches_at(stretches, at - 1), stretches_at(stretches, at + 1));
-        mean += change * change / (double)stretches->list.count;
+    for (int64_t at = buckets->first; at < buckets->first + (int64_t)buckets->list.count; at++) {
+        /* Across two, since two hosts' buckets need not begin together. */
+        double change =
+            change_of(rank_buckets_at(buckets, at - 1), rank_buckets_at(buckets, at + 1));
+        mean += change * change / (double)buckets->list.count;
         (void)ARRAY_ADD(&series, (float)(change * change));
     }
     ARRAY_EACH (away, &series)
@@ -39,7 +39,7 @@ static unrest unrest_of(const struct stretches *stretches)
     return series;
 }
 
-/* The second's first stretch goes to that position of the first's. */
+/* The second's first bucket goes to that position of the first's. */
 static double fit_at(const unrest *a, const unrest *b, int64_t position)
 {
     int64_t from = MAX(position, 0), until = MIN((int64_t)a->count, position + (int64_t)b->count);
@@ -57,8 +57,8 @@ static double fit_at(const unrest *a, const unrest *b, int64_t position)
 /*
  * The guesses are that the clocks agree, that the two began together, and that they ended together.
  */
-static int64_t shift_of(const struct stretches *first, const unrest *a,
-                        const struct stretches *other)
+static int64_t shift_of(const struct rank_buckets *first, const unrest *a,
+                        const struct rank_buckets *other)
 {
     unrest b = unrest_of(other);
     int64_t agreed = other->first - first->first, best = 0;
@@ -84,13 +84,13 @@ void job_align(struct job *job)
     int64_t length_ns = 0;
     const struct rank *longest = job->ranks.items;
     ARRAY_EACH (rank, &job->ranks) {
-        length_ns = MAX(length_ns, rank->stretches.length_ns);
+        length_ns = MAX(length_ns, rank->buckets.length_ns);
         longest = rank->watched_s > longest->watched_s ? rank : longest;
     }
     ARRAY_EACH (rank, &job->ranks)
-        stretches_widen(&rank->stretches, length_ns);
-    length_ns = longest->stretches.length_ns;
-    unrest series = unrest_of(&longest->stretches);
+        rank_buckets_widen(&rank->buckets, length_ns);
+    length_ns = longest->buckets.length_ns;
+    unrest series = unrest_of(&longest->buckets);
     struct idmap first_by_host = {0};
     ARRAY_EACH (rank, &job->ranks) {
         size_t first = idmap_get(&first_by_host, (uint64_t)rank->host);
@@ -98,8 +98,8 @@ void job_align(struct job *job)
             continue;
         if (first != IDMAP_NONE)
             rank->offset_ns = job->ranks.items[first].offset_ns;
-        else if (series.count > 0 && rank->stretches.list.count > 0)
-            rank->offset_ns = length_ns * shift_of(&longest->stretches, &series, &rank->stretches);
+        else if (series.count > 0 && rank->buckets.list.count > 0)
+            rank->offset_ns = length_ns * shift_of(&longest->buckets, &series, &rank->buckets);
         else
             rank->offset_ns = (longest->last_ns - rank->last_ns) / length_ns * length_ns;
         if (first == IDMAP_NONE)

@@ -4,7 +4,7 @@
 #include "analysis/job/job.h"
 
 /*
- * Gives all the ranks stretches of one length, and each its offset, which is a whole number of
+ * Gives all the ranks buckets of one length, and each its offset, which is a whole number of
  * those.
  */
 void job_align(struct job *job);

@@ -90,9 +90,9 @@ static double take_from_row(struct loss *row, double most_s, double waited_s[USE
 static double busy_share(const struct rank *rank)
 {
     double seconds = 0, busy_s = 0;
-    ARRAY_EACH (stretch, &rank->stretches.list) {
-        seconds += stretch->seconds;
-        busy_s += stretch->busy_s - stretch->slowed_s;
+    ARRAY_EACH (bucket, &rank->buckets.list) {
+        seconds += bucket->seconds;
+        busy_s += bucket->busy_s - bucket->slowed_s;
     }
     return ratio(busy_s, seconds);
 }
@@ -316,13 +316,13 @@ struct finding books_charge(struct books *books, bool is_hang)
 {
     struct job *job = books->job;
     double waited_s[USE_COUNT] = {0}, caused_s = 0, least_busy = 1;
-    const struct rank *lead = NULL, *waiter = NULL;
+    const struct rank *latest = NULL, *waiter = NULL;
     int waiters = 0;
     ARRAY_EACH (rank, &job->ranks) {
         bool is_culprit = rank->standing == STANDING_CULPRIT;
         caused_s += is_culprit ? rank->caused_s : 0;
         least_busy = is_culprit && !is_hang ? MIN(least_busy, busy_share(rank)) : least_busy;
-        lead = is_culprit && (!lead || rank->caused_s > lead->caused_s) ? rank : lead;
+        latest = is_culprit && (!latest || rank->caused_s > latest->caused_s) ? rank : latest;
         waiter = rank->standing == STANDING_VICTIM && (!waiter || rank->lag_s > waiter->lag_s)
                      ? rank
                      : waiter;
@@ -330,8 +330,8 @@ struct finding books_charge(struct books *books, bool is_hang)
     }
     /* Ranks that all stand in some code of their own wait for nobody. */
     bool has_cause =
-        lead || (is_hang && waiter &&
-                 (place_waits_for_ranks(&waiter->stay.place) || job->culprits.count > 0));
+        latest || (is_hang && waiter &&
+                   (place_waits_for_ranks(&waiter->stay.place) || job->culprits.count > 0));
     if (has_cause) {
         struct usual usual = usual_of(books);
         judge_stand_ins(books);
@@ -346,17 +346,17 @@ struct finding books_charge(struct books *books, bool is_hang)
         waiters = job->takes_turns && !is_hang ? (int)job->ranks.count - 1 : waiters;
         for (size_t i = 0; i < job->ranks.count; i++) {
             const struct rank *rank = &job->ranks.items[i];
-            if (lead ? rank->standing == STANDING_CULPRIT : rank == waiter)
+            if (latest ? rank->standing == STANDING_CULPRIT : rank == waiter)
                 charge_culprit(books, &usual, i, waited_s,
-                               lead ? ratio(rank->caused_s, caused_s) : 1, lead ? waiters : 0,
+                               latest ? ratio(rank->caused_s, caused_s) : 1, latest ? waiters : 0,
                                is_hang);
         }
         idmap_free(&usual.position_by_kind);
         ARRAY_FREE(&usual.seconds);
     }
-    lead = lead ? lead : waiter;
-    return is_hang && lead ? rank_hang_finding(lead, books->explanation->sites)
-                           : (struct finding){0};
+    latest = latest ? latest : waiter;
+    return is_hang && latest ? rank_hang_finding(latest, books->explanation->sites)
+                             : (struct finding){0};
 }
 
 void books_close(struct books *books)

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "analysis/account/dip.h"
+#include "analysis/account/candidate_stall.h"
 #include "base/clock.h"
 #include "base/idmap.h"
 
@@ -177,12 +177,13 @@ void job_find_death(struct job *job, struct ending command)
     bool has_culprit = stands_out(job, first, command);
     job->trouble = TROUBLE_DEATH;
     ARRAY_EACH (rank, &job->ranks) {
-        struct party party = {rank->end_ns ? PLIGHT_ENDED : PLIGHT_AT_WORK,
-                              .is_culprit = has_culprit && rank_ended_with(job, rank, first)};
-        if (party.is_culprit || !has_culprit) {
-            party.ending = rank->ending;
-            party.xid = rank_had_fault(rank, rank->end_ns) ? rank->xid : 0;
+        struct rank_group rank_group = {rank->end_ns ? RANK_STATE_ENDED : RANK_STATE_AT_WORK,
+                                        .is_culprit =
+                                            has_culprit && rank_ended_with(job, rank, first)};
+        if (rank_group.is_culprit || !has_culprit) {
+            rank_group.ending = rank->ending;
+            rank_group.xid = rank_had_fault(rank, rank->end_ns) ? rank->xid : 0;
         }
-        job_join_party(job, party, rank->id.number, rank->host);
+        job_join_group(job, rank_group, rank->id.number, rank->host);
     }
 }

@@ -258,28 +258,28 @@ static const struct flight_entry *unfinished_of(const struct inquiry *inquiry,
     return best;
 }
 
-static struct party party_at(const struct inquiry *inquiry, enum plight plight,
-                             const struct flight_dump *dump, const struct flight_entry *entry)
+static struct rank_group group_at(const struct inquiry *inquiry, enum rank_state state,
+                                  const struct flight_dump *dump, const struct flight_entry *entry)
 {
     const struct flight_group *group = &dump->groups.items[entry->group];
-    struct party party = {plight, plight != PLIGHT_AT_PLACE,
-                          .sequence = entry->is_pairwise ? 0 : entry->sequence};
-    if (plight != PLIGHT_NOT_ARRIVED && plight != PLIGHT_NO_DUMP)
-        place_set_frame(&party.place, entry->function, entry->file, entry->line);
-    party.place.stance = entry->is_pairwise ? STANCE_POINT_TO_POINT : STANCE_COLLECTIVE;
-    party.place.key = text_hash(TEXT_HASH_SEED, entry->operation);
-    TEXT_COPY(party.place.collective, entry->operation);
+    struct rank_group rank_group = {state, state != RANK_STATE_AT_PLACE,
+                                    .sequence = entry->is_pairwise ? 0 : entry->sequence};
+    if (state != RANK_STATE_NOT_ARRIVED && state != RANK_STATE_NO_DUMP)
+        place_set_frame(&rank_group.place, entry->function, entry->file, entry->line);
+    rank_group.place.stance = entry->is_pairwise ? STANCE_POINT_TO_POINT : STANCE_COLLECTIVE;
+    rank_group.place.key = text_hash(TEXT_HASH_SEED, entry->operation);
+    TEXT_COPY(rank_group.place.collective, entry->operation);
     bool is_described = *group->description && strcmp(group->description, "undefined") != 0;
     if (!entry->is_pairwise) {
-        TEXT_COPY(party.process_group, group->name);
-        TEXT_COPY(party.purpose, is_described ? group->description : "");
+        TEXT_COPY(rank_group.process_group, group->name);
+        TEXT_COPY(rank_group.purpose, is_described ? group->description : "");
     }
     if (collective_of(inquiry, dump, entry)->differs)
-        TEXT_COPY(party.operands, entry->operands);
-    return party;
+        TEXT_COPY(rank_group.operands, entry->operands);
+    return rank_group;
 }
 
-static void join_parties(struct inquiry *inquiry)
+static void join_groups(struct inquiry *inquiry)
 {
     const struct flight_dump *dumps = inquiry->dumps->items;
     ARRAY_EACH (dump, inquiry->dumps)
@@ -291,14 +291,15 @@ static void join_parties(struct inquiry *inquiry)
         const struct flight_entry *head = dump ? inquiry->heads.items[dump - dumps] : NULL;
         const struct flight_entry *unfinished = dump ? unfinished_of(inquiry, dump) : NULL;
         size_t waiter = idmap_get(&inquiry->awaited, (uint64_t)rank);
-        struct party party = {.plight = dump ? PLIGHT_AT_WORK : PLIGHT_NO_DUMP};
+        struct rank_group rank_group = {.state = dump ? RANK_STATE_AT_WORK : RANK_STATE_NO_DUMP};
         if (unfinished || head)
-            party = party_at(inquiry, unfinished ? PLIGHT_LEFT_BEHIND : PLIGHT_AT_PLACE, dump,
-                             unfinished ? unfinished : head);
+            rank_group =
+                group_at(inquiry, unfinished ? RANK_STATE_LEFT_BEHIND : RANK_STATE_AT_PLACE, dump,
+                         unfinished ? unfinished : head);
         else if (waiter != IDMAP_NONE)
-            party = party_at(inquiry, dump ? PLIGHT_NOT_ARRIVED : PLIGHT_NO_DUMP, &dumps[waiter],
-                             inquiry->heads.items[waiter]);
-        job_join_party(&inquiry->job, party, rank, -1);
+            rank_group = group_at(inquiry, dump ? RANK_STATE_NOT_ARRIVED : RANK_STATE_NO_DUMP,
+                                  &dumps[waiter], inquiry->heads.items[waiter]);
+        job_join_group(&inquiry->job, rank_group, rank, -1);
     }
 }
 
@@ -309,61 +310,61 @@ static void join_parties(struct inquiry *inquiry)
 static void excuse_missing(struct inquiry *inquiry)
 {
     bool has_other_culprit = false;
-    ARRAY_EACH (party, &inquiry->job.parties)
-        has_other_culprit |= party->is_culprit && party->plight != PLIGHT_NO_DUMP;
-    ARRAY_EACH (party, &inquiry->job.parties)
-        if (has_other_culprit && party->plight == PLIGHT_NO_DUMP &&
+    ARRAY_EACH (rank_group, &inquiry->job.groups)
+        has_other_culprit |= rank_group->is_culprit && rank_group->state != RANK_STATE_NO_DUMP;
+    ARRAY_EACH (rank_group, &inquiry->job.groups)
+        if (has_other_culprit && rank_group->state == RANK_STATE_NO_DUMP &&
             2 * inquiry->dumps->count <= (size_t)inquiry->job.size)
-            party->is_culprit = false;
+            rank_group->is_culprit = false;
 }
 
-static const struct flight_entry *head_of_party(const struct inquiry *inquiry,
-                                                const struct party *party,
+static const struct flight_entry *head_of_group(const struct inquiry *inquiry,
+                                                const struct rank_group *rank_group,
                                                 const struct flight_dump **dump)
 {
-    *dump = party->plight == PLIGHT_AT_PLACE && party->ranks.count
-                ? dump_of(inquiry, party->ranks.items[0])
+    *dump = rank_group->state == RANK_STATE_AT_PLACE && rank_group->ranks.count
+                ? dump_of(inquiry, rank_group->ranks.items[0])
                 : NULL;
     return *dump ? inquiry->heads.items[*dump - inquiry->dumps->items] : NULL;
 }
 
-/* The largest party is in the right; of equal ones, that whose call is not new. */
+/* The largest group is in the right; of equal ones, that whose call is not new. */
 static bool find_mismatch(struct inquiry *inquiry, bool only_within_collectives)
 {
-    size_t best = 0, tied = 0, rivals = 0;
+    size_t best = 0, tied = 0, neighbours = 0;
     for (int pass = 0; pass < 2; pass++) {
-        ARRAY_EACH (party, &inquiry->job.parties) {
+        ARRAY_EACH (rank_group, &inquiry->job.groups) {
             const struct flight_dump *dump;
-            const struct flight_entry *head = head_of_party(inquiry, party, &dump);
+            const struct flight_entry *head = head_of_group(inquiry, rank_group, &dump);
             if (!head || (only_within_collectives && !collective_of(inquiry, dump, head)->differs))
                 continue;
-            size_t score = 2 * party->ranks.count + head->is_usual;
+            size_t score = 2 * rank_group->ranks.count + head->is_usual;
             if (pass == 0) {
                 tied = score > best ? 1 : tied + (score == best);
                 best = MAX(best, score);
-                rivals++;
-            } else if (rivals > 1) {
-                party->is_culprit = score < best || tied > 1;
+                neighbours++;
+            } else if (neighbours > 1) {
+                rank_group->is_culprit = score < best || tied > 1;
             }
         }
     }
-    return rivals > 1;
+    return neighbours > 1;
 }
 
 static void judge(struct inquiry *inquiry)
 {
     struct job *job = &inquiry->job;
     bool is_any_complete = find_waits(inquiry), has_waiters = false;
-    join_parties(inquiry);
+    join_groups(inquiry);
     excuse_missing(inquiry);
-    job_settle_parties(job);
+    job_settle_groups(job);
     ARRAY_EACH (head, &inquiry->heads)
         has_waiters |= *head != NULL;
     bool is_mismatch =
         find_mismatch(inquiry, true) ||
         (job->culprits.count == 0 && !is_any_complete && find_mismatch(inquiry, false));
     job->trouble = is_mismatch ? TROUBLE_MISMATCH : has_waiters ? TROUBLE_HANG : TROUBLE_NONE;
-    job_settle_parties(job);
+    job_settle_groups(job);
 }
 
 struct explanation flight_explain(const flight_dump_list *dumps)

@@ -72,8 +72,9 @@ static bool has_room(const struct grouping *grouping, size_t job, const struct r
                      size_t count)
 {
     for (size_t i = 0; i < count && batch->id.launcher; i++) {
-        const struct rank *rival = seated(grouping, job, batch[i].id.number);
-        if (rival && (rival->host != batch[i].host || rival->who.pid != batch[i].who.pid))
+        const struct rank *neighbour = seated(grouping, job, batch[i].id.number);
+        if (neighbour &&
+            (neighbour->host != batch[i].host || neighbour->who.pid != batch[i].who.pid))
             return false;
     }
     return true;

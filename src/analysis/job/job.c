@@ -1,7 +1,7 @@
 #include "analysis/job/job.h"
 
 enum {
-    PARTY_LIMIT = 256 /* past it, a plight's last party takes in the rest */
+    GROUP_LIMIT = 256 /* past it, a state's last group takes in the rest */
 };
 
 const char *trouble_name(enum trouble trouble)
@@ -9,39 +9,40 @@ const char *trouble_name(enum trouble trouble)
     return (const char *[]){NULL, "stragglers", "death", "hang", "mismatch"}[trouble];
 }
 
-const char *plight_name(enum plight plight)
+const char *rank_state_name(enum rank_state state)
 {
-    static const char *const names[PLIGHT_COUNT] = {
+    static const char *const names[RANK_STATE_COUNT] = {
         "still", "late",   "ended",   "faulty_gpu",  "at_work",
         "gone",  "unseen", "no_dump", "not_arrived", "left_behind"};
-    return names[plight];
+    return names[state];
 }
 
-static bool are_alike(const struct party *a, const struct party *b)
+static bool are_alike(const struct rank_group *a, const struct rank_group *b)
 {
     return a->place.key == b->place.key && a->xid == b->xid && a->sequence == b->sequence &&
            a->ending.status.number == b->ending.status.number && a->ending.oom == b->ending.oom &&
            strcmp(a->process_group, b->process_group) == 0 && strcmp(a->operands, b->operands) == 0;
 }
 
-void job_join_party(struct job *job, struct party like, int number, int host)
+void job_join_group(struct job *job, struct rank_group like, int number, int host)
 {
-    struct party *party = NULL, *last = NULL;
-    ARRAY_EACH (other, &job->parties) {
-        if (other->plight != like.plight || other->is_culprit != like.is_culprit)
+    struct rank_group *rank_group = NULL, *last = NULL;
+    ARRAY_EACH (other, &job->groups) {
+        if (other->state != like.state || other->is_culprit != like.is_culprit)
             continue;
         last = other;
-        party = are_alike(other, &like) ? other : party;
+        rank_group = are_alike(other, &like) ? other : rank_group;
     }
-    if (!party && last && job->parties.count >= PARTY_LIMIT) {
-        party = last;
-        *party = (struct party){like.plight, like.is_culprit, party->ranks, .host = party->host};
+    if (!rank_group && last && job->groups.count >= GROUP_LIMIT) {
+        rank_group = last;
+        *rank_group = (struct rank_group){like.state, like.is_culprit, rank_group->ranks,
+                                          .host = rank_group->host};
     }
     like.host = host;
-    if (!party && ARRAY_ADD(&job->parties, like))
-        party = &job->parties.items[job->parties.count - 1];
-    if (party && ARRAY_ADD(&party->ranks, number))
-        party->host = party->host == host ? host : -1;
+    if (!rank_group && ARRAY_ADD(&job->groups, like))
+        rank_group = &job->groups.items[job->groups.count - 1];
+    if (rank_group && ARRAY_ADD(&rank_group->ranks, number))
+        rank_group->host = rank_group->host == host ? host : -1;
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -49,27 +50,27 @@ static int compare_numbers(const void *left, const void *right)
     return COMPARE(*(const int *)left, *(const int *)right);
 }
 
-static int compare_parties(const void *left, const void *right)
+static int compare_groups(const void *left, const void *right)
 {
-    const struct party *a = left, *b = right;
+    const struct rank_group *a = left, *b = right;
     if (a->is_culprit != b->is_culprit)
         return COMPARE(b->is_culprit, a->is_culprit);
-    if ((a->plight == PLIGHT_UNSEEN) != (b->plight == PLIGHT_UNSEEN))
-        return a->plight == PLIGHT_UNSEEN ? 1 : -1;
+    if ((a->state == RANK_STATE_UNSEEN) != (b->state == RANK_STATE_UNSEEN))
+        return a->state == RANK_STATE_UNSEEN ? 1 : -1;
     return a->ranks.count != b->ranks.count || !a->ranks.count
                ? COMPARE(b->ranks.count, a->ranks.count)
                : COMPARE(a->ranks.items[0], b->ranks.items[0]);
 }
 
-void job_settle_parties(struct job *job)
+void job_settle_groups(struct job *job)
 {
     job->culprits.count = 0;
-    ARRAY_EACH (party, &job->parties) {
-        ARRAY_SORT(&party->ranks, compare_numbers);
-        for (size_t i = 0; party->is_culprit && i < party->ranks.count; i++)
-            (void)ARRAY_ADD(&job->culprits, party->ranks.items[i]);
+    ARRAY_EACH (rank_group, &job->groups) {
+        ARRAY_SORT(&rank_group->ranks, compare_numbers);
+        for (size_t i = 0; rank_group->is_culprit && i < rank_group->ranks.count; i++)
+            (void)ARRAY_ADD(&job->culprits, rank_group->ranks.items[i]);
     }
-    ARRAY_SORT(&job->parties, compare_parties);
+    ARRAY_SORT(&job->groups, compare_groups);
     ARRAY_SORT(&job->culprits, compare_numbers);
 }
 
@@ -84,9 +85,9 @@ bool job_blames(const struct job *job, int number)
     return is_among(&job->culprits, number);
 }
 
-bool party_has(const struct party *party, int number)
+bool rank_group_has(const struct rank_group *rank_group, int number)
 {
-    return is_among(&party->ranks, number);
+    return is_among(&rank_group->ranks, number);
 }
 
 static int compare_to_rank(const void *number, const void *rank)
@@ -103,9 +104,9 @@ const struct rank *job_rank(const struct job *job, int number)
 
 void job_free(struct job *job)
 {
-    ARRAY_EACH (party, &job->parties)
-        ARRAY_FREE(&party->ranks);
-    ARRAY_FREE(&job->parties);
+    ARRAY_EACH (rank_group, &job->groups)
+        ARRAY_FREE(&rank_group->ranks);
+    ARRAY_FREE(&job->groups);
     ARRAY_FREE(&job->culprits);
     ranks_free(&job->ranks);
 }

@@ -12,26 +12,26 @@ enum trouble {
     TROUBLE_MISMATCH, /* a hang in which every rank waits, but not in the same collective */
 };
 
-/* What a party's ranks have in common. */
-enum plight {
-    PLIGHT_AT_PLACE,
-    PLIGHT_LATE,
-    PLIGHT_ENDED,
-    PLIGHT_FAULTY_GPU,
-    PLIGHT_AT_WORK,
-    PLIGHT_GONE,    /* from a host that was looked at */
-    PLIGHT_UNSEEN,  /* in any recording */
-    PLIGHT_NO_DUMP, /* these three are by the flight recorder */
-    PLIGHT_NOT_ARRIVED,
-    PLIGHT_LEFT_BEHIND,
-    PLIGHT_COUNT,
+/* What a group's ranks have in common. */
+enum rank_state {
+    RANK_STATE_AT_PLACE,
+    RANK_STATE_LATE,
+    RANK_STATE_ENDED,
+    RANK_STATE_FAULTY_GPU,
+    RANK_STATE_AT_WORK,
+    RANK_STATE_GONE,    /* from a host that was looked at */
+    RANK_STATE_UNSEEN,  /* in any recording */
+    RANK_STATE_NO_DUMP, /* these three are by the flight recorder */
+    RANK_STATE_NOT_ARRIVED,
+    RANK_STATE_LEFT_BEHIND,
+    RANK_STATE_COUNT,
 };
 
 typedef ARRAY(int) number_list;
 
 /* Ranks of which the same is to be said. */
-struct party {
-    enum plight plight;
+struct rank_group {
+    enum rank_state state;
     bool is_culprit;
     number_list ranks; /* rising */
     int host;          /* a recording of the host that they are all on, or -1 */
@@ -56,7 +56,7 @@ struct job {
     bool is_pipeline, has_named_waits;
 
     enum trouble trouble;
-    ARRAY(struct party) parties; /* the culprits first, and then the larger */
+    ARRAY(struct rank_group) groups; /* the culprits first, and then the larger */
     number_list culprits;
     int bad_host; /* a recording of the host whose ranks are the culprits, or -1 */
     double hang_s;
@@ -68,19 +68,19 @@ struct job {
 
 typedef ARRAY(struct job) job_list;
 
-/* Finds or adds the party that is like that one, and adds the rank to it. */
-void job_join_party(struct job *job, struct party like, int number, int host);
+/* Finds or adds the group that is like that one, and adds the rank to it. */
+void job_join_group(struct job *job, struct rank_group like, int number, int host);
 
-/* Once all have joined: puts the parties in order, and lists the culprits. */
-void job_settle_parties(struct job *job);
+/* Once all have joined: puts the groups in order, and lists the culprits. */
+void job_settle_groups(struct job *job);
 
 /* NULL if it was not seen. */
 const struct rank *job_rank(const struct job *job, int number);
 
 bool job_blames(const struct job *job, int number);
-bool party_has(const struct party *party, int number);
+bool rank_group_has(const struct rank_group *rank_group, int number);
 
 const char *trouble_name(enum trouble trouble);
-const char *plight_name(enum plight plight);
+const char *rank_state_name(enum rank_state state);
 
 void job_free(struct job *job);

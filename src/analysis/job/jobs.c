@@ -43,14 +43,13 @@ static void restore_standings(struct job *job, standing_list *aside)
 }
 
 /* Only the time before a hang or a death can show who was slow. */
-static void cut_stretches(struct job *job, bool start_was_seen)
+static void cut_buckets(struct job *job, bool start_was_seen)
 {
     int64_t from_ns = INT64_MIN, until_ns = INT64_MAX;
     ARRAY_EACH (rank, &job->ranks) {
-        const struct stretches *stretches = &rank->stretches;
-        if (start_was_seen && stretches->list.count > 0)
-            from_ns =
-                MAX(from_ns, stretches->first * stretches->length_ns + rank->offset_ns + edge_ns);
+        const struct rank_buckets *buckets = &rank->buckets;
+        if (start_was_seen && buckets->list.count > 0)
+            from_ns = MAX(from_ns, buckets->first * buckets->length_ns + rank->offset_ns + edge_ns);
         if (rank->end_ns)
             until_ns = MIN(until_ns, rank->end_ns + rank->offset_ns - edge_ns);
         if (job->trouble >= TROUBLE_HANG)
@@ -58,8 +57,8 @@ static void cut_stretches(struct job *job, bool start_was_seen)
                                          (int64_t)(job->hang_s * NS_PER_S) - edge_ns);
     }
     ARRAY_EACH (rank, &job->ranks)
-        stretches_keep(&rank->stretches, from_ns == INT64_MIN ? 0 : from_ns - rank->offset_ns,
-                       until_ns == INT64_MAX ? until_ns : until_ns - rank->offset_ns);
+        rank_buckets_keep(&rank->buckets, from_ns == INT64_MIN ? 0 : from_ns - rank->offset_ns,
+                          until_ns == INT64_MAX ? until_ns : until_ns - rank->offset_ns);
 }
 
 static void find_bad_host(struct job *job)
@@ -98,7 +97,7 @@ static bool is_superseded(const struct job *job, const job_list *jobs)
 static void charge_stragglers(struct books *books, struct explanation *explanation)
 {
     struct job *job = books->job;
-    cut_stretches(job, explanation->start_was_seen);
+    cut_buckets(job, explanation->start_was_seen);
     job_find_stragglers(job);
     books_charge(books, false);
     bool matters = job->waited_share >= LOSING_SHARE || job->has_stalled;
@@ -111,8 +110,8 @@ static void charge_stragglers(struct books *books, struct explanation *explanati
         if (rank->standing != STANDING_CULPRIT)
             continue;
         job->trouble = TROUBLE_STRAGGLERS;
-        job_join_party(job, (struct party){PLIGHT_LATE, .is_culprit = true}, rank->id.number,
-                       rank->host);
+        job_join_group(job, (struct rank_group){RANK_STATE_LATE, .is_culprit = true},
+                       rank->id.number, rank->host);
     }
 }
 
@@ -169,7 +168,7 @@ static void judge(struct explanation *explanation, struct job *job)
     }
     if (standstill != STANDSTILL_HANG && !(has_hang && standstill == STANDSTILL_NONE))
         job_find_death(job, explanation->ending);
-    job_settle_parties(job);
+    job_settle_groups(job);
     if (standstill == STANDSTILL_HANG) {
         struct finding hang = books_charge(&books, true);
         hang.lost_s = hang.seconds = job->hang_s;
@@ -184,7 +183,7 @@ static void judge(struct explanation *explanation, struct job *job)
     }
     charge_stragglers(&books, explanation);
     restore_standings(job, &aside);
-    job_settle_parties(job);
+    job_settle_groups(job);
     find_bad_host(job);
     if (job->trouble || job->launcher || job->bond == BOND_SEEN) {
         job_label_episodes(job, explanation);

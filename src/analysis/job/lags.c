@@ -10,7 +10,7 @@
 static const double least_lag = 0.08, least_deviations = 3;
 
 /*
- * A bout gains from the stretches that lag by more than the first, and needs at least the second.
+ * A bout gains from the buckets that lag by more than the first, and needs at least the second.
  */
 static const double bout_level = 0.2, least_bout_s = 0.25;
 
@@ -20,21 +20,21 @@ static const double stalled_level = 0.55;
 static const double shortest_span_s = 1.2;
 
 enum {
-    SPAN_LIMIT = 4096 /* in stretches */
+    SPAN_LIMIT = 4096 /* in buckets */
 };
 
-static double delay_in(struct stretch stretch, enum sign sign)
+static double delay_in(struct rank_bucket bucket, enum sign sign)
 {
-    double idle_s = stretch.seconds - stretch.busy_s;
-    double delay_s = sign == SIGN_NAMED  ? -stretch.named_s
-                     : sign == SIGN_LOAD ? idle_s - MIN(idle_s, stretch.named_s) + stretch.slowed_s
-                                         : -stretch.named_s - stretch.blocked_s;
-    return stretch.seconds > 0 ? delay_s / stretch.seconds : NAN;
+    double idle_s = bucket.seconds - bucket.busy_s;
+    double delay_s = sign == SIGN_NAMED  ? -bucket.named_s
+                     : sign == SIGN_LOAD ? idle_s - MIN(idle_s, bucket.named_s) + bucket.slowed_s
+                                         : -bucket.named_s - bucket.blocked_s;
+    return bucket.seconds > 0 ? delay_s / bucket.seconds : NAN;
 }
 
 static int64_t shift_of(const struct rank *rank)
 {
-    return rank->offset_ns / rank->stretches.length_ns;
+    return rank->offset_ns / rank->buckets.length_ns;
 }
 
 static bool allocate(struct lags *lags, const struct job *job, int64_t *first)
@@ -42,38 +42,37 @@ static bool allocate(struct lags *lags, const struct job *job, int64_t *first)
     int64_t end = INT64_MIN;
     *first = INT64_MAX;
     ARRAY_EACH (rank, &job->ranks) {
-        if (rank->stretches.list.count == 0)
+        if (rank->buckets.list.count == 0)
             continue;
-        *first = MIN(*first, rank->stretches.first + shift_of(rank));
-        end =
-            MAX(end, rank->stretches.first + shift_of(rank) + (int64_t)rank->stretches.list.count);
+        *first = MIN(*first, rank->buckets.first + shift_of(rank));
+        end = MAX(end, rank->buckets.first + shift_of(rank) + (int64_t)rank->buckets.list.count);
     }
     if (end <= *first)
         return false;
     *first = MAX(*first, end - SPAN_LIMIT);
     *lags = (struct lags){job->ranks.count, (size_t)(end - *first),
-                          .stretch_s = (double)job->ranks.items->stretches.length_ns / NS_PER_S};
-    lags->behind = calloc(lags->rank_count * lags->stretch_count, sizeof *lags->behind);
-    lags->in_bout = calloc(lags->rank_count * lags->stretch_count, sizeof *lags->in_bout);
+                          .bucket_s = (double)job->ranks.items->buckets.length_ns / NS_PER_S};
+    lags->behind = calloc(lags->rank_count * lags->bucket_count, sizeof *lags->behind);
+    lags->in_bout = calloc(lags->rank_count * lags->bucket_count, sizeof *lags->in_bout);
     lags->of_rank = calloc(lags->rank_count, sizeof *lags->of_rank);
     return lags->behind && lags->in_bout && lags->of_rank;
 }
 
 static float *row_of(const struct lags *lags, size_t rank)
 {
-    return lags->behind + rank * lags->stretch_count;
+    return lags->behind + rank * lags->bucket_count;
 }
 
-/* A stretch counts if most ranks were seen at work in it. */
+/* A bucket counts if most ranks were seen at work in it. */
 static void fill(struct lags *lags, const struct job *job, enum sign sign, int64_t first,
                  double *scratch)
 {
-    for (size_t at = 0; at < lags->stretch_count; at++) {
+    for (size_t at = 0; at < lags->bucket_count; at++) {
         size_t seen = 0;
         for (size_t i = 0; i < lags->rank_count; i++) {
             const struct rank *rank = &job->ranks.items[i];
             float delay = (float)delay_in(
-                stretches_at(&rank->stretches, first + (int64_t)at - shift_of(rank)), sign);
+                rank_buckets_at(&rank->buckets, first + (int64_t)at - shift_of(rank)), sign);
             scratch[seen] = row_of(lags, i)[at] = delay;
             seen += !isnan(delay);
         }
@@ -81,7 +80,7 @@ static void fill(struct lags *lags, const struct job *job, enum sign sign, int64
         float usual = 2 * seen > lags->rank_count ? (float)lower_median(scratch, seen) : NAN;
         for (size_t i = 0; i < lags->rank_count; i++)
             row_of(lags, i)[at] -= usual;
-        lags->span_s += isnan(usual) ? 0 : lags->stretch_s;
+        lags->span_s += isnan(usual) ? 0 : lags->bucket_s;
     }
 }
 
@@ -107,23 +106,22 @@ static struct spread spread_of(const float *row, const float *less, size_t lengt
                                      : INFINITY};
 }
 
-/* Against one rank, since the median of each stretch would make a lag of mere noise. */
+/* Against one rank, since the median of each bucket would make a lag of mere noise. */
 static void find_steady_lags(struct lags *lags, double *scratch)
 {
     for (size_t i = 0; i < lags->rank_count; i++)
-        scratch[i] = (float)spread_of(row_of(lags, i), NULL, lags->stretch_count).mean;
+        scratch[i] = (float)spread_of(row_of(lags, i), NULL, lags->bucket_count).mean;
     float usual = (float)lower_median(scratch, lags->rank_count);
     size_t middle = 0;
     while (middle + 1 < lags->rank_count &&
-           (float)spread_of(row_of(lags, middle), NULL, lags->stretch_count).mean != usual)
+           (float)spread_of(row_of(lags, middle), NULL, lags->bucket_count).mean != usual)
         middle++;
     /* Among more ranks, chance gives a larger lag. */
     double deviations = MAX(least_deviations, sqrt(2 * log((double)lags->rank_count)) + 1.5);
     for (size_t i = 0; i < lags->rank_count; i++) {
-        struct spread spread =
-            spread_of(row_of(lags, i), row_of(lags, middle), lags->stretch_count);
+        struct spread spread = spread_of(row_of(lags, i), row_of(lags, middle), lags->bucket_count);
         if (spread.mean >= MAX(least_lag, deviations * spread.error))
-            lags->of_rank[i].steady_s = spread.mean * spread.count * lags->stretch_s;
+            lags->of_rank[i].steady_s = spread.mean * spread.count * lags->bucket_s;
     }
 }
 
@@ -133,9 +131,9 @@ static void take_bout(struct lags *lags, size_t rank, size_t first, size_t end)
     struct lag *lag = &lags->of_rank[rank];
     for (size_t at = first; at < end; at++) {
         double behind = isnan(row_of(lags, rank)[at]) ? 0 : row_of(lags, rank)[at];
-        lags->in_bout[rank * lags->stretch_count + at] = true;
-        lag_s += behind * lags->stretch_s;
-        stalled_s = behind >= stalled_level ? stalled_s + behind * lags->stretch_s : 0;
+        lags->in_bout[rank * lags->bucket_count + at] = true;
+        lag_s += behind * lags->bucket_s;
+        stalled_s = behind >= stalled_level ? stalled_s + behind * lags->bucket_s : 0;
         lag->longest_s = MAX(lag->longest_s, stalled_s);
     }
     lag->bouts_s += lag_s;
@@ -148,18 +146,18 @@ static void take_bout(struct lags *lags, size_t rank, size_t first, size_t end)
 static void find_bouts(struct lags *lags, size_t rank, double sample_s)
 {
     const float *row = row_of(lags, rank);
-    double chances = (double)lags->rank_count * lags->span_s / lags->stretch_s;
+    double chances = (double)lags->rank_count * lags->span_s / lags->bucket_s;
     double bound_s = MAX(least_bout_s, sample_s / (4 * bout_level) * (log(chances) + 4));
     double sum_s = 0, peak_s = 0;
     size_t first = 0, peak = 0;
-    for (size_t at = 0; at <= lags->stretch_count; at++) {
-        if (at < lags->stretch_count && !isnan(row[at]))
-            sum_s += (row[at] - bout_level) * lags->stretch_s;
+    for (size_t at = 0; at <= lags->bucket_count; at++) {
+        if (at < lags->bucket_count && !isnan(row[at]))
+            sum_s += (row[at] - bout_level) * lags->bucket_s;
         if (sum_s > peak_s) {
             peak_s = sum_s;
             peak = at;
         }
-        if (at < lags->stretch_count && sum_s > MAX(peak_s - bound_s, 0))
+        if (at < lags->bucket_count && sum_s > MAX(peak_s - bound_s, 0))
             continue;
         if (peak_s >= bound_s)
             take_bout(lags, rank, first, peak + 1);
@@ -190,7 +188,7 @@ static double lateness_at(const struct lags *lags, size_t rank, size_t at)
     const struct lag *lag = &lags->of_rank[rank];
     double behind = row_of(lags, rank)[at];
     return lag->is_late && behind > 0 &&
-                   (lag->steady_s > 0 || lags->in_bout[rank * lags->stretch_count + at])
+                   (lag->steady_s > 0 || lags->in_bout[rank * lags->bucket_count + at])
                ? behind
                : 0;
 }
@@ -198,7 +196,7 @@ static double lateness_at(const struct lags *lags, size_t rank, size_t at)
 double lags_charge(struct lags *lags)
 {
     double all_s = 0;
-    for (size_t at = 0; at < lags->stretch_count; at++) {
+    for (size_t at = 0; at < lags->bucket_count; at++) {
         double latest = 0, sum = 0;
         bool has_steady = false;
         for (size_t i = 0; i < lags->rank_count; i++) {
@@ -210,11 +208,11 @@ double lags_charge(struct lags *lags)
         for (size_t i = 0; i < lags->rank_count && (latest > 0 || has_steady); i++) {
             double behind = row_of(lags, i)[at];
             lags->of_rank[i].caused_s +=
-                latest * ratio(lateness_at(lags, i, at), sum) * lags->stretch_s;
+                latest * ratio(lateness_at(lags, i, at), sum) * lags->bucket_s;
             if (!isnan(behind))
                 lags->of_rank[i].waited_s +=
                     (latest - (lags->of_rank[i].is_late ? MAX(behind, 0) : behind)) *
-                    lags->stretch_s;
+                    lags->bucket_s;
         }
     }
     for (size_t i = 0; i < lags->rank_count; i++)

@@ -1,5 +1,5 @@
 /*
- * Who comes late, stretch by stretch. Ranks in step all take the same time, so the one that waits
+ * Who comes late, bucket by bucket. Ranks in step all take the same time, so the one that waits
  * least is the one that is waited for.
  */
 #pragma once
@@ -16,7 +16,7 @@ enum sign {
 
 struct lag {
     double steady_s;  /* behind the middle rank, where that is more than noise; else 0 */
-    double bouts_s;   /* in stretches in which it was far behind */
+    double bouts_s;   /* in buckets in which it was far behind */
     double longest_s; /* of those in which the others all but stood still */
     bool is_late;     /* for the caller to decide */
     double waited_s, caused_s;
@@ -24,9 +24,9 @@ struct lag {
 
 /* Zeroed is empty. */
 struct lags {
-    size_t rank_count, stretch_count;
-    double stretch_s, span_s;
-    float *behind; /* for each rank and stretch, as a share of it; NaN where it was not seen */
+    size_t rank_count, bucket_count;
+    double bucket_s, span_s;
+    float *behind; /* for each rank and bucket, as a share of it; NaN where it was not seen */
     bool *in_bout; /* the same */
     struct lag *of_rank;
 };

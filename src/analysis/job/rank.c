@@ -3,16 +3,16 @@
 struct rank rank_copy(const struct rank *rank)
 {
     struct rank copy = *rank;
-    memset(&copy.stretches.list, 0, sizeof copy.stretches.list);
+    memset(&copy.buckets.list, 0, sizeof copy.buckets.list);
     memset(&copy.haunts, 0, sizeof copy.haunts);
-    ARRAY_COPY(&copy.stretches.list, &rank->stretches.list);
+    ARRAY_COPY(&copy.buckets.list, &rank->buckets.list);
     ARRAY_COPY(&copy.haunts, &rank->haunts);
     return copy;
 }
 
 void rank_free(struct rank *rank)
 {
-    ARRAY_FREE(&rank->stretches.list);
+    ARRAY_FREE(&rank->buckets.list);
     ARRAY_FREE(&rank->haunts);
 }
 

@@ -3,7 +3,7 @@
 
 #include "analysis/finding.h"
 #include "analysis/job/place.h"
-#include "analysis/job/stretches.h"
+#include "analysis/job/rank_buckets.h"
 #include "analysis/samples/program.h"
 #include "model/rank_id.h"
 
@@ -51,7 +51,7 @@ struct rank {
     int64_t offset_ns; /* added to its times, it gives the job's */
     double watched_s;
     double sample_s; /* for which one look at its thread stands */
-    struct stretches stretches;
+    struct rank_buckets buckets;
     ARRAY(struct haunt) haunts;
     struct busy_clock clock;
     double awaited_s; /* in which nearly all the others were seen to wait for it in a collective */

@@ -148,7 +148,7 @@ static struct crowd crowd_of(const struct census *census, enum posture least, en
     return crowd;
 }
 
-/* Between parties of one size: the one that is where the ranks have always met is in the right. */
+/* Between groups of one size: the one that is where the ranks have always met is in the right. */
 static bool is_usual(const struct job *job, const struct place *place)
 {
     ARRAY_EACH (rank, &job->ranks)
@@ -270,44 +270,46 @@ static bool join_missing(struct job *job, bool all_wait)
         if (job_rank(job, number))
             continue;
         bool is_gone = lacks_local_rank(job, number);
-        struct party party = {is_gone ? PLIGHT_GONE : PLIGHT_UNSEEN,
-                              .is_culprit = is_gone || (are_few && all_wait)};
-        has_culprit |= party.is_culprit;
-        job_join_party(job, party, number, -1);
+        struct rank_group rank_group = {is_gone ? RANK_STATE_GONE : RANK_STATE_UNSEEN,
+                                        .is_culprit = is_gone || (are_few && all_wait)};
+        has_culprit |= rank_group.is_culprit;
+        job_join_group(job, rank_group, number, -1);
     }
     return has_culprit;
 }
 
-static void join_parties(struct census *census, struct ruling ruling, bool blames_workers)
+static void join_groups(struct census *census, struct ruling ruling, bool blames_workers)
 {
     struct job *job = census->job;
     for (size_t i = 0; i < job->ranks.count; i++) {
         struct rank *rank = &job->ranks.items[i];
         enum posture posture = census->postures.items[i];
-        struct party party = {.is_culprit = posture < ruling.waiting};
+        struct rank_group rank_group = {.is_culprit = posture < ruling.waiting};
         if (posture == POSTURE_ENDED || posture == POSTURE_FOLLOWED) {
-            party.plight = PLIGHT_ENDED;
-            party.ending = party.is_culprit ? rank->ending : party.ending;
+            rank_group.state = RANK_STATE_ENDED;
+            rank_group.ending = rank_group.is_culprit ? rank->ending : rank_group.ending;
         } else if (posture == POSTURE_FAULTY_GPU) {
-            party.plight = PLIGHT_FAULTY_GPU;
-            party.xid = rank->xid;
+            rank_group.state = RANK_STATE_FAULTY_GPU;
+            rank_group.xid = rank->xid;
         } else if (posture == POSTURE_AT_WORK && !blames_workers) {
-            party.plight = PLIGHT_AT_WORK;
+            rank_group.state = RANK_STATE_AT_WORK;
         } else {
-            party.place = place_of(rank);
-            party.place.kind =
-                posture == POSTURE_ON_GPU && party.place.site ? WAIT_GPU : party.place.kind;
-            party.is_culprit |= posture == POSTURE_AT_WORK ||
-                                (ruling.goes_by_place && party.place.key != ruling.key);
+            rank_group.place = place_of(rank);
+            rank_group.place.kind = posture == POSTURE_ON_GPU && rank_group.place.site
+                                        ? WAIT_GPU
+                                        : rank_group.place.kind;
+            rank_group.is_culprit |= posture == POSTURE_AT_WORK ||
+                                     (ruling.goes_by_place && rank_group.place.key != ruling.key);
         }
-        bool waits = party.plight == PLIGHT_AT_PLACE && (ruling.is_mismatch || !party.is_culprit);
-        rank->standing = waits              ? STANDING_VICTIM
-                         : party.is_culprit ? STANDING_CULPRIT
-                                            : STANDING_CLEAR;
+        bool waits = rank_group.state == RANK_STATE_AT_PLACE &&
+                     (ruling.is_mismatch || !rank_group.is_culprit);
+        rank->standing = waits                   ? STANDING_VICTIM
+                         : rank_group.is_culprit ? STANDING_CULPRIT
+                                                 : STANDING_CLEAR;
         rank->waited_s = waits ? still_s(rank) : 0;
-        rank->lag_s = rank->caused_s = party.is_culprit ? MAX(still_s(rank), 1) : 0;
+        rank->lag_s = rank->caused_s = rank_group.is_culprit ? MAX(still_s(rank), 1) : 0;
         job->hang_s = MAX(job->hang_s, still_s(rank));
-        job_join_party(job, party, rank->id.number, rank->host);
+        job_join_group(job, rank_group, rank->id.number, rank->host);
     }
 }
 
@@ -339,7 +341,7 @@ static enum standstill judge(struct census *census)
     if (join_missing(job, suspects == 0 && !waits_for_workers && !ruling.is_mismatch))
         ruling = (struct ruling){.waiting = waiting > 0 && suspects < waiting ? POSTURE_ON_GPU
                                                                               : POSTURE_OWN};
-    join_parties(census, ruling, waits_for_workers);
+    join_groups(census, ruling, waits_for_workers);
     job->trouble = ruling.is_mismatch ? TROUBLE_MISMATCH : TROUBLE_HANG;
     return STANDSTILL_HANG;
 }

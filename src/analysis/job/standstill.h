@@ -6,7 +6,7 @@
 enum standstill {
     STANDSTILL_NONE,
     STANDSTILL_PASSING, /* some ranks wait for one that is at work, as on a checkpoint */
-    STANDSTILL_HANG, /* then the job has its trouble and its parties, and each rank its standing */
+    STANDSTILL_HANG, /* then the job has its trouble and its groups, and each rank its standing */
 };
 
 /* `command` is how the program that started the job ended. */

@@ -1,6 +1,6 @@
 #include "analysis/job/stragglers.h"
 
-#include "analysis/account/dip.h"
+#include "analysis/account/candidate_stall.h"
 #include "analysis/explanation.h"
 #include "analysis/job/lags.h"
 #include "analysis/ramp.h"
@@ -78,8 +78,8 @@ static bool can_show(const struct job *job, enum sign sign)
     bool has_named = false, all_have_gpus = true;
     ARRAY_EACH (rank, &job->ranks) {
         all_have_gpus &= rank->has_own_gpu;
-        ARRAY_EACH (stretch, &rank->stretches.list)
-            has_named |= stretch->named_s > 0;
+        ARRAY_EACH (bucket, &rank->buckets.list)
+            has_named |= bucket->named_s > 0;
     }
     return sign == SIGN_NAMED  ? has_named
            : sign == SIGN_LOAD ? all_have_gpus && job->bond == BOND_SEEN
@@ -111,9 +111,9 @@ static double turn_s(const struct job *job, const struct rank *rank, double most
 }
 
 /*
- * Turns that are shorter than a stretch show only in the samples that the recorder took together.
+ * Turns that are shorter than a bucket show only in the samples that the recorder took together.
  */
-static void find_short_turns(struct job *job, double rival_s)
+static void find_short_turns(struct job *job, double neighbour_s)
 {
     double most_s = 0, turns_s = 0;
     size_t known = 0, found = 0;
@@ -128,7 +128,7 @@ static void find_short_turns(struct job *job, double rival_s)
     turns_s /= job->host_count;
     if (job->is_pipeline || job->span_s <= 0 || found <= MAX(known, 1) ||
         turns_s < least_turns * job->span_s ||
-        turns_s * (double)(job->ranks.count - 1) < clearly_more * rival_s)
+        turns_s * (double)(job->ranks.count - 1) < clearly_more * neighbour_s)
         return;
     ARRAY_EACH (rank, &job->ranks) {
         rank->lag_s = turn_s(job, rank, most_s);

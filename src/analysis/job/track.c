@@ -34,7 +34,7 @@ static const int64_t recent_ns = 40 * NS_PER_S;
 static const double lately_s = 15;
 
 /* How a thread spent one tick, in shares of it. */
-struct conduct {
+struct time_use {
     double stances[STANCE_COLLECTIVE + 1];
     struct place place; /* at which it spent most */
     double place_share;
@@ -56,11 +56,11 @@ static void add_haunt(struct rank *rank, const struct place *place, double secon
     found->seconds += seconds;
 }
 
-static struct conduct conduct_by_stacks(struct track *track, struct place_cache *places,
-                                        struct sites *sites, double seconds)
+static struct time_use time_use_by_stacks(struct track *track, struct place_cache *places,
+                                          struct sites *sites, double seconds)
 {
     const struct glimpse *glimpse = &track->glimpse;
-    struct conduct conduct = {0};
+    struct time_use time_use = {0};
     double all_ms = 0, lead_ms = 0;
     for (size_t i = 0; i < glimpse->row_count; i++)
         all_ms += glimpse->rows[i].ms;
@@ -72,27 +72,27 @@ static struct conduct conduct_by_stacks(struct track *track, struct place_cache 
         const struct site *site = sites_get(sites, place.site);
         double share = row->ms / all_ms;
         add_haunt(&track->rank, &place, share * seconds);
-        conduct.awaited += row->late_ms / all_ms;
+        time_use.awaited += row->late_ms / all_ms;
         track->has_met |= place.stance >= STANCE_POINT_TO_POINT &&
                           (place.stance == STANCE_COLLECTIVE || track->has_peer_threads);
         track->is_in_own_code |= site && site->line->author == AUTHOR_USER;
-        conduct.stances[place.stance] += share;
-        conduct.has_moved_on |= conduct.place.key && place.key != conduct.place.key && site &&
-                                site->line->author == AUTHOR_USER;
+        time_use.stances[place.stance] += share;
+        time_use.has_moved_on |= time_use.place.key && place.key != time_use.place.key && site &&
+                                 site->line->author == AUTHOR_USER;
         /* A running vote, which finds a place that has most of the tick. */
-        bool is_same = place.key == conduct.place.key;
-        conduct.place_share = is_same             ? conduct.place_share + share
-                              : row->ms > lead_ms ? share
-                                                  : conduct.place_share;
-        conduct.place = row->ms > lead_ms ? place : conduct.place;
+        bool is_same = place.key == time_use.place.key;
+        time_use.place_share = is_same             ? time_use.place_share + share
+                               : row->ms > lead_ms ? share
+                                                   : time_use.place_share;
+        time_use.place = row->ms > lead_ms ? place : time_use.place;
         lead_ms = MAX(lead_ms, row->ms);
     }
-    return conduct;
+    return time_use;
 }
 
-static struct conduct conduct_by_looks(const struct thread_sample *thread)
+static struct time_use time_use_by_looks(const struct thread_sample *thread)
 {
-    struct conduct conduct = {.place = place_of_wait(thread->looks[0])};
+    struct time_use time_use = {.place = place_of_wait(thread->looks[0])};
     double blocked = 0, for_ranks = 0;
     for (int i = 0; i < thread->look_count; i++) {
         blocked += thread->looks[i] > WAIT_QUEUED;
@@ -100,18 +100,18 @@ static struct conduct conduct_by_looks(const struct thread_sample *thread)
     }
     double runnable = ratio(thread->usage[USAGE_RUN_S] + thread->usage[USAGE_QUEUED_S],
                             thread->usage[USAGE_SECONDS]);
-    conduct.stances[STANCE_BLOCKED] = MAX(1 - runnable, 0) * ratio(for_ranks, blocked);
-    conduct.place_share = runnable < least_cpu && thread->wake_rate < LOOP_WAKES;
-    return conduct;
+    time_use.stances[STANCE_BLOCKED] = MAX(1 - runnable, 0) * ratio(for_ranks, blocked);
+    time_use.place_share = runnable < least_cpu && thread->wake_rate < LOOP_WAKES;
+    return time_use;
 }
 
-static struct conduct conduct_of(struct track *track, struct place_cache *places,
-                                 struct sites *sites, double seconds)
+static struct time_use time_use_of(struct track *track, struct place_cache *places,
+                                   struct sites *sites, double seconds)
 {
     const struct thread_sample *thread = track->glimpse.thread;
-    struct conduct conduct = conduct_by_stacks(track, places, sites, seconds);
-    if (conduct.place.key)
-        return conduct;
+    struct time_use time_use = time_use_by_stacks(track, places, sites, seconds);
+    if (time_use.place.key)
+        return time_use;
     /*
      * A thread that sleeps for good has a stack only now and then, and a busy recorder skips a
      * tick.
@@ -119,14 +119,14 @@ static struct conduct conduct_of(struct track *track, struct place_cache *places
     const struct place *last = &track->rank.last_place;
     if (last->site &&
         (!thread || thread->usage[USAGE_WAKES] <= 0 || track->stay.seconds >= shortest_stay_s)) {
-        conduct = (struct conduct){.place = *last, .place_share = 1};
-        conduct.stances[last->stance] = 1;
-        return conduct;
+        time_use = (struct time_use){.place = *last, .place_share = 1};
+        time_use.stances[last->stance] = 1;
+        return time_use;
     }
-    return thread ? conduct_by_looks(thread) : conduct;
+    return thread ? time_use_by_looks(thread) : time_use;
 }
 
-static bool is_astir(const struct track *track, const struct conduct *conduct,
+static bool is_astir(const struct track *track, const struct time_use *time_use,
                      const struct sites *sites)
 {
     const struct thread_sample *thread = track->glimpse.thread;
@@ -134,31 +134,31 @@ static bool is_astir(const struct track *track, const struct conduct *conduct,
     double load = gpu ? gpu->load.number : 0, seconds = thread ? thread->usage[USAGE_SECONDS] : 0;
     if (gpu && (gpu->progress.made > 0 || (load >= least_load && load < flat_load)))
         return true;
-    if (!thread || place_waits_for_ranks(&conduct->place))
+    if (!thread || place_waits_for_ranks(&time_use->place))
         return false;
-    bool is_saving = site_routine(sites_get(sites, conduct->place.site)) == ROUTINE_CHECKPOINT &&
-                     conduct->place.kind == WAIT_RUNNING;
+    bool is_saving = site_routine(sites_get(sites, time_use->place.site)) == ROUTINE_CHECKPOINT &&
+                     time_use->place.kind == WAIT_RUNNING;
     return is_saving || (load >= flat_load && thread->wake_rate >= LOOP_WAKES) ||
            thread->usage[USAGE_READ_BYTES] + thread->usage[USAGE_WRITTEN_BYTES] >
                moving_bytes * seconds;
 }
 
-static void follow_stay(struct track *track, const struct conduct *conduct,
+static void follow_stay(struct track *track, const struct time_use *time_use,
                         const struct sample *sample, bool astir)
 {
     struct rank *rank = &track->rank;
     struct stay *stay = &track->stay;
     bool is_still =
-        !astir && conduct->place_share >=
-                      (place_waits_for_ranks(&conduct->place) ? most_of_wait : most_of_own);
+        !astir && time_use->place_share >=
+                      (place_waits_for_ranks(&time_use->place) ? most_of_wait : most_of_own);
     /* A look beneath a line may tell only later that it is a collective. */
-    bool is_same_line = conduct->place.site && conduct->place.site == stay->place.site &&
-                        !*stay->place.collective && !*conduct->place.collective;
-    if (!is_still || (conduct->place.key != stay->place.key && !is_same_line))
+    bool is_same_line = time_use->place.site && time_use->place.site == stay->place.site &&
+                        !*stay->place.collective && !*time_use->place.collective;
+    if (!is_still || (time_use->place.key != stay->place.key && !is_same_line))
         *stay = (struct stay){0};
     if (is_still) {
         *stay = (struct stay){
-            conduct->place,
+            time_use->place,
             stay->seconds > 0 ? stay->start_ns : sample_start_ns(sample),
             sample->end_ns,
             stay->seconds + sample->seconds,
@@ -169,7 +169,7 @@ static void follow_stay(struct track *track, const struct conduct *conduct,
                                : 0)};
     }
     /* A job that is ended after a hang stirs, and may then wait a little somewhere else. */
-    track->resumed_s += astir || (!is_still && conduct->has_moved_on) ? sample->seconds : 0;
+    track->resumed_s += astir || (!is_still && time_use->has_moved_on) ? sample->seconds : 0;
     bool is_past = rank->stay.start_ns != stay->start_ns &&
                    (track->resumed_s > DEATH_THROES_S ||
                     sample->end_ns - rank->stay.end_ns > TEARDOWN_S * NS_PER_S);
@@ -194,12 +194,12 @@ static void note_clock(struct busy_clock *clock, const struct value *gauges, dou
     clock->reason = reason == DETAIL_NO_REASON ? clock->reason : reason;
 }
 
-static void add_stretch(struct track *track, const struct conduct *conduct,
-                        const struct program *program, const struct sample *sample,
-                        int64_t interval_ns)
+static void add_bucket(struct track *track, const struct time_use *time_use,
+                       const struct program *program, const struct sample *sample,
+                       int64_t interval_ns)
 {
     const struct gpu_sample *gpu = track->glimpse.gpu;
-    const double *stances = conduct->stances;
+    const double *stances = time_use->stances;
     double seconds = sample->seconds,
            own_load = gpu ? MAX(gpu->load.number - gpu->others_load, 0) : 0;
     double throttled = gpu ? card_losses_of(gpu, &track->best_clock).throttled : 0;
@@ -211,21 +211,21 @@ static void add_stretch(struct track *track, const struct conduct *conduct,
         return;
     double named_s = MAX(seconds * (stances[STANCE_COLLECTIVE] + stances[STANCE_POINT_TO_POINT]),
                          gpu ? gpu->trace.seconds[TRACED_COLLECTIVE] : 0);
-    struct stretch stretch = {(float)seconds, (float)named_s,
-                              (float)(seconds * stances[STANCE_BLOCKED]),
-                              (float)(seconds * own_load), (float)(seconds * own_load * throttled)};
+    struct rank_bucket bucket = {
+        (float)seconds, (float)named_s, (float)(seconds * stances[STANCE_BLOCKED]),
+        (float)(seconds * own_load), (float)(seconds * own_load * throttled)};
     if (gpu)
-        note_clock(&track->rank.clock, gpu->gauges, stretch.busy_s);
+        note_clock(&track->rank.clock, gpu->gauges, bucket.busy_s);
     int64_t middle_ns = sample->end_ns / 2 + sample_start_ns(sample) / 2;
-    double awaited_s = track->stay.seconds < shortest_stay_s ? conduct->awaited * seconds : 0;
+    double awaited_s = track->stay.seconds < shortest_stay_s ? time_use->awaited * seconds : 0;
     track->rank.awaited_s += awaited_s;
     track->lately_awaited_s += awaited_s - track->lately_awaited_s * MIN(seconds / lately_s, 1);
-    stretches_add(&track->rank.stretches, middle_ns, interval_ns, stretch);
+    rank_buckets_add(&track->rank.buckets, middle_ns, interval_ns, bucket);
     if (middle_ns - track->lately.first * track->lately.length_ns >
         (int64_t)(4 * lately_s * NS_PER_S))
         track->lately.list.count = 0;
-    stretches_add(&track->lately, middle_ns, interval_ns, stretch);
-    stretches_forget(&track->lately, (int64_t)(lately_s * NS_PER_S));
+    rank_buckets_add(&track->lately, middle_ns, interval_ns, bucket);
+    rank_buckets_forget(&track->lately, (int64_t)(lately_s * NS_PER_S));
 }
 
 static void note_faults(struct rank *rank, const struct sample *sample)
@@ -256,18 +256,18 @@ void track_add(struct track *track, struct place_cache *places, const struct pro
     }
     if (rank->end_ns || sample->seconds <= 0 || (!track->glimpse.thread && !gpu))
         return;
-    struct conduct conduct = conduct_of(track, places, program->sites, sample->seconds);
-    bool astir = is_astir(track, &conduct, program->sites);
+    struct time_use time_use = time_use_of(track, places, program->sites, sample->seconds);
+    bool astir = is_astir(track, &time_use, program->sites);
     rank->first_ns = rank->first_ns ? rank->first_ns : sample_start_ns(sample);
     rank->last_ns = sample->end_ns;
     rank->watched_s += sample->seconds;
-    rank->last_place = conduct.place;
+    rank->last_place = time_use.place;
     rank->is_serving |=
-        conduct.place.kind == WAIT_LISTEN ||
+        time_use.place.kind == WAIT_LISTEN ||
         (gpu && is_present(gpu->gauges[GAUGE_REQUESTS]) && gpu->gauges[GAUGE_REQUESTS].number <= 0);
     track->astir_s = astir ? astir_lasts_s : track->astir_s - sample->seconds;
-    follow_stay(track, &conduct, sample, astir);
-    add_stretch(track, &conduct, program, sample, interval_ns);
+    follow_stay(track, &time_use, sample, astir);
+    add_bucket(track, &time_use, program, sample, interval_ns);
 }
 
 bool track_is_recent(const struct track *track, int64_t now_ns)
@@ -278,7 +278,7 @@ bool track_is_recent(const struct track *track, int64_t now_ns)
 struct rank track_peek(const struct track *track, bool only_lately)
 {
     struct rank rank = track->rank;
-    rank.stretches = only_lately ? track->lately : rank.stretches;
+    rank.buckets = only_lately ? track->lately : rank.buckets;
     rank.awaited_s = only_lately ? track->lately_awaited_s : rank.awaited_s;
     rank = rank_copy(&rank);
     bool goes_on = rank.stay.end_ns == rank.last_ns;

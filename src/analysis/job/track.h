@@ -19,10 +19,10 @@ struct track {
     bool is_whole; /* it stands for a recording that shows no rank */
     bool has_peer_threads, has_met, is_in_own_code, has_begun;
     double gpu_mib, best_clock;
-    struct stay stay;        /* the present one */
-    double resumed_s;        /* since its last long one */
-    double astir_s;          /* that are left until it no longer counts as that */
-    struct stretches lately; /* which stay short, however long it runs */
+    struct stay stay;           /* the present one */
+    double resumed_s;           /* since its last long one */
+    double astir_s;             /* that are left until it no longer counts as that */
+    struct rank_buckets lately; /* which stay short, however long it runs */
     double lately_awaited_s;
     struct glimpse glimpse;
 };

@@ -22,7 +22,7 @@ struct why {
     struct finding last_stall; /* the longest of those that there were lately; or with no seconds */
     struct finding latest_stall;
 
-    /* These are the board's, and NULL unless its rank's job is in trouble. */
+    /* These are the live state's, and NULL unless its rank's job is in trouble. */
     const struct job *job;
     const struct rank *rank;
 };

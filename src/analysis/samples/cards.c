@@ -161,7 +161,7 @@ static void take_row(struct cards *cards, struct gpu_sample *gpu, const struct g
     uint64_t bit = UINT64_C(1) << row->index;
     bool is_empty = !is_present(values[GPU_UTIL]) && !is_present(values[GPU_VRAM_TOTAL]);
     enum presence status = is_empty ? presence_named(row->status) : PRESENT;
-    bool is_asleep = presence_is_at_rest(status), is_sampled = is_present(row->sampled_util_pct);
+    bool is_asleep = presence_is_dormant(status), is_sampled = is_present(row->sampled_util_pct);
     struct value util = is_asleep    ? measured(0)
                         : is_sampled ? row->sampled_util_pct
                                      : values[GPU_UTIL];
@@ -189,7 +189,7 @@ void cards_take(struct cards *cards, struct sample *sample, const struct program
 {
     ARRAY_EACH (row, &tick->sensors)
         if (is_used(row))
-            sensor_board_update(&cards->sensors, &(sensor_list){row, 1, 1});
+            sensor_list_update(&cards->sensors, &(sensor_list){row, 1, 1});
     memset(cards->instances, 0, sizeof cards->instances);
     ARRAY_EACH (row, &tick->processes)
         if (is_present(row->mig_instance) && row->gpu_index < GPU_LIMIT &&

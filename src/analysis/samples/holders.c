@@ -29,7 +29,7 @@ static void update_filtered_out(struct holdings *holdings, struct process_sample
 static void take_event(struct holdings *holdings, const struct tick_event *event)
 {
     if (event->type != EVENT_GPU_JOINED && event->type != EVENT_GPU_LEFT &&
-        event->type != EVENT_GPU_RIVAL && event->type != EVENT_PROCESS_LIST)
+        event->type != EVENT_GPU_NEIGHBOUR && event->type != EVENT_PROCESS_LIST)
         return;
     int pid = (int)event_get(event, "pid").number;
     int gpu = (int)CLAMP(event_get(event, "gpu_index").number, 0, GPU_LIMIT - 1);
@@ -38,7 +38,7 @@ static void take_event(struct holdings *holdings, const struct tick_event *event
                                      PROCESS_OTHER_ON_GPU, .gpu = gpu};
     if (event->type == EVENT_PROCESS_LIST)
         holdings->cards[gpu].has_partial_list = !status || strcmp(status, "ok") != 0;
-    else if (event->type != EVENT_GPU_RIVAL)
+    else if (event->type != EVENT_GPU_NEIGHBOUR)
         update_filtered_out(holdings, process, event->type == EVENT_GPU_JOINED);
     else
         ARRAY_EACH (known, &holdings->filtered_out)
@@ -240,7 +240,7 @@ void holdings_take(struct holdings *holdings, struct sample *sample, const struc
     ARRAY_EACH (gpu, &sample->gpus)
         has_holders |= gpu->holders.count > 0;
     ARRAY_EACH (gpu, &sample->gpus) {
-        gpu->is_for_strangers = has_holders && gpu->holders.count == 0 && !program->is_named;
+        gpu->has_hidden_users = has_holders && gpu->holders.count == 0 && !program->is_named;
         find_stray_context(&holdings->cards[gpu->index], sample, gpu);
     }
 }

@@ -110,9 +110,9 @@ static void take_late_thread(struct sample *sample, const struct tick_event *eve
 static void take_event(struct sample *sample, const struct tick_event *event)
 {
     struct faults faults = {.changes_clocksource = event->type == EVENT_CLOCKSOURCE};
-    if (event->type == EVENT_CPU_RIVAL) {
+    if (event->type == EVENT_CPU_NEIGHBOUR) {
         sample_add_process(
-            sample, (struct process_sample){process_of(event), PROCESS_RIVAL_ON_CPU,
+            sample, (struct process_sample){process_of(event), PROCESS_NEIGHBOUR_ON_CPU,
                                             .amount = (double)event_get(event, "cpu_pct").number});
     } else if (event->type == EVENT_GPU_XID) {
         faults.xid = (int)event_get(event, "xid").number;

@@ -127,8 +127,7 @@ enum gauge {
 enum holding {
     HELD_BY_NOBODY, /* that the account is of */
     HELD_AS_LISTED,
-    HELD_PRESUMABLY, /* the card's list cannot show the program, so the followed processes stand in
-                      */
+    HELD_PRESUMABLY, /* its list cannot show the program, so the followed processes stand in */
 };
 
 struct holders {
@@ -170,7 +169,7 @@ struct gpu_sample {
     enum holding holding;
     bool has_compute_holder, has_other_program;
     bool works_elsewhere;   /* each of its holders keeps another GPU busy */
-    bool is_for_strangers;  /* its users are out of sight, and those in sight are on other GPUs */
+    bool has_hidden_users;  /* its users are out of sight, and those in sight are on other GPUs */
     struct holders holders; /* where it is presumed, at most a rank */
     struct progress progress;
     struct trace_growth trace;
@@ -181,7 +180,7 @@ struct gpu_sample {
 struct process_sample {
     struct task who;
     enum process_role {
-        PROCESS_RIVAL_ON_CPU,
+        PROCESS_NEIGHBOUR_ON_CPU,
         PROCESS_OTHER_ON_GPU,
         PROCESS_OWN_ON_GPU,
         PROCESS_HOLDING_JOBS /* up, for this much of the time */

@@ -2,7 +2,7 @@
 
 #include "analysis/ramp.h"
 #include "base/text.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 
 enum {
     REMEMBERED_LIMIT = 65536

@@ -246,7 +246,7 @@ void window_add(struct window *window, const struct sample *sample, const struct
         add_site_time(window, time);
     scope_times_merge(&window->scopes, &sample->scopes);
     ARRAY_EACH (process, &sample->processes)
-        if (process->role == PROCESS_RIVAL_ON_CPU || process->gpu == gpu->index)
+        if (process->role == PROCESS_NEIGHBOUR_ON_CPU || process->gpu == gpu->index)
             add_process(window, process, sample->seconds, sample->seconds);
 }
 

@@ -225,7 +225,7 @@ static void plot_traced(struct timeline *timeline, const struct sample *sample)
 }
 
 /* The mean job of the followed processes; or of all, where none is followed. */
-static void plot_jobs(struct timeline *timeline, const struct tick *tick)
+static void plot_driver_jobs(struct timeline *timeline, const struct tick *tick)
 {
     const struct program *program = &timeline->reducer.program;
     double count = 0, stages_ms[STAGE_COUNT] = {0}, below_ms = 0;
@@ -289,7 +289,7 @@ void timeline_add(struct timeline *timeline, const struct run_info *info, const 
     plot_rows(timeline, tick);
     plot_traced(timeline, sample);
     plot_frames(timeline, sample);
-    plot_jobs(timeline, tick);
+    plot_driver_jobs(timeline, tick);
     if (sample->seconds > 0)
         plot_scopes(timeline, sample);
     plot(timeline, CHART_PROGRESS, 0, sample->stand_in.gauges[GAUGE_PROGRESS], "%s", _("progress"));

@@ -71,8 +71,10 @@ struct timeline {
 
 void timeline_add(struct timeline *timeline, const struct run_info *info, const struct tick *tick);
 
-/* In place of ticks, a bucket of an imported trace: each device's share of each traced use, or
- * NULL. */
+/*
+ * In place of ticks, a bucket of an imported trace: each device's share of each traced use, or
+ * NULL.
+ */
 void timeline_add_division(struct timeline *timeline, int64_t time_ns,
                            const float *const shares[GPU_LIMIT]);
 void timeline_free(struct timeline *timeline);

@@ -96,8 +96,10 @@ static void number_ranks(rank_list *ranks, const int *recordings,
     idmap_free(&first_by_host);
 }
 
-/* Some rank is last each time, by chance. A straggler is last for far more than its share of the
- * wait. */
+/*
+ * Some rank is last each time, by chance. A straggler is last for far more than its share of the
+ * wait.
+ */
 static void find_stragglers(struct arrivals *arrivals, struct job *job,
                             const struct trace_summary *summary)
 {
@@ -141,10 +143,10 @@ static void charge(struct job *job, struct explanation *explanation)
         if (rank->standing != STANDING_CULPRIT || explanation->status != STATUS_LOSING_TIME)
             continue;
         job->trouble = TROUBLE_STRAGGLERS;
-        job_join_party(job, (struct party){PLIGHT_LATE, .is_culprit = true}, rank->id.number,
-                       rank->host);
+        job_join_group(job, (struct rank_group){RANK_STATE_LATE, .is_culprit = true},
+                       rank->id.number, rank->host);
     }
-    job_settle_parties(job);
+    job_settle_groups(job);
     explanation_total(explanation);
 }
 

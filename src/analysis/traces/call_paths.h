@@ -1,5 +1,7 @@
-/* The paths of nested spans that a trace's threads were in, each kept once. Their number is
- * bounded. */
+/*
+ * The paths of nested spans that a trace's threads were in, each kept once. Their number is
+ * bounded.
+ */
 #pragma once
 
 #include "model/stacks/stack.h"

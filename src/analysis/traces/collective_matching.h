@@ -1,4 +1,5 @@
-/* Finds the kernels of several ranks that are one collective, though their clocks need not agree.
+/*
+ * Finds the kernels of several ranks that are one collective, though their clocks need not agree.
  */
 #pragma once
 

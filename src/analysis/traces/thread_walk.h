@@ -41,7 +41,8 @@ bool thread_walk_begin(struct thread_walk *walk, size_t thread_count);
 /* The time that these two are given never goes back. */
 void thread_walk_enter(struct thread_walk *walk, const struct trace_span *span);
 
-/* Lowers `*until_ns` to the end of that path, unless a span begins before. NO_THREAD is in nothing.
+/*
+ * Lowers `*until_ns` to the end of that path, unless a span begins before. NO_THREAD is in nothing.
  */
 path_id thread_walk_path(struct thread_walk *walk, uint16_t thread, int64_t now_ns,
                          int64_t *until_ns);

@@ -170,8 +170,10 @@ static void list_transfers(const struct trace *trace, named_time_list *list)
     named_times_rank(list, NAMED_TIMES_KEPT);
 }
 
-/* Kernels that PyTorch and inference engines name so may wait for other ranks, or be fused with
- * work. */
+/*
+ * Kernels that PyTorch and inference engines name so may wait for other ranks, or be fused with
+ * work.
+ */
 static bool may_hide_waits(const struct trace *trace, const struct explanation *explanation)
 {
     double hidden_ns = 0;

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "base/translate.h"
 #include "cli/command.h"
-#include "cli/replay/side_study.h"
+#include "cli/input/side_input.h"
 #include "cli/system/console.h"
 #include "cli/system/result_file.h"
 #include "views/json/compare_json.h"
@@ -13,7 +13,7 @@ static struct settings {
     bool wants_json, wants_markdown;
     size_t top;
     struct gate gate;
-    struct study_options study;
+    struct input_options input;
 } settings = {.top = 15};
 
 static bool set_threshold(void *field, const char *value, struct error *error)
@@ -54,14 +54,14 @@ static void warn_of_one_run(const struct comparison *comparison)
         console_notice(&notice);
 }
 
-static bool judge(const struct side_study sides[SIDE_COUNT], int *exit_code, struct error *error)
+static bool judge(const struct side_input sides[SIDE_COUNT], int *exit_code, struct error *error)
 {
     struct comparison comparison = {.gate = settings.gate};
     const char *unknown_name = NULL;
     bool is_shown = true;
     for (enum side side = 0; is_shown && side < SIDE_COUNT; side++)
         is_shown =
-            side_study_give(&sides[side], &comparison.sides[side], &comparison.tallies[side]) ||
+            side_input_give(&sides[side], &comparison.sides[side], &comparison.tallies[side]) ||
             error_out_of_memory(error);
     tallies_match_device(&comparison.tallies[SIDE_B], &comparison.tallies[SIDE_A]);
     /* A job that compared nothing must not pass. */
@@ -103,13 +103,13 @@ static bool divide_names(const word_list *words, size_t *end_of_a, size_t *first
 static bool run_compare(struct invocation *invocation, struct error *error)
 {
     const word_list *words = &invocation->words;
-    struct side_study sides[SIDE_COUNT] = {{.options = settings.study},
-                                           {.options = settings.study}};
+    struct side_input sides[SIDE_COUNT] = {{.options = settings.input},
+                                           {.options = settings.input}};
     size_t end_of_a, first_of_b;
     bool is_read = divide_names(words, &end_of_a, &first_of_b, error);
     /* --run 1,2 has one for each. */
     char runs[64];
-    TEXT_COPY(runs, settings.study.run ? settings.study.run : "");
+    TEXT_COPY(runs, settings.input.run ? settings.input.run : "");
     char *second = runs, *first = strsep(&second, ",");
     if (second) {
         sides[SIDE_A].options.run = first;
@@ -117,10 +117,10 @@ static bool run_compare(struct invocation *invocation, struct error *error)
     }
     for (size_t i = 0; is_read && i < words->count; i++)
         if (i < end_of_a || i >= first_of_b)
-            is_read = side_study_add(&sides[i >= first_of_b], words->items[i], error);
+            is_read = side_input_add(&sides[i >= first_of_b], words->items[i], error);
     bool is_shown = is_read && judge(sides, &invocation->exit_code, error);
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        side_study_close(&sides[side]);
+        side_input_close(&sides[side]);
     ARRAY_FREE(&settings.gate.names);
     return is_shown;
 }
@@ -142,7 +142,7 @@ static void declare(struct option_list *options)
          .apply = options_set_top},
     };
     OPTIONS_ADD(options, specs, &settings);
-    study_options(options, &settings.study);
+    input_options(options, &settings.input);
 }
 
 const struct command compare_command = {

@@ -2,8 +2,8 @@
 #include "base/translate.h"
 #include "cli/command.h"
 #include "cli/fail_on.h"
-#include "cli/replay/job_study.h"
-#include "cli/replay/trace_study.h"
+#include "cli/input/job_input.h"
+#include "cli/input/trace_input.h"
 #include "cli/system/result_file.h"
 #include "views/json/explain_json.h"
 #include "views/text/explain_text.h"
@@ -11,7 +11,7 @@
 static struct settings {
     bool wants_json;
     size_t top;
-    struct study_options study;
+    struct input_options input;
     struct fail_on fail_on;
     int exit_code;
 } settings = {.top = 10};
@@ -34,25 +34,25 @@ static bool show(const struct explained *whole, const struct explained *parts, s
 
 static bool explain_recordings(const word_list *names, struct error *error)
 {
-    struct job_study job = {settings.study, .keeps_parts = settings.wants_json};
+    struct job_input job = {settings.input, .keeps_parts = settings.wants_json};
     bool are_dumps;
     bool is_read =
-        job_study_dumps(&job, names, &are_dumps, error) ||
-        (!are_dumps && job_study_choose(&job, names, error) && job_study_run(&job, error));
+        job_input_dumps(&job, names, &are_dumps, error) ||
+        (!are_dumps && job_input_choose(&job, names, error) && job_input_explain(&job, error));
     bool is_shown = is_read && show(&job.whole, job.parts.items, job.parts.count, error);
-    job_study_close(&job);
+    job_input_close(&job);
     return is_shown;
 }
 
 static bool run_explain(struct invocation *invocation, struct error *error)
 {
     const word_list *names = &invocation->words;
-    struct trace_study traces = {settings.study, .keeps_parts = settings.wants_json};
-    bool is_shown = trace_study_find(&traces, names->items, names->count)
-                        ? trace_study_run(&traces, error) &&
+    struct trace_input traces = {settings.input, .keeps_parts = settings.wants_json};
+    bool is_shown = trace_input_find(&traces, names->items, names->count)
+                        ? trace_input_explain(&traces, error) &&
                               show(&traces.whole, traces.parts.items, traces.parts.count, error)
                         : explain_recordings(names, error);
-    trace_study_close(&traces);
+    trace_input_close(&traces);
     invocation->exit_code = settings.exit_code;
     return is_shown;
 }
@@ -67,7 +67,7 @@ static void declare(struct option_list *options)
     };
     OPTIONS_ADD(options, specs, &settings);
     fail_on_option(options, &settings.fail_on);
-    study_options(options, &settings.study);
+    input_options(options, &settings.input);
 }
 
 const struct command explain_command = {

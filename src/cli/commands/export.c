@@ -1,7 +1,7 @@
 /* gpuwhy export */
 #include "base/translate.h"
-#include "cli/replay/conversion.h"
-#include "views/export/trace_json.h"
+#include "cli/input/conversion.h"
+#include "views/export/chrome_trace.h"
 
 enum {
     WRITE_SIZE = 256 << 10
@@ -23,15 +23,15 @@ static bool add_tick(void *context, const struct run_info *info, const struct ti
            result_file_append(export->file, &export->text, error);
 }
 
-static bool convert(struct study *study, struct result_file *file, struct error *error)
+static bool convert(struct input *input, struct result_file *file, struct error *error)
 {
     struct export export = {.file = file};
-    study->visit = add_tick;
-    study->context = &export;
-    bool is_written = study_run(study, error);
+    input->visit = add_tick;
+    input->context = &export;
+    bool is_written = input_explain(input, error);
     if (is_written) {
         const unsigned char *catalogue = translate_use_catalogue(NULL);
-        exporter_finish(&export.exporter, &export.text, &study->explained);
+        exporter_finish(&export.exporter, &export.text, &input->explained);
         translate_use_catalogue(catalogue);
         is_written = result_file_append(file, &export.text, error);
     }

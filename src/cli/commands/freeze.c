@@ -19,12 +19,12 @@ static struct settings {
     const char *name, *pattern, *output;
     int pid;
     bool only_checks, is_quiet, as_monitor;
-    struct freeze_options probe;
+    struct freeze_options detector;
     const char *procfs;
-} settings = {.probe.threshold_ns = USUAL_FREEZE_THRESHOLD_NS};
+} settings = {.detector.threshold_ns = USUAL_FREEZE_THRESHOLD_NS};
 
 struct session {
-    struct freeze_probe *probe;
+    struct freeze_detector *detector;
     int stop_fd, pid, tid;
     struct freeze_files files;
     struct freeze_news news;
@@ -97,7 +97,7 @@ static bool open_files(struct session *session, const char *folder, struct error
     if (!freeze_files_open(&session->files, folder, name, error))
         return false;
     error_set(&line, "watching %s (pid %d) for stops of %d ms or more, in %s", name, session->pid,
-              (int)(settings.probe.threshold_ns / NS_PER_MS), session->files.text_path);
+              (int)(settings.detector.threshold_ns / NS_PER_MS), session->files.text_path);
     tell(&line);
     return write_line(session, &line, error);
 }
@@ -106,8 +106,8 @@ static bool open_files(struct session *session, const char *folder, struct error
 static bool follow_thread(struct session *session)
 {
     struct error notice;
-    int tid = freeze_probe_thread(session->probe, session->pid);
-    const char *wanted = settings.probe.thread;
+    int tid = freeze_detector_thread(session->detector, session->pid);
+    const char *wanted = settings.detector.thread;
     if (wanted && tid >= 0 && tid != session->tid) {
         if (tid)
             error_set(&notice, "watching its thread %d", tid);
@@ -122,17 +122,17 @@ static bool follow_thread(struct session *session)
 static bool follow(struct session *session, struct error *error)
 {
     bool is_written =
-        freeze_files_set_maps(&session->files, freeze_probe_maps(session->probe), error);
+        freeze_files_set_maps(&session->files, freeze_detector_maps(session->detector), error);
     while (is_written && follow_thread(session) &&
-           freeze_probe_step(session->probe, session->stop_fd, &session->news))
-        is_written =
-            (session->news.freezes.count == 0 ||
-             freeze_files_set_maps(&session->files, freeze_probe_maps(session->probe), error)) &&
-            write_news(session, error);
-    is_written = is_written &&
-                 freeze_files_set_maps(&session->files, freeze_probe_maps(session->probe), error);
-    freeze_probe_close(session->probe, &session->news);
-    session->probe = NULL;
+           freeze_detector_step(session->detector, session->stop_fd, &session->news))
+        is_written = (session->news.freezes.count == 0 ||
+                      freeze_files_set_maps(&session->files,
+                                            freeze_detector_maps(session->detector), error)) &&
+                     write_news(session, error);
+    is_written = is_written && freeze_files_set_maps(
+                                   &session->files, freeze_detector_maps(session->detector), error);
+    freeze_detector_close(session->detector, &session->news);
+    session->detector = NULL;
     struct error line;
     is_written = is_written && write_news(session, error);
     error_set(&line, "freezes: %llu", (unsigned long long)session->count);
@@ -149,7 +149,7 @@ static bool watch(struct session *session, struct error *error)
 {
     char folder[PATH_MAX];
     if (settings.only_checks) {
-        if (!freeze_probe_check(session->probe, error))
+        if (!freeze_detector_check(session->detector, error))
             return false;
         buffer_format(&session->text, "%s\n",
                       _("ok: the freeze probe loads, and all its hooks attach"));
@@ -159,7 +159,7 @@ static bool watch(struct session *session, struct error *error)
     if (!freeze_files_prepare(settings.output, settings.as_monitor, folder, error))
         return false;
     session->pid = await_process(session);
-    return !session->pid || (freeze_probe_watch(session->probe, session->pid, error) &&
+    return !session->pid || (freeze_detector_watch(session->detector, session->pid, error) &&
                              open_files(session, folder, error) && follow(session, error));
 }
 
@@ -173,8 +173,8 @@ static void declare(struct option_list *options)
         {'p', "pid", "PID", N_("this process"), .offset = offsetof(struct settings, pid),
          .apply = options_set_pid},
         {'t', "freeze-threshold", "MS", N_("the shortest freeze (500; at least 50)"),
-         .offset = offsetof(struct settings, probe.threshold_ns), .apply = record_set_threshold},
-        {0, "threshold", "MS", NULL, .offset = offsetof(struct settings, probe.threshold_ns),
+         .offset = offsetof(struct settings, detector.threshold_ns), .apply = record_set_threshold},
+        {0, "threshold", "MS", NULL, .offset = offsetof(struct settings, detector.threshold_ns),
          .apply = record_set_threshold},
         {'o', "output", N_("DIR"), N_("where to write, if not with the recordings"),
          .offset = offsetof(struct settings, output)},
@@ -184,7 +184,7 @@ static void declare(struct option_list *options)
          .offset = offsetof(struct settings, is_quiet)},
     };
     OPTIONS_ADD(options, specs, &settings);
-    record_thread_options(options, &settings.probe);
+    record_thread_options(options, &settings.detector);
 }
 
 static bool run_freeze(struct invocation *invocation, struct error *error)
@@ -197,11 +197,12 @@ static bool run_freeze(struct invocation *invocation, struct error *error)
     settings.as_monitor = invocation->is_link;
     struct session session = {.stop_fd = stop_signals_catch(error), .tid = -1};
     owner_takes_all();
-    bool succeeded = session.stop_fd >= 0 && privilege_check_ebpf(invocation, error) &&
-                     (session.probe = freeze_probe_open(&settings.probe, settings.procfs, error)) &&
-                     watch(&session, error);
-    if (session.probe)
-        freeze_probe_close(session.probe, &session.news);
+    bool succeeded =
+        session.stop_fd >= 0 && privilege_check_ebpf(invocation, error) &&
+        (session.detector = freeze_detector_open(&settings.detector, settings.procfs, error)) &&
+        watch(&session, error);
+    if (session.detector)
+        freeze_detector_close(session.detector, &session.news);
     freeze_news_clear(&session.news);
     buffer_free(&session.text);
     return succeeded;

@@ -13,7 +13,7 @@
 #include "cli/system/stop_signals.h"
 #include "cli/top/screen.h"
 #include "recording/foreign/driver_job_trace.h"
-#include "views/jobs_views.h"
+#include "views/driver_job_views.h"
 
 struct jobs {
     const char *path;
@@ -34,18 +34,18 @@ static bool set_pid(void *state, const char *value, struct error *error)
            filter_add_pid(&jobs->record.filter, jobs->pid, error);
 }
 
-static struct jobs_layout layout_of(const struct jobs *jobs)
+static struct driver_jobs_layout layout_of(const struct jobs *jobs)
 {
-    return (struct jobs_layout){jobs->top, console_columns(STDOUT_FILENO)};
+    return (struct driver_jobs_layout){jobs->top, console_columns(STDOUT_FILENO)};
 }
 
 static void write_result(const struct driver_job_tally *tally, void *context)
 {
     struct jobs *jobs = context;
     if (jobs->wants_json)
-        jobs_json(&jobs->text, tally);
+        driver_jobs_json(&jobs->text, tally);
     else
-        jobs_text(&jobs->text, tally, layout_of(jobs));
+        driver_jobs_text(&jobs->text, tally, layout_of(jobs));
 }
 
 static bool show_trace(struct jobs *jobs, struct error *error)
@@ -72,7 +72,7 @@ static void write_table(const struct driver_job_tally *tally, void *context)
     struct jobs *jobs = context;
     jobs->has_launches = tally->launches.list.count > 0;
     buffer_clear(&jobs->text);
-    jobs_table(&jobs->text, tally, layout_of(jobs));
+    driver_jobs_table(&jobs->text, tally, layout_of(jobs));
 }
 
 static bool has_target_ended(const struct jobs *jobs, const struct tick *tick)
@@ -88,7 +88,7 @@ static bool begin(struct jobs *jobs, struct feed *feed, const struct invocation 
                   struct error *error)
 {
     const struct run_info *info = feed->info;
-    live_show_jobs(feed, write_table, jobs);
+    live_show_driver_jobs(feed, write_table, jobs);
     if (!info->has_table[TABLE_JOBS] && !jobs->has_launches) {
         *error = info->notices.items[info->notices.count - 1];
         privilege_check_ebpf(invocation, error);
@@ -113,15 +113,15 @@ static bool follow(struct jobs *jobs, struct feed *feed, const struct invocation
         if (tick->starts_run && !begin(jobs, feed, invocation, error))
             return false;
         if (is_on_screen) {
-            live_show_jobs(feed, write_table, jobs);
+            live_show_driver_jobs(feed, write_table, jobs);
             console_replace(&jobs->text, &lines_shown);
         }
     }
     buffer_clear(&jobs->text);
     if (is_on_screen)
         console_replace(&jobs->text, &lines_shown);
-    live_end_jobs(feed);
-    live_show_jobs(feed, write_result, jobs);
+    live_end_driver_jobs(feed);
+    live_show_driver_jobs(feed, write_result, jobs);
     return result_print(&jobs->text, error);
 }
 

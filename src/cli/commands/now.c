@@ -6,7 +6,7 @@
 #include "cli/system/console.h"
 #include "cli/system/result_file.h"
 #include "cli/system/stop_signals.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 #include "sources/host/job_search.h"
 #include "views/code_words.h"
 #include "views/json/explain_json.h"
@@ -26,7 +26,7 @@ static struct now {
     struct fail_on fail_on;
     int exit_code;
     ranked_list ranks;
-    bool sees_strangers; /* on a GPU, and of another PID namespace */
+    bool sees_foreign_pids; /* on a GPU, and of another PID namespace */
 } now;
 
 static bool watch(struct recorder *recorder, struct error *error)
@@ -38,7 +38,7 @@ static bool watch(struct recorder *recorder, struct error *error)
         is_written = recorder_add(recorder, tick, error);
         stack_times_add(&now.times, tick);
         ARRAY_EACH (row, &tick->processes)
-            now.sees_strangers |= !row->name[0];
+            now.sees_foreign_pids |= !row->name[0];
     }
     return recorder_close_files(recorder, error) && is_written;
 }
@@ -68,7 +68,7 @@ static bool answer(const struct recorder *recorder, struct error *error)
     struct explained explained = {recorder->prefix, recorder->feed->info,
                                   .explanation = engine_explain(recorder->engine)};
     struct buffer text = {0};
-    if (now.sees_strangers && filter_is_empty(&now.record.filter) &&
+    if (now.sees_foreign_pids && filter_is_empty(&now.record.filter) &&
         explained.explanation.stack_reads == 0) {
         error_set(error, "the GPU's processes are outside this container; give the PID that the "
                          "program has here, or start the container with --pid=host");

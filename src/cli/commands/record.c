@@ -62,14 +62,14 @@ static void declare(struct option_list *options)
     record_settings_init(&settings);
     record_options(options, &settings);
     record_stack_options(options, &settings);
-    record_job_options(options, &settings);
+    record_driver_job_options(options, &settings);
 }
 
 static bool run_record(struct invocation *invocation, struct error *error)
 {
     bool succeeded = record_settings_resolve(&settings, invocation, error) &&
                      record_resolve_stacks(&settings, invocation, error) &&
-                     record_resolve_jobs(&settings, invocation, error) &&
+                     record_resolve_driver_jobs(&settings, invocation, error) &&
                      record(invocation->is_link, error);
     record_settings_free(&settings);
     return succeeded;

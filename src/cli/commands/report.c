@@ -1,7 +1,7 @@
 /* gpuwhy report */
 #include "base/translate.h"
+#include "cli/input/conversion.h"
 #include "cli/perf/perf.h"
-#include "cli/replay/conversion.h"
 #include "cli/system/console.h"
 #include "views/report/report_html.h"
 
@@ -21,20 +21,20 @@ static bool add_tick(void *context, const struct run_info *info, const struct ti
 }
 
 /* A report without them is better than none. */
-static struct flames read_flames(const struct study *study)
+static struct flames read_flames(const struct input *input)
 {
     struct error error;
     struct flames flames = {0};
-    if (!perf_has_samples(study->files.prefix))
+    if (!perf_has_samples(input->files.prefix))
         return flames;
-    flames.episodes = explanation_longest(&study->explained.explanation, EPISODES_LISTED);
+    flames.episodes = explanation_longest(&input->explained.explanation, EPISODES_LISTED);
     flames.windows = calloc(flames.episodes.count + 1, sizeof *flames.windows);
     flames.episodes.count = flames.windows ? flames.episodes.count : 0;
     for (size_t i = 0; i < flames.episodes.count; i++)
         flames.windows[i] = (struct stack_window){.from_ns = flames.episodes.items[i]->start_ns,
                                                   .until_ns = flames.episodes.items[i]->end_ns};
     if (flames.episodes.count > 0 &&
-        !perf_read(study->files.prefix, NULL, flames.windows, flames.episodes.count, &error)) {
+        !perf_read(input->files.prefix, NULL, flames.windows, flames.episodes.count, &error)) {
         error_prefix(&error, N_("the report has no flame graphs"), ": ");
         console_notice(&error);
     }
@@ -65,19 +65,19 @@ static bool write_page(const struct explained *whole, const struct explained *ex
     return is_written;
 }
 
-static bool convert(struct study *study, struct result_file *file, struct error *error)
+static bool convert(struct input *input, struct result_file *file, struct error *error)
 {
     struct drawings drawings = {
-        .timeline = {study->options.explain.gpus,
-                     .reducer.progress.wanted = study->options.explain.progress}};
-    study->visit = add_tick;
-    study->context = &drawings;
-    bool is_written = study_run(study, error);
+        .timeline = {input->options.explain.gpus,
+                     .reducer.progress.wanted = input->options.explain.progress}};
+    input->visit = add_tick;
+    input->context = &drawings;
+    bool is_written = input_explain(input, error);
     if (is_written) {
-        struct flames flames = read_flames(study);
-        stack_times_finish(&drawings.times, &study->explained.explanation);
+        struct flames flames = read_flames(input);
+        stack_times_finish(&drawings.times, &input->explained.explanation);
         flames.lost = &drawings.times;
-        is_written = write_page(study->whole ? study->whole : &study->explained, &study->explained,
+        is_written = write_page(input->whole ? input->whole : &input->explained, &input->explained,
                                 &drawings.timeline, &flames, file, error);
         free_flames(&flames);
     }
@@ -87,23 +87,23 @@ static bool convert(struct study *study, struct result_file *file, struct error 
 }
 
 /* Of several ranks, the details are the straggler's, which is known only once all are read. */
-static bool convert_traces(struct trace_study *traces, struct result_file *file,
+static bool convert_traces(struct trace_input *traces, struct result_file *file,
                            struct error *error)
 {
     struct drawings drawings = {0};
-    struct trace_study lead = {traces->options, .timeline = &drawings.timeline,
-                               .stack_times = &drawings.times};
+    struct trace_input culprit = {traces->options, .timeline = &drawings.timeline,
+                                  .stack_times = &drawings.times};
     bool is_of_many = traces->files.count > 1;
     traces->timeline = &drawings.timeline;
     traces->stack_times = is_of_many ? NULL : &drawings.times;
-    lead.options.explain.gpus = 0;
+    culprit.options.explain.gpus = 0;
     bool is_written =
-        trace_study_run(traces, error) &&
-        (!is_of_many ||
-         (trace_files_add(&lead.files, traces->whole.name) && trace_study_run(&lead, error))) &&
-        write_page(&traces->whole, is_of_many ? &lead.whole : &traces->whole, &drawings.timeline,
+        trace_input_explain(traces, error) &&
+        (!is_of_many || (trace_files_add(&culprit.files, traces->whole.name) &&
+                         trace_input_explain(&culprit, error))) &&
+        write_page(&traces->whole, is_of_many ? &culprit.whole : &traces->whole, &drawings.timeline,
                    &(struct flames){.lost = &drawings.times}, file, error);
-    trace_study_close(&lead);
+    trace_input_close(&culprit);
     timeline_free(&drawings.timeline);
     stack_times_free(&drawings.times);
     return is_written;

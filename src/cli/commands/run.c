@@ -219,7 +219,7 @@ static int launch(struct run *run, const struct invocation *invocation)
     live->stop_fd = run->child.ended_fd;
     console_give_up_after(live->stop_fd);
     if (!live->gpu.selected)
-        live->gpu.job = job_gpus_from_environment();
+        live->gpu.job = assigned_gpus_from_environment();
 
     int exit_code =
         handoff && !handoff_start(handoff, &error) ? console_fail(&error) : start_and_follow(run);
@@ -252,7 +252,7 @@ static void declare(struct option_list *options)
     endpoint_options(options, &session.endpoint);
     record_options(options, &session.record);
     record_stack_options(options, &session.record);
-    record_job_options(options, &session.record);
+    record_driver_job_options(options, &session.record);
 }
 
 static bool run_run(struct invocation *invocation, struct error *error)
@@ -262,7 +262,7 @@ static bool run_run(struct invocation *invocation, struct error *error)
         (invocation->words.count > 0 || error_usage(error, "no command to run; see --help")) &&
         record_settings_resolve(&run->record, invocation, error) &&
         record_resolve_stacks(&run->record, invocation, error) &&
-        record_resolve_jobs(&run->record, invocation, error) &&
+        record_resolve_driver_jobs(&run->record, invocation, error) &&
         endpoint_resolve(&run->endpoint, error) && prepare_injection(run, error) &&
         prepare_command(run, &invocation->words, error);
     if (is_ready)

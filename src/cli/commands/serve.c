@@ -1,7 +1,7 @@
 /* gpuwhy serve */
 
 #include "base/clock.h"
-#include "base/patience.h"
+#include "base/timed_io.h"
 #include "base/translate.h"
 #include "cli/record/endpoint.h"
 #include "cli/record/recorder.h"
@@ -13,17 +13,17 @@ struct serve {
     struct record_settings record;
     struct endpoint endpoint;
     struct recorder recorder;
-    struct board board;
+    struct live_state live;
     bool has_more_gpus;
 };
 
 static void publish(struct serve *serve, const struct run_info *info, const struct tick *tick)
 {
     pthread_mutex_lock(&info->signals->lock);
-    board_add(&serve->board, info, tick);
-    board_judge(&serve->board);
+    live_state_add(&serve->live, info, tick);
+    live_state_judge(&serve->live);
     tick_signals_update(info->signals, info, tick);
-    board_update_signals(&serve->board, info->signals, clock_own_cpu());
+    live_update_signals(&serve->live, info->signals, clock_own_cpu());
     pthread_mutex_unlock(&info->signals->lock);
 }
 
@@ -36,7 +36,7 @@ static bool watch(struct serve *serve, struct error *error)
         return false;
     /* A disk that hangs pauses the recording, as a full one does. */
     if (serve->record.output)
-        patience_limit(NS_PER_S);
+        timed_io_set_limit(NS_PER_S);
     if (recorder->prefix[0] && !serve->record.is_quiet) {
         error_set(error, "recording to %s", recorder->prefix);
         console_notice(error);
@@ -46,7 +46,7 @@ static bool watch(struct serve *serve, struct error *error)
         publish(serve, feed->info, tick);
         if (tick->starts_run &&
             !endpoint_start(&serve->endpoint,
-                            (struct website){feed->info, serve->board.engine, &serve->board},
+                            (struct website){feed->info, serve->live.engine, &serve->live},
                             serve->record.is_quiet, error))
             return false;
         /* A full disk must not cost the fleet its metrics. */
@@ -60,7 +60,7 @@ static bool watch(struct serve *serve, struct error *error)
 static bool serve_one_run(struct serve *serve, struct error *error)
 {
     serve->has_more_gpus = false;
-    serve->board = (struct board){.is_public = true};
+    serve->live = (struct live_state){.is_public = true};
     serve->recorder = (struct recorder){.settings = &serve->record};
     if (!(serve->recorder.feed = live_open(&serve->record.live, error)))
         return false;
@@ -68,7 +68,7 @@ static bool serve_one_run(struct serve *serve, struct error *error)
     struct error ignored;
     recorder_close_files(&serve->recorder, &ignored);
     endpoint_stop(&serve->endpoint);
-    board_free(&serve->board);
+    live_state_free(&serve->live);
     serve->recorder.feed->close(serve->recorder.feed);
     return succeeded;
 }
@@ -93,14 +93,14 @@ static void declare(struct option_list *options)
     state.record.live.stacks = STACKS_FOR_SERVING;
     endpoint_options(options, &state.endpoint);
     record_options(options, &state.record);
-    record_job_options(options, &state.record);
+    record_driver_job_options(options, &state.record);
 }
 
 static bool run_serve(struct invocation *invocation, struct error *error)
 {
     bool succeeded =
         record_settings_resolve(&state.record, invocation, error) &&
-        record_resolve_jobs(&state.record, invocation, error) &&
+        record_resolve_driver_jobs(&state.record, invocation, error) &&
         endpoint_resolve(&state.endpoint, error) &&
         (state.endpoint.port_number >= 0 ||
          error_usage(error, "with --listen-port off there is nothing to serve; use record")) &&

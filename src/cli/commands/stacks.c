@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "base/translate.h"
 #include "cli/command.h"
+#include "cli/input/trace_input.h"
 #include "cli/perf/perf.h"
-#include "cli/replay/trace_study.h"
 #include "cli/system/console.h"
 #include "cli/system/result_file.h"
 #include "recording/read/json_reader.h"
@@ -74,21 +74,21 @@ static bool parse_window(const char *from, const char *to, struct time_hint hint
 
 struct request {
     const char *from, *to, *thread; /* each may be NULL */
-    struct study study;
+    struct input input;
     struct stack_times times;
     struct buffer text;
 };
 
 static bool show_perfs(struct request *request, struct error *error)
 {
-    const struct recording_files *files = &request->study.files;
+    const struct recording_files *files = &request->input.files;
     const char *thread = request->thread;
     struct stack_window window = {.until_ns = INT64_MAX / 2};
     int64_t start_ns;
     /* The rest of the recording is read only to say whether it is whole. */
-    request->study.is_without_perf = true;
-    if (request->study.feed)
-        study_run(&request->study, error);
+    request->input.is_without_perf = true;
+    if (request->input.feed)
+        input_explain(&request->input, error);
     bool is_read = perf_find_start(files->prefix, &start_ns, error) &&
                    (!request->from || parse_window(request->from, request->to,
                                                    zone_of(files, start_ns), &window, error)) &&
@@ -119,7 +119,7 @@ static bool set_window(void *context, int64_t start_ns, struct error *error)
     struct stack_window window = {0};
     if (!request->from || request->times.until_ns)
         return true;
-    if (!parse_window(request->from, request->to, zone_of(&request->study.files, start_ns), &window,
+    if (!parse_window(request->from, request->to, zone_of(&request->input.files, start_ns), &window,
                       error))
         return false;
     request->times.from_ns = window.from_ns;
@@ -158,15 +158,15 @@ static bool show_times(struct request *request, const char *name, struct error *
 
 static bool show_own(struct request *request, struct error *error)
 {
-    struct study *study = &request->study;
+    struct input *input = &request->input;
     struct stack_times *times = &request->times;
-    study->visit = add_tick;
-    study->context = request;
-    if (!study_run(study, error))
+    input->visit = add_tick;
+    input->context = request;
+    if (!input_explain(input, error))
         return false;
     bool has_any = times->list.count > 0;
-    stack_times_finish(times, &study->explained.explanation);
-    const char *path = study->files.paths[FILE_STACKS];
+    stack_times_finish(times, &input->explained.explanation);
+    const char *path = input->files.paths[FILE_STACKS];
     struct stat status;
     if (!has_any && stat(path, &status) == 0 && status.st_size > 0)
         return error_set(
@@ -174,14 +174,14 @@ static bool show_own(struct request *request, struct error *error)
     if (!has_any)
         return error_set(error,
                          "%s has no stacks; gpuwhy explain says why, if anything kept them from us",
-                         study->files.prefix);
-    return show_times(request, study->files.prefix, error);
+                         input->files.prefix);
+    return show_times(request, input->files.prefix, error);
 }
 
 static bool show(struct request *request, const char *name, struct error *error)
 {
     struct choice choice;
-    if (!study_choose(name, settings.run, &choice, error))
+    if (!input_choose(name, settings.run, &choice, error))
         return false;
     const struct recording_files *files = &choice.first;
     /*
@@ -192,7 +192,7 @@ static bool show(struct request *request, const char *name, struct error *error)
     bool is_perfs =
         !settings.wants_lost && (request->from ? has_perfs || lacks_own : has_perfs && lacks_own);
     bool is_open =
-        study_open_files(&request->study, files, is_perfs ? EVERY_RUN : choice.appended_run, error);
+        input_open_files(&request->input, files, is_perfs ? EVERY_RUN : choice.appended_run, error);
     found_run_free(&choice.found);
     return is_perfs ? show_perfs(request, error) : is_open && show_own(request, error);
 }
@@ -208,20 +208,20 @@ static bool run_stacks(struct invocation *invocation, struct error *error)
     struct request request = {
         has_times ? words->items[1] : NULL, has_times ? words->items[2] : NULL,
         .thread = words->count == 2 || words->count == 4 ? words->items[words->count - 1] : NULL};
-    struct trace_study traces = {.options.run = settings.run,
+    struct trace_input traces = {.options.run = settings.run,
                                  .stack_times = &request.times,
                                  .set_window = set_window,
                                  .context = &request};
     request.times.thread = request.thread;
     bool is_shown =
-        (trace_study_find(&traces, words->items, MIN(words->count, 1))
-             ? trace_study_run(&traces, error) && show_times(&request, *words->items, error)
+        (trace_input_find(&traces, words->items, MIN(words->count, 1))
+             ? trace_input_explain(&traces, error) && show_times(&request, *words->items, error)
              : show(&request, words->count ? words->items[0] : NULL, error)) &&
         result_print(&request.text, error);
-    trace_study_close(&traces);
+    trace_input_close(&traces);
     buffer_free(&request.text);
     stack_times_free(&request.times);
-    study_close(&request.study);
+    input_close(&request.input);
     return is_shown;
 }
 
@@ -236,7 +236,7 @@ static void declare(struct option_list *options)
          .apply = options_set_top},
     };
     OPTIONS_ADD(options, specs, &settings);
-    study_run_option(options, &settings.run);
+    input_run_option(options, &settings.run);
 }
 
 const struct command stacks_command = {

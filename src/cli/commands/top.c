@@ -7,17 +7,17 @@
 #include "base/text.h"
 #include "base/translate.h"
 #include "cli/environment.h"
+#include "cli/input/input.h"
 #include "cli/record/record_options.h"
-#include "cli/replay/study.h"
 #include "cli/system/console.h"
 #include "cli/system/result_file.h"
 #include "cli/system/stop_signals.h"
 #include "cli/top/screen.h"
 #include "cli/top/top_live.h"
 #include "cli/top/top_player.h"
-#include "views/json/board_json.h"
+#include "views/json/live_json.h"
 #include "views/terminal.h"
-#include "views/text/board_text.h"
+#include "views/text/live_text.h"
 #include "views/top/layout.h"
 #include "views/verdict.h"
 
@@ -35,19 +35,19 @@ struct top {
     struct top_player player;
 };
 
-static void draw(struct top *top, const struct board *board)
+static void draw(struct top *top, const struct live_state *live)
 {
     int width, height;
     screen_size(&width, &height);
-    top_draw(&top->canvas, width, height, &top->state, board);
+    top_draw(&top->canvas, width, height, &top->state, live);
 }
 
 /* Gives false to quit. */
-static bool take_keys(struct top *top, const struct board *board)
+static bool take_keys(struct top *top, const struct live_state *live)
 {
     for (uint32_t key; (key = screen_key()) != NO_KEY;) {
         enum top_action action =
-            key == REDRAW_KEY ? ACTION_NONE : top_press(&top->state, board, key);
+            key == REDRAW_KEY ? ACTION_NONE : top_press(&top->state, live, key);
         if (action == ACTION_QUIT)
             return false;
         if (action == ACTION_SAVE) {
@@ -83,12 +83,12 @@ static bool show_live(struct top *top, struct error *error)
         return false;
     for (bool goes_on = true; goes_on;) {
         pthread_mutex_lock(&live->lock);
-        goes_on = take_keys(top, &live->board) && !live->has_ended;
+        goes_on = take_keys(top, &live->live) && !live->has_ended;
         if (live->news.message[0])
             TEXT_COPY(top->state.message, live->news.message);
         live->news.message[0] = '\0';
         live->shown_pid = top->state.page == PAGE_THREADS ? top->state.selected_pid : 0;
-        draw(top, &live->board);
+        draw(top, &live->live);
         pthread_mutex_unlock(&live->lock);
         /* A slow terminal must not hold up the sampler. */
         screen_show(&top->canvas);
@@ -110,26 +110,26 @@ static bool show_recording(struct top *top, struct error *error)
     struct top_player *player = &top->player;
     struct playback *playback = &top->state.playback;
     do {
-        if (!take_keys(top, &player->board))
+        if (!take_keys(top, &player->live))
             break;
         if (!top_player_follow(player, playback, error))
             return false;
-        draw(top, &player->board);
+        draw(top, &player->live);
         screen_show(&top->canvas);
     } while (wait_for_news(top, -1, top_player_wait_ms(player, playback)));
     return true;
 }
 
 /* `whole` is NULL when live. */
-static bool print(const struct top *top, const struct board *board, const struct explanation *whole,
-                  struct error *error)
+static bool print(const struct top *top, const struct live_state *live,
+                  const struct explanation *whole, struct error *error)
 {
     struct buffer text = {0};
     if (top->wants_json) {
         translate_use_catalogue(NULL);
-        board_json(&text, board);
+        live_json(&text, live);
     } else {
-        board_text(&text, board);
+        live_text(&text, live);
     }
     if (whole && !top->wants_json) {
         struct buffer verdict = {0};
@@ -146,7 +146,7 @@ static bool print(const struct top *top, const struct board *board, const struct
 static bool print_live(struct top *top, struct error *error)
 {
     struct live_options *options = &top->record.live;
-    struct board *board = &top->live.board;
+    struct live_state *live = &top->live.live;
     options->interval_ns = MIN(options->interval_ns, once_interval_ns);
     options->duration_ns = once_interval_ns;
     struct feed *feed = live_open(options, error);
@@ -155,10 +155,10 @@ static bool print_live(struct top *top, struct error *error)
     ARRAY_EACH (notice, &feed->info->notices)
         console_notice(notice);
     for (const struct tick *tick; (tick = feed->next(feed));)
-        board_add(board, feed->info, tick);
-    board_judge(board);
+        live_state_add(live, feed->info, tick);
+    live_state_judge(live);
     feed->close(feed);
-    return print(top, board, NULL, error);
+    return print(top, live, NULL, error);
 }
 
 /* Gives false if one table is to be printed instead. */
@@ -172,26 +172,26 @@ static bool open_screen(struct top *top)
 static bool replay(struct top *top, const char *name, struct error *error)
 {
     struct live_options *live = &top->record.live;
-    struct study study = {
+    struct input input = {
         .options = {{.progress = live->progress, .gpus = live->gpu.selected}, top->run},
         .wants_all_series = true,
         .is_for_viewing = true};
-    const struct explanation *whole = &study.explained.explanation;
-    bool succeeded = study_open(&study, name, error) && study_run(&study, error);
+    const struct explanation *whole = &input.explained.explanation;
+    bool succeeded = input_open(&input, name, error) && input_explain(&input, error);
     struct playback *playback = &top->state.playback;
     *playback = (struct playback){whole, whole->start_ns, 1, false};
-    top->player.feed = study.feed;
+    top->player.feed = input.feed;
     top->player.wanted_gpus = live->gpu.selected;
     if (succeeded && open_screen(top)) {
         succeeded = show_recording(top, error);
     } else if (succeeded) {
         playback->position_ns = whole->end_ns;
         succeeded = top_player_follow(&top->player, playback, error) &&
-                    print(top, &top->player.board, whole, error);
+                    print(top, &top->player.live, whole, error);
     }
     screen_close();
-    board_free(&top->player.board);
-    study_close(&study);
+    live_state_free(&top->player.live);
+    input_close(&input);
     return succeeded;
 }
 
@@ -201,7 +201,7 @@ static bool watch(struct top *top, const struct invocation *invocation, struct e
     live->follows_gpus = true;
     live->stacks = STACKS_FOR_WATCHING;
     if (!record_settings_resolve(&top->record, invocation, error) ||
-        !record_resolve_jobs(&top->record, invocation, error))
+        !record_resolve_driver_jobs(&top->record, invocation, error))
         return false;
     if (!open_screen(top))
         return print_live(top, error);
@@ -231,8 +231,8 @@ static void declare(struct option_list *options)
     record_settings_init(&session.record);
     OPTIONS_ADD(options, specs, &session);
     record_watching_options(options, &session.record);
-    record_job_options(options, &session.record);
-    study_run_option(options, &session.run);
+    record_driver_job_options(options, &session.record);
+    input_run_option(options, &session.run);
 }
 
 static bool run_top(struct invocation *invocation, struct error *error)

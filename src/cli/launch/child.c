@@ -117,7 +117,7 @@ static bool pass_on(const struct child *child, int number, const siginfo_t *send
 {
     /* A second SIGINT would interrupt the clean-up that the first one started. */
     bool has_it_already =
-        witness_also_got(&child->witness, number) && getpgid(child->pid) == getpgrp();
+        sentinel_also_got(&child->sentinel, number) && getpgid(child->pid) == getpgrp();
     return !has_it_already && sender->si_pid != child->pid && kill(child->pid, number) == 0;
 }
 
@@ -169,7 +169,7 @@ bool child_fork(struct child *child, char **argv, const struct passwd *user, cha
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    witness_start(&child->witness, own_argv, child->line);
+    sentinel_start(&child->sentinel, own_argv, child->line);
     if (pipe2(ended, O_CLOEXEC) == 0) {
         child->ended_fd = ended[0];
         child->ended_write_fd = ended[1];
@@ -196,7 +196,7 @@ int child_wait(struct child *child)
     if (child->has_relay)
         pthread_join(child->relay, NULL);
     waitpid(child->pid, &status, 0);
-    witness_stop(&child->witness);
+    sentinel_stop(&child->sentinel);
     return status;
 }
 

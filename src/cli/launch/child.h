@@ -10,7 +10,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "cli/launch/witness.h"
+#include "cli/launch/signal_sentinel.h"
 
 struct child {
     pid_t pid;
@@ -18,7 +18,7 @@ struct child {
 
     int line; /* to the waiting child: a byte lets it go, and it answers only if exec fails */
     int ended_write_fd;
-    struct witness witness;
+    struct sentinel sentinel;
     pthread_t relay;
     bool has_relay;
 };
@@ -29,7 +29,7 @@ int child_check_command(const char *name);
 /*
  * Forks a child that waits to be released. Call it before any thread, limit or signal is changed,
  * so that the command inherits none of that. It becomes `user` unless that is NULL. `own_argv` is
- * only for the witness.
+ * only for the sentinel.
  */
 bool child_fork(struct child *child, char **argv, const struct passwd *user, char **own_argv,
                 struct error *error);

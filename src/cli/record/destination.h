@@ -13,7 +13,7 @@ struct destination {
     const char *output;
     bool as_monitor;
     bool is_for_run; /* so a name without .csv stands for a folder */
-    struct room_limits limits;
+    struct disk_limits limits;
 };
 
 struct writer *destination_open(const struct destination *destination, const struct run_info *info,

@@ -97,7 +97,7 @@ bool endpoint_start(struct endpoint *endpoint, struct website website, bool is_q
     bool is_listening = http_listen(listener, host, endpoint->port_number, error);
 
     /* The ranks of one job then get ports that can be guessed. A fleet's port must not move. */
-    bool is_chosen = endpoint->port || website.board;
+    bool is_chosen = endpoint->port || website.live;
     int tries = 0;
     while (!is_listening && !is_chosen && error->number == EADDRINUSE &&
            tries++ < NEIGHBOURING_PORTS)
@@ -114,7 +114,7 @@ bool endpoint_start(struct endpoint *endpoint, struct website website, bool is_q
 
     if (tries > 0)
         error_set(error, "port %d is taken; serving %s/signals", DEFAULT_PORT, listener->url);
-    else if (website.board)
+    else if (website.live)
         error_set(error, "serving %s/", listener->url);
     else
         error_set(error, "serving %s/signals", listener->url);

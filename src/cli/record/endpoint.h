@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "views/http/http_server.h"
+#include "server/http_server.h"
 
 enum {
     DEFAULT_PORT = 18259
@@ -24,7 +24,9 @@ void endpoint_options(struct option_list *options, struct endpoint *endpoint);
 /* Reads the variables and the token. */
 bool endpoint_resolve(struct endpoint *endpoint, struct error *error);
 
-/* Says where it listens. Without a board, only an address that the user chose makes it fail. */
+/*
+ * Says where it listens. Without a live state, only an address that the user chose makes it fail.
+ */
 bool endpoint_start(struct endpoint *endpoint, struct website website, bool is_quiet,
                     struct error *error);
 void endpoint_stop(struct endpoint *endpoint);

@@ -113,7 +113,7 @@ static bool set_budget(void *size, const char *value, struct error *error)
 
 static bool set_reserve(void *field, const char *value, struct error *error)
 {
-    struct room_limits *limits = field;
+    struct disk_limits *limits = field;
     limits->has_reserve = true;
     return parse_size(value, &limits->reserve) ||
            error_usage(error, "--reserve must be a size, such as 0, 500M or 2G, not '%s'", value);
@@ -244,7 +244,7 @@ bool record_resolve_stacks(struct record_settings *settings, const struct invoca
     return privilege_check_ebpf(invocation, error);
 }
 
-void record_job_options(struct option_list *options, struct record_settings *settings)
+void record_driver_job_options(struct option_list *options, struct record_settings *settings)
 {
     static const struct option_spec specs[] = {
         {0, "jobs", NULL, N_("time each GPU job's stages in the driver; needs root"),
@@ -254,8 +254,8 @@ void record_job_options(struct option_list *options, struct record_settings *set
     OPTIONS_ADD(options, specs, settings);
 }
 
-bool record_resolve_jobs(struct record_settings *settings, const struct invocation *invocation,
-                         struct error *error)
+bool record_resolve_driver_jobs(struct record_settings *settings,
+                                const struct invocation *invocation, struct error *error)
 {
     struct driver_job_options *jobs = &settings->live.jobs;
     if (!jobs->is_wanted)

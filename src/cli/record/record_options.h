@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 #include "model/filter.h"
-#include "recording/write/room.h"
+#include "recording/write/disk_budget.h"
 #include "sources/live.h"
 
 enum {
@@ -17,7 +17,7 @@ struct record_settings {
     struct filter filter;
     const char *output; /* NULL for the default place */
     uint64_t max_size;  /* 0 unless the recording rolls */
-    struct room_limits limits;
+    struct disk_limits limits;
     size_t top;
     bool is_quiet, wants_perf, wants_freezes;
     bool makes_folder; /* of an output without .csv, as a command always does */
@@ -38,7 +38,7 @@ void record_watching_options(struct option_list *options, struct record_settings
 void record_stack_options(struct option_list *options, struct record_settings *settings);
 void record_thread_options(struct option_list *options, struct freeze_options *freezes);
 
-void record_job_options(struct option_list *options, struct record_settings *settings);
+void record_driver_job_options(struct option_list *options, struct record_settings *settings);
 
 /* For an option's `apply`. They set an int64_t, in nanoseconds. */
 bool record_set_duration(void *field, const char *value, struct error *error);
@@ -49,7 +49,7 @@ bool record_settings_resolve(struct record_settings *settings, const struct invo
                              struct error *error);
 
 /* These two come after it. */
-bool record_resolve_jobs(struct record_settings *settings, const struct invocation *invocation,
-                         struct error *error);
+bool record_resolve_driver_jobs(struct record_settings *settings,
+                                const struct invocation *invocation, struct error *error);
 bool record_resolve_stacks(struct record_settings *settings, const struct invocation *invocation,
                            struct error *error);

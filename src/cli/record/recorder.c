@@ -9,7 +9,7 @@
 #include "cli/system/console.h"
 #include "cli/system/owner.h"
 #include "recording/paths.h"
-#include "views/jobs_views.h"
+#include "views/driver_job_views.h"
 #include "views/terminal.h"
 #include "views/text/explain_text.h"
 #include "views/text/signals_text.h"
@@ -160,15 +160,15 @@ static void append_verdict(struct buffer *text, const struct recorder *recorder)
 
 struct driver_job_summary {
     struct buffer *text;
-    struct jobs_layout layout;
+    struct driver_jobs_layout layout;
 };
 
 static void append_jobs(const struct driver_job_tally *tally, void *context)
 {
     const struct driver_job_summary *summary = context;
-    if (tally->times_jobs || tally->times_calls)
+    if (tally->times_driver_jobs || tally->times_calls)
         buffer_char(summary->text, '\n');
-    jobs_table(summary->text, tally, summary->layout);
+    driver_jobs_table(summary->text, tally, summary->layout);
 }
 
 void recorder_finish(struct recorder *recorder, int fd, bool wants_summary)
@@ -184,9 +184,10 @@ void recorder_finish(struct recorder *recorder, int fd, bool wants_summary)
             signals_text(&text, info->signals, settings->top);
     }
     if (!settings->is_quiet) {
-        live_end_jobs(recorder->feed);
-        live_show_jobs(recorder->feed, append_jobs,
-                       &(struct driver_job_summary){&text, {settings->top, console_columns(fd)}});
+        live_end_driver_jobs(recorder->feed);
+        live_show_driver_jobs(
+            recorder->feed, append_jobs,
+            &(struct driver_job_summary){&text, {settings->top, console_columns(fd)}});
     }
     if (wants_summary && recorder->prefix[0])
         append_files(&text, recorder);

@@ -9,7 +9,7 @@
 #include "base/translate.h"
 #include "cli/record/destination.h"
 #include "cli/system/owner.h"
-#include "recording/write/tape.h"
+#include "recording/write/recent_lines.h"
 
 /* Closing the sources waits up to half a second for each that is stuck. */
 static const int64_t stop_patience_ns = NS_PER_S;
@@ -23,18 +23,19 @@ static void unlock_and_tell(struct top_live *live)
         continue;
 }
 
-static void save(struct top_live *live, const struct tape *tape, const struct run_info *info)
+static void save(struct top_live *live, const struct recent_lines *recent,
+                 const struct run_info *info)
 {
     struct error outcome, ignored;
     char prefix[PATH_MAX];
-    struct run_info own = tape_info(tape, info);
+    struct run_info own = recent_lines_info(recent, info);
     struct writer *writer = destination_open(&(struct destination){0}, &own, prefix, &outcome);
     owner_act_as(true);
-    bool is_copied = writer && tape_copy(tape, writer, &outcome);
+    bool is_copied = writer && recent_lines_copy(recent, writer, &outcome);
     bool is_saved = writer && writer_close(writer, is_copied ? &outcome : &ignored) && is_copied;
     owner_act_as(false);
     if (is_saved)
-        error_set(&outcome, "saved the last %.0f s as %s", tape_seconds(tape), prefix);
+        error_set(&outcome, "saved the last %.0f s as %s", recent_lines_seconds(recent), prefix);
     else
         error_prefix(&outcome, N_("nothing was saved"), ": ");
     pthread_mutex_lock(&live->lock);
@@ -49,28 +50,28 @@ static void sample(void *state)
     struct top_live *live = state;
     struct error failure = {0};
     struct feed *feed = live_open(&live->options, &failure);
-    struct tape *tape = feed ? tape_new(feed->info) : NULL;
-    for (const struct tick *tick; tape && (tick = feed->next(feed));) {
+    struct recent_lines *recent = feed ? recent_lines_new(feed->info) : NULL;
+    for (const struct tick *tick; recent && (tick = feed->next(feed));) {
         pthread_mutex_lock(&live->lock);
-        board_add(&live->board, feed->info, tick);
-        board_judge(&live->board);
+        live_state_add(&live->live, feed->info, tick);
+        live_state_judge(&live->live);
         unlock_and_tell(live);
-        tape_add(tape, tick);
+        recent_lines_add(recent, tick);
         if (live->wants_save)
-            save(live, tape, feed->info);
+            save(live, recent, feed->info);
         live_show_threads(feed, live->shown_pid);
     }
-    if (tape && live->wants_save)
-        save(live, tape, feed->info);
-    if (feed && !tape)
+    if (recent && live->wants_save)
+        save(live, recent, feed->info);
+    if (feed && !recent)
         error_out_of_memory(&failure);
 
     pthread_mutex_lock(&live->lock);
     live->has_ended = true;
-    if (!tape)
+    if (!recent)
         live->failure = failure;
     unlock_and_tell(live);
-    tape_free(tape);
+    recent_lines_free(recent);
     if (feed)
         feed->close(feed);
 }

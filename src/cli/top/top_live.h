@@ -4,14 +4,14 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "analysis/live/board.h"
+#include "analysis/live/live_state.h"
 #include "base/worker.h"
 #include "sources/live.h"
 
 /* Zeroed. It must last as long as the process, since a stuck thread is left behind. */
 struct top_live {
     pthread_mutex_t lock; /* over the next five */
-    struct board board;
+    struct live_state live;
     struct error news; /* for the user, who empties it */
     notice_list saves; /* what became of each request to save */
     bool has_ended;

@@ -19,8 +19,8 @@ static void read_next(struct top_player *player)
 /* A seek lands before the first step back of the clock, where the two kinds of time agree. */
 static bool start_before(struct top_player *player, int64_t epoch_ns, struct error *error)
 {
-    board_free(&player->board);
-    player->board.wanted_gpus = player->wanted_gpus;
+    live_state_free(&player->live);
+    player->live.wanted_gpus = player->wanted_gpus;
     player->steady = (struct steady_time){0};
     player->is_started = true;
     if (!player->feed->seek(player->feed, epoch_ns, error))
@@ -47,22 +47,22 @@ static void play_on(struct top_player *player, struct playback *playback)
 
 bool top_player_follow(struct top_player *player, struct playback *playback, struct error *error)
 {
-    struct board *board = &player->board;
+    struct live_state *live = &player->live;
     play_on(player, playback);
     int64_t history_ns = HISTORY_TICKS * MIN(player->feed->info->interval_ns, 3600 * NS_PER_S);
-    int64_t ahead_ns = playback->position_ns - board_time_ns(board);
+    int64_t ahead_ns = playback->position_ns - live_time_ns(live);
     bool is_far = player->next &&
                   playback->position_ns - tick_epoch_ns(player->next) > near_histories * history_ns;
-    if ((!player->is_started || (board->tick_count > 1 && ahead_ns < 0) || is_far) &&
+    if ((!player->is_started || (live->tick_count > 1 && ahead_ns < 0) || is_far) &&
         !start_before(player, playback->position_ns - history_ns, error))
         return false;
     while (player->next &&
-           (tick_epoch_ns(player->next) <= playback->position_ns || board->tick_count == 0)) {
-        board->shift_ns = player->steady.shift_ns;
-        board_add(board, player->feed->info, player->next);
+           (tick_epoch_ns(player->next) <= playback->position_ns || live->tick_count == 0)) {
+        live->shift_ns = player->steady.shift_ns;
+        live_state_add(live, player->feed->info, player->next);
         read_next(player);
     }
-    board_judge(board);
+    live_state_judge(live);
     return true;
 }
 

@@ -1,7 +1,7 @@
 /* What a driver tells of a job, whether in a trace or through eBPF. */
 #pragma once
 
-#include "model/driver_jobs/job.h"
+#include "model/driver_jobs/driver_job.h"
 
 enum driver_job_step {
     DRIVER_JOB_QUEUED,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/driver_jobs/coverage.h"
-#include "model/driver_jobs/job.h"
+#include "model/driver_jobs/driver_job.h"
 #include "model/driver_jobs/lengths.h"
 #include "model/signals/signals.h"
 
@@ -48,9 +48,9 @@ struct driver_job_tally {
 
     /* The rest is for whoever feeds it to set. */
     bool knows_fences, is_live;
-    bool has_ring_per_queue;      /* so that firmware shares the chip out, unseen */
-    bool times_jobs, times_calls; /* if it is live */
-    const char *const *hooks;     /* the same: what they are attached to */
+    bool has_ring_per_queue;             /* so that firmware shares the chip out, unseen */
+    bool times_driver_jobs, times_calls; /* if it is live */
+    const char *const *hooks;            /* the same: what they are attached to */
     size_t hook_count;
     int64_t first_ns, last_ns;
     uint64_t lost_events, skipped_runs;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "model/driver_jobs/job.h"
+#include "model/driver_jobs/driver_job.h"
 
 /* Zeroed is empty. */
 struct ring_uses {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/tick.h"
-#include "scribe/event.h"
+#include "scopelog/event.h"
 
 /* Gives how many it filled in. */
 size_t scope_devices_of(const struct tick *tick, gpuwhy_device *devices, size_t room);

@@ -10,7 +10,7 @@ static bool keep(struct text_pool *pool, const char **text, const char *before)
     return is_empty || **text;
 }
 
-static bool keep_kernel(struct text_pool *pool, struct scribe_event *event)
+static bool keep_kernel(struct text_pool *pool, struct scopelog_event *event)
 {
     gpuwhy_kernel kernel = *event->kernel;
     bool is_kept = keep(pool, &kernel.error, "");
@@ -18,17 +18,17 @@ static bool keep_kernel(struct text_pool *pool, struct scribe_event *event)
     return is_kept && event->kernel;
 }
 
-bool scope_events_add(struct scope_events *events, const struct scribe_event *event)
+bool scope_events_add(struct scope_events *events, const struct scopelog_event *event)
 {
     size_t count = events->list.count;
-    struct scribe_event own = *event;
-    struct scribe_event last = count ? events->list.items[count - 1]
-                                     : (struct scribe_event){.app = "", .name = "", .tag = ""};
+    struct scopelog_event own = *event;
+    struct scopelog_event last = count ? events->list.items[count - 1]
+                                       : (struct scopelog_event){.app = "", .name = "", .tag = ""};
     bool is_whole = keep(&events->texts, &own.app, last.app);
     is_whole &= keep(&events->texts, &own.name, last.name);
     is_whole &= keep(&events->texts, &own.tag, last.tag);
     is_whole &= !own.kernel || keep_kernel(&events->texts, &own);
-    return ((is_whole && count < SCOPE_EVENT_LIMIT) || own.kind == SCRIBE_OVERFLOW) &&
+    return ((is_whole && count < SCOPE_EVENT_LIMIT) || own.kind == SCOPELOG_OVERFLOW) &&
            ARRAY_ADD(&events->list, own);
 }
 
@@ -47,24 +47,24 @@ void scope_events_thin(struct scope_events *events, size_t count)
 {
     if (events->list.count <= count)
         return;
-    struct scribe_event *items = events->list.items;
+    struct scopelog_event *items = events->list.items;
     struct idmap beginnings = {0};
     ARRAY(struct span) spans = {0};
     for (size_t i = 0; i < events->list.count; i++) {
         uint64_t key = (uint64_t)items[i].pid << 40 ^ items[i].id;
-        if (items[i].kind == SCRIBE_BEGIN)
+        if (items[i].kind == SCOPELOG_BEGIN)
             idmap_put(&beginnings, key, i);
-        size_t first = items[i].kind == SCRIBE_END ? idmap_get(&beginnings, key) : IDMAP_NONE;
+        size_t first = items[i].kind == SCOPELOG_END ? idmap_get(&beginnings, key) : IDMAP_NONE;
         if (first != IDMAP_NONE || items[i].kernel)
             (void)ARRAY_ADD(
                 &spans, ((struct span){items[i].time_ns - items[i].start_ns, MIN(first, i), i}));
     }
     ARRAY_SORT(&spans, compare_spans);
     for (size_t i = count; i < spans.count; i++)
-        items[spans.items[i].first].kind = items[spans.items[i].last].kind = SCRIBE_KIND_COUNT;
+        items[spans.items[i].first].kind = items[spans.items[i].last].kind = SCOPELOG_KIND_COUNT;
     size_t kept = 0;
     ARRAY_EACH (event, &events->list)
-        if (event->kind != SCRIBE_KIND_COUNT)
+        if (event->kind != SCOPELOG_KIND_COUNT)
             items[kept++] = *event;
     events->list.count = kept;
     ARRAY_FREE(&spans);

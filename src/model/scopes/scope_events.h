@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/text_pool.h"
-#include "scribe/event.h"
+#include "scopelog/event.h"
 
 /* The series that the recorder makes of them. */
 #define SCOPE_DURATIONS "scope_duration_nanoseconds"
@@ -19,12 +19,12 @@ enum {
 
 /* Zeroed is empty. */
 struct scope_events {
-    ARRAY(struct scribe_event) list;
+    ARRAY(struct scopelog_event) list;
     struct text_pool texts;
 };
 
 /* Copies all of it. Gives false past a limit, which does not hold for an overflow. */
-bool scope_events_add(struct scope_events *events, const struct scribe_event *event);
+bool scope_events_add(struct scope_events *events, const struct scopelog_event *event);
 
 /* Of the kernels, and the scopes that both begin and end here, keeps only the `count` longest. */
 void scope_events_thin(struct scope_events *events, size_t count);

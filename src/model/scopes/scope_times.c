@@ -62,7 +62,7 @@ static struct open_scope *innermost(const open_scope_list *open, int pid, int ti
     return NULL;
 }
 
-static void begin(const struct scope_count *count, const struct scribe_event *event,
+static void begin(const struct scope_count *count, const struct scopelog_event *event,
                   int64_t time_ns)
 {
     if (count->open->count == OPEN_LIMIT || !ARRAY_RESERVE(count->open, count->open->count + 1))
@@ -77,7 +77,8 @@ static void begin(const struct scope_count *count, const struct scribe_event *ev
     (void)ARRAY_ADD(count->open, scope);
 }
 
-static void end(const struct scope_count *count, const struct scribe_event *event, int64_t time_ns)
+static void end(const struct scope_count *count, const struct scopelog_event *event,
+                int64_t time_ns)
 {
     open_scope_list *open = count->open;
     for (size_t after = open->count; after > 0; after--) {
@@ -104,13 +105,13 @@ static void forget_process(open_scope_list *open, int pid)
     open->count = kept;
 }
 
-void scope_count_follow(const struct scope_count *count, const struct scribe_event *event)
+void scope_count_follow(const struct scope_count *count, const struct scopelog_event *event)
 {
-    if (event->kind == SCRIBE_BEGIN)
+    if (event->kind == SCOPELOG_BEGIN)
         begin(count, event, event->time_ns + count->anchor_ns);
-    else if (event->kind == SCRIBE_END || event->kind == SCRIBE_UNFINISHED)
+    else if (event->kind == SCOPELOG_END || event->kind == SCOPELOG_UNFINISHED)
         end(count, event, event->time_ns + count->anchor_ns);
-    else if (event->kind == SCRIBE_OVERFLOW)
+    else if (event->kind == SCOPELOG_OVERFLOW)
         forget_process(count->open, event->pid);
 }
 

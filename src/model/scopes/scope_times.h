@@ -37,7 +37,7 @@ struct scope_count {
     int64_t anchor_ns; /* is added to the events' times */
 };
 
-void scope_count_follow(const struct scope_count *count, const struct scribe_event *event);
+void scope_count_follow(const struct scope_count *count, const struct scopelog_event *event);
 void scope_count_close(const struct scope_count *count, int64_t until_ns);
 
 /* As an event, in place of scopes that are too many to log. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/driver_jobs/job.h"
+#include "model/driver_jobs/driver_job.h"
 #include "model/signals/series.h"
 
 #define TRACED_FRAMES "vulkan_frame_nanoseconds"

@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* CUPTI gives some records no end, or no start. NCCL gives up on a collective well within an hour.
+/*
+ * CUPTI gives some records no end, or no start. NCCL gives up on a collective well within an hour.
  */
 static const int64_t longest_span_ns = 7 * 86400 * NS_PER_S, longest_activity_ns = 3600 * NS_PER_S;
 
@@ -136,8 +137,10 @@ void trace_add(struct trace *trace, const struct trace_event *event)
     (is_activity ? add_activity : add_host_span)(trace, &span, event, name->role);
 }
 
-/* It is the one that has the steps; or else the first of its process, unless that did next to
- * nothing. */
+/*
+ * It is the one that has the steps; or else the first of its process, unless that did next to
+ * nothing.
+ */
 static double claim_to_be_main(const struct trace_thread *thread)
 {
     return (thread->steps ? 1e15 : 0) +
@@ -156,7 +159,8 @@ void trace_finish(struct trace *trace)
     ARRAY_EACH (thread, &trace->threads)
         thread->main = (uint16_t)idmap_get(&main_by_pid, (uint32_t)thread->pid);
     idmap_free(&main_by_pid);
-    /* For a while in 2024, PyTorch gave a base beside times that count from the epoch themselves.
+    /*
+     * For a while in 2024, PyTorch gave a base beside times that count from the epoch themselves.
      */
     trace->base_ns = trace->latest_ns > INT64_MAX / 16 ? 0 : trace->base_ns;
 }

@@ -1,4 +1,5 @@
-/* An imported trace: what its devices ran and where its threads were, as its reader has found it.
+/*
+ * An imported trace: what its devices ran and where its threads were, as its reader has found it.
  */
 #pragma once
 

@@ -20,7 +20,8 @@ enum {
         FORMAT_RECORDING, name \
     }
 
-/* Shell patterns, for a line that has lost its blanks and its quotes. The first that fits is taken.
+/*
+ * Shell patterns, for a line that has lost its blanks and its quotes. The first that fits is taken.
  */
 static const struct {
     const char *pattern;

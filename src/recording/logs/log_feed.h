@@ -42,6 +42,7 @@ size_t log_split(char *line, char separator, char **cells, size_t limit);
 /* A comma, unless a spreadsheet has made it something else. */
 char log_separator(const char *line);
 
-/* Without the unit that may follow it. False if the cell is neither a number nor says it has none.
+/*
+ * Without the unit that may follow it. False if the cell is neither a number nor says it has none.
  */
 bool log_number(char *cell, char separator, struct value *value);

@@ -1,4 +1,5 @@
-/* The columns of nvidia-smi's logs, of --query-gpu and of dmon alike, and what each says of a GPU.
+/*
+ * The columns of nvidia-smi's logs, of --query-gpu and of dmon alike, and what each says of a GPU.
  */
 #pragma once
 

@@ -56,8 +56,10 @@ static char decimal_mark(const char *cell, char separator)
     const char *mark = point ? point : comma;
     if (!mark || strchr(cell, *mark) != mark)
         return 0;
-    /* The separator tells the custom: commas go with decimal points, semicolons with decimal
-     * commas. */
+    /*
+     * The separator tells the custom: commas go with decimal points, semicolons with decimal
+     * commas.
+     */
     bool is_customary = separator == (point ? ',' : ';');
     if (is_customary || !could_group(cell, mark))
         return *mark;

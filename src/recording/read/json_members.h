@@ -1,5 +1,7 @@
-/* The members of a JSON object. One of another type is as one that is missing: NULL, "", 0 or
- * absent. */
+/*
+ * The members of a JSON object. One of another type is as one that is missing: NULL, "", 0 or
+ * absent.
+ */
 #pragma once
 
 #include "base/json_parser.h"

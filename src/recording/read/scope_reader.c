@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "model/filter.h"
-#include "scribe/lines.h"
+#include "scopelog/lines.h"
 
 static int id_in(const struct json_value *line, const char *key)
 {
@@ -38,14 +38,14 @@ static gpuwhy_kernel kernel_in(const struct json_value *line)
 void scope_line_take(struct scope_events *events, const struct json_value *line, int64_t time_ns)
 {
     const char *type = member_text(line, "type");
-    enum scribe_kind kind = 0;
-    while (kind < SCRIBE_KIND_COUNT && strcmp(scribe_kind_name((int)kind), type) != 0)
+    enum scopelog_kind kind = 0;
+    while (kind < SCOPELOG_KIND_COUNT && strcmp(scopelog_kind_name((int)kind), type) != 0)
         kind++;
-    if (kind == SCRIBE_KIND_COUNT)
+    if (kind == SCOPELOG_KIND_COUNT)
         return;
     int64_t start_ns = member_integer(line, "ts_start_ns");
     gpuwhy_kernel kernel;
-    struct scribe_event event = {
+    struct scopelog_event event = {
         .kind = kind,
         .pid = id_in(line, "pid"),
         .tid = id_in(line, "tid"),
@@ -60,7 +60,7 @@ void scope_line_take(struct scope_events *events, const struct json_value *line,
     /* gpufl's own lines name no thread and have no id. */
     event.tid = event.tid ? event.tid : event.pid;
     event.id = event.id ? event.id : text_hash(TEXT_HASH_SEED, event.name);
-    if (kind == SCRIBE_KERNEL) {
+    if (kind == SCOPELOG_KERNEL) {
         kernel = kernel_in(line);
         event.kernel = &kernel;
     }

@@ -10,7 +10,8 @@ enum {
     EVENTS_BETWEEN_REPORTS = 1 << 14
 };
 
-/* The commonest come first. Annotations and waits on a device's rows are no work, and are left out.
+/*
+ * The commonest come first. Annotations and waits on a device's rows are no work, and are left out.
  */
 static const struct category {
     const char *name;

@@ -8,8 +8,8 @@
 
 #include "base/array.h"
 #include "base/file_writing.h"
-#include "base/patience.h"
 #include "base/text.h"
+#include "base/timed_io.h"
 
 static bool lock(struct line_file *file, bool is_shared, struct error *error)
 {
@@ -104,7 +104,7 @@ static void take_back(const struct line_file *file, size_t length)
 bool line_file_is_ours(struct line_file *file)
 {
     struct stat status;
-    if (file->is_regular && !file->is_taken && patient_fstat(file->fd, &status) == 0)
+    if (file->is_regular && !file->is_taken && timed_fstat(file->fd, &status) == 0)
         file->is_taken = (file->had_name && status.st_nlink == 0) || status.st_size < file->size ||
                          (status.st_size > file->size && !file->is_shared);
     return !file->is_taken;
@@ -115,7 +115,7 @@ bool line_file_append(struct line_file *file, struct buffer *lines, struct error
     if (lines->failed)
         return error_out_of_memory(error);
     for (size_t written = 0; written < lines->length;) {
-        ssize_t length = patient_write(file->fd, lines->data + written, lines->length - written);
+        ssize_t length = timed_write(file->fd, lines->data + written, lines->length - written);
         if (length > 0) {
             written += (size_t)length;
         } else if (length == 0 || errno != EINTR) {

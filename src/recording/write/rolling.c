@@ -31,7 +31,7 @@ struct rolling {
     char folder[PATH_MAX];
     int lock_fd;
     uint64_t size_limit;
-    struct room_limits limits; /* of a part */
+    struct disk_limits limits; /* of a part */
     const struct run_info *info;
     ARRAY(struct part) finished; /* oldest first */
 
@@ -153,7 +153,7 @@ static bool claim_folder(struct rolling *rolling, struct error *error)
     return true;
 }
 
-struct rolling *rolling_open(const char *folder, uint64_t size_limit, struct room_limits limits,
+struct rolling *rolling_open(const char *folder, uint64_t size_limit, struct disk_limits limits,
                              const struct run_info *info, struct error *error)
 {
     struct rolling *rolling = malloc(sizeof *rolling);
@@ -191,7 +191,7 @@ static bool roll(struct rolling *rolling, struct tick *tick, struct error *error
 bool rolling_add(struct rolling *rolling, const struct tick *tick, struct error *error)
 {
     struct tick own = *tick;
-    sensor_board_update(&rolling->sensors, &tick->sensors);
+    sensor_list_update(&rolling->sensors, &tick->sensors);
     if (!rolling->writer && tick->monotonic_ns < rolling->retry_at_ns)
         return true;
     uint64_t margin = 2 * rolling->largest_tick + END_EVENT_SIZE;

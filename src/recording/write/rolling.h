@@ -10,7 +10,7 @@ enum {
 struct rolling;
 
 /* Parts that earlier runs left there count towards the size. Other files are left alone. */
-struct rolling *rolling_open(const char *folder, uint64_t size_limit, struct room_limits limits,
+struct rolling *rolling_open(const char *folder, uint64_t size_limit, struct disk_limits limits,
                              const struct run_info *info, struct error *error);
 
 /* After a failure, such as a full disk, it tries again with a new part now and then. */

@@ -4,17 +4,17 @@
 #include "base/file.h"
 #include "base/file_writing.h"
 #include "recording/write/scope_logs.h"
-#include "scribe/system.h"
+#include "scopelog/system.h"
 
 static bool append_to(int fd, const char *lines, size_t length)
 {
     char path[PATH_MAX];
-    struct scribe_file file;
-    if (!scribe_file_take(&file, path_format(path, "/proc/self/fd/%d", fd)))
+    struct scopelog_file file;
+    if (!scopelog_file_take(&file, path_format(path, "/proc/self/fd/%d", fd)))
         return false;
-    bool is_written = (!file.ends_in_half_a_line || scribe_file_append(&file, "\n", 1)) &&
-                      scribe_file_append(&file, lines, length);
-    scribe_file_release(&file);
+    bool is_written = (!file.ends_in_half_a_line || scopelog_file_append(&file, "\n", 1)) &&
+                      scopelog_file_append(&file, lines, length);
+    scopelog_file_release(&file);
     return is_written;
 }
 

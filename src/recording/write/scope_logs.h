@@ -1,10 +1,10 @@
-/* A recording's scope logs: the scribe's own lines, written for a tick's events. */
+/* A recording's scope logs: the scope writer's own lines, written for a tick's events. */
 #pragma once
 
 #include "base/error.h"
 #include "base/idmap.h"
 #include "model/tick.h"
-#include "scribe/lines.h"
+#include "scopelog/lines.h"
 
 enum {
     WRITE_SIZE = 256 << 10 /* lines are written once there are this many bytes of them */
@@ -19,8 +19,8 @@ struct own_scope {
 
 /* Zeroed. */
 struct scope_log_writer {
-    struct scribe_text lines[SCRIBE_LOG_COUNT];
-    struct scribe_text devices;
+    struct scopelog_text lines[SCOPELOG_LOG_COUNT];
+    struct scopelog_text devices;
     struct idmap writes_there; /* 1 for a process whose own logs are these very files */
     ARRAY(struct own_scope) own_scopes;
 };
@@ -30,7 +30,9 @@ size_t scope_logs_format(struct scope_log_writer *logs, const char *prefix, cons
                          size_t first);
 void scope_logs_free(struct scope_log_writer *logs);
 
-/* The files are made with their first line, and shared as programs share them. One that holds
- * something else is left alone, and `is_taken` says so. */
+/*
+ * The files are made with their first line, and shared as programs share them. One that holds
+ * something else is left alone, and `is_taken` says so.
+ */
 bool scope_log_append(const char *path, const char *lines, size_t length, bool *is_taken,
                       struct error *error);

@@ -24,12 +24,12 @@ struct writer {
     struct scope_log_writer logs;
     line_sink *sink; /* in place of the files, or NULL */
     void *sink_context;
-    struct room room;
+    struct disk_budget disk_budget;
     size_watcher *watcher;
     void *watcher_context;
-    enum worth keeps;    /* and all that is worth more */
-    enum worth left_out; /* one more than the most that was, in this tick */
-    bool lacks_disk;     /* as opposed to budget */
+    enum priority keeps;    /* and all that is worth more */
+    enum priority left_out; /* one more than the most that was, in this tick */
+    bool lacks_disk;        /* as opposed to budget */
     bool has_gaps;
     bool is_taken[FILE_COUNT]; /* by another program */
     notice_list news;
@@ -81,8 +81,8 @@ static bool append(struct writer *writer, int file, struct buffer *lines, struct
     char path[PATH_MAX];
     bool is_taken = file < FILE_SCOPE_LOG && !line_file_is_ours(&writer->files[file]);
     if (writer->watcher)
-        writer->watcher(writer->watcher_context, writer->room.written + lines->length);
-    room_take(&writer->room, lines->length);
+        writer->watcher(writer->watcher_context, writer->disk_budget.written + lines->length);
+    disk_budget_take(&writer->disk_budget, lines->length);
     bool is_written =
         is_taken ||
         (file < FILE_SCOPE_LOG ? line_file_append(&writer->files[file], lines, error)
@@ -105,50 +105,51 @@ static bool emit(struct writer *writer, int file, struct buffer *lines, struct e
     return is_written;
 }
 
-static enum worth least_worth(struct writer *writer, uint64_t bytes)
+static enum priority least_priority(struct writer *writer, uint64_t bytes)
 {
-    enum worth by_disk = room_by_disk(&writer->room, bytes);
-    enum worth by_budget = room_by_budget(&writer->room, bytes);
-    if (MAX(by_disk, by_budget) > WORTH_DETAIL)
+    enum priority by_disk = priority_by_free_space(&writer->disk_budget, bytes);
+    enum priority by_budget = priority_by_budget(&writer->disk_budget, bytes);
+    if (MAX(by_disk, by_budget) > PRIORITY_DETAIL)
         writer->lacks_disk = by_disk > by_budget;
-    return writer->sink ? WORTH_DETAIL : MAX(by_disk, by_budget);
+    return writer->sink ? PRIORITY_DETAIL : MAX(by_disk, by_budget);
 }
 
 /* Gives false if the lines were left out; for another cause than room, `has_failed` is set too. */
-static bool emit_if_room(struct writer *writer, int file, enum worth worth, struct buffer *lines,
-                         struct error *error)
+static bool emit_if_room(struct writer *writer, int file, enum priority priority,
+                         struct buffer *lines, struct error *error)
 {
-    bool has_room = lines->length == 0 || least_worth(writer, lines->length) <= worth;
+    bool has_room = lines->length == 0 || least_priority(writer, lines->length) <= priority;
     if (!writer->has_failed && has_room && emit(writer, file, lines, error))
         return true;
     if (!writer->has_failed && has_room) {
-        writer->lacks_disk = room_ran_out(&writer->room, error->number, writer->now_ns);
+        writer->lacks_disk =
+            disk_budget_ran_out(&writer->disk_budget, error->number, writer->now_ns);
         writer->has_failed = !writer->lacks_disk;
     }
-    writer->left_out = MAX(writer->left_out, worth + 1);
+    writer->left_out = MAX(writer->left_out, priority + 1);
     buffer_clear(lines);
     return false;
 }
 
-static void tell_of_limit(struct writer *writer, enum worth keeps)
+static void tell_of_limit(struct writer *writer, enum priority keeps)
 {
     struct error text;
-    keeps = MIN(keeps, WORTH_TOTALS);
-    writer->has_gaps |= keeps > WORTH_SAMPLES;
+    keeps = MIN(keeps, PRIORITY_TOTALS);
+    writer->has_gaps |= keeps > PRIORITY_SAMPLES;
     if (keeps == writer->keeps)
         return;
-    if (keeps == WORTH_DETAIL) {
+    if (keeps == PRIORITY_DETAIL) {
         error_set(&text, "there is room again, and all is recorded");
     } else {
-        if (writer->lacks_disk && writer->room.is_hung)
+        if (writer->lacks_disk && writer->disk_budget.is_hung)
             error_set(&text, "the disk does not answer");
         else if (writer->lacks_disk)
             error_set(&text, "the disk has little or no free space; see --reserve");
         else
             error_set(&text, "the recording is near its size limit; see --budget and --max-size");
-        error_prefix(&text,
-                     keeps == WORTH_SAMPLES ? N_("detail is left out") : N_("recording is paused"),
-                     ": ");
+        error_prefix(
+            &text, keeps == PRIORITY_SAMPLES ? N_("detail is left out") : N_("recording is paused"),
+            ": ");
     }
     event_line_limit(&writer->notes, writer->last_epoch_ns,
                      (const char *[]){"all", "less", "nothing"}[keeps], text.english);
@@ -160,7 +161,7 @@ static void tell_of_limit(struct writer *writer, enum worth keeps)
 static void emit_notes(struct writer *writer, struct error *error)
 {
     buffer_bytes(&writer->rows, writer->notes.data, writer->notes.length);
-    if (emit_if_room(writer, FILE_EVENTS, WORTH_ALWAYS, &writer->rows, error))
+    if (emit_if_room(writer, FILE_EVENTS, PRIORITY_ALWAYS, &writer->rows, error))
         buffer_clear(&writer->notes);
 }
 
@@ -234,7 +235,7 @@ static bool begin_run(struct writer *writer, const struct run_info *info, struct
 }
 
 struct writer *writer_open(const char *prefix, const struct run_info *info,
-                           struct room_limits limits, struct error *error)
+                           struct disk_limits limits, struct error *error)
 {
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer) {
@@ -242,9 +243,10 @@ struct writer *writer_open(const char *prefix, const struct run_info *info,
         return NULL;
     }
     TEXT_COPY(writer->prefix, prefix);
-    writer->room.limits = limits;
-    signal_lines_begin(&writer->signal_lines, info->progress, room_budget(&writer->room));
-    stack_lines_begin(&writer->stack_lines, room_budget(&writer->room));
+    writer->disk_budget.limits = limits;
+    signal_lines_begin(&writer->signal_lines, info->progress,
+                       disk_budget_bytes(&writer->disk_budget));
+    stack_lines_begin(&writer->stack_lines, disk_budget_bytes(&writer->disk_budget));
     if (!open_tables(writer, prefix, info, error) ||
         !open_json(writer, prefix, FILE_EVENTS, EVENTS_FILE_START, error) ||
         (info->signals && !open_json(writer, prefix, FILE_SIGNALS, SIGNALS_FILE_START, error)) ||
@@ -319,7 +321,7 @@ bool writer_appends(const struct writer *writer)
 
 uint64_t writer_bytes(const struct writer *writer)
 {
-    return writer->room.written;
+    return writer->disk_budget.written;
 }
 
 int64_t writer_ticks(const struct writer *writer)
@@ -364,8 +366,8 @@ static void add_table(struct writer *writer, int table, const struct tick *tick,
         if (!csv_append_row(&writer->rows, &writer->layouts[table], time, row))
             announce_names(writer, table, row);
     }
-    emit_if_room(writer, table, table == TABLE_JOBS ? WORTH_DETAIL : WORTH_SAMPLES, &writer->rows,
-                 error);
+    emit_if_room(writer, table, table == TABLE_JOBS ? PRIORITY_DETAIL : PRIORITY_SAMPLES,
+                 &writer->rows, error);
 }
 
 static void add_warnings(struct writer *writer, const struct signals *signals)
@@ -380,15 +382,15 @@ static void add_warnings(struct writer *writer, const struct signals *signals)
 }
 
 /* Of the pass that was begun. */
-static bool add_signals(struct writer *writer, enum worth worth, struct error *error)
+static bool add_signals(struct writer *writer, enum priority priority, struct error *error)
 {
     ARRAY_EACH (series, &writer->signals->series) {
         signal_lines_add(&writer->signal_lines, &writer->rows, *series, writer->last_epoch_ns);
         if (writer->rows.length > WRITE_SIZE &&
-            !emit_if_room(writer, FILE_SIGNALS, worth, &writer->rows, error))
+            !emit_if_room(writer, FILE_SIGNALS, priority, &writer->rows, error))
             return false;
     }
-    if (!emit_if_room(writer, FILE_SIGNALS, worth, &writer->rows, error))
+    if (!emit_if_room(writer, FILE_SIGNALS, priority, &writer->rows, error))
         return false;
     signal_lines_end_pass(&writer->signal_lines);
     return true;
@@ -398,31 +400,31 @@ static void add_tick_signals(struct writer *writer, struct error *error)
 {
     struct signal_lines *lines = &writer->signal_lines;
     signal_lines_begin_pass(lines, writer->signals, writer->now_ns, PASS_WHOLE);
-    if (least_worth(writer, 0) == WORTH_DETAIL && add_signals(writer, WORTH_DETAIL, error))
+    if (least_priority(writer, 0) == PRIORITY_DETAIL && add_signals(writer, PRIORITY_DETAIL, error))
         return;
     signal_lines_begin_pass(lines, writer->signals, writer->now_ns, PASS_JUDGED);
-    add_signals(writer, WORTH_SAMPLES, error);
+    add_signals(writer, PRIORITY_SAMPLES, error);
 }
 
 static void add_scopes(struct writer *writer, const struct tick *tick, struct error *error)
 {
-    bool has_room = least_worth(writer, 0) == WORTH_DETAIL;
+    bool has_room = least_priority(writer, 0) == PRIORITY_DETAIL;
     for (size_t next = 0; has_room && next < tick->scopes.list.count;) {
         next = scope_logs_format(&writer->logs, writer->prefix, tick, next);
-        for (int log = 0; log < SCRIBE_LOG_COUNT; log++) {
-            const struct scribe_text *text = &writer->logs.lines[log];
+        for (int log = 0; log < SCOPELOG_LOG_COUNT; log++) {
+            const struct scopelog_text *text = &writer->logs.lines[log];
             struct buffer lines = {text->data, text->length, text->room, text->has_failed};
-            has_room &= emit_if_room(writer, FILE_SCOPE_LOG + log, WORTH_DETAIL, &lines, error);
+            has_room &= emit_if_room(writer, FILE_SCOPE_LOG + log, PRIORITY_DETAIL, &lines, error);
         }
     }
 }
 
 static void add_stacks(struct writer *writer, const struct tick *tick, struct error *error)
 {
-    if (least_worth(writer, 0) != WORTH_DETAIL)
+    if (least_priority(writer, 0) != PRIORITY_DETAIL)
         return;
     stack_lines_add(&writer->stack_lines, &writer->rows, tick);
-    if (!emit_if_room(writer, FILE_STACKS, WORTH_DETAIL, &writer->rows, error))
+    if (!emit_if_room(writer, FILE_STACKS, PRIORITY_DETAIL, &writer->rows, error))
         stack_lines_forget(&writer->stack_lines);
 }
 
@@ -433,8 +435,8 @@ bool writer_add(struct writer *writer, const struct tick *tick, struct error *er
     writer->now_ns = tick->monotonic_ns;
     writer->last_epoch_ns = tick_epoch_ns(tick);
     writer->signals = tick->signals;
-    room_look(&writer->room, events->is_regular ? events->fd : -1, writer->now_ns);
-    writer->left_out = least_worth(writer, 0);
+    disk_budget_look(&writer->disk_budget, events->is_regular ? events->fd : -1, writer->now_ns);
+    writer->left_out = least_priority(writer, 0);
     ARRAY_EACH (event, &tick->events)
         event_line(event->type == EVENT_COMMAND_EXIT ? &writer->notes : &writer->events,
                    writer->last_epoch_ns, event);
@@ -449,9 +451,9 @@ bool writer_add(struct writer *writer, const struct tick *tick, struct error *er
     add_stacks(writer, tick, error);
     add_scopes(writer, tick, error);
     /* Notes that have waited are older than these. */
-    if (writer->keeps > WORTH_SAMPLES)
+    if (writer->keeps > PRIORITY_SAMPLES)
         emit_notes(writer, error);
-    emit_if_room(writer, FILE_EVENTS, WORTH_SAMPLES, &writer->events, error);
+    emit_if_room(writer, FILE_EVENTS, PRIORITY_SAMPLES, &writer->events, error);
     if (!writer->has_failed)
         tell_of_limit(writer, writer->left_out);
     emit_notes(writer, error);
@@ -461,8 +463,8 @@ bool writer_add(struct writer *writer, const struct tick *tick, struct error *er
 static void add_totals(struct writer *writer, struct error *error)
 {
     signal_lines_begin_last_pass(&writer->signal_lines);
-    if (!add_signals(writer, WORTH_TOTALS, error) && !writer->has_failed)
-        tell_of_limit(writer, WORTH_TOTALS);
+    if (!add_signals(writer, PRIORITY_TOTALS, error) && !writer->has_failed)
+        tell_of_limit(writer, PRIORITY_TOTALS);
 }
 
 bool writer_close(struct writer *writer, struct error *error)

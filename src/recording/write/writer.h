@@ -6,13 +6,13 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "model/feed.h"
-#include "recording/write/room.h"
+#include "recording/write/disk_budget.h"
 
 struct writer;
 
 /* Appends to files that exist. If any of them is refused, none is changed and none is created. */
 struct writer *writer_open(const char *prefix, const struct run_info *info,
-                           struct room_limits limits, struct error *error);
+                           struct disk_limits limits, struct error *error);
 
 /* Is called before each write, with the size that the recording will then have. */
 typedef void size_watcher(void *context, uint64_t bytes);

@@ -126,7 +126,7 @@ static void warn_once(struct engine_scraper *scraper, struct signals *signals)
     const struct scrape *scrape = scraper->scrape;
     int port = scrape->endpoint.port;
     struct error text;
-    if (scrape->owner == LISTENER_STRANGER && !scrape->endpoint.is_named)
+    if (scrape->owner == LISTENER_NEIGHBOUR && !scrape->endpoint.is_named)
         error_set(&text, "the server on port %d is not the command's, and is not scraped", port);
     else if (scrape->status == 0 && scraper->was_ever_up)
         error_set(&text, "the engine on port %d no longer answers", port);

@@ -16,7 +16,7 @@ enum {
     LOOKS_PER_FRAME = 10,
     LATE_FRAME_LIMIT = 1024, /* in one tick */
     /* Looking takes at most this part of a core, after a first burst. */
-    REST_PER_LOOK = 10,
+    BACKOFF_PER_LOOK = 10,
 };
 
 static const int64_t longest_sleep_ns = 100 * NS_PER_MS, shortest_step_ns = 4 * NS_PER_MS;
@@ -125,7 +125,7 @@ static void look_at(struct frame_watch *watch, struct presenter *presenter, int6
     int64_t before_ns = clock_thread_cpu();
     snapshot_look(&snapshot, &watch->lens, is_still_late, &errand);
     watch->rested_ns =
-        MAX(watch->rested_ns, now_ns) + REST_PER_LOOK * (clock_thread_cpu() - before_ns);
+        MAX(watch->rested_ns, now_ns) + BACKOFF_PER_LOOK * (clock_thread_cpu() - before_ns);
     pthread_mutex_lock(&watch->lock);
     if (presenter->frames == errand.frames && presenter->read_count == errand.count)
         presenter->snapshot = snapshot;

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "model/mapping.h"
+#include "procfs/mapping.h"
 
 /* Version 2 of the layout, as a 64-bit compiler makes it. */
 enum {

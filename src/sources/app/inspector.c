@@ -6,16 +6,16 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "base/worker.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 #include "sources/app/graphsignal_registry.h"
 
 enum {
     /* All searches together take one part in this many of a core. */
-    REST_FACTOR = 1000,
+    BACKOFF_FACTOR = 1000,
     TEXT_SIZE = 65536,
 };
 
-static const int64_t cheap_search_ns = 250 * NS_PER_US, longest_rest_ns = 60 * NS_PER_S;
+static const int64_t cheap_search_ns = 250 * NS_PER_US, longest_backoff_ns = 60 * NS_PER_S;
 
 struct subject {
     int pid;
@@ -122,9 +122,9 @@ static bool is_due(const struct subject *subject, int64_t now_ns)
     return subject->has_run && now_ns >= subject->due_ns;
 }
 
-static int64_t rest_after(const struct inspection *inspection, int64_t cost_ns)
+static int64_t backoff_after(const struct inspection *inspection, int64_t cost_ns)
 {
-    return MIN(cost_ns * REST_FACTOR * (int64_t)inspection->subjects.count, longest_rest_ns);
+    return MIN(cost_ns * BACKOFF_FACTOR * (int64_t)inspection->subjects.count, longest_backoff_ns);
 }
 
 /* A large program's map is dear to read, so it has an allowance of its own. */
@@ -134,7 +134,7 @@ static void search_registries(const struct inspection *inspection, struct subjec
     int64_t before_ns = clock_thread_cpu();
     graphsignal_find(&subject->registries, folder);
     int64_t cost_ns = MAX(clock_thread_cpu() - before_ns - cheap_search_ns, 0);
-    subject->registries_due_ns = inspection->now_ns + rest_after(inspection, cost_ns);
+    subject->registries_due_ns = inspection->now_ns + backoff_after(inspection, cost_ns);
 }
 
 static void search_process(struct inspection *inspection, struct subject *subject,
@@ -147,12 +147,12 @@ static void search_process(struct inspection *inspection, struct subject *subjec
     bool is_rested = inspection->now_ns >= subject->registries_due_ns;
     if (inspection->root_pid && subject->pid != inspection->root_pid)
         read_command_line(inspection, subject, folder);
-    int64_t rest_ns = MAX(rest_after(inspection, clock_thread_cpu() - before_ns), NS_PER_S);
+    int64_t backoff_ns = MAX(backoff_after(inspection, clock_thread_cpu() - before_ns), NS_PER_S);
     if (inspection->root_pid && is_rested)
         search_registries(inspection, subject, folder);
     /* Programs register early, so a young one is searched often, whatever that costs. */
     subject->due_ns =
-        inspection->now_ns + MIN(rest_ns, (inspection->now_ns - subject->first_ns) / 2);
+        inspection->now_ns + MIN(backoff_ns, (inspection->now_ns - subject->first_ns) / 2);
     subject->has_run = !is_rested;
 }
 

@@ -62,7 +62,7 @@ static bool visit_socket(const struct tcp_socket *socket, void *context)
         return false;
     if (socket->local.port != search->port)
         return true;
-    search->owner = LISTENER_STRANGER;
+    search->owner = LISTENER_NEIGHBOUR;
     if (socket->inode == search->listener->inode || is_held(socket->inode, search->processes)) {
         search->owner = LISTENER_FOLLOWED;
         search->listener->inode = socket->inode;

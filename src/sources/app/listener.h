@@ -1,4 +1,4 @@
-/* Who listens on a port, so that a stranger's server is not taken for the command's. */
+/* Who listens on a port, so that a neighbour's server is not taken for the command's. */
 #pragma once
 
 #include <netinet/in.h>
@@ -8,7 +8,7 @@
 
 enum listener_owner {
     LISTENER_NONE,
-    LISTENER_STRANGER,
+    LISTENER_NEIGHBOUR,
     LISTENER_FOLLOWED,
 };
 

@@ -35,8 +35,10 @@ bool probe_region_list_sections(struct probe_region *region, struct error *error
         uint32_t type = GPUWHY_IMPL_GET(listed->type);
         struct probe_section section = {GPUWHY_IMPL_GET(listed->offset),
                                         GPUWHY_IMPL_GET(listed->size), &listed->used};
-        /* Other types and versions are for later readers, and offsets were checked against the
-         * known. */
+        /*
+         * Other types and versions are for later readers, and offsets were checked against the
+         * known.
+         */
         if (type >= COUNT_OF(region->sections) || listed->version != 1 ||
             region->sections[type].used)
             continue;

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "gpuwhy/detail/frames.h"
 #include "gpuwhy/detail/gaps.h"
-#include "scribe/event.h"
+#include "scopelog/event.h"
 
 struct probe_section {
     uint32_t offset, size;

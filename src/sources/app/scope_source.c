@@ -74,21 +74,22 @@ static struct scope_tally *tally_of(const struct visit *visit, const char *name)
     return tally;
 }
 
-static void count_scope(const struct visit *visit, const struct scribe_event *event, bool is_early)
+static void count_scope(const struct visit *visit, const struct scopelog_event *event,
+                        bool is_early)
 {
     struct scope_tally *tally = tally_of(visit, event->name);
     if (!tally || !tally->open)
         return;
-    tally->open_count += event->kind == SCRIBE_BEGIN ? 1 : -1;
-    if (event->kind == SCRIBE_UNFINISHED) {
+    tally->open_count += event->kind == SCOPELOG_BEGIN ? 1 : -1;
+    if (event->kind == SCOPELOG_UNFINISHED) {
         count_up(visit, SCOPES_UNFINISHED, series_tag(tally->open, "scope"), 1);
-    } else if (event->kind == SCRIBE_END && !is_early && tally->durations) {
+    } else if (event->kind == SCOPELOG_END && !is_early && tally->durations) {
         series_record(tally->durations, (uint64_t)(event->time_ns - event->start_ns));
         tally->durations->updated_ns = visit->harvest.signals->now_ns;
     }
 }
 
-static void count_kernel(const struct visit *visit, const struct scribe_event *event)
+static void count_kernel(const struct visit *visit, const struct scopelog_event *event)
 {
     struct series **kernels = &visit->source->kernels;
     if (!*kernels && !(*kernels = held(series_of(visit, LAUNCHED_KERNELS, SERIES_PROFILE, NULL))))
@@ -104,7 +105,7 @@ static void count_kernel(const struct visit *visit, const struct scribe_event *e
                       frame->samples + 1);
 }
 
-static void note_loss(const struct visit *visit, const struct scribe_event *event)
+static void note_loss(const struct visit *visit, const struct scopelog_event *event)
 {
     struct error text;
     count_up(visit, "gpuwhy_dropped_scope_events", NULL, event->amount);
@@ -115,28 +116,28 @@ static void note_loss(const struct visit *visit, const struct scribe_event *even
     visit->source->has_warned = true;
 }
 
-static void take_event(const struct scribe_event *event, void *context)
+static void take_event(const struct scopelog_event *event, void *context)
 {
     struct visit *visit = context;
     bool is_early = event->time_ns < visit->harvest.since_ns;
-    if (event->kind == SCRIBE_OVERFLOW && visit->joins_late)
+    if (event->kind == SCOPELOG_OVERFLOW && visit->joins_late)
         return;
-    if (event->kind == SCRIBE_BEGIN || event->kind == SCRIBE_END ||
-        event->kind == SCRIBE_UNFINISHED)
+    if (event->kind == SCOPELOG_BEGIN || event->kind == SCOPELOG_END ||
+        event->kind == SCOPELOG_UNFINISHED)
         count_scope(visit, event, is_early);
-    else if (event->kind == SCRIBE_KERNEL && !is_early)
+    else if (event->kind == SCOPELOG_KERNEL && !is_early)
         count_kernel(visit, event);
-    else if (event->kind == SCRIBE_OVERFLOW)
+    else if (event->kind == SCOPELOG_OVERFLOW)
         note_loss(visit, event);
-    else if (event->kind == SCRIBE_INIT || event->kind == SCRIBE_SHUTDOWN)
+    else if (event->kind == SCOPELOG_INIT || event->kind == SCOPELOG_SHUTDOWN)
         visit->source->wants_samples = event->amount > 0;
 
     /* The beginnings of scopes that are still open follow, once it is known which those are. */
-    bool is_wanted = !visit->joins_late || !is_early || event->kind == SCRIBE_INIT;
+    bool is_wanted = !visit->joins_late || !is_early || event->kind == SCOPELOG_INIT;
     visit->source->unkept += is_wanted && !scope_events_add(visit->harvest.events, event);
 }
 
-static void take_early_beginning(const struct scribe_event *event, void *context)
+static void take_early_beginning(const struct scopelog_event *event, void *context)
 {
     struct visit *visit = context;
     if (event->start_ns < visit->harvest.since_ns)
@@ -150,7 +151,7 @@ bool scope_source_find(struct scope_source *source, struct probe_region *region)
     if (source->reader.ring)
         return true;
     struct probe_span span = probe_region_span(region, GPUWHY_IMPL_RING);
-    if (!scribe_reader_begin(&source->reader, span.memory + span.start, span.end - span.start)) {
+    if (!scopelog_reader_begin(&source->reader, span.memory + span.start, span.end - span.start)) {
         source->reader.ring = NULL;
         return false;
     }
@@ -165,7 +166,7 @@ bool scope_source_find(struct scope_source *source, struct probe_region *region)
     return true;
 }
 
-static void keep_for_later(const struct scribe_event *event, void *context)
+static void keep_for_later(const struct scopelog_event *event, void *context)
 {
     struct scope_source *source = context;
     source->unkept += !scope_events_add(&source->gathered, event);
@@ -177,10 +178,10 @@ static struct scope_count count_of(struct scope_source *source)
 }
 
 /* The reader has ended the scopes that a loss left in doubt, and the later ones are good. */
-static void only_time(const struct scribe_event *event, void *source)
+static void only_time(const struct scopelog_event *event, void *source)
 {
     struct scope_count count = count_of(source);
-    if (event->kind != SCRIBE_OVERFLOW)
+    if (event->kind != SCOPELOG_OVERFLOW)
         scope_count_follow(&count, event);
 }
 
@@ -189,7 +190,7 @@ void scope_source_gather(struct scope_source *source, int64_t now_ns)
     source->reader.visit = source->is_unlogged ? only_time : keep_for_later;
     source->reader.context = source;
     if (source->is_begun)
-        scribe_reader_drain(&source->reader, now_ns, false);
+        scopelog_reader_drain(&source->reader, now_ns, false);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -212,7 +213,7 @@ static void tell_times(struct scope_source *source, struct scope_harvest harvest
     source->read_ns = now_ns;
 }
 
-static void only_count(const struct scribe_event *event, void *visit)
+static void only_count(const struct scopelog_event *event, void *visit)
 {
     count_scope(visit, event, false);
 }
@@ -220,47 +221,48 @@ static void only_count(const struct scribe_event *event, void *visit)
 static void read_unlogged(struct visit *visit)
 {
     struct scope_source *source = visit->source;
-    struct scribe_reader *reader = &source->reader;
+    struct scopelog_reader *reader = &source->reader;
     const struct signals *signals = visit->harvest.signals;
     reader->visit = only_time;
     reader->context = source;
-    scribe_reader_drain(reader, signals->now_ns, visit->harvest.is_last);
+    scopelog_reader_drain(reader, signals->now_ns, visit->harvest.is_last);
     tell_times(source, visit->harvest);
 
     ARRAY_EACH (tally, &source->tallies)
         tally->open_count = 0;
     reader->visit = only_count;
     reader->context = visit;
-    scribe_reader_visit_open(reader, SCRIBE_BEGIN, signals->now_ns);
+    scopelog_reader_visit_open(reader, SCOPELOG_BEGIN, signals->now_ns);
     if (visit->harvest.is_last)
-        scribe_reader_visit_open(reader, SCRIBE_UNFINISHED, signals->now_ns);
+        scopelog_reader_visit_open(reader, SCOPELOG_UNFINISHED, signals->now_ns);
 }
 
 static void read_logged(struct visit *visit)
 {
     struct scope_source *source = visit->source;
-    struct scribe_reader *reader = &source->reader;
+    struct scopelog_reader *reader = &source->reader;
     int64_t now_ns = visit->harvest.signals->now_ns;
     ARRAY_EACH (event, &source->gathered.list)
         take_event(event, visit);
     scope_events_clear(&source->gathered);
     reader->visit = take_event;
     reader->context = visit;
-    scribe_reader_drain(reader, now_ns, visit->harvest.is_last);
+    scopelog_reader_drain(reader, now_ns, visit->harvest.is_last);
     if (visit->joins_late) {
         reader->has_lost = false;
         reader->visit = take_early_beginning;
-        scribe_reader_visit_open(reader, SCRIBE_BEGIN, now_ns);
+        scopelog_reader_visit_open(reader, SCOPELOG_BEGIN, now_ns);
         reader->visit = take_event;
     }
     if (visit->harvest.is_last) {
-        scribe_reader_visit_open(reader, SCRIBE_UNFINISHED, now_ns);
+        scopelog_reader_visit_open(reader, SCOPELOG_UNFINISHED, now_ns);
     } else if (source->wants_samples) {
-        struct scribe_event sample = scribe_reader_event(reader, SCRIBE_SYSTEM_SAMPLE, now_ns);
-        scribe_reader_visit_open(reader, SCRIBE_SAMPLE, now_ns);
+        struct scopelog_event sample =
+            scopelog_reader_event(reader, SCOPELOG_SYSTEM_SAMPLE, now_ns);
+        scopelog_reader_visit_open(reader, SCOPELOG_SAMPLE, now_ns);
         take_event(&sample, visit);
     }
-    struct scribe_event overflow = scribe_reader_event(reader, SCRIBE_OVERFLOW, now_ns);
+    struct scopelog_event overflow = scopelog_reader_event(reader, SCOPELOG_OVERFLOW, now_ns);
     overflow.amount = source->unkept;
     source->unkept = 0;
     visit->joins_late = false;
@@ -291,5 +293,5 @@ void scope_source_close(struct scope_source *source)
     ARRAY_FREE(&source->open);
     idmap_free(&source->tally_by_name);
     scope_events_free(&source->gathered);
-    scribe_reader_free(&source->reader);
+    scopelog_reader_free(&source->reader);
 }

@@ -4,7 +4,7 @@
 #include "model/scopes/scope_events.h"
 #include "model/scopes/scope_times.h"
 #include "model/signals/signals.h"
-#include "scribe/reader.h"
+#include "scopelog/reader.h"
 #include "sources/app/probe_region.h"
 #include "sources/app/scope_harvest.h"
 
@@ -20,7 +20,7 @@ struct scope_tally {
 /* Zeroed. */
 struct scope_source {
     bool is_begun;
-    struct scribe_reader reader;
+    struct scopelog_reader reader;
     struct scope_events gathered; /* since the last read */
     uint64_t unkept;
     bool wants_samples, has_warned;

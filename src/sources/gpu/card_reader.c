@@ -70,7 +70,7 @@ void card_reader_free(void *state)
     reader->backend->close(reader->backend_state);
     gpu_reading_free(&reader->reading);
     fields_free(&reader->fields);
-    rest_free(&reader->rest);
+    runtime_pm_free(&reader->pm);
     process_names_free(&reader->names);
     drm_clients_free(&reader->clients);
     descriptor_sweep_leave();
@@ -121,7 +121,7 @@ static void read_awake_card(struct card_reader *reader)
     /* Whether an idle card may be left alone depends on who has it. */
     reading->request = reader->request;
     reading->request.processes |=
-        backend->processes == PROCESSES_AND_LOAD_FROM_FDINFO || reader->rest.unused_since_ns;
+        backend->processes == PROCESSES_AND_LOAD_FROM_FDINFO || reader->pm.unused_since_ns;
     if (backend->begin)
         reading->status = backend->begin(reader->backend_state, reading);
     fields_read(&reader->fields, reading);
@@ -132,7 +132,7 @@ static void read_awake_card(struct card_reader *reader)
 
     derive_used_share(reading);
     if (!backend->lets_card_sleep &&
-        rest_begins(&reader->rest, &reader->card, &reader->roots, reading))
+        runtime_pm_begin_pause(&reader->pm, &reader->card, &reader->roots, reading))
         let_go(reader);
     if (!reader->request.processes) {
         reading->processes.count = 0;
@@ -146,19 +146,20 @@ static void read_awake_card(struct card_reader *reader)
 static enum presence state_of_card(struct card_reader *reader)
 {
     if (card_is_asleep(&reader->card)) {
-        rest_note_asleep(&reader->rest);
+        runtime_pm_note_asleep(&reader->pm);
         return ABSENT_ASLEEP;
     }
     if (reader->reading.status == ABSENT_ASLEEP)
         reader->reading.woke_ns = clock_now();
-    return rest_goes_on(&reader->rest, &reader->card, &reader->roots) ? ABSENT_UNUSED : PRESENT;
+    return runtime_pm_stays_paused(&reader->pm, &reader->card, &reader->roots) ? ABSENT_UNUSED
+                                                                               : PRESENT;
 }
 
 void card_reader_read(void *state)
 {
     struct card_reader *reader = state;
     struct gpu_reading *reading = &reader->reading;
-    if (rest_stays_aside(&reader->rest, &reader->card, &reader->roots)) {
+    if (runtime_pm_stays_aside(&reader->pm, &reader->card, &reader->roots)) {
         int64_t now_ns = clock_now();
         reading->repeated_ns += now_ns - reader->finished_ns;
         reader->finished_ns = now_ns;
@@ -189,7 +190,7 @@ void card_reader_read(void *state)
     process_names_update(&reader->names, reading, reader->roots.procfs, reader->backend,
                          reader->backend_state);
     if (reader->request.steps_aside && reader->backend->step_aside &&
-        rest_steps_aside(&reader->rest, &reader->card, &reader->roots, reading)) {
+        runtime_pm_steps_aside(&reader->pm, &reader->card, &reader->roots, reading)) {
         reader->backend->step_aside(reader->backend_state);
         fields_forget(&reader->fields);
     }

@@ -4,7 +4,7 @@
 #include "sources/gpu/backend.h"
 #include "sources/gpu/drm/drm_clients.h"
 #include "sources/gpu/processes/process_names.h"
-#include "sources/gpu/rest.h"
+#include "sources/gpu/runtime_pm.h"
 
 struct card_reader {
     const struct gpu_backend *backend;
@@ -17,7 +17,7 @@ struct card_reader {
     int64_t finished_ns;
     struct gpu_reading reading;
     struct field_set fields;
-    struct rest rest;
+    struct runtime_pm pm;
     struct drm_clients clients;
     struct process_names names;
 };

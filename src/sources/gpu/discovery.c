@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "sources/gpu/mac/service.h"
 
-bool job_gpus_next(const char **list, char entry[96])
+bool assigned_gpus_next(const char **list, char entry[96])
 {
     if (!**list)
         return false;
@@ -18,7 +18,7 @@ bool job_gpus_next(const char **list, char entry[96])
     return true;
 }
 
-bool job_gpus_is_uuid(const char *entry)
+bool assigned_gpus_is_uuid(const char *entry)
 {
     return text_starts_with(entry, "GPU-") || text_starts_with(entry, "MIG-");
 }
@@ -36,7 +36,7 @@ static bool has_mixed_models(const struct found_card *cards, size_t count)
     return false;
 }
 
-uint64_t job_gpus_select(struct discovery *discovery, const struct job_gpus *job)
+uint64_t assigned_gpus_select(struct discovery *discovery, const struct assigned_gpus *job)
 {
     /* Numbers count one vendor's cards: NVIDIA's if there are any, and they come first. */
     const struct found_card *cards = discovery->cards.items;
@@ -49,12 +49,12 @@ uint64_t job_gpus_select(struct discovery *discovery, const struct job_gpus *job
     size_t entries = 0;
     uint64_t numbered = 0;
     bool has_uuid = false;
-    for (const char *list = job->list; job_gpus_next(&list, entry); entries++) {
+    for (const char *list = job->list; assigned_gpus_next(&list, entry); entries++) {
         uint64_t number;
-        has_uuid |= job_gpus_is_uuid(entry);
+        has_uuid |= assigned_gpus_is_uuid(entry);
         if (parse_unsigned(entry, &number) && number < count)
             numbered |= UINT64_C(1) << number;
-        else if (!job_gpus_is_uuid(entry) && !job->counts_whole_machine)
+        else if (!assigned_gpus_is_uuid(entry) && !job->counts_whole_machine)
             break; /* as CUDA does */
     }
     /* In a cgroup that hides the other cards, the machine's numbers no longer apply. */
@@ -76,7 +76,7 @@ uint64_t job_gpus_select(struct discovery *discovery, const struct job_gpus *job
     return named | numbered;
 }
 
-struct job_gpus job_gpus_from_environment(void)
+struct assigned_gpus assigned_gpus_from_environment(void)
 {
     /* Set but empty, this one means no GPU. */
     static const char cuda[] = "CUDA_VISIBLE_DEVICES";
@@ -84,13 +84,13 @@ struct job_gpus job_gpus_from_environment(void)
     const char *order = getenv("CUDA_DEVICE_ORDER");
     bool is_in_bus_order = order && strcmp(order, "PCI_BUS_ID") == 0;
     if (getenv(cuda))
-        return (struct job_gpus){cuda, getenv(cuda), .counts_fastest_first = !is_in_bus_order};
+        return (struct assigned_gpus){cuda, getenv(cuda), .counts_fastest_first = !is_in_bus_order};
     for (size_t i = 0; i < COUNT_OF(slurm); i++) {
         const char *list = getenv(slurm[i]);
         if (list && *list)
-            return (struct job_gpus){slurm[i], list, .counts_whole_machine = true};
+            return (struct assigned_gpus){slurm[i], list, .counts_whole_machine = true};
     }
-    return (struct job_gpus){0};
+    return (struct assigned_gpus){0};
 }
 
 struct enumeration {
@@ -110,9 +110,9 @@ static void enumerate(void *argument)
     char entry[96];
     for (const char *list = enumeration->gpu_list; enumeration->succeeded &&
                                                    enumeration->backend->has_uuid && list &&
-                                                   job_gpus_next(&list, entry);)
+                                                   assigned_gpus_next(&list, entry);)
         ARRAY_EACH (card, &enumeration->cards)
-            card->is_named |= job_gpus_is_uuid(entry) &&
+            card->is_named |= assigned_gpus_is_uuid(entry) &&
                               enumeration->backend->has_uuid(enumeration->state, card, entry);
 }
 

@@ -13,7 +13,7 @@ struct found_card {
     struct card card;
 };
 
-struct job_gpus {
+struct assigned_gpus {
     const char *variable;      /* NULL if the job has them all */
     const char *list;          /* must last as long as the process */
     bool counts_whole_machine; /* also the cards that a cgroup hides */
@@ -39,12 +39,12 @@ void discovery_free(struct discovery *discovery);
 
 /* The GPUs that a job was given, as CUDA_VISIBLE_DEVICES or Slurm names them. */
 
-struct job_gpus job_gpus_from_environment(void);
+struct assigned_gpus assigned_gpus_from_environment(void);
 
 /* Copies the next entry of a comma-separated list. False at its end. */
-bool job_gpus_next(const char **list, char entry[96]);
+bool assigned_gpus_next(const char **list, char entry[96]);
 
-bool job_gpus_is_uuid(const char *entry);
+bool assigned_gpus_is_uuid(const char *entry);
 
 /* A bit for each card's index. It may add a problem. */
-uint64_t job_gpus_select(struct discovery *discovery, const struct job_gpus *job);
+uint64_t assigned_gpus_select(struct discovery *discovery, const struct assigned_gpus *job);

@@ -10,7 +10,7 @@
 #include "sources/gpu/discovery.h"
 #include "sources/gpu/load_sampler.h"
 #include "sources/gpu/mac/iokit.h"
-#include "sources/gpu/processes/neighbours.h"
+#include "sources/gpu/processes/gpu_neighbours.h"
 
 /* How long the start waits for drivers. Cards that are slower join the recording when they can. */
 static const int64_t start_patience_ns = 2 * NS_PER_S;
@@ -35,7 +35,7 @@ struct gpu {
     enum presence announced;
     enum presence process_status;
     bool is_list_partial;
-    struct neighbours neighbours;
+    struct gpu_neighbours neighbours;
     sensor_list sensors; /* as the ticks so far have given them */
     int64_t sensors_repeated_ns;
     size_t notices_taken;
@@ -105,8 +105,8 @@ static bool add_selected(struct gpus *gpus, struct discovery *discovery, const s
     int count = (int)discovery->cards.count;
     if (count == 0)
         return explain_no_gpu(discovery, &gpus->options, roots, why_not);
-    const struct job_gpus *job = &gpus->options.job;
-    if (job->variable && !(selected = job_gpus_select(discovery, job)))
+    const struct assigned_gpus *job = &gpus->options.job;
+    if (job->variable && !(selected = assigned_gpus_select(discovery, job)))
         return error_set(why_not, "%s gives this job none", job->variable);
     for (int index = count; index < GPU_LIMIT; index++)
         if (selected >> index & 1)
@@ -364,7 +364,7 @@ static void use_reading(const struct gpus *gpus, struct gpu *gpu, struct tick *t
     if (gpus->options.request.metrics)
         add_gpu_row(gpu, reading, tick);
     if (add_process_rows(gpus, gpu, tick))
-        neighbours_update(&gpu->neighbours, gpu->device.index, tick);
+        gpu_neighbours_update(&gpu->neighbours, gpu->device.index, tick);
     /* Without this, a list that cannot be read would look like an empty one. */
     if (reading->status == PRESENT && (reading->process_status != gpu->process_status ||
                                        reading->is_list_partial != gpu->is_list_partial)) {

@@ -12,7 +12,7 @@
 struct gpu_options {
     const struct gpu_backend *backend; /* NULL for all */
     uint64_t selected;                 /* a bit for each index; 0 for all */
-    struct job_gpus job;               /* counts if none is selected */
+    struct assigned_gpus job;          /* counts if none is selected */
     struct gpu_request request;
     bool compute_only;
     const struct filter *filter;

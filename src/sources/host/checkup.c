@@ -158,7 +158,7 @@ static void check_ebpf(struct check *check, bool (*try)(struct error *), const c
     TEXT_COPY(check->fix, is_denied ? with_sudo : "");
 }
 
-static bool try_job_hooks(struct error *why)
+static bool try_driver_job_hooks(struct error *why)
 {
     struct driver_job_hooks hooks = {0};
     bool works = driver_job_hooks_open(&hooks, why);
@@ -175,6 +175,6 @@ void host_checkup(struct checkup *checkup, const struct roots *roots)
     check_probes(checkup);
     check_ebpf(checkup_add(checkup, CHECK_HOST, "freezes", "eBPF"), NULL, "freeze",
                "sudo gpuwhy freeze --check");
-    check_ebpf(checkup_add(checkup, CHECK_HOST, "jobs", "eBPF"), try_job_hooks, "jobs",
+    check_ebpf(checkup_add(checkup, CHECK_HOST, "jobs", "eBPF"), try_driver_job_hooks, "jobs",
                "sudo gpuwhy jobs -d 5");
 }

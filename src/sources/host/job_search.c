@@ -7,7 +7,7 @@
 #include "base/idmap.h"
 #include "base/scan.h"
 #include "model/filter.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 #include "sources/host/threads/rank_watch.h"
 
 static const int64_t patience_ns = NS_PER_S;

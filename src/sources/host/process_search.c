@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/scan.h"
 #include "model/filter.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 
 enum {
     NAME_BYTES = 15,

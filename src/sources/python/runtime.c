@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "model/mapping.h"
+#include "procfs/mapping.h"
 #include "sources/stacks/elf_file.h"
 #include "sources/stacks/remote.h"
 

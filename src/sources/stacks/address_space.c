@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/scan.h"
 #include "base/text.h"
-#include "model/mapping.h"
 #include "model/stacks/stack.h"
+#include "procfs/mapping.h"
 #include "sources/stacks/elf_file.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "model/stacks/stack.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 #include "sources/stacks/obstacle.h"
 
 /* A process may exec or load Python later, but ever less likely. */
@@ -197,7 +197,7 @@ static bool is_worth_a_native_look(struct stack_lens *lens, int pid, const struc
         idmap_clear(&lens->hits_by_frame);
     size_t hits = idmap_get(&lens->hits_by_frame, key) + 2; /* IDMAP_NONE is -1 */
     bool is_due = hits >= FIRST_NATIVE_HIT && (hits & (hits - 1)) == 0;
-    if (is_due && look->time_ns < lens->native_rests_until_ns)
+    if (is_due && look->time_ns < lens->native_backoff_until_ns)
         return false;
     idmap_put(&lens->hits_by_frame, key, hits - 1);
     return is_due;
@@ -223,7 +223,7 @@ static void look_beneath(struct stack_lens *lens, struct stack_process *process,
     uint64_t innermost = code_frame_hash(look->frames);
     int64_t before_ns = clock_thread_cpu();
     bool has_news = read_native(lens, process, subject, line, true) && has_native_news(native);
-    lens->native_rests_until_ns =
+    lens->native_backoff_until_ns =
         clock_now() + (int64_t)((double)(clock_thread_cpu() - before_ns) / lens->native_share);
     if (!has_news)
         return;
@@ -285,7 +285,7 @@ struct stack_look stack_look_at(struct stack_lens *lens, struct stack_process *p
     if (!subject->python.state && !may_be_native)
         return look;
     bool owes_native = subject->native_due_ns &&
-                       clock_now() >= MAX(subject->native_due_ns, lens->native_rests_until_ns);
+                       clock_now() >= MAX(subject->native_due_ns, lens->native_backoff_until_ns);
     if (has_run(lens, subject))
         owes_native = false;
     else if (!owes_native)

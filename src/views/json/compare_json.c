@@ -31,7 +31,7 @@ static void append_side(struct buffer *out, const struct comparison *comparison,
     ARRAY_EACH (trial, &comparison->sides[side]) {
         json_begin_object(out, NULL);
         append_run(out, trial);
-        json_real(out, "cost_s", comparison->yardstick.kind ? trial->cost.value : NAN);
+        json_real(out, "cost_s", comparison->criterion.kind ? trial->cost.value : NAN);
         json_end_object(out);
     }
     json_end_array(out);
@@ -40,16 +40,16 @@ static void append_side(struct buffer *out, const struct comparison *comparison,
 
 static void append_change(struct buffer *out, const struct comparison *comparison)
 {
-    static const char *const yardsticks[] = {NULL,    "share",  "length", "kernel", "scope",
-                                             "steps", "tokens", "frames", "named"};
+    static const char *const criteria[] = {NULL,    "share",  "length", "kernel", "scope",
+                                           "steps", "tokens", "frames", "named"};
     struct change change = comparison->change;
-    if (!comparison->yardstick.kind) {
+    if (!comparison->criterion.kind) {
         json_null(out, "change");
         return;
     }
     json_begin_object(out, "change");
-    json_string(out, "by", yardsticks[comparison->yardstick.kind]);
-    json_string(out, "name", comparison->yardstick.name);
+    json_string(out, "by", criteria[comparison->criterion.kind]);
+    json_string(out, "name", comparison->criterion.name);
     json_real(out, "a_s", comparison->costs[SIDE_A]);
     json_real(out, "b_s", comparison->costs[SIDE_B]);
     json_rounded(out, "pct", change.percent);

@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "views/jobs_views.h"
+#include "views/driver_job_views.h"
 
 static void append_seconds(struct buffer *out, const char *key, double ns)
 {
@@ -140,7 +140,7 @@ static void append_job(struct buffer *out, const struct driver_job_tally *tally,
     json_end_object(out);
 }
 
-void jobs_json(struct buffer *out, const struct driver_job_tally *tally)
+void driver_jobs_json(struct buffer *out, const struct driver_job_tally *tally)
 {
     json_begin_object(out, NULL);
     append_counts(out, &tally->all);

@@ -28,19 +28,19 @@ static void append_ending(struct buffer *out, struct ending ending, int xid)
     append_unless_zero(out, "xid", xid);
 }
 
-static void append_party(struct buffer *out, const struct explanation *explanation,
-                         const struct party *party)
+static void append_group(struct buffer *out, const struct explanation *explanation,
+                         const struct rank_group *rank_group)
 {
-    const struct place *place = &party->place;
+    const struct place *place = &rank_group->place;
     struct buffer words = {0};
     json_begin_object(out, NULL);
-    append_numbers(out, "ranks", &party->ranks);
-    json_string(out, "host", explanation_host(explanation, party->host));
-    json_boolean(out, "is_culprit", party->is_culprit);
-    json_string(out, "state", plight_name(party->plight));
+    append_numbers(out, "ranks", &rank_group->ranks);
+    json_string(out, "host", explanation_host(explanation, rank_group->host));
+    json_boolean(out, "is_culprit", rank_group->is_culprit);
+    json_string(out, "state", rank_state_name(rank_group->state));
     json_string(out, "collective", text_or_null(place->collective));
-    json_string(out, "process_group", text_or_null(party->process_group));
-    json_real(out, "sequence", *party->process_group ? (double)party->sequence : NAN);
+    json_string(out, "process_group", text_or_null(rank_group->process_group));
+    json_real(out, "sequence", *rank_group->process_group ? (double)rank_group->sequence : NAN);
     if (*place->file) {
         json_begin_object(out, "code");
         json_string(out, "function", place->function);
@@ -50,8 +50,8 @@ static void append_party(struct buffer *out, const struct explanation *explanati
     } else {
         json_null(out, "code");
     }
-    append_ending(out, party->ending, party->xid);
-    words_plight(&words, party, party->ranks.count > 1);
+    append_ending(out, rank_group->ending, rank_group->xid);
+    words_rank_state(&words, rank_group, rank_group->ranks.count > 1);
     json_string(out, "summary", buffer_string(&words));
     json_end_object(out);
     buffer_free(&words);
@@ -86,8 +86,8 @@ static void append_job(struct buffer *out, const struct explanation *explanation
         words_trouble(&words, explanation, job);
     json_string(out, "summary", text_or_null(buffer_string(&words)));
     json_begin_array(out, "groups");
-    ARRAY_EACH (party, &job->parties)
-        append_party(out, explanation, party);
+    ARRAY_EACH (rank_group, &job->groups)
+        append_group(out, explanation, rank_group);
     json_end_array(out);
     json_begin_array(out, "ranks");
     ARRAY_EACH (rank, &job->ranks)

@@ -7,14 +7,14 @@
 #include "views/panels/panels.h"
 
 struct card_view {
-    const struct board *board;
-    const struct board_gpu *gpu;
+    const struct live_state *live;
+    const struct live_gpu *gpu;
     struct panel *panel;
 };
 
 /* Declares `row` as each sensor of that quantity that the card has now. */
 #define EACH_SENSOR(row, view, id)                                                              \
-    ARRAY_EACH (row, &(view)->board->sensors)                                                   \
+    ARRAY_EACH (row, &(view)->live->sensors)                                                    \
         if (row->quantity == quantities[id].name && row->gpu_index == (view)->gpu->row.index && \
             is_present(row->value))
 
@@ -45,7 +45,7 @@ static void add_absent(const struct card_view *view, const char *label, const ch
 
 static const char *why_absent(const struct card_view *view, enum gpu_metric metric)
 {
-    const struct board_gpu *gpu = view->gpu;
+    const struct live_gpu *gpu = view->gpu;
     const struct sensor_row *stage = sensor(view, SENSOR_DRIVER_STAGE, NULL);
     enum presence status = presence_named(gpu->row.status);
     if (status != PRESENT)
@@ -126,7 +126,7 @@ static struct readout *add_sensor(const struct card_view *view, const struct sen
 static const struct sensor_row *next_unread(const struct card_view *view, enum quantity_id id,
                                             const struct sensor_row *after)
 {
-    ARRAY_EACH (row, &view->board->sensors)
+    ARRAY_EACH (row, &view->live->sensors)
         if ((!after || row > after) && row->quantity == quantities[id].name &&
             row->gpu_index == view->gpu->row.index && !is_present(row->value))
             return row;
@@ -164,7 +164,7 @@ static void add_all(const struct card_view *view, enum quantity_id id, const cha
 
 static void fill_load(const struct card_view *view)
 {
-    const struct board_gpu *gpu = view->gpu;
+    const struct live_gpu *gpu = view->gpu;
     const struct value *values = gpu->row.values;
     bool is_unified = gpu->row.vram_kind && strcmp(gpu->row.vram_kind, "unified") == 0;
     add_share(view, GPU_UTIL, _("busy"));
@@ -357,7 +357,7 @@ static void add_link_levels(const struct card_view *view)
 
 static void add_faults(const struct card_view *view)
 {
-    const struct board_gpu *gpu = view->gpu;
+    const struct live_gpu *gpu = view->gpu;
     const struct sensor_row *xids = sensor(view, SENSOR_XID_ERRORS, NULL);
     if (gpu->last_xid_ns) {
         char time[TIMESTAMP_SIZE];
@@ -404,8 +404,8 @@ static void fill_health(const struct card_view *view)
                   (unsigned)CLAMP(raw->value.number, 0, UINT32_MAX));
 }
 
-void panels_of_gpu(struct panel panels[PANEL_HOST], const struct board *board,
-                   const struct board_gpu *gpu)
+void panels_of_gpu(struct panel panels[PANEL_HOST], const struct live_state *live,
+                   const struct live_gpu *gpu)
 {
     static const struct {
         const char *title;
@@ -418,6 +418,6 @@ void panels_of_gpu(struct panel panels[PANEL_HOST], const struct board *board,
     };
     for (int id = 0; id < PANEL_HOST; id++) {
         panel_start(&panels[id], translate(kinds[id].title));
-        kinds[id].fill(&(struct card_view){board, gpu, &panels[id]});
+        kinds[id].fill(&(struct card_view){live, gpu, &panels[id]});
     }
 }

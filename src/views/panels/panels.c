@@ -107,7 +107,7 @@ static void add_pressure(struct panel *panel, const struct system_row *row)
         readout->tone = TONE_WARNING;
 }
 
-static void add_disk(struct panel *panel, const struct board_disk *disk)
+static void add_disk(struct panel *panel, const struct live_disk *disk)
 {
     struct readout *readout = panel_add(
         panel, disk->name, "/proc/diskstats", KIND_INTERVAL, _("%s r %s w %s MiB/s"),
@@ -116,13 +116,13 @@ static void add_disk(struct panel *panel, const struct board_disk *disk)
     readout->tone = disk->row.util_pct.number >= 80 ? TONE_WARNING : TONE_PLAIN;
 }
 
-void panel_of_host(struct panel *panel, const struct board *board)
+void panel_of_host(struct panel *panel, const struct live_state *live)
 {
-    const struct system_row *row = &board->system;
+    const struct system_row *row = &live->system;
     panel_start(panel, _("Host"));
     if (!is_present(row->cpu_util_pct) && !is_present(row->mem_used_mib)) {
         panel_add(panel, "CPU", "/proc/stat", KIND_INTERVAL, "n/a: %s",
-                  board->tick_count > 1 ? _("no reading") : _("no reading yet"))
+                  live->tick_count > 1 ? _("no reading") : _("no reading yet"))
             ->tone = TONE_ABSENT;
     } else {
         add_percent(panel, "CPU", "/proc/stat", row->cpu_util_pct, 0.9);
@@ -134,13 +134,13 @@ void panel_of_host(struct panel *panel, const struct board *board)
         add_pressure(panel, row);
     }
     /* The busiest disk is the one that a small screen should have. */
-    const struct board_disk *busiest = board->disks.items;
-    ARRAY_EACH (disk, &board->disks)
+    const struct live_disk *busiest = live->disks.items;
+    ARRAY_EACH (disk, &live->disks)
         busiest = disk->row.util_pct.number > busiest->row.util_pct.number ? disk : busiest;
-    if (board->disks.count > 0)
+    if (live->disks.count > 0)
         add_disk(panel, busiest);
     add_percent(panel, _("busiest core"), "/proc/stat", row->cpu_max_core_pct, NEVER);
-    ARRAY_EACH (disk, &board->disks)
+    ARRAY_EACH (disk, &live->disks)
         if (disk != busiest)
             add_disk(panel, disk);
 }
@@ -176,11 +176,11 @@ static void describe_probe(struct buffer *out, const struct probe_line *line)
     buffer_text(out, "/s");
 }
 
-void panel_of_probes(struct panel *panel, const struct board *board)
+void panel_of_probes(struct panel *panel, const struct live_state *live)
 {
     struct buffer text = {0};
     panel_start(panel, _("Probes and kernels"));
-    ARRAY_EACH (line, &board->probes.lines) {
+    ARRAY_EACH (line, &live->probes.lines) {
         char label[sizeof line->name + 2];
         char source[32];
         snprintf(label, sizeof label, "%s%s", line->is_frame ? "  " : "", line->name);
@@ -192,8 +192,8 @@ void panel_of_probes(struct panel *panel, const struct board *board)
         if (is_present(line->share))
             readout_fill(readout, line->share.number, NEVER);
     }
-    if (board->probes.left_out > 0)
-        panel_add(panel, "", "", KIND_INSTANT, _("and %zu more"), board->probes.left_out)->tone =
+    if (live->probes.left_out > 0)
+        panel_add(panel, "", "", KIND_INSTANT, _("and %zu more"), live->probes.left_out)->tone =
             TONE_ABSENT;
     buffer_free(&text);
 }
@@ -238,11 +238,11 @@ static void add_line(struct panel *panel, const struct driver_job_line *line, do
     buffer_free(&text);
 }
 
-void panel_of_jobs(struct panel *panel, const struct board *board)
+void panel_of_driver_jobs(struct panel *panel, const struct live_state *live)
 {
     panel_start(panel, _("Jobs in the driver"));
-    ARRAY_EACH (line, &board->driver_jobs.lines)
-        add_line(panel, line, board->driver_jobs.seconds);
-    if (board->driver_jobs.are_timed && board->driver_jobs.lines.count == 0)
+    ARRAY_EACH (line, &live->driver_jobs.lines)
+        add_line(panel, line, live->driver_jobs.seconds);
+    if (live->driver_jobs.are_timed && live->driver_jobs.lines.count == 0)
         panel_add(panel, "", "", KIND_INTERVAL, "%s", _("none at present"))->tone = TONE_ABSENT;
 }

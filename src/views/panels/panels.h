@@ -1,9 +1,10 @@
 /*
- * A board as labelled readouts, each with its source. The terminal and the browser both draw these.
+ * A live state as labelled readouts, each with its source. The terminal and the browser both draw
+ * these.
  */
 #pragma once
 
-#include "analysis/live/board.h"
+#include "analysis/live/live_state.h"
 #include "base/buffer.h"
 
 enum tone {
@@ -40,11 +41,11 @@ struct panel {
 };
 
 /* Each empties the panels that it fills. */
-void panels_of_gpu(struct panel panels[PANEL_HOST], const struct board *board,
-                   const struct board_gpu *gpu);
-void panel_of_host(struct panel *panel, const struct board *board);
-void panel_of_probes(struct panel *panel, const struct board *board);
-void panel_of_jobs(struct panel *panel, const struct board *board);
+void panels_of_gpu(struct panel panels[PANEL_HOST], const struct live_state *live,
+                   const struct live_gpu *gpu);
+void panel_of_host(struct panel *panel, const struct live_state *live);
+void panel_of_probes(struct panel *panel, const struct live_state *live);
+void panel_of_driver_jobs(struct panel *panel, const struct live_state *live);
 
 void panel_start(struct panel *panel, const char *title);
 

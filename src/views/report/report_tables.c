@@ -25,9 +25,9 @@ static void append_rank(struct page *page, const struct explanation *explanation
         words_seconds(&page->words, i ? rank->waited_s : rank->lag_s);
         html_words(page, "td");
     }
-    ARRAY_EACH (party, &job->parties)
-        if (party_has(party, rank->id.number))
-            words_plight(&page->words, party, false);
+    ARRAY_EACH (rank_group, &job->groups)
+        if (rank_group_has(rank_group, rank->id.number))
+            words_rank_state(&page->words, rank_group, false);
     html_words(page, "td class=\"words\"");
     html_markup(page, "</tr>\n");
 }

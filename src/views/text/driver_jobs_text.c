@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/translate.h"
-#include "views/jobs_views.h"
+#include "views/driver_job_views.h"
 #include "views/terminal.h"
 #include "views/words.h"
 
@@ -11,12 +11,12 @@ enum {
     BAR_COLUMNS = 40,
 };
 
-static bool is_narrow(struct jobs_layout layout)
+static bool is_narrow(struct driver_jobs_layout layout)
 {
     return layout.columns > 0 && layout.columns < WIDE_COLUMNS;
 }
 
-static int place_columns(struct jobs_layout layout)
+static int place_columns(struct driver_jobs_layout layout)
 {
     return is_narrow(layout) ? NARROW_PLACE_COLUMNS : PLACE_COLUMNS;
 }
@@ -100,7 +100,7 @@ static void append_shares(struct buffer *out, const struct driver_job_tally *tal
 }
 
 static void append_groups(struct buffer *out, const struct driver_job_tally *tally,
-                          const struct driver_job_groups *groups, struct jobs_layout layout)
+                          const struct driver_job_groups *groups, struct driver_jobs_layout layout)
 {
     bool is_of_calls = groups == &tally->process_calls;
     buffer_char(out, '\n');
@@ -138,7 +138,7 @@ static void append_counts(struct buffer *out, const struct driver_job_tally *tal
     struct buffer length = {0};
     double ns = (double)(tally->last_ns - tally->first_ns);
     words_nanoseconds(&length, ns);
-    if (!tally->is_live || tally->times_jobs) {
+    if (!tally->is_live || tally->times_driver_jobs) {
         buffer_format(out,
                       _("Jobs: %llu in %s. One or more was on the chip for %.0f%% of that time."),
                       (unsigned long long)tally->all.finished, buffer_string(&length),
@@ -158,13 +158,13 @@ static void append_counts(struct buffer *out, const struct driver_job_tally *tal
 }
 
 static void append_user_space(struct buffer *out, const struct driver_job_tally *tally,
-                              struct jobs_layout layout)
+                              struct driver_jobs_layout layout)
 {
     bool has_calls = tally->process_calls.list.count > 0;
     /* amdgpu always has ROCm's ioctls, whether or not anything uses them. */
-    bool is_in_use = has_calls || (tally->times_calls && !tally->times_jobs);
+    bool is_in_use = has_calls || (tally->times_calls && !tally->times_driver_jobs);
     if (is_in_use)
-        buffer_format(out, "%s%s\n", tally->times_jobs ? "\n" : "",
+        buffer_format(out, "%s%s\n", tally->times_driver_jobs ? "\n" : "",
                       _("NVIDIA's driver and ROCm submit from user space, so their jobs have no\n"
                         "stages in the kernel. Their ioctls are timed instead."));
     if (has_calls)
@@ -182,7 +182,7 @@ static void append_user_space(struct buffer *out, const struct driver_job_tally 
 
 /* With its longest stage. */
 static void append_job(struct buffer *out, const struct driver_job_tally *tally,
-                       const struct driver_job *job, struct jobs_layout layout)
+                       const struct driver_job *job, struct driver_jobs_layout layout)
 {
     int64_t lengths_ns[SPAN_COUNT];
     enum stage longest = STAGE_ON_CHIP;
@@ -204,7 +204,8 @@ static void append_job(struct buffer *out, const struct driver_job_tally *tally,
     buffer_char(out, '\n');
 }
 
-void jobs_table(struct buffer *out, const struct driver_job_tally *tally, struct jobs_layout layout)
+void driver_jobs_table(struct buffer *out, const struct driver_job_tally *tally,
+                       struct driver_jobs_layout layout)
 {
     append_counts(out, tally);
     if (tally->open.count > 0)
@@ -238,9 +239,10 @@ static void append_histogram(struct buffer *out, const uint64_t doublings[DOUBLI
     }
 }
 
-void jobs_text(struct buffer *out, const struct driver_job_tally *tally, struct jobs_layout layout)
+void driver_jobs_text(struct buffer *out, const struct driver_job_tally *tally,
+                      struct driver_jobs_layout layout)
 {
-    jobs_table(out, tally, layout);
+    driver_jobs_table(out, tally, layout);
     if (tally->all.finished == 0)
         return;
     append_histogram(out, tally->all.stages[STAGE_WHOLE].doublings);

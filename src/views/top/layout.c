@@ -8,44 +8,45 @@
 #include "views/words.h"
 
 static void draw_gpu_tabs(struct area *row, const struct top_state *state,
-                          const struct board *board)
+                          const struct live_state *live)
 {
-    const struct board_gpu *shown = top_shown_gpu(state, board);
-    if (board->gpus.count < 2 || row->width < 4 * (int)board->gpus.count + 8)
+    const struct live_gpu *shown = top_shown_gpu(state, live);
+    if (live->gpus.count < 2 || row->width < 4 * (int)live->gpus.count + 8)
         return;
     area_format(row, shown ? STYLE_DIM : STYLE_BAND, " %s ", _("all"));
-    ARRAY_EACH (gpu, &board->gpus) {
+    ARRAY_EACH (gpu, &live->gpus) {
         enum style style = (*gpu)->why.state == WHY_STALLED ? STYLE_BAD : STYLE_DIM;
         area_format(row, *gpu == shown ? STYLE_BAND : style, " %d ", (*gpu)->row.index);
     }
 }
 
-static void draw_title(struct area row, const struct top_state *state, const struct board *board)
+static void draw_title(struct area row, const struct top_state *state,
+                       const struct live_state *live)
 {
     char time[TIMESTAMP_SIZE];
     area_write(&row, STYLE_HEADING, "gpuwhy");
-    if (board->tick_count == 0)
+    if (live->tick_count == 0)
         return;
     if (row.width >= 24) {
-        clock_format_local(board_clock_ns(board), time);
+        clock_format_local(live_clock_ns(live), time);
         *strchr(time, '.') = '\0';
         *strchr(time, 'T') = ' ';
         area_write_right(&row, STYLE_DIM, state->playback.explanation ? time : strchr(time, ' '));
         area_take_right(&row, 1);
     }
-    if (row.width >= 60 || board->gpus.count < 2)
-        area_format(&row, STYLE_PLAIN, "  %.20s", board->host);
+    if (row.width >= 60 || live->gpus.count < 2)
+        area_format(&row, STYLE_PLAIN, "  %.20s", live->host);
     area_take_left(&row, 2);
-    draw_gpu_tabs(&row, state, board);
+    draw_gpu_tabs(&row, state, live);
 }
 
 /* A recording has been explained with hindsight, which is surer than the live view. */
 static bool append_episode(struct buffer *out, const struct top_state *state,
-                           const struct board *board)
+                           const struct live_state *live)
 {
     const struct explanation *whole = state->playback.explanation;
-    const struct board_gpu *shown = top_shown_gpu(state, board);
-    int64_t now_ns = board_time_ns(board);
+    const struct live_gpu *shown = top_shown_gpu(state, live);
+    int64_t now_ns = live_time_ns(live);
     ARRAY_EACH (episode, &whole->episodes) {
         if (now_ns <= episode->start_ns || now_ns > episode->end_ns ||
             (shown && episode->gpu >= 0 && episode->gpu != shown->row.index &&
@@ -53,12 +54,12 @@ static bool append_episode(struct buffer *out, const struct top_state *state,
             continue;
         struct buffer length = {0};
         words_seconds(&length, episode->seconds);
-        if (board->gpus.count > 1 && episode->gpu >= 0)
+        if (live->gpus.count > 1 && episode->gpu >= 0)
             buffer_format(out, "GPU %d: ", episode->gpu);
         buffer_format(out, _("Episode %d of %zu, stalled for %s: "),
                       (int)(episode - whole->episodes.items) + 1, whole->episodes.count,
                       buffer_string(&length));
-        why_finding(out, board, episode);
+        why_finding(out, live, episode);
         buffer_char(out, '.');
         buffer_free(&length);
         return true;
@@ -68,17 +69,17 @@ static bool append_episode(struct buffer *out, const struct top_state *state,
 
 /* It takes more than `least_rows` rather than be cut off. */
 static void draw_why(struct area *page, int least_rows, const struct top_state *state,
-                     const struct board *board)
+                     const struct live_state *live)
 {
-    const struct board_gpu *gpu = top_shown_gpu(state, board);
+    const struct live_gpu *gpu = top_shown_gpu(state, live);
     struct buffer text = {0};
     enum tone tone = TONE_BAD;
-    if (board->tick_count == 0) {
+    if (live->tick_count == 0) {
         tone = TONE_ABSENT;
         buffer_text(&text, state->playback.explanation ? _("The recording has no samples.")
                                                        : _("Waiting for the drivers."));
-    } else if (!state->playback.explanation || !append_episode(&text, state, board)) {
-        tone = gpu ? why_words(&text, board, &gpu->why) : why_of_machine(&text, board);
+    } else if (!state->playback.explanation || !append_episode(&text, state, live)) {
+        tone = gpu ? why_words(&text, live, &gpu->why) : why_of_machine(&text, live);
     }
     enum style style = style_of_tone(tone, STYLE_PLAIN);
     int rows = area_paragraph_rows(page->canvas, page->width - 6, buffer_string(&text));
@@ -122,7 +123,7 @@ static void draw_message(struct area row, const char *message)
         area_write(&row, STYLE_WARNING, message);
 }
 
-static void draw_keys(struct area row, const struct top_state *state, const struct board *board)
+static void draw_keys(struct area row, const struct top_state *state, const struct live_state *live)
 {
     bool is_replay = state->playback.explanation != NULL;
     bool is_main = state->page == PAGE_MAIN;
@@ -137,14 +138,14 @@ static void draw_keys(struct area row, const struct top_state *state, const stru
         {is_replay, "n", _("next episode")},
         {is_replay, "←→", _("seek")},
         {is_replay, "+-", _("speed")},
-        {board->gpus.count > 1, "0-9", "GPU"},
-        {board->gpus.count > 1 && state->gpu != ALL_GPUS, "o", _("overview")},
+        {live->gpus.count > 1, "0-9", "GPU"},
+        {live->gpus.count > 1 && state->gpu != ALL_GPUS, "o", _("overview")},
         {!is_replay, "w", _("save")},
         {is_main, "d", _("details")},
         {is_main, "Enter", _("threads")},
         {is_main, "s", _("sort")},
         {is_main, "/", _("filter")},
-        {is_main && board->probes.lines.count > 0, "k", _("probes")},
+        {is_main && live->probes.lines.count > 0, "k", _("probes")},
     };
     if (state->message[0]) {
         draw_message(row, state->message);
@@ -165,11 +166,11 @@ static void draw_keys(struct area row, const struct top_state *state, const stru
 }
 
 void top_draw(struct canvas *canvas, int width, int height, struct top_state *state,
-              const struct board *board)
+              const struct live_state *live)
 {
     struct area area = canvas_reset(canvas, width, height);
-    draw_title(area_take_top(&area, height >= 8), state, board);
-    draw_keys(area_take_bottom(&area, height >= 6 || state->is_typing), state, board);
+    draw_title(area_take_top(&area, height >= 8), state, live);
+    draw_keys(area_take_bottom(&area, height >= 6 || state->is_typing), state, live);
     if (state->playback.explanation && height >= 10)
         draw_timeline(area_take_bottom(&area, 1), &state->playback);
     if (state->shows_help) {
@@ -177,10 +178,10 @@ void top_draw(struct canvas *canvas, int width, int height, struct top_state *st
         return;
     }
     bool has_spare_row =
-        state->page == PAGE_MAIN ? height >= 24 && board->gpus.count < 2 : height >= 16;
+        state->page == PAGE_MAIN ? height >= 24 && live->gpus.count < 2 : height >= 16;
     int why_rows = 1 + (height >= 16) + (width < 110 && has_spare_row);
-    draw_why(&area, why_rows, state, board);
-    if (board->tick_count == 0)
+    draw_why(&area, why_rows, state, live);
+    if (live->tick_count == 0)
         return;
     /* Of a fixed height, or the page would jump as losses come and go. */
     if (state->page == PAGE_MAIN && width >= 60)
@@ -188,13 +189,13 @@ void top_draw(struct canvas *canvas, int width, int height, struct top_state *st
                                           : height >= 32 ? 5
                                           : height >= 24 ? 3
                                                          : 0),
-                     &board->recent.explanation);
+                     &live->recent.explanation);
     if (state->page == PAGE_DETAILS)
-        draw_details_page(area, state, board);
+        draw_details_page(area, state, live);
     else if (state->page == PAGE_PROBES)
-        draw_probes_page(area, state, board);
+        draw_probes_page(area, state, live);
     else if (state->page == PAGE_THREADS)
-        draw_threads_page(area, state, board);
+        draw_threads_page(area, state, live);
     else
-        draw_main_page(area, state, board);
+        draw_main_page(area, state, live);
 }

@@ -1,8 +1,8 @@
-/* The whole screen, as a function of its size, the user's choices and the board. */
+/* The whole screen, as a function of its size, the user's choices and the live state. */
 #pragma once
 
 #include "views/top/canvas.h"
 #include "views/top/state.h"
 
 void top_draw(struct canvas *canvas, int width, int height, struct top_state *state,
-              const struct board *board);
+              const struct live_state *live);

@@ -6,7 +6,7 @@
 #include "views/top/tables.h"
 
 /* Takes a row for the GPU's name, driver and address. */
-static void draw_gpu_title(struct area *area, const struct board_gpu *gpu)
+static void draw_gpu_title(struct area *area, const struct live_gpu *gpu)
 {
     const struct device *device = &gpu->device;
     struct area row = area_take_top(area, 1);
@@ -18,9 +18,9 @@ static void draw_gpu_title(struct area *area, const struct board_gpu *gpu)
             area_format(&row, STYLE_DIM, "  %s", facts[i]);
 }
 
-static void draw_notices(struct area *area, const struct board *board, enum style style)
+static void draw_notices(struct area *area, const struct live_state *live, enum style style)
 {
-    ARRAY_EACH (notice, &board->notices) {
+    ARRAY_EACH (notice, &live->notices) {
         int rows = canvas_text_width(area->canvas, notice->message) > area->width ? 2 : 1;
         if (area->height > 12)
             area_paragraph(area_take_top(area, rows), style, notice->message);
@@ -47,25 +47,25 @@ static void draw_stacked(struct area area, struct top_state *state, struct panel
     }
 }
 
-void draw_details_page(struct area area, struct top_state *state, const struct board *board)
+void draw_details_page(struct area area, struct top_state *state, const struct live_state *live)
 {
     struct panel panels[PANEL_COUNT] = {0};
-    const struct board_gpu *gpu = top_shown_gpu(state, board);
-    gpu = gpu || board->gpus.count == 0 ? gpu : board->gpus.items[0];
+    const struct live_gpu *gpu = top_shown_gpu(state, live);
+    gpu = gpu || live->gpus.count == 0 ? gpu : live->gpus.items[0];
     if (gpu) {
         draw_gpu_title(&area, gpu);
-        panels_of_gpu(panels, board, gpu);
+        panels_of_gpu(panels, live, gpu);
     }
-    panel_of_host(&panels[PANEL_HOST], board);
-    draw_notices(&area, board, STYLE_WARNING);
+    panel_of_host(&panels[PANEL_HOST], live);
+    draw_notices(&area, live, STYLE_WARNING);
     draw_stacked(area, state, panels, PANEL_COUNT);
 }
 
-void draw_probes_page(struct area area, struct top_state *state, const struct board *board)
+void draw_probes_page(struct area area, struct top_state *state, const struct live_state *live)
 {
     struct panel panels[2] = {0};
-    panel_of_jobs(&panels[0], board);
-    panel_of_probes(&panels[1], board);
+    panel_of_driver_jobs(&panels[0], live);
+    panel_of_probes(&panels[1], live);
     if (panels[0].readouts.count + panels[1].readouts.count == 0) {
         draw_heading(&area, panels[1].title, "");
         area_paragraph(area, STYLE_DIM,
@@ -74,15 +74,15 @@ void draw_probes_page(struct area area, struct top_state *state, const struct bo
     draw_stacked(area, state, panels, COUNT_OF(panels));
 }
 
-void draw_threads_page(struct area area, struct top_state *state, const struct board *board)
+void draw_threads_page(struct area area, struct top_state *state, const struct live_state *live)
 {
     struct buffer title = {0};
     const char *name = "";
-    ARRAY_EACH (row, &board->processes)
+    ARRAY_EACH (row, &live->processes)
         name = row->pid == state->selected_pid ? row->name : name;
     buffer_format(&title, _("Threads of %s (pid %d)"), name, state->selected_pid);
     draw_heading(&area, buffer_string(&title), "/proc/PID/task");
-    draw_thread_table(area, state, board);
+    draw_thread_table(area, state, live);
     buffer_free(&title);
 }
 
@@ -234,20 +234,21 @@ static void draw_panels(struct area area, const struct grid *grid)
     }
 }
 
-static void draw_gpu_chart(struct area area, const struct board *board, const struct board_gpu *gpu,
-                           enum trend trend, enum gpu_metric metric, const char *title)
+static void draw_gpu_chart(struct area area, const struct live_state *live,
+                           const struct live_gpu *gpu, enum trend trend, enum gpu_metric metric,
+                           const char *title)
 {
     struct buffer source = {0};
     words_origin(&source, gpu->device.origins[metric]);
     draw_chart(area,
-               (struct chart_data){board, gpu->history, trend,
+               (struct chart_data){live, gpu->history, trend,
                                    trend == TREND_LOAD ? STYLE_ACCENT : STYLE_SECOND_ACCENT},
                title, buffer_string(&source));
     buffer_free(&source);
 }
 
-static void draw_gpu_charts(struct area area, const struct board *board,
-                            const struct board_gpu *gpu)
+static void draw_gpu_charts(struct area area, const struct live_state *live,
+                            const struct live_gpu *gpu)
 {
     if (area.width >= 2 * NARROWEST_CHART + GAP) {
         struct area second = area_take_right(&area, area.width * 2 / 5);
@@ -255,31 +256,30 @@ static void draw_gpu_charts(struct area area, const struct board *board,
         /* APUs do not measure the bus, and an empty chart would only take room. */
         if (gpu->device.origins[GPU_MEM_UTIL] || is_present(gpu->row.values[GPU_MEM_UTIL]) ||
             !is_present(gpu->row.values[GPU_VRAM_USED_PCT]))
-            draw_gpu_chart(second, board, gpu, TREND_MEMORY_ACTIVITY, GPU_MEM_UTIL,
-                           _("Memory bus"));
+            draw_gpu_chart(second, live, gpu, TREND_MEMORY_ACTIVITY, GPU_MEM_UTIL, _("Memory bus"));
         else
-            draw_gpu_chart(second, board, gpu, TREND_VRAM, GPU_VRAM_USED_PCT, "VRAM");
+            draw_gpu_chart(second, live, gpu, TREND_VRAM, GPU_VRAM_USED_PCT, "VRAM");
     }
-    draw_gpu_chart(area, board, gpu, TREND_LOAD, GPU_UTIL, _("GPU busy"));
+    draw_gpu_chart(area, live, gpu, TREND_LOAD, GPU_UTIL, _("GPU busy"));
 }
 
-static int charts_across(const struct board *board, int width)
+static int charts_across(const struct live_state *live, int width)
 {
     int fitting = MAX((width + GAP) / (NARROWEST_CHART + GAP), 1);
-    int rows = ((int)board->gpus.count + fitting - 1) / fitting;
-    return ((int)board->gpus.count + rows - 1) / rows;
+    int rows = ((int)live->gpus.count + fitting - 1) / fitting;
+    return ((int)live->gpus.count + rows - 1) / rows;
 }
 
-static void draw_chart_grid(struct area area, const struct board *board)
+static void draw_chart_grid(struct area area, const struct live_state *live)
 {
-    int across = charts_across(board, area.width);
-    int down = ((int)board->gpus.count + across - 1) / across;
+    int across = charts_across(live, area.width);
+    int down = ((int)live->gpus.count + across - 1) / across;
     for (int first = 0; down > 0 && area.height >= 2 * down; first += across, down--) {
         struct area row = area_take_top(&area, area.height / down);
-        for (int i = first; i < MIN(first + across, (int)board->gpus.count); i++) {
+        for (int i = first; i < MIN(first + across, (int)live->gpus.count); i++) {
             char title[32];
-            snprintf(title, sizeof title, "GPU %d:", board->gpus.items[i]->row.index);
-            draw_gpu_chart(take_column(&row, first + across - i), board, board->gpus.items[i],
+            snprintf(title, sizeof title, "GPU %d:", live->gpus.items[i]->row.index);
+            draw_gpu_chart(take_column(&row, first + across - i), live, live->gpus.items[i],
                            TREND_LOAD, GPU_UTIL, title);
         }
     }
@@ -310,7 +310,7 @@ enum band_id {
 };
 
 struct main_page {
-    const struct board *board;
+    const struct live_state *live;
     struct panel panels[PANEL_COUNT], jobs, probes;
     struct band bands[BAND_COUNT];
     int gap; /* rows after the charts, and after the readouts */
@@ -324,24 +324,24 @@ static struct area take_band(struct area *area, const struct main_page *page, en
     return band;
 }
 
-static void draw_one_gpu(struct area *area, struct main_page *page, const struct board_gpu *gpu)
+static void draw_one_gpu(struct area *area, struct main_page *page, const struct live_gpu *gpu)
 {
     draw_gpu_title(area, gpu);
-    panels_of_gpu(page->panels, page->board, gpu);
+    panels_of_gpu(page->panels, page->live, gpu);
     struct grid grid = arrange(page->panels, page->gap ? PANEL_COUNT : PANEL_HOST, area->width);
     page->bands[READOUTS] = (struct band){MIN(grid_height(&grid, 4), MAX(area->height - 11, 5)),
                                           grid_height(&grid, 7), grid_height(&grid, INT16_MAX), 0};
     page->bands[HOST_LINE].most = !page->gap;
     share_rows(page->bands, BAND_COUNT, area->height - 2 * page->gap);
-    draw_gpu_charts(take_band(area, page, CHARTS), page->board, gpu);
+    draw_gpu_charts(take_band(area, page, CHARTS), page->live, gpu);
     draw_panels(take_band(area, page, READOUTS), &grid);
 }
 
 static void draw_overview(struct area *area, struct main_page *page)
 {
     struct band *bands = page->bands;
-    int count = (int)page->board->gpus.count;
-    int across = charts_across(page->board, area->width);
+    int count = (int)page->live->gpus.count;
+    int across = charts_across(page->live, area->width);
     int down = (count + across - 1) / across;
     int rows = area->height - 2 * page->gap;
     bands[READOUTS] = (struct band){count + 1, count + 1, count + 1, 0};
@@ -349,44 +349,44 @@ static void draw_overview(struct area *area, struct main_page *page)
     if (bands[READOUTS].least + bands[PROCESSES].least + bands[CHARTS].least >= rows)
         bands[CHARTS].most = 0;
     share_rows(bands, BAND_COUNT, rows);
-    draw_gpu_table(take_band(area, page, READOUTS), page->board);
-    draw_chart_grid(take_band(area, page, CHARTS), page->board);
+    draw_gpu_table(take_band(area, page, READOUTS), page->live);
+    draw_chart_grid(take_band(area, page, CHARTS), page->live);
 }
 
 static void draw_host_alone(struct area *area, struct main_page *page)
 {
-    const struct board *board = page->board;
+    const struct live_state *live = page->live;
     int rows = (int)page->panels[PANEL_HOST].readouts.count + 1;
-    draw_notices(area, board, STYLE_DIM);
+    draw_notices(area, live, STYLE_DIM);
     page->bands[READOUTS] = (struct band){3, rows, rows, 0};
     page->bands[HOST_LINE].most = 0;
     share_rows(page->bands, BAND_COUNT, area->height - 2 * page->gap);
     draw_chart(take_band(area, page, CHARTS),
-               (struct chart_data){board, board->host_history, TREND_LOAD, STYLE_ACCENT}, "CPU",
+               (struct chart_data){live, live->host_history, TREND_LOAD, STYLE_ACCENT}, "CPU",
                "/proc/stat");
     draw_panel(take_band(area, page, READOUTS), &page->panels[PANEL_HOST], false);
 }
 
-void draw_main_page(struct area area, const struct top_state *state, const struct board *board)
+void draw_main_page(struct area area, const struct top_state *state, const struct live_state *live)
 {
-    const struct board_gpu *gpu = top_shown_gpu(state, board);
-    process_listing listing = top_list_processes(state, board);
-    struct main_page page = {.board = board, .gap = area.height >= ROOMY_HEIGHT};
-    panel_of_host(&page.panels[PANEL_HOST], board);
-    panel_of_probes(&page.probes, board);
-    panel_of_jobs(&page.jobs, board);
+    const struct live_gpu *gpu = top_shown_gpu(state, live);
+    process_listing listing = top_list_processes(state, live);
+    struct main_page page = {.live = live, .gap = area.height >= ROOMY_HEIGHT};
+    panel_of_host(&page.panels[PANEL_HOST], live);
+    panel_of_probes(&page.probes, live);
+    panel_of_driver_jobs(&page.jobs, live);
     int probe_count = (int)page.probes.readouts.count;
     page.bands[PROCESSES] = (struct band){3, 7, MAX((int)listing.count, 1) + 1, 0};
     page.bands[CHARTS] =
         (struct band){LOWEST_CHART, MAX(area.height / 4, LOWEST_CHART), HIGHEST_CHART, 0};
     page.bands[HOST_LINE] = (struct band){1, 1, 1, 0};
     /* Of a fixed height, or the page would jump as jobs come and go. */
-    page.bands[JOBS] = (struct band){3, 6, board->driver_jobs.are_timed ? 6 : 0, 0};
+    page.bands[JOBS] = (struct band){3, 6, live->driver_jobs.are_timed ? 6 : 0, 0};
     page.bands[PROBES] = (struct band){3, 8, probe_count ? probe_count + 1 : 0, 0};
 
     if (gpu)
         draw_one_gpu(&area, &page, gpu);
-    else if (board->gpus.count > 0)
+    else if (live->gpus.count > 0)
         draw_overview(&area, &page);
     else
         draw_host_alone(&area, &page);
@@ -394,7 +394,7 @@ void draw_main_page(struct area area, const struct top_state *state, const struc
     draw_panel(take_band(&area, &page, JOBS), &page.jobs, true);
     draw_panel(take_band(&area, &page, PROBES), &page.probes, true);
     if (area.height >= 2)
-        draw_process_table(area, state, board, &listing);
+        draw_process_table(area, state, live, &listing);
 
     for (int id = 0; id < PANEL_COUNT; id++)
         ARRAY_FREE(&page.panels[id].readouts);

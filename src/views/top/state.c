@@ -16,10 +16,10 @@ struct ranked {
     int direction;
 };
 
-const struct board_gpu *top_shown_gpu(const struct top_state *state, const struct board *board)
+const struct live_gpu *top_shown_gpu(const struct top_state *state, const struct live_state *live)
 {
-    ARRAY_EACH (gpu, &board->gpus)
-        if ((*gpu)->row.index == state->gpu || board->gpus.count == 1)
+    ARRAY_EACH (gpu, &live->gpus)
+        if ((*gpu)->row.index == state->gpu || live->gpus.count == 1)
             return *gpu;
     return NULL;
 }
@@ -53,11 +53,11 @@ static int compare_ranks(const void *left, const void *right)
     return a->direction * (order ? order : COMPARE(a->row, b->row));
 }
 
-process_listing top_list_processes(const struct top_state *state, const struct board *board)
+process_listing top_list_processes(const struct top_state *state, const struct live_state *live)
 {
-    const struct board_gpu *gpu = top_shown_gpu(state, board);
+    const struct live_gpu *gpu = top_shown_gpu(state, live);
     ARRAY(struct ranked) ranks = {0};
-    ARRAY_EACH (row, &board->processes)
+    ARRAY_EACH (row, &live->processes)
         if ((!gpu || row->gpu_index < 0 || row->gpu_index == gpu->row.index) &&
             (!state->filter[0] || matches(row, state->filter)))
             (void)ARRAY_ADD(&ranks, rank(state, row));
@@ -101,13 +101,13 @@ static void type(struct top_state *state, uint32_t key)
     buffer_free(&added);
 }
 
-static void move(struct top_state *state, const struct board *board, int rows)
+static void move(struct top_state *state, const struct live_state *live, int rows)
 {
     if (state->page != PAGE_MAIN || state->shows_help) {
         state->scroll = MAX(state->scroll + rows, 0);
         return;
     }
-    process_listing listing = top_list_processes(state, board);
+    process_listing listing = top_list_processes(state, live);
     int row = CLAMP(top_selected_row(state, &listing) + rows, 0, (int)listing.count - 1);
     if (row >= 0) {
         state->selected_pid = listing.items[row]->pid;
@@ -130,14 +130,14 @@ static void pick_gpu(struct top_state *state, int index)
 }
 
 /* The overview comes before the first. */
-static void step_gpu(struct top_state *state, const struct board *board, int step)
+static void step_gpu(struct top_state *state, const struct live_state *live, int step)
 {
-    int places = (int)board->gpus.count + 1;
+    int places = (int)live->gpus.count + 1;
     int place = 0;
-    ARRAY_EACH (gpu, &board->gpus)
-        place = (*gpu)->row.index == state->gpu ? (int)(gpu - board->gpus.items) + 1 : place;
+    ARRAY_EACH (gpu, &live->gpus)
+        place = (*gpu)->row.index == state->gpu ? (int)(gpu - live->gpus.items) + 1 : place;
     place = (place + step + places) % places;
-    pick_gpu(state, place ? board->gpus.items[place - 1]->row.index : ALL_GPUS);
+    pick_gpu(state, place ? live->gpus.items[place - 1]->row.index : ALL_GPUS);
 }
 
 /* Far enough into it for the charts to show it. */
@@ -146,7 +146,7 @@ static int64_t landing_in(const struct finding *episode)
     return episode->end_ns - MAX(episode->end_ns - episode->start_ns - 3 * NS_PER_S, 0);
 }
 
-static void jump(struct top_state *state, const struct board *board, bool is_forward)
+static void jump(struct top_state *state, const struct live_state *live, bool is_forward)
 {
     struct playback *playback = &state->playback;
     const struct finding *found = NULL;
@@ -161,11 +161,11 @@ static void jump(struct top_state *state, const struct board *board, bool is_for
     }
     playback->position_ns = landing_in(found);
     playback->is_paused = true;
-    if (state->gpu != ALL_GPUS && found->gpu >= 0 && board->gpus.count > 1)
+    if (state->gpu != ALL_GPUS && found->gpu >= 0 && live->gpus.count > 1)
         state->gpu = found->gpu;
 }
 
-static bool steer_playback(struct top_state *state, const struct board *board, uint32_t key)
+static bool steer_playback(struct top_state *state, const struct live_state *live, uint32_t key)
 {
     struct playback *playback = &state->playback;
     const struct explanation *whole = playback->explanation;
@@ -182,7 +182,7 @@ static bool steer_playback(struct top_state *state, const struct board *board, u
     } else if (key == '+' || key == '=' || key == '-') {
         playback->speed = CLAMP(playback->speed * (key == '-' ? 0.5 : 2), 0.25, 1024);
     } else if (key == 'n' || key == 'N' || key == 'p') {
-        jump(state, board, key == 'n');
+        jump(state, live, key == 'n');
     } else {
         return false;
     }
@@ -190,7 +190,7 @@ static bool steer_playback(struct top_state *state, const struct board *board, u
     return true;
 }
 
-static void choose_view(struct top_state *state, const struct board *board, uint32_t key)
+static void choose_view(struct top_state *state, const struct live_state *live, uint32_t key)
 {
     switch (key) {
     case 'o':
@@ -200,7 +200,7 @@ static void choose_view(struct top_state *state, const struct board *board, uint
     case PRESS_RIGHT:
     case PRESS_BACK_TAB:
     case PRESS_LEFT:
-        step_gpu(state, board, key == '\t' || key == PRESS_RIGHT ? 1 : -1);
+        step_gpu(state, live, key == '\t' || key == PRESS_RIGHT ? 1 : -1);
         break;
     case 'd':
     case 'k':
@@ -209,7 +209,7 @@ static void choose_view(struct top_state *state, const struct board *board, uint
     case '\n':
     case 't':
         if (state->page == PAGE_MAIN)
-            move(state, board, 0);
+            move(state, live, 0);
         turn_to(state, state->page == PAGE_MAIN && state->selected_pid ? PAGE_THREADS : PAGE_MAIN);
         break;
     case PRESS_BACKSPACE:
@@ -226,13 +226,13 @@ static void choose_view(struct top_state *state, const struct board *board, uint
         turn_to(state, PAGE_MAIN);
         break;
     default:
-        ARRAY_EACH (gpu, &board->gpus)
+        ARRAY_EACH (gpu, &live->gpus)
             if (key >= '0' && key <= '9' && (*gpu)->row.index == (int)(key - '0'))
                 pick_gpu(state, (*gpu)->row.index);
     }
 }
 
-enum top_action top_press(struct top_state *state, const struct board *board, uint32_t key)
+enum top_action top_press(struct top_state *state, const struct live_state *live, uint32_t key)
 {
     state->message[0] = '\0';
     if (state->is_typing) {
@@ -240,16 +240,16 @@ enum top_action top_press(struct top_state *state, const struct board *board, ui
     } else if (key == 'q' || key == 'Q' || (key == PRESS_ESCAPE && !state->shows_help)) {
         return ACTION_QUIT;
     } else if (key == PRESS_UP || key == PRESS_DOWN) {
-        move(state, board, key == PRESS_UP ? -1 : 1);
+        move(state, live, key == PRESS_UP ? -1 : 1);
     } else if (key == PRESS_PAGE_UP || key == PRESS_PAGE_DOWN) {
-        move(state, board, key == PRESS_PAGE_UP ? -PAGE_ROWS : PAGE_ROWS);
+        move(state, live, key == PRESS_PAGE_UP ? -PAGE_ROWS : PAGE_ROWS);
     } else if (key == '?' || key == 'h' || state->shows_help) {
         state->shows_help = !state->shows_help;
         state->scroll = 0;
     } else if (key == 'w' && !state->playback.explanation) {
         return ACTION_SAVE;
-    } else if (!state->playback.explanation || !steer_playback(state, board, key)) {
-        choose_view(state, board, key);
+    } else if (!state->playback.explanation || !steer_playback(state, live, key)) {
+        choose_view(state, live, key);
     }
     return ACTION_NONE;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/explanation.h"
-#include "analysis/live/board.h"
+#include "analysis/live/live_state.h"
 
 enum page {
     PAGE_MAIN,
@@ -67,14 +67,14 @@ enum top_action {
     ACTION_SAVE,
 };
 
-enum top_action top_press(struct top_state *state, const struct board *board, uint32_t key);
+enum top_action top_press(struct top_state *state, const struct live_state *live, uint32_t key);
 
 /* NULL for the overview, and where there is no GPU. */
-const struct board_gpu *top_shown_gpu(const struct top_state *state, const struct board *board);
+const struct live_gpu *top_shown_gpu(const struct top_state *state, const struct live_state *live);
 
 /* The processes that the table has, in its order, for the caller to free. */
 typedef ARRAY(const struct process_row *) process_listing;
-process_listing top_list_processes(const struct top_state *state, const struct board *board);
+process_listing top_list_processes(const struct top_state *state, const struct live_state *live);
 
 /* The selected one's place in that, or -1. */
 int top_selected_row(const struct top_state *state, const process_listing *listing);

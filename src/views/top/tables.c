@@ -112,8 +112,8 @@ static void note_hidden_rows(struct area head, int count)
         area_write_right(&head, STYLE_BAND, note);
 }
 
-static void draw_gpu_row(struct area row, const struct column *column, const struct board *board,
-                         const struct board_gpu *gpu)
+static void draw_gpu_row(struct area row, const struct column *column,
+                         const struct live_state *live, const struct live_gpu *gpu)
 {
     const struct value *values = gpu->row.values;
     struct buffer text = {0};
@@ -133,15 +133,15 @@ static void draw_gpu_row(struct area row, const struct column *column, const str
                   values[GPU_POWER], " W");
     column_number(&row, column++, STYLE_PLAIN, values[GPU_SM_CLOCK], "");
     buffer_clear(&text);
-    enum tone tone = why_brief(&text, board, &gpu->why);
+    enum tone tone = why_brief(&text, live, &gpu->why);
     column_text(&row, column, style_of_tone(tone, STYLE_PLAIN), buffer_string(&text));
     buffer_free(&text);
 }
 
-void draw_gpu_table(struct area area, const struct board *board)
+void draw_gpu_table(struct area area, const struct live_state *live)
 {
     int longest_name = 8;
-    ARRAY_EACH (gpu, &board->gpus)
+    ARRAY_EACH (gpu, &live->gpus)
         longest_name = MAX(longest_name, canvas_text_width(area.canvas, (*gpu)->row.name));
     struct column columns[] = {
         {"GPU", 3, 0, 9, false},
@@ -157,10 +157,10 @@ void draw_gpu_table(struct area area, const struct board *board)
     };
     struct area head = area_take_top(&area, 1);
     columns_fit(head, columns, COUNT_OF(columns), -1, false);
-    note_hidden_rows(head, (int)board->gpus.count - area.height);
-    ARRAY_EACH (gpu, &board->gpus)
+    note_hidden_rows(head, (int)live->gpus.count - area.height);
+    ARRAY_EACH (gpu, &live->gpus)
         if (area.height > 0)
-            draw_gpu_row(area_take_top(&area, 1), columns, board, *gpu);
+            draw_gpu_row(area_take_top(&area, 1), columns, live, *gpu);
 }
 
 enum process_column {
@@ -182,9 +182,9 @@ enum process_column {
 };
 
 static void draw_line(struct area *row, const struct column *column, enum style style,
-                      const struct board *board, int tid)
+                      const struct live_state *live, int tid)
 {
-    const struct site *site = engine_site(board->engine, tid);
+    const struct site *site = engine_site(live->engine, tid);
     struct buffer text = {0};
     if (site)
         words_frame(&text, &site->line->frame);
@@ -196,17 +196,17 @@ struct title {
     char text[2 * PROCESS_NAME_SIZE];
 };
 
-static struct title title_of(const struct board *board, const struct process_row *process)
+static struct title title_of(const struct live_state *live, const struct process_row *process)
 {
     struct title title;
-    const char *name = process_name_of(board, process), *script = process->script;
+    const char *name = process_name_of(live, process), *script = process->script;
     snprintf(title.text, sizeof title.text, "%s%s%s", *name ? name : _("(unresolved)"),
              *script ? " " : "", script);
     return title;
 }
 
 static void draw_process_row(struct area row, const struct column *column,
-                             const struct board *board, const struct process_row *process,
+                             const struct live_state *live, const struct process_row *process,
                              bool is_selected)
 {
     enum style style = is_selected              ? STYLE_SELECTED
@@ -227,33 +227,32 @@ static void draw_process_row(struct area row, const struct column *column,
     column_number(&row, column++, style, process->cpu_pct, "%");
     column_number(&row, column++, style, process->rss_mib, " MiB");
     column_text(&row, column++, style == STYLE_PLAIN && process->name[0] ? STYLE_BOLD : style,
-                title_of(board, process).text);
-    draw_line(&row, column++, style, board, process->pid);
+                title_of(live, process).text);
+    draw_line(&row, column++, style, live, process->pid);
     column_text(&row, column++, style, process->engines);
     column_text(&row, column, style, process->container);
 }
 
-void draw_process_table(struct area area, const struct top_state *state, const struct board *board,
-                        const process_listing *listing)
+void draw_process_table(struct area area, const struct top_state *state,
+                        const struct live_state *live, const process_listing *listing)
 {
     static const int sorted_columns[ORDER_COUNT] = {VRAM, LOAD, CPU, PID, NAME};
     bool has_gtt = false, has_engines = false, has_containers = false, has_users = false;
     bool has_lines = false, has_ranks = false;
     int longest_name = 12;
     ARRAY_EACH (row, listing) {
-        has_lines |= engine_site(board->engine, (*row)->pid) != NULL;
+        has_lines |= engine_site(live->engine, (*row)->pid) != NULL;
         has_ranks |= is_present((*row)->rank);
         has_gtt |= is_present((*row)->gtt_mib);
         has_engines |= is_present((*row)->util_pct);
         has_containers |= (*row)->container[0] != '\0';
         has_users |= (*row)->user[0] != '\0';
-        longest_name =
-            MAX(longest_name, canvas_text_width(area.canvas, title_of(board, *row).text));
+        longest_name = MAX(longest_name, canvas_text_width(area.canvas, title_of(live, *row).text));
     }
     struct column columns[PROCESS_COLUMNS] = {
         [PID] = {"PID", 7, 0, 10, false},
         [USER] = {_("USER"), 8 * has_users, 0, 4, true},
-        [CARD] = {"GPU", 3 * (board->gpus.count > 1), 0, 7, false},
+        [CARD] = {"GPU", 3 * (live->gpus.count > 1), 0, 7, false},
         [RANK] = {"RANK", 4 * has_ranks, 0, 7, false},
         [TYPE] = {_("TYPE"), 4, 0, 3, false},
         [LOAD] = {_("BUSY"), 5, 0, 8, false},
@@ -278,20 +277,20 @@ void draw_process_table(struct area area, const struct top_state *state, const s
     note_hidden_rows(head, (int)listing->count - area.height);
     for (int i = MAX(selected - area.height + 1, 0); i < (int)listing->count && area.height > 0;
          i++)
-        draw_process_row(area_take_top(&area, 1), columns, board, listing->items[i], i == selected);
+        draw_process_row(area_take_top(&area, 1), columns, live, listing->items[i], i == selected);
 }
 
 static int compare_threads(const void *left, const void *right)
 {
-    const struct board_thread *a = *(const struct board_thread *const *)left;
-    const struct board_thread *b = *(const struct board_thread *const *)right;
+    const struct live_thread *a = *(const struct live_thread *const *)left;
+    const struct live_thread *b = *(const struct live_thread *const *)right;
     /* Whole percents, or idle threads would keep changing places. */
     int order = COMPARE(round(b->cpu_pct.number), round(a->cpu_pct.number));
     return order ? order : COMPARE(a->tid, b->tid);
 }
 
-static void draw_thread_row(struct area row, const struct column *column, const struct board *board,
-                            const struct board_thread *thread)
+static void draw_thread_row(struct area row, const struct column *column,
+                            const struct live_state *live, const struct live_thread *thread)
 {
     enum style state_style = thread->state == 'D'   ? STYLE_BAD
                              : thread->state == 'R' ? STYLE_GOOD
@@ -307,15 +306,15 @@ static void draw_thread_row(struct area row, const struct column *column, const 
     words_waits(&waits, thread);
     column_text(&row, column++, STYLE_PLAIN, buffer_string(&waits));
     buffer_free(&waits);
-    draw_line(&row, column++, STYLE_PLAIN, board, thread->tid);
+    draw_line(&row, column++, STYLE_PLAIN, live, thread->tid);
     column_text(&row, column, STYLE_DIM, thread->wchan);
 }
 
-void draw_thread_table(struct area area, struct top_state *state, const struct board *board)
+void draw_thread_table(struct area area, struct top_state *state, const struct live_state *live)
 {
     bool has_lines = false;
-    ARRAY_EACH (thread, &board->threads)
-        has_lines |= thread->pid == state->selected_pid && engine_site(board->engine, thread->tid);
+    ARRAY_EACH (thread, &live->threads)
+        has_lines |= thread->pid == state->selected_pid && engine_site(live->engine, thread->tid);
     struct column columns[] = {
         {"TID", 7, 0, 6, false},       {"THREAD", 15, 0, 7, true},
         {"S", 1, 0, 3, true},          {"CPU", 4, 0, 5, false},
@@ -323,8 +322,8 @@ void draw_thread_table(struct area area, struct top_state *state, const struct b
         {_("WAITS"), 14, 32, 4, true}, {_("LINE"), 22 * has_lines, 48, 4, true},
         {"WCHAN", 14, 32, 0, true},
     };
-    ARRAY(const struct board_thread *) threads = {0};
-    ARRAY_EACH (thread, &board->threads)
+    ARRAY(const struct live_thread *) threads = {0};
+    ARRAY_EACH (thread, &live->threads)
         if (thread->pid == state->selected_pid)
             (void)ARRAY_ADD(&threads, thread);
     ARRAY_SORT(&threads, compare_threads);
@@ -335,6 +334,6 @@ void draw_thread_table(struct area area, struct top_state *state, const struct b
                                                : _("No thread is in sight yet."));
     state->scroll = MAX(MIN(state->scroll, (int)threads.count - area.height), 0);
     for (size_t i = (size_t)state->scroll; i < threads.count && area.height > 0; i++)
-        draw_thread_row(area_take_top(&area, 1), columns, board, threads.items[i]);
+        draw_thread_row(area_take_top(&area, 1), columns, live, threads.items[i]);
     ARRAY_FREE(&threads);
 }

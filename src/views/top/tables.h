@@ -5,7 +5,7 @@
 #include "views/top/widgets.h"
 
 /* Each has one row for its head. */
-void draw_gpu_table(struct area area, const struct board *board);
-void draw_process_table(struct area area, const struct top_state *state, const struct board *board,
-                        const process_listing *listing);
-void draw_thread_table(struct area area, struct top_state *state, const struct board *board);
+void draw_gpu_table(struct area area, const struct live_state *live);
+void draw_process_table(struct area area, const struct top_state *state,
+                        const struct live_state *live, const process_listing *listing);
+void draw_thread_table(struct area area, struct top_state *state, const struct live_state *live);

@@ -37,21 +37,21 @@ void draw_heading(struct area *area, const char *title, const char *note)
     area_fill(row, U'─', STYLE_DIM);
 }
 
-static int ticks_per_column(const struct board *board, int width)
+static int ticks_per_column(const struct live_state *live, int width)
 {
-    int64_t wanted = SHORTEST_SPAN_S * NS_PER_S / MAX(board->interval_ns * width, 1);
+    int64_t wanted = SHORTEST_SPAN_S * NS_PER_S / MAX(live->interval_ns * width, 1);
     return (int)MAX(MIN(wanted + 1, HISTORY_TICKS / MAX(width, 1)), 1);
 }
 
 /* Columns keep their ticks as the chart moves on, or it would shimmer. */
 static struct point column_of(struct chart_data data, int columns_back, int ticks)
 {
-    const struct board *board = data.board;
+    const struct live_state *live = data.live;
     struct point column = {0};
-    int64_t first = ((board->tick_count - 1) / ticks - columns_back) * ticks;
+    int64_t first = ((live->tick_count - 1) / ticks - columns_back) * ticks;
     int count = 0;
-    for (int64_t tick = MAX(first, MAX(board->tick_count - HISTORY_TICKS, 0));
-         tick < MIN(first + ticks, board->tick_count); tick++) {
+    for (int64_t tick = MAX(first, MAX(live->tick_count - HISTORY_TICKS, 0));
+         tick < MIN(first + ticks, live->tick_count); tick++) {
         const struct point *point = &data.history[tick % HISTORY_TICKS];
         column.is_stalled |= point->is_stalled;
         count += !isnan(point->values[data.trend]);
@@ -64,7 +64,7 @@ static struct point column_of(struct chart_data data, int columns_back, int tick
 /* The newest is on the right. */
 static void draw_trend(struct area area, struct chart_data data)
 {
-    int ticks = ticks_per_column(data.board, area.width);
+    int ticks = ticks_per_column(data.live, area.width);
     for (int back = 0; back < area.width && area.height > 0; back++) {
         struct point column = column_of(data, back, ticks);
         int x = area.width - 1 - back;
@@ -87,13 +87,13 @@ void draw_chart(struct area area, struct chart_data data, const char *title, con
 {
     char heading[160], note[200];
     int columns = area.width - (area.width >= 24 && area.height >= 3 ? SCALE_COLUMNS : 0);
-    double span_s = (double)data.board->interval_ns / NS_PER_S *
-                    MIN(columns * ticks_per_column(data.board, columns), HISTORY_TICKS);
+    double span_s = (double)data.live->interval_ns / NS_PER_S *
+                    MIN(columns * ticks_per_column(data.live, columns), HISTORY_TICKS);
     /* The first few letters of a source would say nothing. */
     snprintf(note, sizeof note, *source && area.width >= 40 ? "%.0f s · %s" : "%.0f s", span_s,
              source);
     float now =
-        data.board->tick_count ? data.history[board_slot(data.board, 0)].values[data.trend] : NAN;
+        data.live->tick_count ? data.history[live_slot(data.live, 0)].values[data.trend] : NAN;
     snprintf(heading, sizeof heading, isnan(now) ? "%s n/a" : "%s %.0f%%", title, (double)now);
     draw_heading(&area, heading, note);
     struct area scale = area_take_left(&area, area.width - columns);

@@ -9,7 +9,7 @@ void draw_bar(struct area area, double share, enum style style);
 void draw_heading(struct area *area, const char *title, const char *note);
 
 struct chart_data {
-    const struct board *board;
+    const struct live_state *live;
     const struct point *history;
     enum trend trend; /* a percentage */
     enum style style; /* stalls are drawn as bad */

@@ -1,5 +1,7 @@
-/* AMD cards, through the files that the amdgpu and radeon drivers publish, on Linux or under
- * mac_linuxgpu. */
+/*
+ * AMD cards, through the files that the amdgpu and radeon drivers publish, on Linux or under
+ * mac_linuxgpu.
+ */
 #include <errno.h>
 
 #include "base/clock.h"

@@ -171,7 +171,7 @@ static void sum_instances(const struct nvidia *nvidia, struct gpu_reading *readi
         /* The compute instances of one GPU instance share its memory. */
         struct nvml_memory_v2 memory;
         const struct origin *unused;
-        if (!nvidia_leads_gpu_instance(nvidia, i) ||
+        if (!nvidia_is_first_of_gpu_instance(nvidia, i) ||
             query(nvidia->nvml, nvidia->instances[i].handle, &memory, &unused) != NVML_OK)
             continue;
         if (!is_a_size(memory.total) || !is_a_size(memory.used) || !is_a_size(memory.free))
@@ -244,7 +244,7 @@ static enum presence read_mig_memory(void *state, struct gpu_reading *reading)
         struct nvml_memory_v2 memory;
         const struct origin *origin;
         char label[16];
-        if (!is_present(instance->gpu_instance) || !nvidia_leads_gpu_instance(nvidia, i) ||
+        if (!is_present(instance->gpu_instance) || !nvidia_is_first_of_gpu_instance(nvidia, i) ||
             query(nvidia->nvml, instance->handle, &memory, &origin) != NVML_OK ||
             !is_a_size(memory.used) || !is_a_size(memory.total))
             continue;
@@ -466,7 +466,7 @@ static enum presence list_instances(void *state, struct gpu_reading *reading)
     return PRESENT;
 }
 
-bool nvidia_leads_gpu_instance(const struct nvidia *nvidia, int position)
+bool nvidia_is_first_of_gpu_instance(const struct nvidia *nvidia, int position)
 {
     struct value id = nvidia->instances[position].gpu_instance;
     for (int earlier = 0; earlier < position && is_present(id); earlier++)

@@ -64,7 +64,7 @@ struct nvidia {
 enum presence nvidia_outcome(enum nvml_result result, struct gpu_reading *reading);
 
 /* Whether it is the first of the compute instances that share its GPU instance. */
-bool nvidia_leads_gpu_instance(const struct nvidia *nvidia, int position);
+bool nvidia_is_first_of_gpu_instance(const struct nvidia *nvidia, int position);
 
 /* Each takes a `struct nvidia`. */
 typedef enum presence nvidia_field(void *state, struct gpu_reading *reading);

@@ -332,7 +332,7 @@ static enum nvml_result read_instances(struct nvidia *nvidia, struct gpu_reading
         struct value id = nvidia->instances[i].gpu_instance;
         struct value figures[FIGURE_COUNT] = {0};
         char label[16];
-        if (!is_present(id) || !nvidia_leads_gpu_instance(nvidia, i))
+        if (!is_present(id) || !nvidia_is_first_of_gpu_instance(nvidia, i))
             continue;
         result = advance(nvidia, &nvidia->gpm[i], id, figures);
         snprintf(label, sizeof label, "%u", (unsigned)id.number);

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/redact.h"
 #include "base/text.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 
 /* `folder` is the process's in /proc. The kernel sums its threads, so this reads once a second. */
 static void process_usage_update(struct process_usage *usage, const char *folder)

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/scan.h"
 #include "base/text.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 #include "sources/host/threads/cgroup.h"
 
 /* A process can be moved, and a quota changed, while it runs. */

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/worker.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 
 enum {
     NOTE_LIMIT = 1024, /* the oldest are overwritten */

@@ -13,7 +13,7 @@
 
 #include "base/array.h"
 #include "model/rank_id.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 #include "sources/host/threads/cpu_limits.h"
 #include "sources/host/threads/thread.h"
 

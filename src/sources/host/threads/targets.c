@@ -6,34 +6,34 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "model/wait.h"
+#include "sources/host/threads/cpu_neighbours.h"
+#include "sources/host/threads/detached.h"
 #include "sources/host/threads/lifecycle.h"
-#include "sources/host/threads/newcomers.h"
+#include "sources/host/threads/new_processes.h"
 #include "sources/host/threads/process.h"
 #include "sources/host/threads/process_signals.h"
-#include "sources/host/threads/rivals.h"
-#include "sources/host/threads/strays.h"
 #include "sources/host/threads/thread_policy.h"
 #include "sources/host/waits/wait_watch.h"
 
 struct targets {
     struct roots roots;
     bool procfs_is_ours, is_in_gvisor;
-    ARRAY(int) awaited; /* each id is followed once: whoever gets it next is a stranger */
+    ARRAY(int) awaited; /* each id is followed once: whoever gets it next is another process */
     ARRAY(struct process) processes; /* zombies stay until they are reaped */
     ARRAY(int) chosen;
     bool has_new_choice;
     int shown_pid;
     struct idmap by_pid;
     struct lifecycle lifecycle;
-    struct newcomers newcomers;
-    struct strays *strays; /* may be NULL */
-    stray_list found_strays;
+    struct new_processes new_processes;
+    struct detached *detached; /* may be NULL */
+    detached_pids detached_found;
     uint64_t first_start_ticks;
     bool ran_before;
     struct thread_policy policy;
     struct kept_file loadavg;
     struct wait_watch *waits;
-    struct rivals *rivals;
+    struct cpu_neighbours *neighbours;
     int looks_before_states;
 };
 
@@ -61,15 +61,15 @@ struct targets *targets_open(const struct roots *roots, struct target_options op
     targets->is_in_gvisor = procfs_is_gvisors(roots->procfs);
     targets->lifecycle = (struct lifecycle){&targets->roots, targets->procfs_is_ours,
                                             .is_in_gvisor = targets->is_in_gvisor};
-    targets->newcomers.procfs = roots->procfs;
-    targets->newcomers.procfs_is_ours = targets->procfs_is_ours;
+    targets->new_processes.procfs = roots->procfs;
+    targets->new_processes.procfs_is_ours = targets->procfs_is_ours;
     targets->policy.least_cpu_pct = options.least_cpu_pct;
     targets->policy.hold_ns = options.hold_ns;
     targets->waits = wait_watch_open(roots->procfs, targets->procfs_is_ours);
-    targets->rivals = rivals_open(roots->procfs);
+    targets->neighbours = cpu_neighbours_open(roots->procfs);
     if (options.mark)
-        targets->strays = strays_open(roots->procfs, options.mark);
-    if (!targets->waits || !targets->rivals || (options.mark && !targets->strays)) {
+        targets->detached = detached_open(roots->procfs, options.mark);
+    if (!targets->waits || !targets->neighbours || (options.mark && !targets->detached)) {
         targets_close(targets);
         return NULL;
     }
@@ -96,12 +96,12 @@ void targets_close(struct targets *targets)
     ARRAY_FREE(&targets->chosen);
     idmap_free(&targets->by_pid);
     lifecycle_close(&targets->lifecycle);
-    newcomers_close(&targets->newcomers);
-    strays_close(targets->strays);
-    ARRAY_FREE(&targets->found_strays);
+    new_processes_close(&targets->new_processes);
+    detached_close(targets->detached);
+    ARRAY_FREE(&targets->detached_found);
     kept_close(&targets->loadavg);
     wait_watch_close(targets->waits);
-    rivals_close(targets->rivals);
+    cpu_neighbours_close(targets->neighbours);
     free(targets);
 }
 
@@ -193,32 +193,32 @@ static bool is_let_go(const struct process *process)
 
 static void adopt_descendants(struct targets *targets, struct tick *tick)
 {
-    newcomers_search(&targets->newcomers);
+    new_processes_search(&targets->new_processes);
     int own_pid = targets->procfs_is_ours ? getpid() : 0;
     /* Ids wrap around, so a child may be listed before its parent. */
     for (bool any_adopted = true; any_adopted;) {
         any_adopted = false;
-        ARRAY_EACH (newcomer, &targets->newcomers.found)
-            if (find(targets, newcomer->ppid) && !is_let_go(find(targets, newcomer->ppid)) &&
-                !find(targets, newcomer->pid) && newcomer->pid != own_pid)
-                any_adopted |= adopt(targets, newcomer->pid, false, tick);
+        ARRAY_EACH (new_process, &targets->new_processes.found)
+            if (find(targets, new_process->ppid) && !is_let_go(find(targets, new_process->ppid)) &&
+                !find(targets, new_process->pid) && new_process->pid != own_pid)
+                any_adopted |= adopt(targets, new_process->pid, false, tick);
     }
-    ARRAY_EACH (newcomer, &targets->newcomers.found)
-        if (targets->strays && !find(targets, newcomer->pid) && !newcomer->is_of_kernel &&
-            newcomer->start_ticks >= targets->first_start_ticks && newcomer->pid != own_pid &&
-            newcomer->ppid != own_pid)
-            strays_suspect(targets->strays, newcomer->pid);
+    ARRAY_EACH (new_process, &targets->new_processes.found)
+        if (targets->detached && !find(targets, new_process->pid) && !new_process->is_of_kernel &&
+            new_process->start_ticks >= targets->first_start_ticks && new_process->pid != own_pid &&
+            new_process->ppid != own_pid)
+            detached_consider(targets->detached, new_process->pid);
 }
 
 /* Gives whether any is new. */
-static bool adopt_strays(struct targets *targets, struct tick *tick)
+static bool adopt_detached(struct targets *targets, struct tick *tick)
 {
     size_t known = targets->processes.count;
-    strays_take(targets->strays, &targets->found_strays);
-    ARRAY_EACH (pid, &targets->found_strays)
+    detached_take(targets->detached, &targets->detached_found);
+    ARRAY_EACH (pid, &targets->detached_found)
         if (!find(targets, *pid) && adopt(targets, *pid, false, tick))
-            newcomers_forget(&targets->newcomers); /* its children need not have the mark */
-    targets->found_strays.count = 0;
+            new_processes_forget(&targets->new_processes); /* its children need not have the mark */
+    targets->detached_found.count = 0;
     return targets->processes.count > known;
 }
 
@@ -285,12 +285,12 @@ static void update_processes(struct targets *targets, struct tick *tick)
     }
     bool any_chosen = targets->has_new_choice && adopt_chosen(targets, tick);
     if (adopt_awaited(targets, tick) || any_chosen) {
-        newcomers_forget(&targets->newcomers);
+        new_processes_forget(&targets->new_processes);
         ran = true;
     }
     if ((ran || targets->ran_before) && targets->processes.count > 0)
         adopt_descendants(targets, tick);
-    targets->ran_before = (targets->strays && adopt_strays(targets, tick)) || ran;
+    targets->ran_before = (targets->detached && adopt_detached(targets, tick)) || ran;
 }
 
 int targets_plan_looks(struct targets *targets, int64_t interval_ns, bool looks_closely)
@@ -336,7 +336,7 @@ void targets_add_waits(struct targets *targets, struct tick *tick, int64_t deadl
 {
     wait_watch_sample(targets->waits, targets->processes.items, targets->processes.count, tick,
                       deadline_ns);
-    rivals_sample(targets->rivals, &targets->by_pid, tick, deadline_ns);
+    cpu_neighbours_sample(targets->neighbours, &targets->by_pid, tick, deadline_ns);
 }
 
 static void forget_what_gvisor_lacks(struct tick *tick, struct system_row *system)

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/scan.h"
 #include "base/text.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 
 static const char *read_file(const struct thread *thread, const struct thread_owner *owner,
                              struct kept_file *file, const char *name)

@@ -17,7 +17,7 @@
 #include "model/filter.h"
 
 enum {
-    REST_FACTOR = 1000, /* a search is followed by this many times its cost without one */
+    BACKOFF_FACTOR = 1000, /* a search is followed by this many times its cost without one */
     SEARCH_LIMIT = 32768,
     MISSING_LIMIT = 4096,
 };
@@ -100,12 +100,12 @@ static int compare_holders(const void *left, const void *right)
 
 static bool renew(struct channels *channels, struct channel_index *index)
 {
-    if (clock_now() < index->rests_until_ns)
+    if (clock_now() < index->backoff_until_ns)
         return false;
     int64_t before_ns = clock_thread_cpu();
     struct search search = {channels, index, 0, SEARCH_LIMIT};
     index->holders.count = 0;
-    if (index == &channels->strangers)
+    if (index == &channels->neighbours)
         file_list(channels->procfs, visit_process, &search);
     else
         ARRAY_EACH (pid, &channels->followed)
@@ -114,7 +114,7 @@ static bool renew(struct channels *channels, struct channel_index *index)
     if (!index->is_fresh || index->missing.count > MISSING_LIMIT)
         idmap_clear(&index->missing);
     index->is_fresh = true;
-    index->rests_until_ns = clock_now() + REST_FACTOR * (clock_thread_cpu() - before_ns);
+    index->backoff_until_ns = clock_now() + BACKOFF_FACTOR * (clock_thread_cpu() - before_ns);
     return true;
 }
 
@@ -171,7 +171,7 @@ static void find_peers(struct channels *channels, struct far_end end, struct thr
 {
     if (!channels->wants_only_kinds && look_up(channels, &channels->family, end, wait) &&
         wait->peer_count == 0)
-        look_up(channels, &channels->strangers, end, wait);
+        look_up(channels, &channels->neighbours, end, wait);
 }
 
 struct local_socket {
@@ -293,7 +293,7 @@ static void free_index(struct channel_index *index)
 void channels_close(struct channels *channels)
 {
     free_index(&channels->family);
-    free_index(&channels->strangers);
+    free_index(&channels->neighbours);
     connections_close(&channels->connections);
     ARRAY_FREE(&channels->followed);
     if (channels->diagnostics_fd_plus_one)

@@ -20,7 +20,7 @@ struct channel_index {
     ARRAY(struct channel_holder) holders; /* by channel */
     struct idmap missing;                 /* looked for in vain */
     bool is_fresh;
-    int64_t rests_until_ns;
+    int64_t backoff_until_ns;
 };
 
 /* Zeroed, with `procfs` set. */
@@ -28,7 +28,7 @@ struct channels {
     const char *procfs;
     bool wants_only_kinds; /* of waits, and so searches for no peer */
     ARRAY(int) followed;
-    struct channel_index family, strangers;
+    struct channel_index family, neighbours;
     struct connections connections;
     int diagnostics_fd_plus_one;
 };

@@ -7,7 +7,7 @@
 #include "base/file.h"
 
 enum {
-    REST_FACTOR = 1000, /* a reading is followed by this many times its cost without one */
+    BACKOFF_FACTOR = 1000, /* a reading is followed by this many times its cost without one */
     SOCKET_LIMIT = 16384,
 };
 
@@ -32,14 +32,14 @@ static void renew(struct connections *connections, const char *procfs, int pid)
     if (connections->missing.count > SOCKET_LIMIT)
         idmap_clear(&connections->missing);
     tcp_table_visit(path_format(process, "%s/%d", procfs, pid), keep_socket, connections);
-    connections->rests_until_ns = clock_now() + REST_FACTOR * (clock_thread_cpu() - before_ns);
+    connections->backoff_until_ns = clock_now() + BACKOFF_FACTOR * (clock_thread_cpu() - before_ns);
 }
 
 const struct tcp_socket *connections_find(struct connections *connections, const char *procfs,
                                           int pid, uint64_t inode)
 {
     if (!idmap_has(&connections->by_inode, inode) && !idmap_has(&connections->missing, inode) &&
-        clock_now() >= connections->rests_until_ns) {
+        clock_now() >= connections->backoff_until_ns) {
         renew(connections, procfs, pid);
         if (!idmap_has(&connections->by_inode, inode))
             idmap_put(&connections->missing, inode, 0);

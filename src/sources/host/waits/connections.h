@@ -11,7 +11,7 @@
 struct connections {
     ARRAY(struct tcp_socket) sockets;
     struct idmap by_inode, listening_ports, missing;
-    int64_t rests_until_ns;
+    int64_t backoff_until_ns;
 };
 
 /* NULL if it is no TCP socket, or if it is too soon to read the kernel's list again. */

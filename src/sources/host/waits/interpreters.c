@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "model/mapping.h"
+#include "procfs/mapping.h"
 
 enum {
     KNOWN_LIMIT = 128

@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "model/filter.h"
 #include "model/rows.h"
-#include "model/task_files.h"
+#include "procfs/task_files.h"
 #include "sources/host/waits/mounts.h"
 
 enum {

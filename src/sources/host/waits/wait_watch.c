@@ -218,8 +218,8 @@ static void tell_followed(struct channels *channels, const struct process *proce
 }
 
 /* A process outside the tree has no rows, so its name is given once. */
-static void name_strangers(struct wait_watch *watch, int waiter_pid, const struct thread_wait *look,
-                           struct tick *tick)
+static void name_neighbours(struct wait_watch *watch, int waiter_pid,
+                            const struct thread_wait *look, struct tick *tick)
 {
     const struct channels *channels = &watch->lookout->lens.channels;
     for (int i = 0; i < look->peer_count; i++) {
@@ -276,7 +276,7 @@ static void add_row(struct wait_watch *watch, size_t position, struct tick *tick
             *look = (struct thread_wait){.kind = WAIT_STOPPED};
         if (look->kind == WAIT_PIPE || look->kind == WAIT_SOCKET || look->kind == WAIT_PIPE_WRITE ||
             look->kind == WAIT_LOCK)
-            name_strangers(watch, owner->pid, look, tick);
+            name_neighbours(watch, owner->pid, look, tick);
     }
     if (watched->subject.has_new_target)
         tell_target(&watched->subject, tick);

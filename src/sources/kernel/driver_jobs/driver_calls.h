@@ -1,7 +1,7 @@
 /* The ioctls of the drivers whose jobs are submitted from user space. */
 #pragma once
 
-#include "model/driver_jobs/job.h"
+#include "model/driver_jobs/driver_job.h"
 
 enum {
     CALLED_DRIVER_COUNT = 3

@@ -219,7 +219,7 @@ static bool attach_jobs(struct driver_job_hooks *hooks, struct plan *plan, struc
         if (plan->targets[i] && plan->has[typed_hooks[i].family] &&
             !attach(hooks, typed_hooks[i].program, plan->targets[i], error))
             return false;
-    hooks->times_jobs = plan->has[FAMILY_SCHEDULER] || plan->has[FAMILY_I915];
+    hooks->times_driver_jobs = plan->has[FAMILY_SCHEDULER] || plan->has[FAMILY_I915];
     return true;
 }
 
@@ -308,7 +308,7 @@ bool driver_job_hooks_open(struct driver_job_hooks *hooks, struct error *error)
     hooks->has_ring_per_queue =
         exists("/sys/module/xe") || exists("/sys/module/nouveau") || exists("/sys/module/panthor");
     attach_calls(hooks);
-    return hooks->times_jobs || hooks->times_calls || refuse(error);
+    return hooks->times_driver_jobs || hooks->times_calls || refuse(error);
 }
 
 static int take_record(void *sink, void *record, size_t size)

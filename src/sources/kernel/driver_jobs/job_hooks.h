@@ -22,7 +22,7 @@ struct driver_job_hooks {
     struct ring_buffer *records;
     ARRAY(struct bpf_link *) links;
     ARRAY(const char *) targets; /* of those */
-    bool times_jobs, times_calls, has_ring_per_queue;
+    bool times_driver_jobs, times_calls, has_ring_per_queue;
 };
 
 bool driver_job_hooks_open(struct driver_job_hooks *hooks, struct error *error);

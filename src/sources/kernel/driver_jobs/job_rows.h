@@ -1,7 +1,7 @@
 /* Makes a tick's rows of jobs. Where there are too many, the short ones share rows. */
 #pragma once
 
-#include "model/driver_jobs/job.h"
+#include "model/driver_jobs/driver_job.h"
 #include "model/tick.h"
 
 typedef ARRAY(struct timed_row) timed_row_list;

@@ -108,14 +108,14 @@ bool driver_job_source_start(struct driver_job_source *source, struct loader *lo
     struct driver_job_hooks *hooks = &source->hooks;
     if (loaded) {
         hooks->loader = *loaded;
-        hooks->times_jobs = hooks->sink.times_memory = true;
+        hooks->times_driver_jobs = hooks->sink.times_memory = true;
     }
     if (!(loaded ? driver_job_hooks_listen(hooks, error) : driver_job_hooks_open(hooks, error))) {
         driver_job_hooks_close(hooks);
         return false;
     }
     source->tally.first_ns = source->tally.last_ns = clock_now();
-    source->tally.times_jobs = hooks->times_jobs;
+    source->tally.times_driver_jobs = hooks->times_driver_jobs;
     source->tally.times_calls = hooks->times_calls;
     source->tally.has_ring_per_queue = hooks->has_ring_per_queue;
     source->tally.hooks = hooks->targets.items;

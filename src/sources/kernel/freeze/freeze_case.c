@@ -29,16 +29,16 @@ static struct thread_id thread_of(const struct record *record)
 
 static struct address_space *space_of(const struct freeze_case *c, const struct record *record)
 {
-    struct address_space *stranger = &c->tools->stranger;
+    struct address_space *neighbour = &c->tools->neighbour;
     if ((int)record->pid == c->space->pid)
         return c->space;
-    if (stranger->pid != (int)record->pid) {
-        address_space_close(stranger);
-        *stranger = (struct address_space){
+    if (neighbour->pid != (int)record->pid) {
+        address_space_close(neighbour);
+        *neighbour = (struct address_space){
             .procfs = c->tools->procfs, .pid = (int)record->pid, .tid = (int)record->pid};
     }
-    address_space_refresh(stranger);
-    return stranger;
+    address_space_refresh(neighbour);
+    return neighbour;
 }
 
 /* For where /proc does not say, or comes too late. */

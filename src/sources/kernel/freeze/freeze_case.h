@@ -11,7 +11,7 @@ struct freeze_tools {
     const char *procfs;
     struct freeze_hooks hooks;
     struct wait_lens lens;
-    struct address_space stranger; /* the last other process that had a part in one */
+    struct address_space neighbour; /* the last other process that had a part in one */
 };
 
 /* Zeroed, with the first two set. */

@@ -16,7 +16,7 @@ struct candidate {
 
 struct freeze_source {
     struct worker *worker;
-    struct freeze_probe *probe; /* the worker's */
+    struct freeze_detector *detector; /* the worker's */
     char procfs[PATH_MAX];
     int bell_fd;
     ARRAY(struct candidate) candidates;
@@ -52,21 +52,22 @@ static void keep_watch(void *state)
     struct error error;
     int wanted;
     while (trade(source, &news, &wanted)) {
-        if (wanted && !freeze_probe_watch(source->probe, wanted, &error) && error.number != ESRCH)
+        if (wanted && !freeze_detector_watch(source->detector, wanted, &error) &&
+            error.number != ESRCH)
             notice_add(&news.notices, &error);
-        if (!wanted && !freeze_probe_step(source->probe, source->bell_fd, &news))
+        if (!wanted && !freeze_detector_step(source->detector, source->bell_fd, &news))
             eventfd_read(source->bell_fd, &(eventfd_t){0});
     }
-    freeze_probe_close(source->probe, &news);
-    source->probe = NULL;
+    freeze_detector_close(source->detector, &news);
+    source->detector = NULL;
     trade(source, &news, &wanted);
 }
 
 static void free_source(void *state)
 {
     struct freeze_source *source = state;
-    if (source->probe)
-        freeze_probe_close(source->probe, &source->news);
+    if (source->detector)
+        freeze_detector_close(source->detector, &source->news);
     close(source->bell_fd);
     freeze_news_clear(&source->news);
     ARRAY_FREE(&source->wanted);
@@ -86,14 +87,14 @@ struct freeze_source *freeze_source_open(const struct freeze_options *options, c
     TEXT_COPY(source->procfs, procfs);
     pthread_mutex_init(&source->lock, NULL);
     source->bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    source->probe = freeze_probe_open(options, source->procfs, error);
-    if (source->probe && source->bell_fd >= 0)
+    source->detector = freeze_detector_open(options, source->procfs, error);
+    if (source->detector && source->bell_fd >= 0)
         source->worker = worker_start(keep_watch, free_source, source);
     if (source->worker) {
         worker_ask(source->worker);
         return source;
     }
-    if (source->probe)
+    if (source->detector)
         error_set(error, "cannot start a thread");
     free_source(source);
     return NULL;

@@ -1,7 +1,7 @@
 /* The freeze probe on a worker, as a source of events for the live feed. */
 #pragma once
 
-#include "sources/kernel/freeze/freeze_probe.h"
+#include "sources/kernel/freeze/freeze_detector.h"
 
 struct freeze_source;
 

@@ -1,0 +1,22 @@
+/* A command that turns one recording into one file. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/input/trace_input.h"
+#include "cli/system/result_file.h"
+
+/* Explains the input, which is open, and appends to the file. */
+typedef bool converter(struct input *input, struct result_file *file, struct error *error);
+
+/* The same for imported traces, which are found and not yet read. */
+typedef bool trace_converter(struct trace_input *traces, struct result_file *file,
+                             struct error *error);
+
+void conversion_declare(struct option_list *options);
+
+/*
+ * Without --output, the file is written beside the recording, with this `ending`. `convert_traces`
+ * may be NULL.
+ */
+bool conversion_run(const struct invocation *invocation, const char *ending, converter *convert,
+                    trace_converter *convert_traces, struct error *error);
