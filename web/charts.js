@@ -102,13 +102,13 @@ function addPlot(stage, title, source, own, valueAxis, columns) {
   plots.push(new uPlot({
     ...own,
     width: figure.clientWidth,
-    padding: [isLabelled ? 18 : 8, 28, 0, 0],
+    padding: [isLabelled ? 18 : 8, 36, 0, 0],
     scales: { ...own.scales, x: { time: false, ...stage.span } },
     cursor: { y: false, sync: { key: "all", setSeries: false } },
     series: [{ label: "t", value: (_, t) => (t === null ? "–" : stage.clock(t, 0)) }, ...(own.series ?? [])],
     axes: [
       {
-        ...axis, size: 24, space: 80,
+        ...axis, size: 24, space: stage.clock(0, 1).length > 10 ? 110 : 80,
         incrs: [
           ...[1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1].flatMap((unit) => [unit, 2 * unit, 5 * unit]),
           1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400, 604800, 31536000,
@@ -142,21 +142,24 @@ function drawBars(plot, bars) {
 /**
  * @param {Stage} stage
  * @param {{title: string, unit: string, source: string, bars?: number[][],
- *   tracks: {label: string, gpu?: number, last?: unknown}[]}} chart
+ *   tracks: {label: string, gpu?: number, family?: string, last?: unknown,
+ *     paths?: import("uplot").Series.PathBuilder}[]}} chart
  * @param {(number | null)[][]} columns
  * @param {boolean} isLeading
  */
 function addChart(stage, { title, unit, source, tracks, bars = [] }, columns, isLeading) {
   /** @type {import("uplot").Series[]} */
-  const series = tracks.map(({ label, gpu = -1, last }, i) => ({
+  const series = tracks.map(({ label, gpu = -1, last, paths, family }, i) => ({
     // Thinned lines fill a band, through which the others must still show.
-    label, width: last ? 0.75 : 1.5, alpha: last ? 0.7 : 1, dash: i < TRACK_COLOURS.length ? [] : [5, 3],
+    label, width: last && !paths ? 0.75 : 1.5, alpha: last ? 0.7 : 1,
+    dash: i < TRACK_COLOURS.length ? [] : [5, 3],
     stroke: () => {
       const marked = stage.marked?.[3] ?? -1;
+      if (family) return themed(`--${family}`);
       return TRACK_COLOURS[i % TRACK_COLOURS.length] + (marked >= 0 && gpu >= 0 && gpu !== marked ? "30" : "");
     },
     // A sample describes the interval before it.
-    ...(last ? {} : { paths: uPlot.paths.stepped?.({ align: -1 }) }),
+    paths: paths ?? (last ? uPlot.paths.linear?.() : uPlot.paths.stepped?.({ align: -1 })),
     points: { show: false }, value: (_, number) => (number === null ? "–" : `${number}`),
   }));
   const least = bars.reduce((most, bar) => Math.max(most, bar[2]), unit === "%" ? 100 : 1);
@@ -170,14 +173,14 @@ function addChart(stage, { title, unit, source, tracks, bars = [] }, columns, is
 /**
  * Each column includes those before it, so the highest is drawn first, and the others over it.
  * @param {Stage} stage
- * @param {{title: string, unit: string, source: string, tracks: {label: string}[]}} chart
+ * @param {{title: string, unit: string, source: string, tracks: {label: string, family?: string}[]}} chart
  * @param {(number | null)[][]} columns
  * @param {number} height
  */
 function addStack(stage, { title, unit, source, tracks }, columns, height) {
   /** @type {import("uplot").Series[]} */
-  const series = tracks.map(({ label }, i) => ({
-    label, width: 0, fill: TRACK_COLOURS[i], points: { show: false },
+  const series = tracks.map(({ label, family }, i) => ({
+    label, width: 0, fill: family ? themed(`--${family}`) : TRACK_COLOURS[i], points: { show: false },
     // A sample describes the interval before it.
     paths: uPlot.paths.stepped?.({ align: -1 }),
     value: (_, top, _series, at) =>

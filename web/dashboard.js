@@ -238,7 +238,8 @@ function drawBoard() {
 /** @param {"silent" | "stopped" | "refused" | ""} reason */
 function markOld(reason) {
   byId("old").hidden = !reason;
-  renew("old", (banner) => banner.append(banner.dataset[reason] ?? ""));
+  renew("old", (banner) => banner.append(
+    board ? `${board.timestamp.slice(11, 19)} · ` : "", banner.dataset[reason] ?? ""));
   document.body.classList.toggle("is-old", Boolean(reason));
 }
 

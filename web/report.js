@@ -4,7 +4,8 @@
 "use strict";
 
 /**
- * @typedef {{label: string, gpu: number, first: (number | null)[], last?: (number | null)[]}} Track
+ * @typedef {{label: string, gpu: number, first: (number | null)[], last?: (number | null)[],
+ *   samples: number[]}} Track
  * @typedef {{title: string, unit: string, source: string, is_stacked: boolean, bars: number[][],
  *   tracks: Track[]}} Chart
  * @typedef {{label: string, tid: number, shares: string}} Lane
@@ -18,13 +19,14 @@
 
 /**
  * @type {{start_s: number | null, buckets: Bucket[], episodes: Episode[], heat: Heat, charts: Chart[],
- *   threads: Threads}}
+ *   threads: Threads, sample_steps_ms: number[]}}
  */
 const data = JSON.parse(byId("data").textContent ?? "");
 const section = byId("charts");
 
+/** As near as can be to the causes' own, so that waiting for the GPU has the colour of work. */
 const ACTIVITY_COLOURS = [
-  "#2fa36b", "#e0b41e", "#1fa7b5", "#a05fd0", "#a05fd055", "#3b82d6", "#d6548b", "#e0701e", "#98a2ae",
+  "#e8762c", "#d4b012", "#3aa872", "#9a62d4", "#9a62d455", "#e060a4", "#18a9bd", "#3b82d6", "#98a2ae",
   "#d63b3b", "#98a2ae55",
 ];
 const LANE_HEIGHT = 32;
@@ -90,7 +92,8 @@ function clock(place, step) {
     return whole[1] < 2 ? `${Number((1000 * seconds).toFixed(3))} ms` : `${Number(seconds.toFixed(6))} s`;
   }
   const stamp = new Date(Math.round(1000 * (data.start_s + seconds))).toISOString();
-  const date = timeAt(whole[1]) > 12 * 3600 && (step === 0 || step >= 3600) ? `${stamp.slice(5, 10)} ` : "";
+  const hasDate = timeAt(whole[1]) > 12 * 3600 && (step === 0 || step >= 3600 || stretches.length > 1);
+  const date = hasDate ? `${stamp.slice(5, 10)} ` : "";
   return date + stamp.slice(11, step >= 3600 ? 16 : step >= 1 ? 19 : step >= 0.1 || step === 0 ? 21 : 23);
 }
 
@@ -114,11 +117,38 @@ const reportStage = {
   episodes: data.episodes.map(([start, end, ...rest]) => [placeOf(start), placeOf(end), ...rest]),
 };
 
+let elapsedMs = 0;
+const samplePlaces = data.sample_steps_ms.map((ms) => placeOf((elapsedMs += ms) / 1000));
+
+/**
+ * Draws each sample where there is room for that, and else the buckets.
+ * @param {number[]} samples @returns {import("uplot").Series.PathBuilder}
+ */
+const sampledPaths = (samples) => (plot, ...rest) => {
+  const { min = 0, max = 0 } = plot.scales.x;
+  const [first, last] = [min, max].map((end) => samplePlaces.findLastIndex((place) => place <= end));
+  if (last - first > 2 * plot.bbox.width) return uPlot.paths.linear?.()(plot, ...rest) ?? null;
+  const stroke = new Path2D();
+  for (let i = Math.max(first, 1); i <= Math.min(last + 1, samples.length - 1); i++) {
+    const [left, right] = [i - 1, i].map((at) => plot.valToPos(samplePlaces[at], "x", true));
+    const y = plot.valToPos(samples[i], "y", true);
+    if (samples[i] < 0 || stretches.some(({ from }) => Math.abs(placeOf(from) - samplePlaces[i]) < 0.002)) {
+      stroke.moveTo(right, plot.valToPos(samples[i + 1] ?? 0, "y", true));
+    } else {
+      stroke.lineTo(left, y);
+      stroke.lineTo(right, y);
+    }
+  }
+  return { stroke };
+};
+
 /** @param {Chart} chart @param {number} position */
 function addTracks(chart, position) {
   const bars = chart.bars.map(([start, end, height]) => [placeOf(start), placeOf(end), height]);
+  const tracks = chart.tracks.map((track) => (
+    track.samples.length ? { ...track, paths: sampledPaths(track.samples) } : track));
   if (chart.is_stacked) addStack(reportStage, chart, chart.tracks.map(peaksOf), 150);
-  else addChart(reportStage, { ...chart, bars }, chart.tracks.map(valuesOf), position === 0);
+  else addChart(reportStage, { ...chart, bars, tracks }, chart.tracks.map(valuesOf), position === 0);
 }
 
 /**

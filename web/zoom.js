@@ -57,7 +57,9 @@ function offerZoom(section, whole, onReset) {
   for (const button of section.querySelectorAll("button")) {
     button.addEventListener("click", () => press(button.dataset.key ?? "0"));
   }
-  section.addEventListener("keydown", (event) => {
+  addEventListener("keydown", (event) => {
+    const { top, bottom } = section.getBoundingClientRect();
+    if (top > innerHeight || bottom < 0) return;
     if (!Object.hasOwn(moves, event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     press(event.key);

@@ -88,7 +88,7 @@ static inline gpuwhy_profile_frame *gpuwhy_profile_frame_get(gpuwhy_probe_entry 
 /* CLOCK_MONOTONIC. */
 static inline uint64_t gpuwhy_now_ns(void);
 
-/* ---- The shared memory: a sealed memfd, described in docs/reference/probes.md ------------ */
+/* ---- The shared memory: a sealed memfd, described in docs/internals/shared-memory.md ----- */
 
 #define GPUWHY_IMPL_MAGIC UINT64_C(0x31796877757067) /* "gpuwhy1" */
 #define GPUWHY_IMPL_LAYOUT_VERSION 1U

@@ -24,6 +24,7 @@ enum doubt {
     DOUBT_NO_GPU_USED,
     DOUBT_ONLY_FULL_LOAD,
     DOUBT_HELD_DOWN,
+    DOUBT_XID,
     DOUBT_INCOMPLETE,
     DOUBT_NOTHING_PENDING, /* in any flight-recorder dump */
     DOUBT_NO_ACTIVITY,     /* in a trace */

@@ -38,6 +38,8 @@ static struct ruling rule_on(const struct gpu_account *account, struct ending en
                             : DOUBT_TOO_SHORT);
     if (lost_s >= LOSING_SHARE * running_s)
         return (struct ruling){STATUS_LOSING_TIME, DOUBT_NONE};
+    if (account->warnings[WARNING_XID].seconds > 0)
+        return in_doubt(DOUBT_XID);
     if (account->warnings[WARNING_HELD_DOWN].seconds >= lasting_warning * running_s)
         return in_doubt(DOUBT_HELD_DOWN);
     if (account->unmeasured_s > running_s || account->unread_s >= longest_unread_s)

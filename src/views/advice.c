@@ -71,9 +71,9 @@ static const char *const by_detail[DETAIL_COUNT] = {
     [DETAIL_WAITS_FOR_GPU] =
         N_("The thread was waiting for the GPU itself: a long or hung kernel, or a collective that "
            "waits for another rank. Give explain every rank's recording."),
-    [DETAIL_UNREADABLE_WAIT] =
-        N_("What the thread waited for could not be read. gpuwhy doctor says whether gpuwhy run or "
-           "root would help, which in a sandbox they do not."),
+    [DETAIL_UNREADABLE_WAIT] = N_("To see what the thread waits for, run gpuwhy as the program's "
+                                  "own user or as root, or start the program with gpuwhy run. If a "
+                                  "sandbox forbids even that, gpuwhy doctor says so."),
     [DETAIL_UNSEEN_FRAME] = N_("No thread was seen during that frame. gpuwhy run looks at them as "
                                "soon as a frame is late, but a short one may be over by then."),
     [DETAIL_DEADLOCK] = N_("Take those locks in the same order in every thread."),

@@ -31,7 +31,7 @@ void words_waits(struct buffer *out, const struct live_thread *thread)
         [WAIT_GPU] = N_("waiting for the GPU"),
         [WAIT_VSYNC] = N_("waiting for the display"),
         [WAIT_LOCK] = N_("waiting on a lock"),
-        [WAIT_FUTEX] = N_("waiting for another thread"),
+        [WAIT_FUTEX] = N_("waiting on a lock or a queue"),
         [WAIT_SEMAPHORE] = N_("waiting on a semaphore"),
         [WAIT_GIL] = N_("waiting for the GIL"),
         [WAIT_PIPE] = N_("reading a pipe"),

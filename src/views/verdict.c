@@ -139,6 +139,7 @@ static void append_status(struct buffer *out, const struct explanation *explanat
                                     "nothing else showed progress."),
         [DOUBT_HELD_DOWN] =
             N_("Not known to be healthy: the clock was held down, at a cost that is not known."),
+        [DOUBT_XID] = N_("Not known to be healthy: the driver reported a fault."),
         [DOUBT_INCOMPLETE] = N_("Nothing went wrong in the part that it has."),
         [DOUBT_NO_ACTIVITY] =
             N_("The trace has no activity of a GPU, so there is nothing to judge. The profiler "

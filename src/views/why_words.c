@@ -18,15 +18,6 @@ static enum presence status_of(const struct live_state *live, const struct why *
     return gpu ? presence_named(gpu->row.status) : PRESENT;
 }
 
-/* FAULT_COUNT if it has none. */
-static enum card_fault worst_fault(const struct live_gpu *gpu)
-{
-    enum card_fault fault = 0;
-    while (fault < FAULT_COUNT && !(gpu && is_present(gpu->faults[fault])))
-        fault++;
-    return fault;
-}
-
 static enum tone tone_of_fault(enum card_fault fault)
 {
     return fault <= FAULT_ECC_UNCORRECTED ? TONE_BAD
@@ -46,27 +37,35 @@ static enum tone tone_of(const struct live_state *live, const struct why *why, e
     if (why->last_stall.seconds >= SHORTEST_STOP_S &&
         !cause_is_by_design(why->last_stall.root_cause))
         tone = TONE_WARNING;
-    return MAX(tone, tone_of_fault(worst_fault(live_gpu_of(live, why))));
+    return MAX(tone, tone_of_fault(live_gpu_worst_fault(live_gpu_of(live, why))));
 }
 
 static void append_fault(struct buffer *out, const struct live_gpu *gpu, enum card_fault fault)
 {
-    double number = gpu->faults[fault].number;
-    if (fault == FAULT_HOT)
-        buffer_format(out, _("%.0f of %.0f C"), number, gpu->temperature_limit);
-    else
+    double number = gpu->faults[fault].number, limit = gpu->fault_limits[fault];
+    if (fault == FAULT_XID)
+        for (size_t i = 0; i < XIDS_KEPT && (i == 0 || gpu->xids[i]); i++)
+            buffer_format(out, i ? ", %d" : "Xid %d", gpu->xids[i]);
+    else if (fault <= FAULT_ECC_RISING)
+        buffer_format(
+            out, fault == FAULT_ECC_RISING ? _("ECC: %.0f corrected") : _("ECC: %.0f uncorrected"),
+            number);
+    else if (fault <= FAULT_NARROW_LINK)
         buffer_format(out,
-                      fault == FAULT_XID          ? "Xid %.0f"
-                      : fault == FAULT_ECC_RISING ? _("ECC: %.0f corrected")
-                                                  : _("ECC: %.0f uncorrected"),
-                      number);
+                      fault == FAULT_HOT           ? _("%.0f of %.0f C")
+                      : fault == FAULT_NVLINK_DOWN ? _("NVLink: %.0f of %.0f")
+                                                   : _("PCIe x%.0f of x%.0f"),
+                      number, limit);
+    else
+        buffer_text(out,
+                    fault == FAULT_UNREAD_LOAD ? _("load unreadable") : _("sensor unreadable"));
 }
 
 static void append_faults(struct buffer *out, const struct live_state *live,
                           const struct live_gpu *gpu, bool is_named)
 {
     const char *comma = "";
-    if (worst_fault(gpu) == FAULT_COUNT)
+    if (live_gpu_worst_fault(gpu) == FAULT_COUNT)
         return;
     if (is_named && live->gpus.count > 1)
         buffer_format(out, _(" GPU %d needs a look: "), gpu->row.index);
@@ -200,24 +199,34 @@ enum tone why_of_machine(struct buffer *out, const struct live_state *live)
         buffer_format(out, _("Busy: %d of %zu GPUs, with no stall."), busy, live->gpus.count);
         tone = busy ? TONE_GOOD : TONE_ABSENT;
     }
-    ARRAY_EACH (gpu, &live->gpus) {
-        if (*gpu != told && worst_fault(*gpu) < FAULT_COUNT && faulty++ < FAULTY_CARDS_TOLD)
-            append_faults(out, live, *gpu, true);
-        tone = MAX(tone, tone_of_fault(worst_fault(*gpu)));
+    for (enum card_fault fault = 0; fault < FAULT_COUNT; fault++) {
+        ARRAY_EACH (gpu, &live->gpus) {
+            if (live_gpu_worst_fault(*gpu) != fault)
+                continue;
+            if (*gpu != told && faulty++ < FAULTY_CARDS_TOLD)
+                append_faults(out, live, *gpu, true);
+            tone = MAX(tone, tone_of_fault(fault));
+        }
     }
-    return tone;
+    if (faulty > FAULTY_CARDS_TOLD)
+        buffer_format(out, _(" More cards that need a look: %d."), faulty - FAULTY_CARDS_TOLD);
+    if (live->is_recording_paused)
+        buffer_text(out, _(" The recording is paused: its disk is full, or does not answer."));
+    return live->is_recording_paused ? MAX(tone, TONE_WARNING) : tone;
 }
 
 enum tone why_brief(struct buffer *out, const struct live_state *live, const struct why *why)
 {
     enum presence status = status_of(live, why);
-    enum card_fault fault = worst_fault(live_gpu_of(live, why));
+    enum card_fault fault = live_gpu_worst_fault(live_gpu_of(live, why));
     if (status != PRESENT)
         buffer_text(out, presence_name(status));
     else if (why->job && why->job->culprits.count > 0 &&
              !job_blames(why->job, why->rank->id.number) && !why->rank->end_ns)
         buffer_format(out, _("awaits rank %d%s"), why->job->culprits.items[0],
                       why->job->culprits.count > 1 ? "+" : "");
+    else if (why->is_hung)
+        buffer_text(out, _("hung"));
     else if (fault < FAULT_COUNT && why->state != WHY_STALLED)
         append_fault(out, live_gpu_of(live, why), fault);
     else if (why->finding.seconds > 0 && why->finding.root_cause != CAUSE_UNKNOWN)

@@ -18,6 +18,7 @@ struct explained {
     struct head_start head_start;
     tally_list kernels; /* the longest first */
     int run;            /* its number among those that are appended, unless it is the latest */
+    int run_count;      /* that are appended; 0 if all were read */
     ARRAY(const char *) part_names; /* of a job's recordings */
 };
 

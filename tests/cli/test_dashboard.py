@@ -63,7 +63,7 @@ def test_readouts_processes_and_charts(serve, browser, nvml, procfs):
     page.press("TRA")
     assert page.texts(NAMES) == ["train"]
     page.click("#processes [aria-expanded]")
-    page.shows("waiting for another thread", within="#processes .thread")
+    page.shows("waiting on a lock or a queue", within="#processes .thread")
 
     put(first / "utilization", "0 0")
     add_task(procfs, 700, hostile, state="T")

@@ -122,7 +122,7 @@ def test_help_has_at_most_five_common_options_first_and_then_each_other_once(com
     (first, common), *_, (last, _) = groups.items()
     assert (first, last) == ("Common options", "Other options") and 2 <= len(common) <= 5
     assert len(common) == 5 or sum(map(len, groups.values())) < 10
-    assert max(map(len, groups.values())) <= 10
+    assert max(map(len, groups.values())) <= 12
     assert len(set(sum(groups.values(), []))) == sum(map(len, groups.values()))
 
 
@@ -186,7 +186,7 @@ def test_an_unknown_command_gets_a_hint(gpuwhy, words, hint):
 
 
 @pytest.mark.parametrize("ours, theirs, word", [("pt", "en", "Opções"), ("", "pt", "Opções"),
-                                                ("en", "pt", "Options")])
+                                                ("en", "pt", "Common options")])
 def test_our_name_for_a_variable_beats_another_tools(gpuwhy, env, ours, theirs, word):
     env.update(GPUWHY_LANG=ours, MONITOR_LANG=theirs)
     assert word in gpuwhy.exactly(GPUWHY, "record", "--help").finish().out

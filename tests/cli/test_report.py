@@ -223,6 +223,22 @@ def test_in_three_hours_a_fall_is_drawn_as_a_fall_at_the_time_that_its_finding_h
     assert page.texts(".finding .when")[0].startswith(page("clock(reportStage.episodes[0][0], 0)"))
 
 
+def test_in_three_hours_a_short_stall_has_its_square_shape(gpuwhy, show):
+    page = show(Story(gpuwhy).play(9001, lambda: 90).play(3, lambda: 10).play(1800, lambda: 90))
+    page.click(".finding button")
+    wait_for(lambda: shown_span(page)[1] - shown_span(page)[0] < 10)
+
+    def is_on_line(seconds, load):
+        return max(pixel(page, LOAD, seconds, 1 - (load + off) / 100)[3] for off in (-0.5, 0, 0.5)) > 100
+    assert [(is_on_line(seconds, 90), is_on_line(seconds, 10))
+            for seconds in (9000.8, 9001.2, 9003.8, 9004.2)] == [
+        (True, False), (False, True), (False, True), (True, False)]
+
+
+def test_the_page_says_which_run_it_is_of(gpuwhy, show):
+    show(frozen_game(frozen_game(Story(gpuwhy)).begin_run())).shows("x, run 2 of 2", within=".brand")
+
+
 def test_two_runs_that_are_hours_apart_each_have_nearly_half_the_width(gpuwhy, show):
     story = frozen_game(Story(gpuwhy))
     story.now_ns += 5 * 3600 * 10**9

@@ -297,7 +297,7 @@ def test_the_headers_and_the_library_keep_to_their_names(tmp_path):
     put(tmp_path / "a.c", "#include <gpuwhy/scope.h>\n")
     subprocess.run(["gcc", "-c", "-fkeep-inline-functions", *INCLUDES, "a.c"], cwd=tmp_path, check=True)
     names = subprocess.check_output(["nm", "-j", "--defined-only", tmp_path / "a.o"], text=True).split()
-    assert "gpuwhy_impl_scribe_start" in names
+    assert "gpuwhy_impl_scopelog_start" in names
     assert [name for name in names if not name.startswith(("gpuwhy_", "_")) and "." not in name] == []
     assert subprocess.check_output(["nm", "-jD", "--defined-only", LIBRARY]) == b"gpuwhy_start_writer_v1\n"
 

@@ -190,6 +190,8 @@ def test_a_hang_keeps_the_headline_whatever_the_other_cards_do(serve, nvml, proc
         server.run.tick(8)
         tone, text = headline(server)
         assert tone == "bad" and text.startswith("GPU 5: Hung for") and "job705 (pid 705)" in text
+    hung = strict_json(server.request("/board").body)["gpus"][5]
+    assert hung["why"]["brief"] == "hung" and hung["stalls"][0]["when"].endswith("for 15 min")
 
 
 def test_a_card_whose_users_are_out_of_sight_is_not_blamed_on_another_cards(serve, nvml, procfs):
@@ -229,15 +231,31 @@ def test_a_blip_does_not_erase_a_long_stall(serve, nvml, procfs):
 
 @pytest.mark.parametrize("change, tone, words", [
     ({"xids": "79\n"}, "bad", "Xid 79"), ({"ecc_1_0": 2}, "bad", "ECC: 2 uncorrected"),
-    ({"ecc_0_0": 9}, "warning", "ECC: 9 corrected"), ({"temperature": 88}, "warning", "88 of 89 C")])
+    ({"ecc_0_0": 9}, "warning", "ECC: 9 corrected"), ({"temperature": 88}, "warning", "88 of 89 C"),
+    ({"xids": "79\n13\n"}, "bad", "Xid 13, 79"), ({"pcie_width": 1}, "warning", "PCIe x1 of x16"),
+    ({"nvlink_2": 0}, "warning", "NVLink: 1 of 2"), ({"temperature": None}, "warning", "sensor unreadable"),
+    ({"utilization": None}, "warning", "load unreadable")])
 def test_a_cards_fault_is_in_its_tile_and_in_the_headline(serve, nvml, change, tone, words):
     _, card = [nvml.card(**{**EXTRAS, "ecc_1_0": 0, "utilization": "99 9", "clock_reasons": 0}) for _ in "ab"]
     server = serve()
     assert server.run.tick(12) and headline(server)[0] == "good"
     put_all(card, change)
-    assert server.run.tick(12) and headline(server)[0] == tone and words in headline(server)[1]
+    assert server.run.tick(80) and headline(server)[0] == tone and words in headline(server)[1]
     tiles = [gpu["why"] for gpu in strict_json(server.request("/board").body)["gpus"]]
     assert [(tile["tone"], tile["brief"]) for tile in tiles] == [("good", "busy"), (tone, words)]
+    assert server.values("gpu_hung") == {"0": 0, "1": 0}
+
+
+def test_the_worst_faults_are_told_and_the_others_counted(serve, nvml):
+    cards = [nvml.card(**{**EXTRAS, "ecc_1_0": 0, "utilization": "99 9", "clock_reasons": 0})
+             for _ in range(6)]
+    server = serve()
+    for card in cards[:5]:
+        put(card / "temperature", 88)
+    put(cards[5] / "xids", "79\n")
+    server.run.tick(12)
+    assert re.search(r"no stall\. GPU 5 needs a look: Xid 79\. .*need a look: 3\.$", headline(server)[1])
+    assert strict_json(server.request("/explain").body)["status"] == "unknown"
 
 
 def test_what_becomes_unreadable_keeps_its_row_with_the_reason(serve, nvml):
@@ -277,8 +295,9 @@ def test_sampling_goes_on_while_the_disk_hangs(gpuwhy, nvml, env, tmp_path):
     put(card / "utilization", "77 1")
     wait_for(lambda: server.values("gpu_utilization_percent") == {"0": 77})
     assert server.request("/health").status == 200 and server.values("gpu_up") == {"0": 1}
+    assert "The recording is paused" in headline(server)[1]
     put(tmp_path / "disk.hangs", None)
-    wait_for(lambda: "there is room again" in server.run.err)
+    wait_for(lambda: "the disk answers again" in server.run.err and "paused" not in headline(server)[1])
     server.run.stop()
     assert recording.column("gpu", "gpu_util_pct")[-1] == "77"
     assert explained(gpuwhy, recording.prefix)["incomplete"]

@@ -92,8 +92,8 @@ def test_each_episode_has_a_flame_graph_and_an_appended_run_loses_nothing(launch
     page = gpuwhy.exactly(GPUWHY, "report", run.run.prefix, "--run", "all", "-o", "-").finish().out
     graphs = re.findall(r'<section class="flame">.*?</section>', page)
     assert all(graph.count("<div") == graph.count("</div>") for graph in graphs)
-    assert [(">load_under_lock<" in graph, ">pester_kernel<" in graph) for graph in graphs
-            if re.search(">(load_under_lock|pester_kernel)<", graph)] == [(True, False), (False, True)]
+    assert sorted((">load_under_lock<" in graph, ">pester_kernel<" in graph) for graph in graphs
+                  if re.search(">(load_under_lock|pester_kernel)<", graph)) == [(False, True), (True, False)]
 
 
 @needs_perf

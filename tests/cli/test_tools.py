@@ -45,7 +45,8 @@ def test_missing_packages(tmp_path, uid, has_apt, code, expected):
     assert ("sudo" in result.stdout) == (uid != 0)
 
 
-def test_the_analysis_may_have_no_circle(tmp_path):
+def test_no_modules_may_include_each_other(tmp_path):
+    put(tmp_path / "analysis/b.c", "")
     put(tmp_path / "analysis/a.c", '#include "analysis/a.h"\n#include "analysis/b.h"\n')
     put(tmp_path / "analysis/b.h", '#include "analysis/a.h"\n')
     result = subprocess.run([sys.executable, ROOT / "tools/check_includes.py", tmp_path],

@@ -20,7 +20,7 @@ _Static_assert(sizeof(struct gpuwhy_impl_session) <=
                "too large");
 _Static_assert(sizeof(struct gpuwhy_impl_slot) == 64 && sizeof(struct gpuwhy_impl_ring) == 256 &&
                    sizeof(struct gpuwhy_impl_launch) == 96,
-               "docs/reference/scopes.md gives these");
+               "docs/internals/shared-memory.md gives these");
 
 struct tally {
     uint64_t seen, lost;

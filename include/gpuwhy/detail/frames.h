@@ -1,4 +1,4 @@
-/* When a program presented its latest frames, as docs/reference/probes.md describes it. */
+/* When a program presented its last frames, as docs/internals/shared-memory.md describes it. */
 #ifndef GPUWHY_DETAIL_FRAMES_H
 #define GPUWHY_DETAIL_FRAMES_H
 

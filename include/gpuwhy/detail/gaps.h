@@ -1,4 +1,4 @@
-/* When a traced device waited for its host, as docs/reference/probes.md describes it. */
+/* When a traced device waited for its host, as docs/internals/shared-memory.md describes it. */
 #ifndef GPUWHY_DETAIL_GAPS_H
 #define GPUWHY_DETAIL_GAPS_H
 

@@ -1,4 +1,4 @@
-/* The ring in memory, as docs/reference/scopes.md describes it. Part of <gpuwhy/scope.h>. */
+/* The ring in memory, as docs/internals/shared-memory.md describes it. Part of <gpuwhy/scope.h>. */
 #ifndef GPUWHY_DETAIL_LAYOUT_H
 #define GPUWHY_DETAIL_LAYOUT_H
 

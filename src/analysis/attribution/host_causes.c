@@ -410,7 +410,7 @@ static bool unknown(const struct attribution_context *context, struct finding *f
     finding->basis = BASIS_INFERRED;
     if (!last)
         finding->detail = DETAIL_NO_THREADS;
-    else if (last->kind == WAIT_GPU || context->is_stuck)
+    else if (last->kind == WAIT_GPU || (context->is_stuck && last->kind != WAIT_OTHER))
         finding->detail = DETAIL_WAITS_FOR_GPU;
     else if (last->share > 0)
         finding->detail = DETAIL_UNREADABLE_WAIT;

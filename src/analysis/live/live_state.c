@@ -131,6 +131,21 @@ static void take_gpu(struct live_state *live, const struct gpu_row *row)
     mark_booked_stall(live, gpu->history, row->index);
 }
 
+static const int64_t fault_remembered_ns = 3600 * NS_PER_S;
+
+/* A program's own fault often follows the card's, and must not hide it. */
+static void note_xid(struct live_gpu *gpu, int xid, int64_t now_ns)
+{
+    size_t place = 0;
+    if (now_ns - gpu->last_xid_ns >= fault_remembered_ns)
+        memset(gpu->xids, 0, sizeof gpu->xids);
+    while (place < XIDS_KEPT - 1 && gpu->xids[place] != xid)
+        place++;
+    memmove(gpu->xids + 1, gpu->xids, place * sizeof *gpu->xids);
+    gpu->xids[0] = xid;
+    gpu->last_xid_ns = now_ns;
+}
+
 static void take_events(struct live_state *live, const struct tick *tick)
 {
     ARRAY_EACH (event, &tick->events) {
@@ -139,8 +154,7 @@ static void take_events(struct live_state *live, const struct tick *tick)
         if (event->type == EVENT_MISSED_TICKS) {
             live->missed_ticks += (uint64_t)event_get(event, "count").number;
         } else if (event->type == EVENT_GPU_XID && gpu) {
-            gpu->last_xid = (int)event_get(event, "xid").number;
-            gpu->last_xid_ns = live_clock_ns(live);
+            note_xid(gpu, (int)event_get(event, "xid").number, live_clock_ns(live));
         } else if (message && live->notices.count < NOTICE_LIMIT) {
             struct error notice = {0};
             TEXT_COPY(notice.message, message);
@@ -349,10 +363,13 @@ void live_state_add(struct live_state *live, const struct run_info *info, const 
         probe_lines_update(&live->probes, info->signals, tick);
 }
 
-static const int64_t jobs_period_ns = NS_PER_S, fault_remembered_ns = 3600 * NS_PER_S;
+static const int64_t jobs_period_ns = NS_PER_S;
 
 /* Below its limit. Many cards work some degrees under that for good. */
 static const double hot_margin_c = 3;
+
+/* Many slots have half of the lanes by design, and an idle card may narrow its link by itself. */
+static const double narrow_link = 0.5, working_pct = 50;
 
 static void judge(const struct live_state *live, struct why *why, int index, struct point *history)
 {
@@ -402,6 +419,32 @@ static struct value above_zero(const struct sensor_row *row)
     return row && row->value.number > 0 ? row->value : absent(ABSENT_UNSUPPORTED);
 }
 
+static void note_fault(struct live_gpu *gpu, enum card_fault fault, double number, double limit)
+{
+    gpu->faults[fault] = measured(number);
+    gpu->fault_limits[fault] = limit;
+}
+
+static void judge_sensor(struct live_gpu *gpu, const struct sensor_row *row)
+{
+    const struct quantity *quantity = quantity_named(row->quantity);
+    ptrdiff_t id = quantity ? quantity - quantities : -1;
+    double number = row->value.number, limit = row->limit.number;
+    if (!is_present(row->value)) {
+        if (id == SENSOR_TEMPERATURE || id == SENSOR_ECC_UNCORRECTED || id == SENSOR_PCIE_WIDTH)
+            note_fault(gpu, FAULT_UNREAD_SENSORS, gpu->faults[FAULT_UNREAD_SENSORS].number + 1, 0);
+    } else if (id == SENSOR_TEMPERATURE && limit > 0 && number >= limit - hot_margin_c) {
+        note_fault(gpu, FAULT_HOT, number, limit);
+    } else if (id == SENSOR_PCIE_WIDTH && number < narrow_link * limit &&
+               gpu->why.util.number >= working_pct) {
+        note_fault(gpu, FAULT_NARROW_LINK, number, limit);
+    } else if (id == SENSOR_NVLINK_ACTIVE) {
+        gpu->most_nvlinks = MAX(gpu->most_nvlinks, number);
+        if (number < gpu->most_nvlinks)
+            note_fault(gpu, FAULT_NVLINK_DOWN, number, gpu->most_nvlinks);
+    }
+}
+
 static void find_faults(const struct live_state *live, struct live_gpu *gpu)
 {
     const struct sensor_row *corrected =
@@ -413,19 +456,19 @@ static void find_faults(const struct live_state *live, struct live_gpu *gpu)
         gpu->corrected_ns = now_ns;
     gpu->corrected = corrected && is_present(corrected->value) ? corrected->value : gpu->corrected;
     if (gpu->last_xid_ns && now_ns - gpu->last_xid_ns < fault_remembered_ns)
-        faults[FAULT_XID] = measured(gpu->last_xid);
+        faults[FAULT_XID] = measured(gpu->xids[0]);
     if (gpu->corrected_ns && now_ns - gpu->corrected_ns < fault_remembered_ns)
         faults[FAULT_ECC_RISING] = gpu->corrected;
     faults[FAULT_ECC_UNCORRECTED] =
         above_zero(sensor_find(&live->sensors, gpu->row.index, SENSOR_ECC_UNCORRECTED, ""));
-    ARRAY_EACH (row, &live->sensors) {
-        if (row->gpu_index != gpu->row.index ||
-            row->quantity != quantities[SENSOR_TEMPERATURE].name || row->limit.number <= 0 ||
-            row->value.number < row->limit.number - hot_margin_c)
-            continue;
-        faults[FAULT_HOT] = row->value;
-        gpu->temperature_limit = row->limit.number;
-    }
+    if (presence_named(gpu->row.status) != PRESENT)
+        return;
+    gpu->had_load |= is_present(gpu->row.values[GPU_UTIL]);
+    if (gpu->had_load && !is_present(gpu->row.values[GPU_UTIL]) && !gpu->device.mig_enabled)
+        faults[FAULT_UNREAD_LOAD] = measured(1);
+    ARRAY_EACH (row, &live->sensors)
+        if (row->gpu_index == gpu->row.index)
+            judge_sensor(gpu, row);
 }
 
 void live_state_judge(struct live_state *live)
@@ -438,6 +481,14 @@ void live_state_judge(struct live_state *live)
         find_faults(live, *gpu);
     judge_jobs(live);
     recent_account_update(&live->recent, live->engine, live_time_ns(live));
+}
+
+enum card_fault live_gpu_worst_fault(const struct live_gpu *gpu)
+{
+    enum card_fault fault = 0;
+    while (fault < FAULT_COUNT && !(gpu && is_present(gpu->faults[fault])))
+        fault++;
+    return fault;
 }
 
 /* Each kind of news has a whole number, and within it the worse or the longer is higher. */
@@ -454,11 +505,11 @@ static double urgency_of(const struct live_gpu *gpu)
                0.4 * weight_of_hang(&why->finding) / (weight_of_hang(&why->finding) + 600);
     if (why->state == WHY_UNDERUSED && why->is_job && !cause_is_by_design(why->finding.root_cause))
         return 5 + why->lost_share / 2;
-    if (is_present(gpu->faults[FAULT_XID]) || is_present(gpu->faults[FAULT_ECC_UNCORRECTED]))
+    if (live_gpu_worst_fault(gpu) <= FAULT_ECC_UNCORRECTED)
         return 4.9;
     if (why->last_stall.seconds > 0)
         return 4 + 0.8 * why->last_stall.seconds / (why->last_stall.seconds + 60);
-    if (is_present(gpu->faults[FAULT_HOT]) || is_present(gpu->faults[FAULT_ECC_RISING]))
+    if (live_gpu_worst_fault(gpu) < FAULT_COUNT)
         return 3.5;
     return why->state == WHY_BUSY ? 3 : why->state == WHY_UNDERUSED ? 2 : why->state == WHY_VACANT;
 }

@@ -29,12 +29,20 @@ struct point {
     bool is_stalled;
 };
 
-/* What is wrong with a card, whether or not it costs time yet. */
+enum {
+    XIDS_KEPT = 4
+};
+
+/* What is wrong with a card, whether or not it costs time yet. The worst come first. */
 enum card_fault {
     FAULT_XID,
     FAULT_ECC_UNCORRECTED,
     FAULT_ECC_RISING, /* those that were corrected */
     FAULT_HOT,
+    FAULT_NVLINK_DOWN,
+    FAULT_NARROW_LINK,
+    FAULT_UNREAD_LOAD,
+    FAULT_UNREAD_SENSORS,
     FAULT_COUNT,
 };
 
@@ -44,12 +52,14 @@ struct live_gpu {
     struct why why;
     struct point history[HISTORY_TICKS];
     int process_count;
-    int last_xid;
+    int xids[XIDS_KEPT]; /* the recent ones that differ, the latest first; 0 for none */
+    double most_nvlinks;
+    bool had_load;
     int64_t last_xid_ns;
     struct value corrected;
     int64_t corrected_ns;             /* when those errors last grew */
     struct value faults[FAULT_COUNT]; /* each with its number, count or temperature */
-    double temperature_limit;
+    double fault_limits[FAULT_COUNT];
 
     double measured_s, busy_s, throttled_s[3]; /* the last by the bits of GPU_THROTTLE */
     struct value energy_j, native_energy_j;
@@ -71,8 +81,9 @@ struct live_disk {
 /* Zeroed is empty. */
 struct live_state {
     uint64_t wanted_gpus; /* a bit for each index, or 0 for all */
-    bool is_public;       /* other users may see its jobs, as on a dashboard */
-    int64_t shift_ns;     /* how much later the ticks' times are than the clock was */
+    bool is_recording_paused;
+    bool is_public;   /* other users may see its jobs, as on a dashboard */
+    int64_t shift_ns; /* how much later the ticks' times are than the clock was */
 
     char host[80];
     int cpu_count;
@@ -129,6 +140,9 @@ const struct live_thread *live_thread(const struct live_state *live, int tid);
 
 /* NULL for the stand-in's. */
 const struct live_gpu *live_gpu_of(const struct live_state *live, const struct why *why);
+
+/* FAULT_COUNT if it has none, or is NULL. */
+enum card_fault live_gpu_worst_fault(const struct live_gpu *gpu);
 
 /* That whose news matters most. */
 const struct why *live_worst(const struct live_state *live);

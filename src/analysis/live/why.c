@@ -48,7 +48,8 @@ struct why why_of(const struct engine *engine, int gpu)
     } else if (book->is_measured && is_present(row->load)) {
         why.state = WHY_VACANT;
     }
-    bool is_starting = account.never_began && account.last_episode.end_ns == sample->end_ns;
+    bool is_starting =
+        account.never_began && !why.is_hung && account.last_episode.end_ns == sample->end_ns;
     if (!is_starting && sample->end_ns - account.last_episode.end_ns < remembered_ns)
         why.last_stall = why.latest_stall = account.last_episode;
     const finding_list *booked = &book->account.episodes;

@@ -100,7 +100,10 @@ static double size_of_instance(const struct cards *cards, const struct sensor_ro
     return memory && memory->limit.number > 0 ? memory->limit.number : 1;
 }
 
-/* Gives the load of the card's video engines or MIG instances, in percent. */
+/*
+ * Gives the load of the card's video engines or MIG instances, in percent. The video engines cannot
+ * stand in for a load that has stopped answering.
+ */
 static struct value take_sensors(const struct cards *cards, struct gpu_sample *gpu)
 {
     struct value video = absent(ABSENT_UNSUPPORTED);
@@ -121,7 +124,8 @@ static struct value take_sensors(const struct cards *cards, struct gpu_sample *g
     gpu->gauges[GAUGE_VIDEO] = video;
     if (instances_size > 0)
         return higher(video, measured(instances_busy / instances_size));
-    return video.number > 0 ? video : absent(ABSENT_UNSUPPORTED);
+    bool is_unread = !is_present(gpu->gauges[GAUGE_GPU_UTIL]) && cards->measured >> gpu->index & 1;
+    return video.number > 0 && !is_unread ? video : absent(ABSENT_UNSUPPORTED);
 }
 
 static struct value as_percent(struct value reasons, enum throttle_reason reason)

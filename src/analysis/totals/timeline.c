@@ -12,6 +12,7 @@ enum {
     TRACKS_PER_CHART = 16,
     LANE_LIMIT = 64,
     LATE_FRAMES_KEPT = 2000,
+    SAMPLE_LIMIT = 1600000, /* with their times; a day of eight GPUs has fewer */
 };
 
 static void widen(struct range *range, struct range other)
@@ -96,8 +97,9 @@ static struct track *open_track(struct timeline *timeline, enum chart chart, uin
             track = *other;
     }
     if (count < TRACKS_PER_CHART) {
-        track = ARRAY_RESERVE(&timeline->tracks, timeline->tracks.count + 1) ? malloc(sizeof *track)
-                                                                             : NULL;
+        track = ARRAY_RESERVE(&timeline->tracks, timeline->tracks.count + 1)
+                    ? calloc(1, sizeof *track)
+                    : NULL;
         if (!track)
             return NULL;
         timeline->tracks.items[timeline->tracks.count++] = track;
@@ -139,6 +141,26 @@ __attribute__((format(printf, 5, 6))) static void plot(struct timeline *timeline
     float number = (float)MAX(MIN(value.number, 1e15), -1e15);
     track->peak = MAX(track->peak, number);
     widen(&track->ranges[timeline->buckets.count - 1], (struct range){number, number, false});
+    if (chart == CHART_GPU && timeline->sample_ns.count > 0 &&
+        track->samples.count == timeline->sample_ns.count)
+        track->samples.items[track->samples.count - 1] = (int8_t)lroundf(CLAMP(number, 0, 100));
+}
+
+/* Buckets blur a stall's edges, so the loads are also kept whole. */
+static void begin_sample(struct timeline *timeline)
+{
+    size_t numbers = 0;
+    bool is_kept = timeline->sample_ns.count == timeline->ticks &&
+                   ARRAY_ADD(&timeline->sample_ns,
+                             timeline->buckets.items[timeline->buckets.count - 1].last_ns);
+    ARRAY_EACH (track, &timeline->tracks) {
+        while (is_kept && (*track)->chart == CHART_GPU &&
+               (*track)->samples.count < timeline->sample_ns.count)
+            is_kept = ARRAY_ADD(&(*track)->samples, (int8_t)-1);
+        numbers += (*track)->samples.count;
+    }
+    if (!is_kept || numbers + timeline->sample_ns.count > SAMPLE_LIMIT)
+        timeline->sample_ns.count = 0;
 }
 
 static bool is_wanted(const struct timeline *timeline, int gpu)
@@ -285,6 +307,7 @@ void timeline_add(struct timeline *timeline, const struct run_info *info, const 
     reducer_take(&timeline->reducer, sample, info, tick);
     if (!find_bucket(timeline, sample))
         return;
+    begin_sample(timeline);
     timeline->ticks++;
     plot_rows(timeline, tick);
     plot_traced(timeline, sample);
@@ -335,8 +358,11 @@ void timeline_add_division(struct timeline *timeline, int64_t time_ns,
 
 void timeline_free(struct timeline *timeline)
 {
-    ARRAY_EACH (track, &timeline->tracks)
+    ARRAY_EACH (track, &timeline->tracks) {
+        ARRAY_FREE(&(*track)->samples);
         free(*track);
+    }
+    ARRAY_FREE(&timeline->sample_ns);
     ARRAY_EACH (lane, &timeline->lanes)
         free(*lane);
     ARRAY_FREE(&timeline->tracks);

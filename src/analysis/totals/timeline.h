@@ -44,6 +44,7 @@ struct track {
         float low, high; /* NaN where nothing was measured */
         bool falls;      /* the high came first */
     } ranges[BUCKET_LIMIT];
+    ARRAY(int8_t) samples; /* of a GPU's load, at the timeline's `sample_ns`; -1 for none */
 };
 
 struct lane {
@@ -60,6 +61,7 @@ struct timeline {
     struct reducer reducer;
     struct sample sample;
     ARRAY(struct bucket) buckets;
+    ARRAY(int64_t) sample_ns; /* of every tick; or of none, if they are too many */
     uint64_t ticks, ticks_in_last_bucket;
     unsigned halvings;
     ARRAY(struct track *) tracks;

@@ -20,6 +20,10 @@ struct serve {
 static void publish(struct serve *serve, const struct run_info *info, const struct tick *tick)
 {
     pthread_mutex_lock(&info->signals->lock);
+    const struct recorder *recorder = &serve->recorder;
+    serve->live.is_recording_paused = recorder->rolling  ? rolling_is_paused(recorder->rolling)
+                                      : recorder->writer ? writer_is_paused(recorder->writer)
+                                                         : serve->record.output != NULL;
     live_state_add(&serve->live, info, tick);
     live_state_judge(&serve->live);
     tick_signals_update(info->signals, info, tick);

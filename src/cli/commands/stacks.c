@@ -171,6 +171,9 @@ static bool show_own(struct request *request, struct error *error)
     if (!has_any && stat(path, &status) == 0 && status.st_size > 0)
         return error_set(
             error, "%s has no stack that can be read: its first line is damaged or missing", path);
+    if (!has_any && input->feed->info->format)
+        return error_set(error, "%s is another tool's log, which has no stacks",
+                         input->files.prefix);
     if (!has_any)
         return error_set(error,
                          "%s has no stacks; gpuwhy explain says why, if anything kept them from us",

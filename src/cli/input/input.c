@@ -39,13 +39,13 @@ static bool set_run(void *target, const char *text, struct error *error)
 
 void input_run_option(struct option_list *options, const char **run)
 {
-    static const struct option_spec spec = {
-        0,
-        "run",
-        "N",
-        N_("take run N, counting from 1 or back from -1, the\nlatest; all joins appended runs"),
-        .apply = set_run,
-        .choices = "all"};
+    static const struct option_spec spec = {0,
+                                            "run",
+                                            "N",
+                                            N_("take run N, counting from 1 or back from -1, "
+                                               "the\nlatest; all takes every appended run"),
+                                            .apply = set_run,
+                                            .choices = "all"};
     options_add(options, &spec, 1, (void *)run);
 }
 
@@ -132,6 +132,7 @@ bool input_open_files(struct input *input, const struct recording_files *files, 
     if (!input->feed)
         return false;
     replay_run(input->feed, &number, &count);
+    input->explained.run_count = number ? count : 0;
     input->explained.run = number < count ? number : 0;
     if (count > 1 && number == count) {
         error_set(error, "%s has %d runs, and this is the latest; --run picks another",
@@ -211,6 +212,14 @@ static void explain_with_perf(struct input *input)
     perf_ticks_free(&ticks);
 }
 
+/* That of the first run which is read. */
+static void adopt_zone(const struct run_info *info)
+{
+    if (!clock_zone_name() && is_present(info->utc_offset_s) &&
+        fabs(info->utc_offset_s.number) < 86400)
+        clock_use_zone((int64_t)info->utc_offset_s.number);
+}
+
 bool input_explain(struct input *input, struct error *error)
 {
     struct feed *feed = input->feed;
@@ -221,6 +230,7 @@ bool input_explain(struct input *input, struct error *error)
     for (const struct tick *tick; goes_on && (tick = feed->next(feed));) {
         if (input->is_for_viewing)
             tick = steady_tick(&steady, feed->info, tick);
+        adopt_zone(feed->info);
         engine_add(engine, feed->info, tick);
         if (input->wants_all_series)
             head_start_add(&input->explained.head_start, feed->info, tick);
@@ -230,9 +240,7 @@ bool input_explain(struct input *input, struct error *error)
         draw(&bar, feed);
     }
     progress_bar_erase(&bar);
-    if (!clock_zone_name() && is_present(feed->info->utc_offset_s) &&
-        fabs(feed->info->utc_offset_s.number) < 86400)
-        clock_use_zone((int64_t)feed->info->utc_offset_s.number);
+    adopt_zone(feed->info);
     input->explained.info = feed->info;
     input->explained.explanation = engine_explain(engine);
     engine_free(engine);

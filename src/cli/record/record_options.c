@@ -275,7 +275,8 @@ bool record_resolve_driver_jobs(struct record_settings *settings,
 void record_options(struct option_list *options, struct record_settings *settings)
 {
     static const struct option_spec specs[] = {
-        {'i', "interval", "MS", N_("milliseconds between samples (500; at least 100)"),
+        {'i', "interval", "MS",
+         N_("milliseconds between samples (at least 100):\n500, or 250 in gpuwhy now"),
          .apply = set_interval},
         {'d', "duration", N_("SEC"), N_("seconds to record (0: no limit)"),
          .offset = offsetof(struct record_settings, live.duration_ns),

@@ -219,6 +219,11 @@ void rolling_take_news(struct rolling *rolling, notice_list *news)
         writer_take_news(rolling->writer, news);
 }
 
+bool rolling_is_paused(const struct rolling *rolling)
+{
+    return !rolling->writer || writer_is_paused(rolling->writer);
+}
+
 const char *rolling_prefix(const struct rolling *rolling)
 {
     return rolling->prefix;

@@ -17,6 +17,7 @@ struct rolling *rolling_open(const char *folder, uint64_t size_limit, struct dis
 bool rolling_add(struct rolling *rolling, const struct tick *tick, struct error *error);
 
 /* As writer_take_news(). */
+bool rolling_is_paused(const struct rolling *rolling);
 void rolling_take_news(struct rolling *rolling, notice_list *news);
 
 /* That of the latest part. */

@@ -45,7 +45,7 @@ struct writer {
     size_t warnings_written;
     int64_t ticks;
     int64_t last_epoch_ns, now_ns;
-    bool has_failed;
+    bool has_failed, was_hung;
 };
 
 static void destroy(struct writer *writer)
@@ -138,10 +138,13 @@ static void tell_of_limit(struct writer *writer, enum priority keeps)
     writer->has_gaps |= keeps > PRIORITY_SAMPLES;
     if (keeps == writer->keeps)
         return;
-    if (keeps == PRIORITY_DETAIL) {
+    if (keeps == PRIORITY_DETAIL && writer->was_hung) {
+        error_set(&text, "the disk answers again, and all is recorded");
+    } else if (keeps == PRIORITY_DETAIL) {
         error_set(&text, "there is room again, and all is recorded");
     } else {
-        if (writer->lacks_disk && writer->disk_budget.is_hung)
+        writer->was_hung = writer->lacks_disk && writer->disk_budget.is_hung;
+        if (writer->was_hung)
             error_set(&text, "the disk does not answer");
         else if (writer->lacks_disk)
             error_set(&text, "the disk has little or no free space; see --reserve");
@@ -298,6 +301,11 @@ void writer_take_news(struct writer *writer, notice_list *news)
     ARRAY_EACH (notice, &writer->news)
         notice_add(news, notice);
     writer->news.count = 0;
+}
+
+bool writer_is_paused(const struct writer *writer)
+{
+    return writer->keeps > PRIORITY_SAMPLES;
 }
 
 bool writer_has_gaps(const struct writer *writer)

@@ -34,6 +34,7 @@ bool writer_appends(const struct writer *writer);
 
 /* Written since it was opened. */
 uint64_t writer_bytes(const struct writer *writer);
+bool writer_is_paused(const struct writer *writer);
 int64_t writer_ticks(const struct writer *writer);
 
 /* Want of room is no failure: it keeps less, or nothing, until there is room again. */

@@ -122,7 +122,7 @@ static const struct excuse {
     {"amd", "grbm_load", ABSENT_DENIED, N_("this user may not open the render node"),
      JOIN_RENDER_GROUP},
     {"amd", "grbm_load", ABSENT_UNSUPPORTED,
-     N_("the register cannot be read here, or MTOPG_NO_GRBM is set"), NULL},
+     N_("the register cannot be read here, or GPUWHY_NO_GRBM is set"), NULL},
     {"amd", "rocm_processes", ABSENT_UNSUPPORTED, N_("the kernel has no KFD, which ROCm needs"),
      NULL},
     {"amd", "memory_activity", ABSENT_UNSUPPORTED, N_("APUs and some cards do not measure it"),

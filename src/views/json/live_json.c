@@ -21,6 +21,7 @@ static const char *const tone_names[] = {"plain", "absent", "good", "warning", "
 static void append_why(struct buffer *out, const struct live_state *live,
                        const struct live_gpu *gpu)
 {
+    static const struct finding fault = {.seconds = 1, .root_cause = CAUSE_GPU_LOST};
     const struct why *why = gpu ? &gpu->why : live_worst(live);
     const struct finding *finding = &why->finding,
                          *advised = finding->seconds > 0 ? finding : &why->last_stall;
@@ -36,6 +37,8 @@ static void append_why(struct buffer *out, const struct live_state *live,
     buffer_clear(&text);
     why_brief(&text, live, why);
     json_string(out, "brief", buffer_string(&text));
+    if (advised->seconds <= 0 && live_gpu_worst_fault(live_gpu_of(live, why)) <= FAULT_ECC_RISING)
+        advised = &fault;
     json_string(out, "advice",
                 advised->seconds > 0 && tone >= TONE_WARNING ? advice_for(advised) : NULL);
     json_end_object(out);

@@ -363,7 +363,7 @@ static void add_faults(const struct card_view *view)
         char time[TIMESTAMP_SIZE];
         clock_format_local(gpu->last_xid_ns, time);
         panel_add(view->panel, "Xid", "nvmlEventSetWait_v2", KIND_INSTANT,
-                  _("%d at %.8s; %.0f in all"), gpu->last_xid, strchr(time, 'T') + 1,
+                  _("%d at %.8s; %.0f in all"), gpu->xids[0], strchr(time, 'T') + 1,
                   MAX(number_of(xids), 1))
             ->tone = TONE_BAD;
     } else if (xids) {

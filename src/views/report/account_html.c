@@ -8,10 +8,27 @@
 #include "views/next_command.h"
 #include "views/verdict.h"
 
-void html_cause(struct page *page, enum cause cause)
+enum {
+    SMALLER_LOSSES_LISTED = 20
+};
+
+static const double least_listed_share = 0.001;
+
+void html_cause(struct page *page, const struct finding *finding)
 {
     buffer_format(page->out, "<span class=\"cause\"><i class=\"%s\"></i>%s</span>",
-                  family_name(cause_family(cause)), cause_name(cause));
+                  family_name(finding->phase == PHASE_RUNNING ? cause_family(finding->root_cause)
+                                                              : FAMILY_NO_FAULT),
+                  cause_name(finding->root_cause));
+}
+
+/* Causes of one family have one colour, which gets paler with each. */
+static double opacity_of(const struct account_part *parts, size_t position)
+{
+    double opacity = 1;
+    for (size_t i = 0; i < position; i++)
+        opacity *= parts[i].family == parts[position].family ? 0.6 : 1;
+    return opacity;
 }
 
 void html_account_bar(struct page *page, const struct explanation *explanation)
@@ -22,12 +39,13 @@ void html_account_bar(struct page *page, const struct explanation *explanation)
         return;
     html_markup(page, "<div class=\"account\" aria-hidden=\"true\">");
     for (size_t i = 0; i < count; i++)
-        buffer_format(page->out, "<i class=\"%s\" style=\"flex-grow:%.2f\"></i>",
-                      family_name(parts[i].family),
+        buffer_format(page->out, "<i class=\"%s\" style=\"opacity:%.2f;flex-grow:%.2f\"></i>",
+                      family_name(parts[i].family), opacity_of(parts, i),
                       100 * explanation_share(explanation, parts[i].seconds));
     html_markup(page, "</div>\n<ul class=\"key\">");
     for (size_t i = 0; i < count; i++) {
-        buffer_format(page->out, "<li><i class=\"%s\"></i>", family_name(parts[i].family));
+        buffer_format(page->out, "<li><i class=\"%s\" style=\"opacity:%.2f\"></i>",
+                      family_name(parts[i].family), opacity_of(parts, i));
         words_share(&page->words, explanation, parts[i].seconds);
         html_words(page, "b");
         html_markup(page, " ");
@@ -91,7 +109,7 @@ static void append_loss(struct page *page, const struct explained *explained,
         html_words(page, "span class=\"try\"");
     }
     html_markup(page, "</span><span class=\"side\">");
-    html_cause(page, loss->finding.root_cause);
+    html_cause(page, &loss->finding);
     words_gain(&page->words, explanation, loss);
     html_words(page, "b");
     html_markup(page, "</span></summary>");
@@ -119,4 +137,24 @@ void html_losses(struct page *page, const struct explained *explained, const cha
             advice = advice == given[earlier] ? NULL : advice;
         append_loss(page, explained, losses[i], given[i + 1] = advice);
     }
+}
+
+void html_smaller_losses(struct page *page, const struct explained *explained)
+{
+    const struct explanation *explanation = &explained->explanation;
+    const struct loss *told[LOSSES_TOLD];
+    size_t told_count = verdict_losses(explanation, told), next = 0, count = 0;
+    ARRAY_EACH (loss, &explanation->losses) {
+        if (next < told_count && loss == told[next]) {
+            next++;
+        } else if (count < SMALLER_LOSSES_LISTED &&
+                   explanation_share(explanation, loss->finding.lost_s) >= least_listed_share) {
+            if (count++ == 0)
+                buffer_format(page->out, "<details class=\"more\"><summary>%s</summary>",
+                              _("Other losses"));
+            append_loss(page, explained, loss,
+                        loss_counts(loss) ? advice_for(&loss->finding) : NULL);
+        }
+    }
+    html_markup(page, count ? "</details>\n" : "");
 }

@@ -13,4 +13,7 @@ void html_losses(struct page *page, const struct explained *explained, const cha
 void html_finding_facts(struct page *page, const struct finding *finding, const char *advice);
 
 /* Its name, with its colour. */
-void html_cause(struct page *page, enum cause cause);
+void html_cause(struct page *page, const struct finding *finding);
+
+/* Those that html_losses() leaves out, folded away. */
+void html_smaller_losses(struct page *page, const struct explained *explained);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/translate.h"
+#include "views/account_parts.h"
 #include "views/report/report_heat.h"
 
 enum {
@@ -75,6 +76,9 @@ static void append_source(struct buffer *out, const struct run_info *info, enum 
 static void append_track(struct buffer *out, const struct timeline *timeline,
                          const struct track *track)
 {
+    static const enum family families[TRACED_USE_COUNT] = {FAMILY_WORKING, FAMILY_COMMUNICATING,
+                                                           FAMILY_COPYING, FAMILY_LAUNCHING,
+                                                           FAMILY_WAITING, FAMILY_COMPUTING};
     double scale = track->chart == CHART_JOBS ? 1000
                    : track->peak >= 1000      ? 1
                    : track->peak >= 10        ? 10
@@ -82,6 +86,8 @@ static void append_track(struct buffer *out, const struct timeline *timeline,
     json_begin_object(out, NULL);
     json_string(out, "label", track->label);
     json_integer(out, "gpu", track->gpu);
+    if (track->chart == CHART_DEVICE_TIME)
+        json_string(out, "family", family_name(families[track->key / CHART_COUNT]));
     for (int is_last = 0; is_last <= (timeline->halvings > 0); is_last++) {
         json_begin_array(out, is_last ? "last" : "first");
         for (const struct range *range = track->ranges;
@@ -90,6 +96,11 @@ static void append_track(struct buffer *out, const struct timeline *timeline,
                       round(scale * (range->falls == is_last ? range->low : range->high)) / scale);
         json_end_array(out);
     }
+    json_begin_array(out, "samples");
+    for (size_t i = 0;
+         timeline->halvings > 0 && i < MIN(track->samples.count, timeline->sample_ns.count); i++)
+        json_integer(out, NULL, track->samples.items[i]);
+    json_end_array(out);
     json_end_object(out);
 }
 
@@ -250,6 +261,12 @@ void report_charts_json(struct buffer *out, const struct explanation *whole,
         append_seconds(out, explanation, bucket->last_ns);
         json_integer(out, NULL, bucket->follows_gap);
         json_end_array(out);
+    }
+    json_end_array(out);
+    json_begin_array(out, "sample_steps_ms");
+    for (size_t i = 0; timeline->halvings > 0 && i < timeline->sample_ns.count; i++) {
+        const int64_t *ns = &timeline->sample_ns.items[i];
+        json_integer(out, NULL, *ns / NS_PER_MS - (i ? ns[-1] : explanation->start_ns) / NS_PER_MS);
     }
     json_end_array(out);
     json_begin_array(out, "episodes");

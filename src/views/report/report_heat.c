@@ -69,7 +69,11 @@ void report_heat_json(struct buffer *out, const struct explanation *whole, int r
         }
     json_begin_object(out, "heat");
     json_string(out, "title", _("lost time, by cause"));
-    json_string(out, "source", _("the account; the more that was lost, the stronger the colour"));
+    json_string(out, "source",
+                whole->jobs.count
+                    ? _("the stronger the colour, the more was lost; a wait that reads busy is "
+                        "spread over its row")
+                    : _("the account; the more that was lost, the stronger the colour"));
     json_integer(out, "waiting", CAUSE_COMMUNICATION_BOUND);
     json_begin_array(out, "causes");
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {

@@ -18,6 +18,17 @@ enum {
     EPISODES_SHOWN = 10, /* of each kind; the others are folded away */
 };
 
+static void append_subject(struct buffer *out, const struct explained *explained)
+{
+    if (explained->explanation.recordings.count > 1)
+        buffer_format(out, _("%zu recordings"), explained->explanation.recordings.count);
+    else
+        buffer_text(out, path_last_part(explained->name));
+    if (explained->run_count > 1)
+        buffer_format(out, _(", run %d of %d"),
+                      explained->run ? explained->run : explained->run_count, explained->run_count);
+}
+
 static void append_head(struct page *page, const struct explained *explained)
 {
     /* The policy makes sure that the page can fetch nothing, whatever is in a name. */
@@ -27,7 +38,8 @@ static void append_head(struct page *page, const struct explained *explained)
                   "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
                   "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n",
                   _("en"));
-    buffer_format(&page->words, "%s · gpuwhy", path_last_part(explained->name));
+    append_subject(&page->words, explained);
+    buffer_text(&page->words, " · gpuwhy");
     html_words(page, "title");
     buffer_format(page->out, "\n<style>%s%s</style></head>\n", (const char *)web_uPlot_min_css,
                   (const char *)web_report_css);
@@ -69,7 +81,8 @@ static void append_answer(struct page *page, const struct explained *explained)
     const struct explanation *explanation = &explained->explanation;
     const char *advice = advice_apart(explanation);
     html_markup(page, "<header>");
-    buffer_format(&page->words, "gpuwhy · %s", path_last_part(explained->name));
+    buffer_text(&page->words, "gpuwhy · ");
+    append_subject(&page->words, explained);
     html_words(page, "p class=\"brand\"");
     html_element(page, "button id=\"theme\" hidden", _("Light or dark"));
     buffer_format(page->out, "</header>\n<section class=\"answer %s\">",
@@ -91,6 +104,7 @@ static void append_answer(struct page *page, const struct explained *explained)
     html_markup(page, "</section>\n");
     html_account_bar(page, explanation);
     html_losses(page, explained, advice);
+    html_smaller_losses(page, explained);
 }
 
 static void append_episode(struct page *page, const struct explanation *explanation,
@@ -103,7 +117,7 @@ static void append_episode(struct page *page, const struct explanation *explanat
     html_words(page, "span class=\"when\"");
     words_finding(&page->words, finding);
     html_words(page, "span class=\"what\"");
-    html_cause(page, finding->root_cause);
+    html_cause(page, finding);
     buffer_format(page->out, "</summary><p><button hidden data-episode=\"%td\">", number);
     html_text(page, _("Show in the charts"));
     html_markup(page, "</button></p>");
@@ -181,6 +195,8 @@ static void append_charts(struct page *page, const struct explanation *explanati
         buffer_format(&page->words,
                       _(" Each %llu samples are drawn as their lowest and their highest."),
                       1ULL << timeline->halvings);
+    if (timeline->halvings > 0 && timeline->sample_ns.count > 0)
+        buffer_text(&page->words, _(" Zoom in, and GPU busy has every sample."));
     html_words(page, "p class=\"note\"");
     html_markup(page, "</section>\n");
 }
@@ -252,10 +268,9 @@ void report_html(struct buffer *out, const struct explained *whole,
                  const struct flames *flames)
 {
     struct page page = {.out = out};
-    append_head(&page, explained);
+    append_head(&page, whole);
     html_markup(&page, "<body><main>\n");
     append_answer(&page, whole);
-    report_lost_flame(&page, flames->lost);
     ARRAY_EACH (job, &whole->explanation.jobs)
         report_ranks(&page, &whole->explanation, job);
     report_trace_tables(&page, &whole->explanation, TABLE_OF_LATE_RANKS, TABLE_OF_ARRIVALS);
@@ -266,6 +281,7 @@ void report_html(struct buffer *out, const struct explained *whole,
             path_last_part(explained->name));
         html_words(&page, "p class=\"warning\"");
     }
+    report_lost_flame(&page, flames->lost);
     append_charts(&page, &explained->explanation, timeline);
     append_episodes(&page, &explained->explanation, flames);
     report_trace_tables(&page, &explained->explanation, TABLE_OF_IDLE_TIME, TABLE_OF_TRANSFERS);

@@ -8,7 +8,8 @@
 #include "views/words.h"
 
 enum {
-    NARROWEST_BOX = 200, /* as a part of the whole */
+    NARROWEST_LABEL = 50, /* of the whole; less would show half a letter */
+    NARROWEST_BOX = 200,  /* as a part of the whole */
     BOX_LIMIT = 600,
     LABEL_LIMIT = 200,
 };
@@ -109,7 +110,8 @@ static void open_box(struct page *page, const char *line, uint64_t count, uint64
     text_copy_span(part, sizeof part, title, strcspn(title, "\n"));
     html_text(page, part);
     buffer_format(page->out, ": %.1f%%\">", 100.0 * (double)count / (double)total);
-    text_copy_span(part, sizeof part, label, strcspn(label, "\t"));
+    text_copy_span(part, sizeof part, label,
+                   count < total / NARROWEST_LABEL ? 0 : strcspn(label, "\t"));
     html_text(page, part);
     html_markup(page, "</span>");
 }
@@ -186,8 +188,8 @@ void report_lost_flame(struct page *page, const struct stack_times *times)
         html_element(page, "h2", _("The code that lost it"));
     words_nanoseconds(&seconds, (double)total);
     buffer_format(&page->words,
-                  _("The width of a box is the GPU time that was lost there, of %s in all. A box "
-                    "calls those below it."),
+                  _("The width of a box is the GPU time that was lost there, of the %s that have a "
+                    "stack. A box calls those below it."),
                   buffer_string(&seconds));
     append_flame(page, &paths, total);
     buffer_free(&seconds);

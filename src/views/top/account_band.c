@@ -82,8 +82,12 @@ void draw_account(struct area area, const struct explanation *explanation)
     bool has_remedy =
         first < count &&
         explanation_share(explanation, losses[first]->finding.lost_s) >= LOSING_SHARE / 2;
-    for (size_t i = first; i < count && area.height > has_remedy; i++)
-        draw_loss(&area, has_remedy, explanation, losses[i]);
+    int remedy_rows = has_remedy ? MIN(area_paragraph_rows(area.canvas, area.width - MARGIN,
+                                                           advice_for(&losses[first]->finding)),
+                                       area.height / 2)
+                                 : 0;
+    for (size_t i = first; i < count && area.height > remedy_rows; i++)
+        draw_loss(&area, remedy_rows, explanation, losses[i]);
     if (!has_remedy || area.height == 0)
         return;
     struct area margin = area_take_left(&area, MARGIN);

@@ -165,6 +165,13 @@ static void draw_keys(struct area row, const struct top_state *state, const stru
     }
 }
 
+/* The overview needs a row for each GPU first. */
+static int account_rows(int height, const struct top_state *state, const struct live_state *live)
+{
+    height -= top_shown_gpu(state, live) ? 0 : MAX((int)live->gpus.count - 8, 0);
+    return height >= 44 ? 7 : height >= 32 ? 5 : height >= 24 ? 3 : 0;
+}
+
 void top_draw(struct canvas *canvas, int width, int height, struct top_state *state,
               const struct live_state *live)
 {
@@ -185,10 +192,7 @@ void top_draw(struct canvas *canvas, int width, int height, struct top_state *st
         return;
     /* Of a fixed height, or the page would jump as losses come and go. */
     if (state->page == PAGE_MAIN && width >= 60)
-        draw_account(area_take_top(&area, height >= 44   ? 7
-                                          : height >= 32 ? 5
-                                          : height >= 24 ? 3
-                                                         : 0),
+        draw_account(area_take_top(&area, account_rows(height, state, live)),
                      &live->recent.explanation);
     if (state->page == PAGE_DETAILS)
         draw_details_page(area, state, live);
