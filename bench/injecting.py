@@ -4,9 +4,11 @@ import importlib
 import os
 import re
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import ModuleType
 from typing import Callable, List, Tuple
@@ -89,4 +91,28 @@ def cupti_records(folder: Path, samples: int) -> None:
     report("peak memory after 10 and 100 million", f"{few:.1f} and {many:.1f} MiB", "flat", many < few + 1)
 
 
-BENCHMARKS = [opencl, vulkan, cupti_records]
+def own_cpu_s(pid: int) -> float:
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def many_kernels(folder: Path, samples: int) -> None:
+    print("The recorder's share of a core, under 8 processes of 2,000 kernels that all run in every tick")
+    cupti, vendor = test_support("cupti"), os.environ.get("GPUWHY_VENDOR", BUILD / "vendor")
+    programs = {"in a profile of the program's own": ("kernels 2000", f"{BUILD}/tests/toiler")}
+    if cupti.toolkit(vendor, "13.1"):
+        program = cupti.build_fakes(folder, vendor, "13.1")
+        programs["traced by CUPTI"] = "flood 20000 2000 100", f"{program} {folder}/lib/libcupti.so.13"
+    for what, (order, command) in programs.items():
+        script = f"(while echo {order}; do sleep 0.25; done | {command}) & " * 8 + "wait"
+        with subprocess.Popen([*under_run(folder), "sh", "-c", script], stdout=subprocess.DEVNULL,
+                              start_new_session=True) as recorder:
+            time.sleep(10)
+            before = own_cpu_s(recorder.pid)
+            time.sleep(samples)
+            percent = 100 * (own_cpu_s(recorder.pid) - before) / samples
+            os.killpg(recorder.pid, signal.SIGTERM)
+        report(what, f"{percent:.1f}%", "at most 2%", percent <= 2)
+
+
+BENCHMARKS = [opencl, vulkan, cupti_records, many_kernels]

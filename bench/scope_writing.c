@@ -6,6 +6,8 @@
 
 enum {
     BATCHES = 301,
+    FIRST_BATCHES = 3,
+    FIRST_ROUND_BATCHES = 29,
     BATCH = 4000,
     RATE = 200000,
 };
@@ -62,9 +64,18 @@ int main(int argc, char **argv)
         time_in_turn(clocks, scopes, BATCHES, false);
         printf("%f ", median(scopes, BATCHES));
     }
+    uint64_t start_ns = gpuwhy_now_ns();
     if (!gpuwhy_init(&(gpuwhy_options){.log_path = argv[2]}))
         return 1;
+    printf("%f ", (double)(gpuwhy_now_ns() - start_ns));
+    /* The first 12,000 come at once, and the rest of the ring's first round at the writer's pace.
+     */
+    time_in_turn(clocks, scopes, FIRST_BATCHES, false);
+    printf("%f ", median(scopes, FIRST_BATCHES) - median(clocks, FIRST_BATCHES));
+    time_in_turn(clocks, scopes, FIRST_ROUND_BATCHES, true);
+    printf("%f ", median(scopes, FIRST_ROUND_BATCHES) - median(clocks, FIRST_ROUND_BATCHES));
     time_in_turn(clocks, scopes, batches, true);
-    printf("%f %f %d\n", median(clocks, BATCHES), median(scopes, BATCHES), batches * BATCH);
+    printf("%f %f %d\n", median(clocks, BATCHES), median(scopes, BATCHES),
+           (FIRST_BATCHES + FIRST_ROUND_BATCHES + batches) * BATCH);
     return 0;
 }

@@ -25,9 +25,13 @@ def scopes(folder: Path, samples: int) -> None:
                  "GPUWHY_SYSFS": str(make_card(folder))}
     print(f"Begin and end of a scope, 200,000 a second for {seconds} s, beside one GPU")
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    idle, clocks, cost, made = map(float, subprocess.check_output(command, env=variables).split())
+    idle, init, first, first_round, clocks, cost, made = map(
+        float, subprocess.check_output(command, env=variables).split())
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     report("before init", f"{idle:.2f} ns", "under 2", idle < 2)
+    report("gpuwhy_init()", f"{init / 1e6:.1f} ms")
+    report("the first 12,000, less two clock reads", f"{first:.1f} ns", "at most 30", first <= 30)
+    report("the rest of the ring's first round", f"{first_round:.1f} ns", "at most 30", first_round <= 30)
     report("while logging, less two clock reads", f"{cost:.1f} - {clocks:.1f} = {cost - clocks:.1f} ns",
            "at most 30", cost - clocks <= 30)
     report("the whole process, with its writer",

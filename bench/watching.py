@@ -1,24 +1,35 @@
 """`gpuwhy top` against nvtop, side by side on terminals of one size and on one fake NVML."""
 
 import fcntl
+import math
 import os
 import shutil
 import struct
 import subprocess
+import sys
 import termios
 import threading
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Dict, List
+from typing import Dict, List, Tuple
 
 from harness import BUILD, GPUWHY, cpu_ms, report
 from serving import Machine, put, stirring
 
 ROWS, COLUMNS = 50, 160
+SCOPES = """
+import time, gpuwhy
+for step in range(3000):
+    for layer in range(100):
+        with gpuwhy.scope(f"layer{layer}"):
+            pass
+    time.sleep(0.005)
+"""
 
 
-def start_on_terminal(cleanup: ExitStack, command: List[str], variables: Dict[str, str]) -> int:
+def start_on_terminal(cleanup: ExitStack, command: List[str], variables: Dict[str, str]) -> Tuple[int, int]:
+    """Gives its id, and the descriptor at which to type."""
     def drain() -> None:
         with suppress(OSError):
             while os.read(ours, 1 << 16):
@@ -32,7 +43,7 @@ def start_on_terminal(cleanup: ExitStack, command: List[str], variables: Dict[st
     threading.Thread(target=drain, daemon=True).start()
     cleanup.callback(process.wait)
     cleanup.callback(process.kill)
-    return process.pid
+    return process.pid, ours
 
 
 def compare(folder: Path, nvtop: str, gpus: int, interval_ms: int, seconds: int) -> None:
@@ -45,7 +56,7 @@ def compare(folder: Path, nvtop: str, gpus: int, interval_ms: int, seconds: int)
             cleanup.callback(job.communicate)
             put(folder / f"nvml/{gpu}", {"compute": f"{job.pid} {1 << 30} {2**32 - 1}"})
         cleanup.enter_context(stirring(machine))
-        pids = [start_on_terminal(cleanup, command, variables) for command in (
+        pids = [start_on_terminal(cleanup, command, variables)[0] for command in (
             [GPUWHY, "top", "--sysfs", f"{folder}/sys", "-i", str(interval_ms)],
             [nvtop, "--delay", str(interval_ms // 100)])]
         time.sleep(3)
@@ -67,4 +78,27 @@ def top(folder: Path, samples: int) -> None:
             compare(folder / f"{gpus}-{interval_ms}", nvtop, gpus, interval_ms, samples)
 
 
-BENCHMARKS = [top]
+def settled_cpu_ms(pid: int) -> float:
+    before = -math.inf
+    while (now := cpu_ms(pid)) > before + 2:
+        before = now
+        time.sleep(0.5)
+    return now
+
+
+def seeking(folder: Path, samples: int) -> None:
+    print("CPU for a seek in a replay")
+    subprocess.run([GPUWHY, "run", "-q", "--listen-port", "off", "-o", f"{folder}/x.csv", "--",
+                    sys.executable,
+                    "-c", SCOPES], env={**os.environ, "PYTHONPATH": f"{BUILD}/python"}, check=True)
+    with ExitStack() as cleanup:
+        pid, keyboard = start_on_terminal(cleanup, [GPUWHY, "top", f"{folder}/x.csv"], {})
+        os.write(keyboard, b" ")
+        for name, key in ("to the end", b"\x1bOF"), ("back by 5 s", b"\x1bOD"), ("on by 5 s", b"\x1bOC"):
+            before = settled_cpu_ms(pid)
+            os.write(keyboard, key)
+            cost_ms = settled_cpu_ms(pid) - before
+            report(f"{name}, among 300,000 scopes", f"{cost_ms:.0f} ms", "under 100", cost_ms < 100)
+
+
+BENCHMARKS = [top, seeking]

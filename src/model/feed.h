@@ -69,6 +69,9 @@ struct feed {
      */
     bool (*seek)(struct feed *feed, int64_t epoch_ns, struct error *error);
 
+    /* May be NULL: leaves out the scopes that are well before that time, where they are many. */
+    void (*skip_scopes)(struct feed *feed, int64_t epoch_ns);
+
     /* Only a feed from files has these. The first gives the bytes read so far, and all of them. */
     void (*position)(const struct feed *feed, int64_t *done, int64_t *total);
 

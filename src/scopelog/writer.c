@@ -34,6 +34,7 @@ struct scopelog_writer {
     int64_t now_ns, next_sample_ns;
     struct scopelog_text devices;
     int64_t devices_ns;
+    uint32_t warm_slots;
 };
 
 static inline const gpuwhy_backend *scopelog_backend(const struct scopelog_writer *log_writer)
@@ -182,6 +183,16 @@ static inline void scopelog_read_clocks(struct scopelog_writer *log_writer)
     log_writer->now_ns = (int64_t)gpuwhy_now_ns();
 }
 
+static inline void scopelog_warm_ahead(struct scopelog_writer *log_writer)
+{
+    struct gpuwhy_impl_ring *ring = log_writer->scopes->ring;
+    uint32_t used = (uint32_t)GPUWHY_IMPL_GET(ring->head);
+    if (log_writer->warm_slots >= ring->slot_count)
+        return;
+    gpuwhy_impl_warm_ring(ring, log_writer->warm_slots, used + GPUWHY_IMPL_WARM_SLOTS);
+    log_writer->warm_slots = used + GPUWHY_IMPL_WARM_SLOTS;
+}
+
 /* Gives how long to sleep. */
 static inline int64_t scopelog_round(struct scopelog_writer *log_writer)
 {
@@ -189,6 +200,7 @@ static inline int64_t scopelog_round(struct scopelog_writer *log_writer)
     const gpuwhy_backend *backend = scopelog_backend(log_writer);
     if (backend && backend->collect)
         backend->collect(false);
+    scopelog_warm_ahead(log_writer);
     scopelog_read_clocks(log_writer);
     bool samples = interval_ns > 0 && log_writer->now_ns >= log_writer->next_sample_ns;
     if (samples)

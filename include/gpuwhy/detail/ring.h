@@ -30,6 +30,16 @@ static inline struct gpuwhy_impl_slot *gpuwhy_impl_slot_at(struct gpuwhy_impl_ri
            ((uint32_t)ticket & (ring->slot_count - 1));
 }
 
+/* 2 MiB, which last a writer's round at over half a million scopes a second. */
+#define GPUWHY_IMPL_WARM_SLOTS 32768U
+
+/* The first use of a page costs as much as a hundred scopes, so that is done ahead of them. */
+static inline void gpuwhy_impl_warm_ring(struct gpuwhy_impl_ring *ring, uint32_t from, uint32_t to)
+{
+    for (; from < to && from < ring->slot_count; from += 4096 / sizeof(struct gpuwhy_impl_slot))
+        (void)GPUWHY_IMPL_GET(gpuwhy_impl_slot_at(ring, from)->ticket);
+}
+
 static inline uint32_t gpuwhy_impl_slots_for(size_t length)
 {
     const size_t first_lacks = GPUWHY_IMPL_MORE_BYTES - GPUWHY_IMPL_FIRST_BYTES;

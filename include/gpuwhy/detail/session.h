@@ -39,12 +39,18 @@ static inline bool gpuwhy_impl_holds_lock(void)
            gpuwhy_impl_thread_id(gpuwhy_impl_process_id());
 }
 
-/* With the lock held, as are the three below. */
+/* With the lock held, as are the four below. */
+static inline void gpuwhy_impl_ensure_ring(struct gpuwhy_impl_scopes *scopes)
+{
+    if (!scopes->ring && (scopes->ring = gpuwhy_impl_make_ring()))
+        gpuwhy_impl_warm_ring(scopes->ring, 0, GPUWHY_IMPL_WARM_SLOTS);
+}
+
 static inline void gpuwhy_impl_set_gate(struct gpuwhy_impl_scopes *scopes)
 {
     bool is_wanted = scopes->writer || gpuwhy_impl_is_under_run();
-    if (is_wanted && !scopes->ring)
-        scopes->ring = gpuwhy_impl_make_ring();
+    if (is_wanted)
+        gpuwhy_impl_ensure_ring(scopes);
     GPUWHY_IMPL_RELEASE(scopes->gate,
                         is_wanted && scopes->ring ? (uintptr_t)scopes->ring : GPUWHY_IMPL_SHUT);
 }
@@ -52,8 +58,7 @@ static inline void gpuwhy_impl_set_gate(struct gpuwhy_impl_scopes *scopes)
 static inline bool gpuwhy_impl_start_logs(struct gpuwhy_impl_session *session,
                                           struct gpuwhy_impl_scopes *scopes)
 {
-    if (!scopes->ring)
-        scopes->ring = gpuwhy_impl_make_ring();
+    gpuwhy_impl_ensure_ring(scopes);
     if (scopes->ring)
         scopes->writer = session->start(session, scopes);
     else

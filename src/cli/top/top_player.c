@@ -58,6 +58,9 @@ bool top_player_follow(struct top_player *player, struct playback *playback, str
         return false;
     while (player->next &&
            (tick_epoch_ns(player->next) <= playback->position_ns || live->tick_count == 0)) {
+        if (player->feed->skip_scopes)
+            player->feed->skip_scopes(player->feed,
+                                      playback->position_ns - player->steady.shift_ns);
         live->shift_ns = player->steady.shift_ns;
         live_state_add(live, player->feed->info, player->next);
         read_next(player);

@@ -102,7 +102,7 @@ struct log_feed *log_feed_open(size_t size, const char *path, enum format format
         error_out_of_memory(error);
         return NULL;
     }
-    log->feed = (struct feed){&log->info, next_tick, close_feed, seek, position, finish};
+    log->feed = (struct feed){&log->info, next_tick, close_feed, seek, NULL, position, finish};
     log->info = (struct run_info){format, .filter = &log->no_filter, .has_table[TABLE_GPU] = true};
     log->changed_ns =
         CLAMP(stat(path, &status) == 0 ? status.st_mtime : 0, 400 * 86400, INT32_MAX * INT64_C(2)) *

@@ -81,7 +81,7 @@ static bool replay_add_row(struct replay *replay, enum table_id table, union any
 /* Goes to any time of a recording, from the last checkpoint before it. */
 
 enum {
-    CHECKPOINT_BYTES = 16 << 20
+    CHECKPOINT_BYTES = 4 << 20
 };
 
 static void replay_position(const struct feed *feed, int64_t *done, int64_t *total)
@@ -187,6 +187,28 @@ static bool replay_seek(struct feed *feed, int64_t epoch_ns, struct error *error
     replay->has_begun = point && point->is_in_run;
     return restart(replay, point ? point->part : 0, error) &&
            (!point || return_to(replay, point, error));
+}
+
+/* From the last checkpoint but one, so that some megabytes of them are left. */
+static void replay_skip_scopes(struct feed *feed, int64_t epoch_ns)
+{
+    struct replay *replay = (struct replay *)feed;
+    const struct checkpoint *last = NULL, *point = NULL;
+    ARRAY_EACH (known, &replay->checkpoints) {
+        if (known->time.ns > epoch_ns || known->time.era != 0)
+            break;
+        point = last;
+        last = known;
+    }
+    for (int file = FILE_SCOPE_LOG; point && point->part == replay->part && file < READ_FILES;
+         file++) {
+        struct json_reader *log = replay_json_of(replay, file);
+        if (!log->object || point->files[file].mark.offset <= line_reader_mark(&log->lines).offset)
+            continue;
+        line_reader_return(&log->lines, point->files[file].mark);
+        log->time = point->files[file].time;
+        replay->has_failed |= !json_reader_advance(log, &replay->error);
+    }
 }
 
 /* A time in whole seconds stands for the middle of that second. */
@@ -540,8 +562,8 @@ struct replay *replay_open_whole(const struct recording_files *files, struct rep
         error_out_of_memory(error);
         return NULL;
     }
-    replay->feed = (struct feed){&replay->info, replay_next,     replay_close,
-                                 replay_seek,   replay_position, replay_finish};
+    replay->feed = (struct feed){&replay->info,      replay_next,     replay_close, replay_seek,
+                                 replay_skip_scopes, replay_position, replay_finish};
     replay->options = options;
     replay->info.filter = &replay->no_filter;
     replay->events.info = &replay->info;
