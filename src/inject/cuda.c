@@ -96,13 +96,26 @@ static void listen_to_cupti(void *unused, uint32_t domain, uint32_t id, const vo
         detach();
 }
 
+#if defined(__GLIBC__) && __GLIBC_MINOR__ < 30
+/* A build for an older glibc still uses it wherever it is there. */
+__attribute__((weak)) int sem_clockwait(sem_t *, clockid_t, const struct timespec *);
+#define HAS_STEADY_WAIT (sem_clockwait != NULL)
+#else
+#define HAS_STEADY_WAIT true
+#endif
+
 static bool comes_within(sem_t *signal, uint64_t ms)
 {
-    uint64_t end_ns = gpuwhy_now_ns() + ms * 1000000;
-    struct timespec end = {(time_t)(end_ns / 1000000000), (long)(end_ns % 1000000000)};
+    struct timespec end;
+    clock_gettime(HAS_STEADY_WAIT ? CLOCK_MONOTONIC : CLOCK_REALTIME, &end);
+    uint64_t ns = (uint64_t)end.tv_nsec + ms * 1000000;
+    end.tv_sec += (time_t)(ns / 1000000000);
+    end.tv_nsec = (long)(ns % 1000000000);
     int result;
-    while ((result = sem_clockwait(signal, CLOCK_MONOTONIC, &end)) != 0 && errno == EINTR)
-        continue;
+    do
+        result = HAS_STEADY_WAIT ? sem_clockwait(signal, CLOCK_MONOTONIC, &end)
+                                 : sem_timedwait(signal, &end);
+    while (result != 0 && errno == EINTR);
     return result == 0;
 }
 
