@@ -1,11 +1,16 @@
-# The package under build/python, for the tests and benchmarks. pip uses backend/ instead.
+# The package: for pip's wheel, or else under build/python, for the tests and benchmarks.
 set(python $ENV{PYTHON})
-if(NOT python)
+if(is_wheel)
+  set(python ${Python_EXECUTABLE})
+elseif(NOT python)
   set(python /usr/bin/python3)
 endif()
 execute_process(COMMAND ${python} -c "import sysconfig; print(sysconfig.get_paths()['include'])"
                 OUTPUT_VARIABLE python_headers OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 if(NOT EXISTS "${python_headers}/Python.h")
+  if(is_wheel)
+    message(FATAL_ERROR "gpuwhy needs Python's headers, which are not in ${python_headers}. Install python3-dev.")
+  endif()
   message(STATUS "The Python package is left out: ${python} has no headers")
   return()
 endif()
@@ -19,6 +24,15 @@ target_compile_definitions(gpuwhy_python PRIVATE GPUWHY_VERSION="${PROJECT_VERSI
 target_include_directories(gpuwhy_python SYSTEM PRIVATE ${python_headers})
 target_link_libraries(gpuwhy_python PRIVATE gpuwhy_scribe)
 add_dependencies(gpuwhy_python gpuwhy_runtime)
+
+if(is_wheel)
+  install(TARGETS gpuwhy_python LIBRARY DESTINATION gpuwhy ${in_wheel})
+  install(TARGETS gpuwhy_runtime LIBRARY DESTINATION gpuwhy ${in_wheel} NAMELINK_SKIP)
+  if(GPUWHY_GPUFL)
+    install(FILES shim/gpufl.py DESTINATION . ${in_wheel})
+  endif()
+  return()
+endif()
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/gpuwhy gpuwhy/*.py* gpuwhy/py.typed)

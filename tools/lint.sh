@@ -51,7 +51,7 @@ manuals() { mandoc -T lint -W warning docs/gpuwhy.1 "$build"/reference/*.1; }
 tidy_cpp() { tools/tidy_cpp.sh "$jobs"; }
 
 types() {
-    "$python" -m mypy --strict --cache-dir="$build/mypy" tools bench python/gpuwhy python/shim python/backend
+    "$python" -m mypy --strict --cache-dir="$build/mypy" tools bench python/gpuwhy python/shim
 }
 
 # Both look for their packages beside the files, so they are given copies.

@@ -1,11 +1,13 @@
 #!/bin/sh
-# Usage: packages.sh GROUP...
+# Usage: packages.sh [--list] GROUP...
 # Names the packages that these groups lack. Installs them on Debian and Ubuntu; elsewhere it stops.
-# On macOS it names Homebrew's formulae.
+# On macOS it names Homebrew's formulae. With --list it only prints the names.
 set -eu
 
 python=${PYTHON:-/usr/bin/python3}
 missing=
+only_lists=
+[ "${1:-}" != --list ] || { only_lists=yes && shift; }
 
 has_command() { command -v "$1" >/dev/null; }
 has_module() { "$python" -c "import importlib.util as u, sys; sys.exit(not u.find_spec('$1'))" 2>/dev/null; }
@@ -134,14 +136,6 @@ for group; do
     deb)
         need dpkg-dev has_command dpkg-shlibdeps
         ;;
-    tarball | gpu-kit)
-        need patchelf has_command patchelf
-        ;;
-    wheel)
-        need gcc has_command "${CC:-cc}"
-        need libc6-dev has_header stdio.h
-        need python3-dev has_python_headers
-        ;;
     arm64)
         need gcc-aarch64-linux-gnu has_command aarch64-linux-gnu-gcc
         need qemu-user has_command qemu-aarch64
@@ -165,6 +159,7 @@ for group; do
 done
 
 [ -n "$missing" ] || exit 0
+[ -z "$only_lists" ] || { echo "${missing# }" && exit; }
 echo "Missing packages:$missing"
 if ! has_command apt-get; then
     echo "These are Debian's names. Install your system's equivalents, and try again." >&2
