@@ -9,12 +9,14 @@ MAKEFLAGS += --no-print-directory
 export PYTHON
 export GPUWHY_VENDOR := $(abspath $(BUILD))/vendor
 
+MACHINE := $(shell uname -m)
 SINCE ?= HEAD
 SOAK_ROUNDS ?= 12
 FUZZ_FLAGS ?= -max_total_time=60
 COMMA := ,
 HASH := \#
 UPLOT := $(abspath $(BUILD))/npm-build/node_modules/uplot
+PORTABLE = $(BUILD)/portable/$(MACHINE)
 
 # $(call build_in,FOLDER,CMAKE OPTIONS,TARGET)
 build_in = tools/npm_packages.sh build $(BUILD)/npm-build && \
@@ -35,7 +37,7 @@ as_owner = $(if $(and $(SUDO_UID),$(filter 0,$(shell id -u)),$(shell find . -pru
 .PHONY: all run install uninstall deb tarball wheel gpu-kit check test test-all prepare test-sanitized test-slow \
         test-threads test-packages test-needs slow-needs fetch-torch fetch-pythons fetch-py-spy test-tools \
         strict-build clang-build soak fuzz fuzz-briefly cross-macos cross-arm64 lint format docs translations bench \
-        check-gpu check-fresh clean
+        wheel-needs check-gpu check-fresh clean
 
 all:
 	@tools/packages.sh build
@@ -56,17 +58,26 @@ install:
 uninstall:
 	@DESTDIR='$(DESTDIR)' tools/install.sh --undo '$(PREFIX)'
 
-deb tarball: all
-	@tools/packages.sh $@
-	@tools/$@.sh $(BUILD) $(BUILD)/dist
+deb: all
+	@tools/packages.sh deb
+	@tools/deb.sh $(BUILD) $(BUILD)/dist
 
-wheel:
-	@tools/packages.sh wheel
-	@$(PYTHON) python/backend/gpuwhy_build.py $(BUILD)/dist
+# These three need only glibc 2.28 where they run, and come from one build.
+wheel: wheel-needs
+	@tools/wheel.sh $(PORTABLE) $(BUILD)/wheel-builder $(BUILD)/dist $(JOBS)
 
-gpu-kit: all
-	@tools/packages.sh gpu-kit
-	@tools/gpu_kit.sh $(BUILD) $(BUILD)
+tarball: wheel
+	@tools/tarball.sh $(PORTABLE)/build $(BUILD)/dist
+
+gpu-kit: wheel
+	@tools/gpu_kit.sh $(PORTABLE)/build $(BUILD)
+
+# With the headers of Python 3.12, Py_RETURN_NONE counts no reference, and older versions need one.
+wheel-needs:
+	@tools/packages.sh build $(if $(filter-out $(shell uname -m),$(MACHINE)),arm64)
+	@tools/conda_packages.sh $(BUILD)/wheel-builder python=3.10 pip python-build=1 scikit-build-core=1.1 ninja \
+	    auditwheel=6.6 patchelf
+	@tools/portable_root.sh $(PORTABLE) $(MACHINE)
 
 # Before each commit.
 check:
@@ -85,7 +96,7 @@ test-all:
 
 # All that the later stages install and download, at once.
 prepare:
-	@tools/packages.sh build test lint slow deb tarball arm64
+	@tools/packages.sh build test lint slow deb arm64
 	@$(call side_by_side,slow-needs strict-build)
 
 test-packages:
@@ -98,9 +109,9 @@ test-needs: test-packages
 	@tools/npm_packages.sh test $(BUILD)/npm-test
 
 slow-needs: test-needs
-	@tools/packages.sh slow deb tarball
+	@tools/packages.sh slow deb
 	@tools/guest_kernels.sh $(BUILD)/kernels
-	@$(MAKE) fetch-torch fetch-pythons
+	@$(MAKE) fetch-torch fetch-pythons wheel-needs
 
 fetch-torch:
 	@tools/conda_packages.sh $(BUILD)/torch pytorch-cpu=2.13 'libblas=*=*openblas'
@@ -182,7 +193,8 @@ bench: test-tools
 	@GPUWHY_BUILD=$(abspath $(BUILD)) $(PYTHON) bench/run.py $(BENCH_FLAGS)
 
 # Needs an NVIDIA GPU.
-check-gpu: gpu-kit
+check-gpu: all
+	@tools/gpu_kit.sh $(BUILD) $(BUILD)
 	@$(BUILD)/gpu-kit/check $(BUILD)/gpu-results
 
 # Needs root. Tries the README's two commands on a minimal Debian 12.

@@ -8,7 +8,7 @@ tools=$(dirname "$0")
 . "$tools/staging.sh"
 kit=$work/gpu-kit
 
-stage_portable "$work" /gpu-kit
+stage "$work" /gpu-kit
 mkdir -p "$kit/checks/programs"
 cp "$tools"/gpu_kit/check "$kit"
 cp "$tools"/gpu_kit/*.py "$kit/checks"

@@ -49,6 +49,15 @@ version_of() {
     apt-cache -c "$work/apt.conf" show --no-all-versions "$@" | sed -n 's/^Version: //p'
 }
 
+# source_of PACKAGE prints NAME=VERSION, as apt-get source takes it.
+source_of() {
+    apt-cache -c "$work/apt.conf" show --no-all-versions "$1" | tr -d '()' | awk '
+        $1 == "Package:" || $1 == "Source:" { name = $2 }
+        $1 == "Source:" { own = $3 }
+        $1 == "Version:" { version = $2 }
+        END { print name "=" (own ? own : version) }'
+}
+
 # download PACKAGE...
 download() {
     (cd "$work/archives" && apt-get -c "$work/apt.conf" -qq download "$@")

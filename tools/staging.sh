@@ -20,29 +20,3 @@ stage() {
         exit 1
     fi
 }
-
-# keep_licence LIBRARY FOLDER
-keep_licence() {
-    file=$(basename "$1")
-    if package=$(dpkg-query --search "*/$(uname -m)-linux-gnu/$file" 2>/dev/null); then
-        cp "/usr/share/doc/${package%%:*}/copyright" "$2/$file.txt" && return
-    fi
-    echo "Found no licence for $file. Add it before you pass this on." >&2
-}
-
-# stage_portable DESTDIR PREFIX makes a tree that runs wherever it is put, with every library but glibc.
-stage_portable() {
-    stage "$1" "$2"
-    bundled=lib/gpuwhy/bundled
-    licences=$1$2/share/doc/gpuwhy/bundled
-    mkdir -p "$1$2/$bundled" "$licences"
-    # Each file has its own search path. One for the whole process would reach the GPU's driver too.
-    # shellcheck disable=SC2016 # the loader expands it
-    ldd "$1$2/bin/gpuwhy" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ { print $3 }' |
-        while read -r library; do
-            cp -L "$library" "$1$2/$bundled"
-            patchelf --set-rpath '$ORIGIN' "$1$2/$bundled/$(basename "$library")"
-            keep_licence "$library" "$licences"
-        done
-    patchelf --set-rpath "\$ORIGIN/../$bundled" "$1$2/bin/gpuwhy"
-}
