@@ -1,4 +1,4 @@
-"""make install and the packages, from a clone that is deleted before they are used."""
+"""make install and the .deb, from a clone that is deleted before they are used."""
 
 import json
 import os
@@ -16,6 +16,7 @@ import pytest
 from support.help import listed_commands
 from support.logs import Logs
 from support.machine import put
+from support.packaging import publish
 from support.programs import BUILD, ROOT
 from support.wine import succeed
 
@@ -39,15 +40,12 @@ def files_in(folder):
             if path.is_symlink() or not path.is_dir()}
 
 
-def publish(folder):
-    """The working tree as a repository."""
-    shutil.copytree(ROOT, folder, ignore=lambda at, names: [
-        name for name in names
-        if name in (".git", "__pycache__") or Path(at, name) in (BUILD, ROOT / "build")])
-    for words in ["init"], ["add", "."], ["commit", "-m", "All"]:
-        succeed("git", "-c", "user.name=test", "-c", "user.email=test@localhost", *words, cwd=folder,
-                env={"PATH": os.environ["PATH"]})
-    return folder.as_uri()
+def check_injected(printed, prefix):
+    """Takes what LOADER has printed."""
+    paths = [Path(line) for line in printed.splitlines()]
+    assert len(paths) == 5 and all(prefix in path.parents for path in paths)
+    layer = paths[-1] / "vulkan/implicit_layer.d/gpuwhy-vulkan.json"
+    assert (layer.parent / json.loads(layer.read_text())["layer"]["library_path"]).is_file()
 
 
 @pytest.fixture(scope="module")
@@ -56,30 +54,25 @@ def made():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         home, clone = folder / "my home", folder / "clone"
-        url = publish(folder / "origin")
-        succeed("git", "clone", url, clone)
+        succeed("git", "clone", publish(folder / "origin"), clone)
         shutil.copytree(BUILD / "npm-build", clone / "build/npm-build")
         home.mkdir()
         folder.chmod(0o755)
         if AS_USER:
             succeed("chown", "-R", NOBODY.pw_uid, home, clone)
-        said = succeed("make", "-C", clone, "install", "deb", "tarball", "wheel", "PREFIX=~/.local",
+        said = succeed("make", "-C", clone, "install", "deb", "PREFIX=~/.local",
                        env={"PATH": os.environ["PATH"], "HOME": str(home)}, umask=0o077, **AS_USER)
         assert succeed("git", "-c", "safe.directory=*", "status", "--porcelain", cwd=clone) == ""
         dist = (clone / "build/dist").rename(folder / "dist")
         shutil.rmtree(clone)
-        yield SimpleNamespace(url=url, prefix=home / ".local", said=said, deb=next(dist.glob("*.deb")),
-                              tarball=next(dist.glob("*.tar.gz")), wheel=next(dist.glob("*.whl")))
+        yield SimpleNamespace(prefix=home / ".local", said=said, deb=next(dist.glob("*.deb")))
 
 
-@pytest.fixture(params=["installed", "deb", "tarball"])
+@pytest.fixture(params=["installed", "deb"])
 def prefix(request, made, tmp_path):
     if request.param == "deb":
         succeed("dpkg-deb", "--extract", made.deb, tmp_path / "root")
         return tmp_path / "root/usr"
-    if request.param == "tarball":
-        succeed("tar", "-x", "-f", made.tarball, "-C", tmp_path)
-        return next(tmp_path.glob("gpuwhy-*")).rename(tmp_path / "elsewhere")
     return made.prefix
 
 
@@ -96,10 +89,7 @@ def test_it_records_reports_and_speaks_portuguese(prefix, gpuwhy, sysfs, env, tm
 
 def test_run_injects_its_own_libraries(prefix, gpuwhy):
     run = gpuwhy.exactly(prefix / "bin/gpuwhy", "run", "--listen-port", "off", sys.executable, "-c", LOADER)
-    paths = [Path(line) for line in run.finish().out.splitlines()]
-    assert len(paths) == 5 and all(prefix in path.parents for path in paths)
-    layer = paths[-1] / "vulkan/implicit_layer.d/gpuwhy-vulkan.json"
-    assert (layer.parent / json.loads(layer.read_text())["layer"]["library_path"]).is_file()
+    check_injected(run.finish().out, prefix)
 
 
 def test_manuals_and_completions_are_there_and_links_are_not(prefix):
@@ -139,24 +129,6 @@ def test_the_deb_depends_on_what_the_program_links_and_no_more(made):
     assert depends == set(re.findall(r"^[^:]+", owners, re.MULTILINE)) and len(depends) > 5
     assert {line.split()[1] for line in succeed("dpkg-deb", "--contents", made.deb).splitlines()} == {
         "root/root"}
-
-
-@pytest.mark.parametrize("prefix", ["tarball"], indirect=True)
-def test_the_tarball_takes_only_glibc_from_the_machine(prefix):
-    found = dict(re.findall(r"(\S+) => (\S+)", succeed("ldd", prefix / "bin/gpuwhy")))
-    bundled = {name for name, path in found.items() if path.startswith(str(prefix))}
-    assert set(found) - bundled == {"libc.so.6", "libm.so.6"}
-    assert {f"{name}.txt" for name in bundled} == files_in(prefix / "share/doc/gpuwhy/bundled")
-
-
-@pytest.mark.parametrize("source", ["url", "wheel"])
-def test_pip(made, gpuwhy, tmp_path, source):
-    succeed(sys.executable, "-m", "venv", tmp_path / "venv")
-    succeed(tmp_path / "venv/bin/pip", "--isolated", "install", "--no-index",
-            f"git+{made.url}" if source == "url" else made.wheel)
-    program = "import gpuwhy\ngpuwhy.init(log_path='x')\nwith gpuwhy.scope('step'): pass"
-    gpuwhy.exactly(tmp_path / "venv/bin/python", "-c", program, cwd=tmp_path).finish()
-    assert [line["name"] for line in Logs(tmp_path / "x").lines(type="scope_end")] == ["step"]
 
 
 @pytest.fixture

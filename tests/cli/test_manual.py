@@ -36,7 +36,7 @@ LANGUAGES_NOT_RUN = {
 COMMANDS_NOT_RUN = {
     r"^make\b": "it is what runs the tests",
     r"^cmake ": "test_scope_cmake.py builds and installs the client",
-    r"^pip install": "test_python.py installs the package",
+    r"^pip install": "test_pip.py and test_portable.py install it",
     r"^(xcode-select|brew) ": "it needs a Mac",
     r"^(docker|kubectl|srun|pdsh) ": "it needs a cluster",
     r"sudo (make|install|cp|systemctl) ": "it changes the machine",

@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -536,26 +535,3 @@ def test_probes_refuse_bad_values_and_idle_past_the_limit(launch, script):
             Counter("many", {"number": str(number)}).add()
     """)).finish()
     assert signals.totals("n") == [0] and signals.totals("gpuwhy_probe_dropped_instruments") == [5]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("words", [["."], ["--config-settings", "gpufl=yes", "./python"]],
-                         ids=["root", "shim"])
-def test_pip_installs_it_from_a_clean_tree(gpuwhy, tmp_path, logs, sysfs, words):
-    sysfs.amd()
-    tree, has_shim = tmp_path / "tree", "gpufl=yes" in words
-    shutil.copytree(ROOT, tree, ignore=shutil.ignore_patterns("build", ".*", "__pycache__"))
-    before = set(tree.rglob("*"))
-    subprocess.run([PYTHON, "-m", "venv", tmp_path / "venv"], check=True)
-    subprocess.run([tmp_path / "venv/bin/pip", "--isolated", "install", "--no-index", *words], cwd=tree,
-                   check=True)
-    assert [path for path in set(tree.rglob("*")) - before if "__pycache__" not in path.parts] == []
-    shutil.rmtree(tree)
-
-    packages, = tmp_path.glob("venv/lib/python3.*/site-packages")
-    assert "Tag: cp38-abi3-linux_" in next(packages.glob("gpuwhy-*/WHEEL")).read_text()
-    assert (packages / "gpuwhy/py.typed").exists() and (packages / "gpufl.py").exists() == has_shim
-    first = "import gpufl" if has_shim else "import gpuwhy as gpufl"
-    gpuwhy.exactly(tmp_path / "venv/bin/python", "-c", first + GPUFL_PROGRAM, cwd=tmp_path).finish()
-    check_gpufl_program(logs)
-    assert logs.lines(type="scope_end")[0]["devices"][0]["name"] == "Radeon Test"

@@ -15,7 +15,7 @@ def toolkit(vendor, version):
     return next(prefix.glob("targets/*")) if (prefix / "complete").exists() else None
 
 
-def build_fakes(folder, vendor, version):
+def build_fakes(folder, vendor, version, *flags):
     """Gives the program. The CUPTI is in the folder `lib` beside it, where no search looks."""
     files, major = toolkit(vendor, version), version.split(".")[0]
     compiler = ["cc", "-O2", "-Wall", "-Werror", "-isystem", files / "include"]
@@ -25,5 +25,5 @@ def build_fakes(folder, vendor, version):
              f"-Wl,-soname,libcupti.so.{major}", "-o", f"lib/libcupti.so.{major}"],
             [SOURCES / "fake_graphs.c", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so.1"],
             [SOURCES / "cupti_program.c", "libcuda.so.1", "-Wl,-rpath,$ORIGIN", "-o", "program"]):
-        subprocess.run([*compiler, *words], cwd=folder, check=True)
+        subprocess.run([*compiler, *words, *flags], cwd=folder, check=True)
     return folder / "program"
