@@ -180,13 +180,14 @@ def test_cuda_is_traced_there(old, launch, env, tmp_path):
     """Its thread waits in another way before glibc 2.30."""
     if not toolkit(VENDOR, VERSIONS[-1]):
         pytest.skip("NVIDIA's files are absent; see tools/vendor_files.sh")
-    env["LD_LIBRARY_PATH"] = str(tmp_path / "lib")
+    # NVIDIA's library needs libgcc_s, which conda's Python has.
+    env["LD_LIBRARY_PATH"] = f"{tmp_path}/lib:{python_of(OLDEST).parents[1]}/lib"
     run = launch(build_fakes(tmp_path, VENDOR, VERSIONS[-1], *old_flags(),
                              "-include", "sys/syscall.h", "-Dgettid()=syscall(SYS_gettid)"))
-    run.tell("kernel 1000 1700")
+    run.tell("kernel 1000 1700 0 7 100 400 saxpy")
     kernels, = run.signals(lambda signals: signals.named("cuda_kernels_nanoseconds")).named(
         "cuda_kernels_nanoseconds")
-    assert [frame["samples"] for frame in kernels["stats"]["frames"]] == [1]
+    assert kernels["stats"]["frames"] == [{"name": "saxpy", "value": 700, "samples": 1}]
     assert run.finish()["errors"] == []
 
 
