@@ -4,7 +4,6 @@ import importlib
 import os
 import re
 import shutil
-import signal
 import statistics
 import subprocess
 import sys
@@ -104,14 +103,20 @@ def many_kernels(folder: Path, samples: int) -> None:
         program = cupti.build_fakes(folder, vendor, "13.1")
         programs["traced by CUPTI"] = "flood 20000 2000 100", f"{program} {folder}/lib/libcupti.so.13"
     for what, (order, command) in programs.items():
-        script = f"(while echo {order}; do sleep 0.25; done | {command}) & " * 8 + "wait"
+        pipes = [os.pipe() for _ in range(8)]
+        script = "".join(f"{command} </dev/fd/{theirs} & " for theirs, _ in pipes) + "wait"
         with subprocess.Popen([*under_run(folder), "sh", "-c", script], stdout=subprocess.DEVNULL,
-                              start_new_session=True) as recorder:
-            time.sleep(10)
-            before = own_cpu_s(recorder.pid)
-            time.sleep(samples)
+                              pass_fds=[theirs for theirs, _ in pipes]) as recorder:
+            for seconds in 10, samples:
+                before = own_cpu_s(recorder.pid)
+                for _ in range(4 * seconds):
+                    for _, ours in pipes:
+                        os.write(ours, f"{order}\n".encode())
+                    time.sleep(0.25)
             percent = 100 * (own_cpu_s(recorder.pid) - before) / samples
-            os.killpg(recorder.pid, signal.SIGTERM)
+            for theirs, ours in pipes:
+                os.close(theirs)
+                os.close(ours)
         report(what, f"{percent:.1f}%", "at most 2%", percent <= 2)
 
 

@@ -133,6 +133,14 @@ bool native_stacks_read(struct native_stacks *stacks, struct native_thread threa
     return true;
 }
 
+bool native_stacks_are_open(const struct native_stacks *stacks, int pid)
+{
+    for (size_t i = 0; i < SPACE_LIMIT; i++)
+        if (stacks->spaces[i].space.pid == pid)
+            return true;
+    return false;
+}
+
 void native_stacks_forget(struct native_stacks *stacks, int pid)
 {
     for (struct kept_space *kept = stacks->spaces; kept < stacks->spaces + SPACE_LIMIT; kept++) {

@@ -5,7 +5,7 @@
 #include "sources/stacks/perf_snapshot.h"
 
 enum {
-    SPACE_LIMIT = 8,    /* processes whose files are kept open */
+    SPACE_LIMIT = 32,   /* processes whose files are kept open */
     SNAPSHOT_LIMIT = 6, /* threads whose rings are; a user may lock 516 KiB for those */
     BLOCKED_STACK_BYTES = 64 << 10,
 };
@@ -42,6 +42,7 @@ struct native_thread {
 };
 
 bool native_stacks_read(struct native_stacks *stacks, struct native_thread thread);
+bool native_stacks_are_open(const struct native_stacks *stacks, int pid);
 
 /* For a process that has ended, or become another program. */
 void native_stacks_forget(struct native_stacks *stacks, int pid);

@@ -262,6 +262,28 @@ static void look_at_python(struct stack_lens *lens, struct stack_process *proces
     }
 }
 
+/*
+ * Opening a process's files and symbols costs milliseconds. A script may start many that soon end,
+ * so after a first allowance, opening has its share of a core.
+ */
+static bool read_native_within_share(struct stack_lens *lens, struct stack_process *process,
+                                     struct stack_subject *subject, const char *line)
+{
+    const int64_t allowance_ns = 200 * NS_PER_MS, inverse_share = 300;
+    if (native_stacks_are_open(&lens->native, process->pid))
+        return read_native(lens, process, subject, line, false);
+    int64_t now_ns = clock_now();
+    if (lens->opening_backoff_until_ns > now_ns + inverse_share * allowance_ns) {
+        subject->native_due_ns = now_ns + long_wait_ns;
+        return false;
+    }
+    int64_t before_ns = clock_thread_cpu();
+    bool is_read = read_native(lens, process, subject, line, false);
+    lens->opening_backoff_until_ns = MAX(lens->opening_backoff_until_ns, now_ns) +
+                                     inverse_share * (clock_thread_cpu() - before_ns);
+    return is_read;
+}
+
 static bool has_run(struct stack_lens *lens, struct stack_subject *subject)
 {
     char now[sizeof subject->schedstat] = "";
@@ -291,6 +313,7 @@ struct stack_look stack_look_at(struct stack_lens *lens, struct stack_process *p
     else if (!owes_native)
         return (struct stack_look){.outcome = LOOK_UNMOVED, .time_ns = clock_now()};
     subject->is_blocked = false;
+    subject->native_due_ns = 0;
     if (!read_call(lens, subject, line))
         return look;
     look.time_ns = clock_now();
@@ -302,7 +325,8 @@ struct stack_look stack_look_at(struct stack_lens *lens, struct stack_process *p
     /* Any interpreter has no frames while it starts and ends. */
     if (subject->wait.tid == process->pid)
         process->embeds_python = look.depth == 0 && !process->runtime.is_program;
-    if (look.depth == 0 && may_be_native && read_native(lens, process, subject, line, false)) {
+    if (look.depth == 0 && may_be_native &&
+        read_native_within_share(lens, process, subject, line)) {
         look.frames = lens->native.frames;
         look.depth = lens->native.depth;
     }
@@ -311,7 +335,8 @@ struct stack_look stack_look_at(struct stack_lens *lens, struct stack_process *p
     bool is_in_library = is_python && lens->wants_native && look.kind == WAIT_FUTEX &&
                          subject->wait.tid == process->pid &&
                          author_of(look.frames) != AUTHOR_SYSTEM;
-    subject->native_due_ns = is_in_library && !owes_native ? look.time_ns + long_wait_ns : 0;
+    if (is_in_library && !owes_native)
+        subject->native_due_ns = look.time_ns + long_wait_ns;
     if (is_python && (owes_native || is_worth_a_native_look(lens, process->pid, &look)))
         look_beneath(lens, process, subject, line, &look);
     subject->is_blocked = *line != 'r' && look.outcome == LOOK_TAKEN;

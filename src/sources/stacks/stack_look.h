@@ -40,7 +40,7 @@ struct stack_lens {
     struct python_stack python;
     bool wants_native;
     double native_share; /* of a core, for looking beneath Python's frames */
-    int64_t native_backoff_until_ns;
+    int64_t native_backoff_until_ns, opening_backoff_until_ns;
     struct idmap kind_by_call, hits_by_frame;
     int64_t kinds_cleared_ns;
     struct code_frame frames[STACK_DEPTH_LIMIT + PYTHON_DEPTH_LIMIT + 3];
