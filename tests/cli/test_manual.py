@@ -23,13 +23,15 @@ from test_logs import USUAL
 from test_python import EXTENSION
 from test_stacks import needs_perf
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
 
 # Whatever is not in one of these three lists is run.
-PAGES_NOT_RUN = {"install.md": "it changes the machine"}
+PAGES_NOT_RUN = {"docs/install.md": "it changes the machine"}
 LANGUAGES_NOT_RUN = {
     "": "it is output",
+    "console": "test_guides.py runs its commands, and compares their output",
+    "diff": "test_guides.py applies it",
     "cmake": "test_scope_cmake.py builds such projects",
     "sql": "test_fleet.py runs it, on DuckDB",
     "yaml": "test_fleet.py gives one to Prometheus, and test_compare.py runs the other"}
@@ -41,6 +43,7 @@ COMMANDS_NOT_RUN = {
     r"^(docker|kubectl|srun|pdsh) ": "it needs a cluster",
     r"sudo (make|install|cp|systemctl) ": "it changes the machine",
     r"^(scp|ssh) ": "it needs another machine; test_gpu_kit.py runs a copy of the kit",
+    r"^(nsys|nvidia-smi) ": "it needs an NVIDIA GPU",
     r"%command%": "it needs Steam",
     r"^sudo \S*gpuwhy (run --)?jobs": "it needs a GPU's driver; test_job_kernels.py runs it in a guest",
     r"^(sudo )?trace-cmd ": "it needs a GPU's driver"}
@@ -56,8 +59,8 @@ class Example(NamedTuple):
 
 
 def blocks(*languages):
-    return [Example(page.name, text) for page in PAGES if page.name not in PAGES_NOT_RUN
-            for language, text in FENCE.findall(page.read_text()) if language in languages]
+    return [Example(page, text) for page in PAGES if page not in PAGES_NOT_RUN
+            for language, text in FENCE.findall((ROOT / page).read_text()) if language in languages]
 
 
 def each(*languages):
@@ -76,10 +79,10 @@ def is_run(command):
 
 
 def test_every_example_is_run_or_has_its_reason():
-    languages = {language for page in PAGES if page.name not in PAGES_NOT_RUN
-                 for language, _ in FENCE.findall(page.read_text())}
+    languages = {language for page in PAGES if page not in PAGES_NOT_RUN
+                 for language, _ in FENCE.findall((ROOT / page).read_text())}
     assert languages - set(LANGUAGES_NOT_RUN) == {"sh", "c", "cpp", "python", "json", "promql"}
-    commands = [command for page in PAGES for command in commands_of(page.name)]
+    commands = [command for page in PAGES for command in commands_of(page)]
     assert [pattern for pattern in COMMANDS_NOT_RUN
             if not any(re.search(pattern, command) for command in commands)] == []
 
@@ -88,10 +91,11 @@ class Reader:
     """Types commands in a folder that has what they name, beside a game that runs."""
 
     def __init__(self, gpuwhy, launch, screen):
-        self.gpuwhy, self.launch, self.screen = gpuwhy, launch, screen
+        self.gpuwhy, self.launch, self.screen, self.port = gpuwhy, launch, screen, None
         self.folder, tools = gpuwhy.folder / "reader", gpuwhy.folder / "bin"
         scripts = {tools / "sudo": '[ "${1##*/}" = gpuwhy ] && exec "$@"',
                    tools / "python3": f'exec {sys.executable} "$@"',
+                   tools / "vllm": ":",
                    self.folder / "game": f"echo mutex 600 | {FREEZER}", self.folder / "benchmark": ":"}
         for path, text in scripts.items():
             put(path, f"#!/bin/sh\n{text}\n")
@@ -122,7 +126,8 @@ class Reader:
         command = re.sub(r"freeze -n \w+", f"freeze -n {self.name}", command)
         command = command.replace("4242", str(self.game.pid))
         if "18259" in command:
-            command = command.replace("18259", str(self.launch("cat").port))
+            self.port = self.port or self.launch("cat").port
+            command = command.replace("18259", str(self.port))
         if "nvme0n1" in command:
             Procfs(self.folder / "proc").disks(nvme0n1=(0,) * 5)
             command = f"env GPUWHY_PROCFS=proc {command}"
@@ -161,7 +166,7 @@ def lack_of(command):
                  if re.search(words, command) and mark.args[0]), None)
 
 
-@pytest.mark.parametrize("page", [page.name for page in PAGES if any(map(is_run, commands_of(page.name)))])
+@pytest.mark.parametrize("page", [page for page in PAGES if any(map(is_run, commands_of(page)))])
 @pytest.mark.slow
 @pytest.mark.also_sanitized
 def test_commands(gpuwhy, launch, screen, sysfs, page):
