@@ -82,7 +82,8 @@ def test_a_guide_can_be_followed(gpuwhy, guide):
     """Briefly, so its figures differ. The function that it goes on to mend is named all the same."""
     steps, outputs = list(steps_of(guide.page)), []
     (gpuwhy.folder / "stage").mkdir()
-    with Stage(guide, gpuwhy.folder / "stage", steps=50) as stage:
+    length = 120 if guide.program == "game.c" else 50  # Not every late frame has a sample of its culprit.
+    with Stage(guide, gpuwhy.folder / "stage", length) as stage:
         for step in steps:
             if isinstance(step, Edit):
                 stage.edit(step)
