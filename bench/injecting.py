@@ -62,7 +62,7 @@ def vulkan(folder: Path, samples: int) -> None:
                f"start=$(date +%s%N); vkcube --c {frames} 2>/dev/null; echo $(($(date +%s%N) - start))"]
     with test_support("display").software_display() as variables:
         alone, traced = in_turn(folder, ["env", *map("=".join, variables.items()), *command],
-                                lambda output: int(output.split()[-1]) / frames / 1e6, 21)
+                                lambda output: int(output.split()[-1]) / frames / 1e6, 101)
     report("a frame", f"{alone:.3f} and {traced:.3f} ms: {traced / alone:.3f}", "under 1.02",
            traced / alone < 1.02)
 

@@ -3,6 +3,7 @@
 import csv
 import os
 import socket
+import statistics
 import struct
 import subprocess
 import time
@@ -42,10 +43,28 @@ def against_pidstat(what: str, pid: int, goal: Optional[int], folder: Path, samp
            f"1/{goal}" if goal else "", ms * goal <= their_ms if goal else None)
 
 
+def whole_cpu_ms(command: List[str]) -> float:
+    usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid,
+                     0)[2]
+    return 1000 * (usage.ru_utime + usage.ru_stime)
+
+
+def from_outside(pid: int, folder: Path) -> None:
+    """With every default, and with what a recorder does only now and then."""
+    def extra_ms(command: List[str]) -> float:
+        return statistics.median(whole_cpu_ms([*command, "15"]) - whole_cpu_ms([*command, "3"])
+                                 for _ in range(5))
+    ours = extra_ms([GPUWHY, "record", "-i", "1000", "-f", f"pid:{pid}", "-o", f"{folder}/whole", "-d"])
+    theirs = extra_ms(["pidstat", "-t", "-p", str(pid), "1"])
+    report("all idle: a run of 15 s less one of 3 s", f"{ours:.1f} / {theirs:.0f} ms = 1/{theirs / ours:.0f}",
+           "1/50", 50 * ours <= theirs)
+
+
 def threads(folder: Path, samples: int) -> None:
     print("CPU per sample with 2,000 threads: gpuwhy / pidstat -t")
     with target(["sleepers 1999"]) as pid:
         against_pidstat("all idle", pid, 50, folder, samples)
+        from_outside(pid, folder)
         against_pidstat("all idle, and a row for each", pid, 10, folder, samples, "0")
     with target(["sleepers 1991"], active=8) as pid:
         against_pidstat("8 active", pid, 50, folder, samples)

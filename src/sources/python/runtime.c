@@ -129,6 +129,7 @@ struct python_runtime python_runtime_find(const char *procfs, int pid)
     if (readlink(path_format(path, "%s/%d/exe", procfs, pid), program, sizeof program - 1) < 0)
         return best;
     FILE *maps = fopen(path_format(line, "%s/%d/maps", procfs, pid), "re");
+    bool is_ruled_out = maps != NULL;
     while (maps && best.presence != PYTHON_FOUND && fgets(line, sizeof line, maps)) {
         line[strcspn(line, "\n")] = '\0';
         struct mapping code = mapping_of(line);
@@ -144,10 +145,12 @@ struct python_runtime python_runtime_find(const char *procfs, int pid)
                               : elf_file_of(procfs, pid, code.start, code.end, code.path);
         struct python_runtime runtime = examine(pid, elf, &code);
         best = runtime.presence == PYTHON_ABSENT ? best : runtime;
+        is_ruled_out &= elf && !runtime.code_end;
         elf_end(elf);
     }
     if (maps)
         fclose(maps);
+    best.is_ruled_out = is_ruled_out;
     best.is_program = text_starts_with(path_last_part(program), "python");
     return best;
 }

@@ -13,8 +13,9 @@ enum python_presence {
 
 struct python_runtime {
     enum python_presence presence;
-    char version[24]; /* of one that is not known */
-    bool is_program;  /* python itself, and not another program that has it built in */
+    char version[24];  /* of one that is not known */
+    bool is_program;   /* python itself, and not another program that has it built in */
+    bool is_ruled_out; /* none of its code is an interpreter, started or not */
     uint64_t address;
     uint64_t code_start, code_end; /* of the interpreter's own machine code */
     struct python_layout layout;

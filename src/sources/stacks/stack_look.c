@@ -100,17 +100,33 @@ static void list_python_threads(const char *procfs, struct stack_process *proces
     process->listed_ns = now_ns;
 }
 
+/* It changes when a library is loaded. 0 where the kernel does not give the sizes. */
+static uint64_t hash_of_code(const char *procfs, int pid)
+{
+    char folder[PATH_MAX], status[4096];
+    uint64_t program_kib, libraries_kib;
+    return file_read(path_format(folder, "%s/%d", procfs, pid), "status", status, sizeof status) >
+                       0 &&
+                   scan_keyed_unsigned(status, "VmExe:", &program_kib) &&
+                   scan_keyed_unsigned(status, "VmLib:", &libraries_kib)
+               ? program_kib << 32 ^ libraries_kib
+               : 0;
+}
+
 static void search(const char *procfs, struct stack_process *process, int64_t now_ns)
 {
     process->search_delay_ns =
         CLAMP(2 * process->search_delay_ns, first_search_delay_ns, last_search_delay_ns);
     process->search_ns = now_ns + process->search_delay_ns;
     process->obstacle = obstacle_to(procfs, process->pid);
-    if (process->obstacle)
+    uint64_t code = process->obstacle ? 0 : hash_of_code(procfs, process->pid);
+    /* The map of a process with thousands of threads takes milliseconds to read. */
+    if (process->obstacle || (code && code == process->searched_code))
         return;
     process->runtime = python_runtime_find(procfs, process->pid);
     if (process->runtime.presence == PYTHON_UNKNOWN_VERSION)
         process->obstacle = OBSTACLE_PYTHON_VERSION;
+    process->searched_code = process->runtime.is_ruled_out ? code : 0;
     process->python =
         (struct python_process){.heap = {process->pid, .layout = process->runtime.layout},
                                 .runtime = process->runtime.address};

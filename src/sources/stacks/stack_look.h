@@ -29,6 +29,7 @@ struct stack_process {
     struct python_process python;
     enum stack_obstacle obstacle;
     int64_t search_ns, search_delay_ns; /* when to look for an interpreter next */
+    uint64_t searched_code;             /* a hash of the sizes of its code then, or 0 */
     int64_t listed_ns;                  /* when its Python threads were; 0 if that is due */
     bool embeds_python;                 /* its main thread runs none */
 };
