@@ -77,7 +77,8 @@ def cost_of(*commands: List[str]) -> Tuple[float, float]:
     for _ in range(3):
         start = time.monotonic()
         for command in commands:
-            _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+            _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL,
+                                                         stderr=subprocess.DEVNULL).pid, 0)
             if status:
                 raise subprocess.CalledProcessError(status, command)
             memory = max(memory, usage.ru_maxrss / 1024)

@@ -91,7 +91,7 @@ void status_judge(struct explanation *explanation, const struct gpu_account *acc
     if (explanation->duration_s <= 0 || (was_brief && worst.doubt == DOUBT_NOTHING_MEASURED))
         worst = in_doubt(DOUBT_TOO_SHORT);
     explanation->doubt = worst.doubt;
-    explanation->status = explanation->hang.seconds > 0        ? STATUS_HUNG
-                          : ending_is_bad(explanation->ending) ? STATUS_FAILED
-                                                               : worst.status;
+    explanation->status = explanation->hang.seconds > 0            ? STATUS_HUNG
+                          : ending_is_failure(explanation->ending) ? STATUS_FAILED
+                                                                   : worst.status;
 }

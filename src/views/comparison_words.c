@@ -249,10 +249,24 @@ static void append_need(struct buffer *out, const struct comparison *comparison)
     buffer_free(&length);
 }
 
+/* They hardly change the average frame, and are all that a player notices. */
+static void append_late_frames(struct buffer *out, const struct comparison *comparison)
+{
+    double counts[SIDE_COUNT] = {0};
+    EACH_TRIAL (trial, comparison->sides)
+        counts[trial_side] += (double)trial->explanation->late_frame_count /
+                              (double)comparison->sides[trial_side].count;
+    if (counts[SIDE_A] + counts[SIDE_B] <= 0)
+        return;
+    buffer_format(out, _("Late frames: %.0f in A, and %.0f in B."), counts[SIDE_A], counts[SIDE_B]);
+    buffer_char(out, '\0');
+}
+
 void words_measurement(struct buffer *out, const struct comparison *comparison)
 {
     if (comparison->criterion.kind)
         append_criterion(out, comparison);
+    append_late_frames(out, comparison);
     if (comparison->answer == ANSWER_UNCERTAIN)
         append_need(out, comparison);
     if (comparison->answer == ANSWER_SAME && comparison->work_growth >= 100 * LOSING_SHARE) {

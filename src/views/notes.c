@@ -54,7 +54,7 @@ static void note_stacks(struct buffer *out, const struct explanation *explanatio
         is_inferred |= loss->steady_s > 0 && loss_counts(loss) && loss->finding.code.count > 0 &&
                        loss->finding.basis != BASIS_TRACED;
     if (explanation->stack_reads > 0) {
-        buffer_format(out, _("Stacks were read %llu times; %llu of them were torn, and left out."),
+        buffer_format(out, _("Stacks were read %llu times. Torn ones, which were left out: %llu."),
                       (unsigned long long)explanation->stack_reads,
                       (unsigned long long)explanation->torn_stacks);
         if (is_inferred)

@@ -172,7 +172,9 @@ static void append_status(struct buffer *out, const struct explanation *explanat
         buffer_format(out, "%s ",
                       explanation->start_was_seen ? _("The program never used its GPU.")
                                                   : _("The program gave its GPU no work."));
-    if (explanation->ending.signal)
+    if (ending_is_bad(explanation->ending) && !ending_is_failure(explanation->ending))
+        buffer_text(out, _("The command was interrupted. "));
+    else if (explanation->ending.signal)
         buffer_format(out, _("The command was ended by signal %d. "), explanation->ending.signal);
     else if (ending_is_bad(explanation->ending))
         buffer_format(out, _("The command failed, with status %.0f. "),

@@ -391,3 +391,12 @@ def test_the_account_of_several_recordings_covers_them_all(gpuwhy):
              for name, conduct in [("a", (97, SPINNING)), ("b", (0, thread(waits="disk")))]]
     answer = explained(gpuwhy, *ranks)
     assert (answer["status"], answer["account"]["seconds"], answer["culprit_ranks"]) == ("hung", 20, [1])
+
+
+@pytest.mark.parametrize("load, wait, status",
+                         [(97, "gpu", "healthy"), (60, "disk", "losing_time"), (0, "futex", "hung")])
+def test_a_run_that_is_stopped_with_ctrl_c_is_judged_as_far_as_it_went(gpuwhy, load, wait, status):
+    story = Story(gpuwhy).start().play(10, 97, thread(cpu=20, waits="gpu", wakes=40), procs=HOLDS)
+    story.play(40, lambda: load, thread(cpu=20 * bool(load), waits=wait, wakes=40 * bool(load)), procs=HOLDS)
+    answer = story.exit(130, 2).explain()
+    assert answer["status"] == status and "was interrupted" in answer["verdict"]

@@ -254,4 +254,4 @@ def test_a_kernel_that_the_program_also_times_counts_once(launch, gpuwhy, pocl, 
     assert samples(signals, "launched_kernels_nanoseconds")["churn"] == 3
     gpuwhy.exactly(GPUWHY, "report", run.run.prefix, "-o", tmp_path / "report.html").finish()
     assert samples(signals, "opencl_kernels_nanoseconds")["churn"] == 1
-    assert "<td>churn</td><td>1</td>" in (tmp_path / "report.html").read_text()
+    assert re.search("<td>churn</td><td .*?%</td><td>1</td>", (tmp_path / "report.html").read_text())

@@ -280,3 +280,16 @@ def test_every_link_leads_somewhere():
         return target.exists() and (not anchor or anchor in anchors_of(target))
     broken = [f"{page.name}: {link}" for page, link in links if not resolves(page, link)]
     assert len(links) > 100 and not broken, "\n".join(broken)
+
+
+def test_the_architecture_names_only_code_that_exists():
+    """In a table's first cell, a bare name lies beside the path before it."""
+    page, source, missing = prose_of(ROOT / "docs/architecture.md"), ROOT / "src", []
+    layers = "|".join(folder.name for folder in source.iterdir())
+    for line in page.splitlines():
+        paths = re.findall(rf"`((?:{layers})/[\w/.]+)`", line)
+        if first_cell := re.match(rf"\| `((?:{layers})/[\w/]+/)\w+`((?:, `\w+`)+) \|", line):
+            paths += [first_cell[1] + name for name in re.findall(r"\w+", first_cell[2])]
+        missing += [path
+                    for path in paths if not (source / path).exists() and not [*source.glob(f"{path}.[ch]")]]
+    assert missing == [] and "analysis/engine" in page

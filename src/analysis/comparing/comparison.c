@@ -155,7 +155,7 @@ static void judge_endings(struct comparison *comparison)
     EACH_TRIAL (trial, comparison->sides) {
         const struct explanation *explanation = trial->explanation;
         has_hung[trial_side] |= explanation->status == STATUS_HUNG;
-        has_failed[trial_side] |= explanation->ending.status.number > 0;
+        has_failed[trial_side] |= ending_is_failure(explanation->ending);
         ended_well |= trial_side == SIDE_A && is_present(explanation->ending.status);
         comparison->is_whole &= explanation->wholeness == RUN_WHOLE;
     }

@@ -140,7 +140,7 @@ static void withdraw_stand_ins_hang(struct explanation *explanation)
     }
     explanation->episodes.count = explanation->episode_count = 0;
     explanation->hang = (struct finding){0};
-    explanation->status = ending_is_bad(explanation->ending) ? STATUS_FAILED : STATUS_UNKNOWN;
+    explanation->status = ending_is_failure(explanation->ending) ? STATUS_FAILED : STATUS_UNKNOWN;
     explanation->doubt = DOUBT_NOTHING_MEASURED;
 }
 
@@ -163,7 +163,7 @@ static void judge(struct explanation *explanation, struct job *job)
     }
     if (standstill == STANDSTILL_PASSING && has_hang) {
         explanation->status =
-            ending_is_bad(explanation->ending) ? STATUS_FAILED : STATUS_LOSING_TIME;
+            ending_is_failure(explanation->ending) ? STATUS_FAILED : STATUS_LOSING_TIME;
         explanation->hang = (struct finding){0};
     }
     if (standstill != STANDSTILL_HANG && !(has_hang && standstill == STANDSTILL_NONE))

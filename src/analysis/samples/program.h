@@ -1,6 +1,8 @@
 /* What is known of the followed processes, apart from any one tick. */
 #pragma once
 
+#include <signal.h>
+
 #include "analysis/samples/sample.h"
 #include "base/idmap.h"
 #include "model/feed.h"
@@ -87,6 +89,12 @@ static inline bool ending_is_clean(struct ending ending)
 static inline bool ending_is_bad(struct ending ending)
 {
     return ending.status.number > 0;
+}
+
+/* Ctrl+C is how a long run or a server is usually ended. */
+static inline bool ending_is_failure(struct ending ending)
+{
+    return ending_is_bad(ending) && ending.status.number != 128 + SIGINT;
 }
 
 /* It is then empty again. */

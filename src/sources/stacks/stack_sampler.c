@@ -19,7 +19,7 @@ enum {
 
 static const int64_t longest_pause_ns = 250 * NS_PER_MS;
 
-/* A thread that has not run for this long is looked at only after the longest pause. */
+/* A thread that has not run for this long is looked at less often. */
 static const int64_t stillness_ns = 2 * NS_PER_S;
 
 /* A round that costs more has read some file for the first time, which says little of the next. */
@@ -201,10 +201,11 @@ static void note_look(struct stack_sampler *sampler, struct watched_thread *thre
 static int64_t look_at(struct stack_sampler *sampler, struct stack_process *process,
                        struct watched_thread *thread, int64_t now_ns, int64_t pause_ns)
 {
+    int64_t still_pause_ns = sampler->effort.still_pause_ns;
     bool is_still = thread->moved_ns && now_ns - thread->moved_ns >= stillness_ns;
     if (is_still && thread->subject.wait.tid != process->pid &&
-        now_ns - thread->looked_ns < longest_pause_ns)
-        return thread->looked_ns + longest_pause_ns;
+        now_ns - thread->looked_ns < still_pause_ns)
+        return thread->looked_ns + still_pause_ns;
     struct stack_look look = stack_look_at(&sampler->lens, process, &thread->subject);
     int64_t weight_ns = thread->looked_ns ? now_ns - thread->looked_ns : pause_ns;
     /*
@@ -217,7 +218,7 @@ static int64_t look_at(struct stack_sampler *sampler, struct stack_process *proc
         note_look(sampler, thread, &look, weight_ns);
     if (look.outcome >= LOOK_TORN || !thread->moved_ns)
         thread->moved_ns = now_ns;
-    return now_ns + (now_ns - thread->moved_ns >= stillness_ns ? longest_pause_ns : 0);
+    return now_ns + (now_ns - thread->moved_ns >= stillness_ns ? still_pause_ns : 0);
 }
 
 static int64_t look_at_all(struct stack_sampler *sampler, int64_t pause_ns)

@@ -7,6 +7,7 @@
 struct sampling_effort {
     int64_t shortest_pause_ns;  /* between two looks at a thread, on average */
     double share, native_share; /* of a core; the second is for looking beneath Python's frames */
+    int64_t still_pause_ns;     /* between looks at a thread that has stopped running */
 };
 
 struct sampled_thread {

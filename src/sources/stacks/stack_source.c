@@ -138,10 +138,10 @@ enum {
 };
 
 static const struct sampling_effort efforts[] = {
-    [STACKS_FOR_SERVING] = {50 * NS_PER_MS, 0.003, 0},
-    [STACKS_FOR_WATCHING] = {50 * NS_PER_MS, 0.003, 0.001},
-    [STACKS_FOR_RECORDING] = {10 * NS_PER_MS, 0.004, 0.001},
-    [STACKS_FOR_A_LOOK] = {5 * NS_PER_MS, 0.1, 0.1},
+    [STACKS_FOR_SERVING] = {50 * NS_PER_MS, 0.003, 0, NS_PER_S / 2},
+    [STACKS_FOR_WATCHING] = {50 * NS_PER_MS, 0.003, 0.001, NS_PER_S},
+    [STACKS_FOR_RECORDING] = {10 * NS_PER_MS, 0.004, 0.001, NS_PER_S / 4},
+    [STACKS_FOR_A_LOOK] = {5 * NS_PER_MS, 0.1, 0.1, NS_PER_S / 4},
 };
 
 /* A traced library tells of all that is older. */
