@@ -46,7 +46,7 @@ def against_pidstat(what: str, pid: int, goal: Optional[int], folder: Path, samp
 def whole_cpu_ms(command: List[str]) -> float:
     usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid,
                      0)[2]
-    return 1000 * (usage.ru_utime + usage.ru_stime)
+    return 1000 * float(usage.ru_utime + usage.ru_stime)
 
 
 def from_outside(pid: int, folder: Path) -> None:

@@ -10,7 +10,7 @@ export default [
     languageOptions: {
       sourceType: "script",
       globals: readOnly("AbortSignal addEventListener devicePixelRatio document fetch getComputedStyle getSelection " +
-        "HTMLElement localStorage location matchMedia performance setTimeout uPlot"),
+        "HTMLElement innerHeight localStorage location matchMedia Path2D performance setTimeout uPlot"),
     },
   },
   { files: ["*.mjs"], languageOptions: { globals: readOnly("console process") } },

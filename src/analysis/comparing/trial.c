@@ -143,8 +143,9 @@ static void measure_traced_steps(struct trial *trial)
     ARRAY_EACH (one, &summary->steps) {
         if (one->seconds <= stub_of_step * median_s)
             continue;
-        batches[step * count / MAX(steps, 1)].amount += one->seconds;
-        batches[step++ * count / steps].per++;
+        struct batch *batch = &batches[step++ * count / MAX(steps, 1)];
+        batch->amount += one->seconds;
+        batch->per++;
         all_s += one->seconds;
     }
     struct estimate by_steps = estimate_of_ratio(batches, count, 0);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "recording/read/csv_cells.h"
 #include "recording/read/csv_reader.h"
 
@@ -133,7 +134,8 @@ size_t log_split(char *line, char separator, char **cells, size_t limit)
 {
     size_t count = 0;
     while (line && count < limit) {
-        cells[count] = csv_take_cell(&line, separator);
+        /* A spreadsheet quotes the space that nvidia-smi puts after each comma. */
+        cells[count] = text_trim(csv_take_cell(&line, separator));
         count += separator != ' ' || *cells[count];
     }
     return count;
