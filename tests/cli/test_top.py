@@ -247,6 +247,23 @@ def test_seeking_in_a_long_recording_lands_on_the_right_tick(screen, gpuwhy):
     top.press("Home", "Right", ">").shows("GPU busy 61%", "08:01:05")
 
 
+@pytest.mark.parametrize("is_open", [False, True], ids=["ended meanwhile", "began meanwhile"])
+def test_a_seek_past_many_scopes_knows_which_are_open(screen, gpuwhy, is_open):
+    story = Story(gpuwhy)
+    for second in range(60):
+        if second in (0, 10, 20)[:2 + is_open]:
+            story.scope("end" if second == 10 else "begin", "level" if second == 20 else "menu")
+        for step in range(1000):
+            story.scope("begin", "step", step / 1000).scope("end", "step", (step + 0.9) / 1000)
+        story.play(1, 93, thread(cpu=95))
+    story.play(4, 0, thread(cpu=99)).play(2, 93, thread(cpu=95))
+    top = screen("top", story.save().prefix, size=(200, 40))
+    top.shows("playing")
+    top.press("Space", "Home", "Right").shows("5.0/66.0 s")
+    top.press("End").shows("66.0/66.0 s", 'the GPU, in the scope "level" [cpu_bound]' if is_open
+                           else "the GPU [cpu_bound]", "for 4.0 s")
+
+
 @pytest.mark.parametrize("machine", sorted(CAPTURES.glob("machines/[ai]*")), ids=lambda path: path.name)
 def test_real_machines_print_nothing_raw(gpuwhy, machine):
     text = gpuwhy.exactly(GPUWHY, "top", "--sysfs", machine / "sys", fast=True).finish().out

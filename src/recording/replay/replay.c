@@ -78,13 +78,7 @@ static bool replay_add_row(struct replay *replay, enum table_id table, union any
     return true;
 }
 
-/* Goes to any time of a recording, from the last checkpoint before it. */
-
-enum {
-    CHECKPOINT_BYTES = 4 << 20
-};
-
-static void replay_position(const struct feed *feed, int64_t *done, int64_t *total)
+void replay_position(const struct feed *feed, int64_t *done, int64_t *total)
 {
     const struct replay *replay = (const struct replay *)feed;
     *done = replay->bytes_before;
@@ -95,48 +89,11 @@ static void replay_position(const struct feed *feed, int64_t *done, int64_t *tot
     }
 }
 
-static void replay_add_checkpoint(struct replay *replay)
-{
-    struct checkpoint point = {
-        .part = replay->part, .time = replay->time, .is_in_run = replay->has_begun};
-    int64_t total;
-    size_t count = replay->checkpoints.count;
-    replay_position(&replay->feed, &point.bytes_read, &total);
-    if (point.bytes_read - (count ? replay->checkpoints.items[count - 1].bytes_read : 0) <
-        CHECKPOINT_BYTES)
-        return;
-    for (int table = 0; table < TABLE_COUNT; table++) {
-        point.files[table].mark = line_reader_mark(&replay->readers[table].lines);
-        point.files[table].clock = replay->readers[table].clock;
-        point.files[table].time = replay->readers[table].time;
-    }
-    for (int file = FILE_SIGNALS; file < READ_FILES; file++) {
-        point.files[file].mark = line_reader_mark(&replay_json_of(replay, file)->lines);
-        point.files[file].time = replay_json_of(replay, file)->time;
-    }
-    point.files[FILE_STACKS].mark = replay->stacks_anew;
-    point.files[FILE_STACKS].time.ns = 0;
-    (void)ARRAY_ADD(&replay->checkpoints, point);
-}
-
-static bool restart(struct replay *replay, size_t part, struct error *error)
-{
-    replay_close_files(replay);
-    signals_free(&replay->signals);
-    signals_init(&replay->signals);
-    event_state_rewind(&replay->events);
-    memset(replay->gaps_ns, 0, sizeof replay->gaps_ns);
-    replay->time = (struct file_time){0};
-    replay->runs = 0;
-    replay->has_failed = false;
-    return replay_open_part(replay, part, error);
-}
-
 enum {
     EVENTS_PER_TICK_LIMIT = 65536
 };
 
-static bool replay_take_events(struct replay *replay, struct file_time limit)
+bool replay_take_events(struct replay *replay, struct file_time limit)
 {
     struct json_reader *lines = &replay->event_lines;
     while (lines->object && file_time_compare(lines->time, limit) <= 0) {
@@ -146,69 +103,6 @@ static bool replay_take_events(struct replay *replay, struct file_time limit)
             return false;
     }
     return true;
-}
-
-static bool return_to(struct replay *replay, const struct checkpoint *point, struct error *error)
-{
-    for (int table = 0; table < TABLE_COUNT; table++) {
-        struct csv_reader *reader = &replay->readers[table];
-        if (!reader->has_row)
-            continue;
-        line_reader_return(&reader->lines, point->files[table].mark);
-        reader->clock = point->files[table].clock;
-        reader->time = point->files[table].time;
-        reader->row_count += reader->lines.line_number;
-        if (!csv_reader_advance(reader, error))
-            return false;
-    }
-    for (int file = FILE_SIGNALS; file < READ_FILES; file++) {
-        struct json_reader *reader = replay_json_of(replay, file);
-        if (!reader->object)
-            continue;
-        line_reader_return(&reader->lines, point->files[file].mark);
-        reader->time = point->files[file].time;
-        if (!json_reader_advance(reader, error))
-            return false;
-    }
-    replay->stacks_anew = point->files[FILE_STACKS].mark;
-    /* Events are few, and the headers and names among them are needed. */
-    bool is_read = replay_take_events(replay, point->time);
-    *error = replay->error;
-    return is_read;
-}
-
-static bool replay_seek(struct feed *feed, int64_t epoch_ns, struct error *error)
-{
-    struct replay *replay = (struct replay *)feed;
-    const struct checkpoint *point = NULL;
-    ARRAY_EACH (known, &replay->checkpoints)
-        point = known->time.ns <= epoch_ns && known->time.era == 0 ? known : point;
-    /* One within the run needs no beginning, and must not move the run's start. */
-    replay->has_begun = point && point->is_in_run;
-    return restart(replay, point ? point->part : 0, error) &&
-           (!point || return_to(replay, point, error));
-}
-
-/* From the last checkpoint but one, so that some megabytes of them are left. */
-static void replay_skip_scopes(struct feed *feed, int64_t epoch_ns)
-{
-    struct replay *replay = (struct replay *)feed;
-    const struct checkpoint *last = NULL, *point = NULL;
-    ARRAY_EACH (known, &replay->checkpoints) {
-        if (known->time.ns > epoch_ns || known->time.era != 0)
-            break;
-        point = last;
-        last = known;
-    }
-    for (int file = FILE_SCOPE_LOG; point && point->part == replay->part && file < READ_FILES;
-         file++) {
-        struct json_reader *log = replay_json_of(replay, file);
-        if (!log->object || point->files[file].mark.offset <= line_reader_mark(&log->lines).offset)
-            continue;
-        line_reader_return(&log->lines, point->files[file].mark);
-        log->time = point->files[file].time;
-        replay->has_failed |= !json_reader_advance(log, &replay->error);
-    }
 }
 
 /* A time in whole seconds stands for the middle of that second. */
@@ -387,10 +281,13 @@ static bool take_logs(struct replay *replay, struct file_time time)
     int64_t interval_ns = replay->info.interval_ns;
     bool is_last = !find_next_time(replay, &next) || next.ns - time.ns > 2 * interval_ns;
     int64_t limit_ns = time.ns + (is_last ? interval_ns : 0);
+    replay_bridge_scopes(replay, limit_ns);
     for (struct json_reader *log = replay->logs; log < replay->logs + COUNT_OF(replay->logs);
          log++) {
         while (log->object && log->time.ns <= limit_ns) {
             scope_line_take(&replay->tick.scopes, log->object, log->time.ns);
+            if (log == replay->logs)
+                replay->next_scope_line = line_reader_mark(&log->lines);
             if (!json_reader_advance(log, &replay->error))
                 return false;
         }
@@ -506,7 +403,7 @@ static const struct tick *replay_next(struct feed *feed)
             begin_given_run(replay, time);
         replay->has_failed = !read_tick(replay, time, slack_ns);
         if (replay->options.is_for_viewing)
-            replay_add_checkpoint(replay);
+            replay_note_position(replay);
         if (!is_given || replay->has_failed)
             continue;
         replay->last_record = replay->events.records.count;
@@ -520,7 +417,10 @@ static void replay_close(struct feed *feed)
 {
     struct replay *replay = (struct replay *)feed;
     replay_close_files(replay);
+    ARRAY_EACH (point, &replay->checkpoints)
+        ARRAY_FREE(&point->open_scopes);
     ARRAY_FREE(&replay->checkpoints);
+    ARRAY_FREE(&replay->open_scopes);
     prefix_list_free(&replay->parts);
     ARRAY_FREE(&replay->changed.series);
     event_state_free(&replay->events);

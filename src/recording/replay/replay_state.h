@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "model/scopes/scope_times.h"
 #include "recording/read/csv_reader.h"
 #include "recording/read/event_reader.h"
 #include "recording/read/json_reader.h"
@@ -19,7 +20,7 @@ struct place {
     struct file_time time;
 };
 
-/* Where the files were after some tick. The line that each had read ahead is lost on return. */
+/* Where the files were after some tick. On return, only the scope log has its line read ahead. */
 struct checkpoint {
     size_t part;
     struct file_time time;
@@ -30,6 +31,14 @@ struct checkpoint {
         struct row_clock clock;
         struct file_time time;
     } files[FILE_COUNT];
+    open_scope_list open_scopes;
+};
+
+/* After a jump in the scope log: the scopes that are open where it landed, and yet to begin. */
+struct scope_jump {
+    bool is_new;
+    const struct open_scope *next;
+    size_t left;
 };
 
 struct replay {
@@ -56,6 +65,9 @@ struct replay {
     struct stack_reader stacks;
     struct line_mark stacks_anew; /* the last line of those that needs no earlier one */
     struct json_reader logs[2];   /* of scopes, and of kernels */
+    struct line_mark next_scope_line;
+    open_scope_list open_scopes; /* followed only for viewing */
+    struct scope_jump jump;
     bool has_only_logs;
     struct event_state events;
     struct signals signals;
@@ -74,6 +86,8 @@ struct replay {
 /* replay.c, which joins the files' lines into ticks */
 bool replay_is_same_sample(const struct csv_reader *reader, struct file_time time, int last_gpu);
 int64_t replay_median_gap(int64_t *gaps_ns, size_t count);
+bool replay_take_events(struct replay *replay, struct file_time limit);
+void replay_position(const struct feed *feed, int64_t *done, int64_t *total);
 
 /* With the ticks of all its runs. */
 struct replay *replay_open_whole(const struct recording_files *files, struct replay_options options,
@@ -90,3 +104,11 @@ void replay_leave_part(struct replay *replay);
 bool replay_open_part(struct replay *replay, size_t part, struct error *error);
 const struct line_reader *replay_lines_of(const struct replay *replay, int file);
 struct json_reader *replay_json_of(struct replay *replay, int file);
+
+/* replay_seek.c, which goes to any time */
+void replay_note_position(struct replay *replay);
+bool replay_seek(struct feed *feed, int64_t epoch_ns, struct error *error);
+void replay_skip_scopes(struct feed *feed, int64_t epoch_ns);
+
+/* Ends the scopes that were open before a jump, and begins those that are open after it. */
+void replay_bridge_scopes(struct replay *replay, int64_t until_ns);

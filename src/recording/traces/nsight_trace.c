@@ -28,7 +28,8 @@ enum column {
     COLUMN_COUNT,
 };
 
-#define STRING(id) "(SELECT value FROM StringIds WHERE StringIds.id = " id ")"
+#define LOOK_UP(id) "(SELECT value FROM StringIds WHERE StringIds.id = " id ")"
+#define STRING(id) (LOOK_UP(id))
 #define ON_DEVICE "start", "end", "globalPid", "correlationId"
 #define ON_HOST "start", "end", "globalTid"
 
@@ -57,7 +58,7 @@ static const struct table {
     {"OSRT_API", SPAN_CALL, {ON_HOST, NULL, STRING("nameId")}, NULL},
     {"NVTX_EVENTS",
      SPAN_ANNOTATION,
-     {ON_HOST, NULL, "coalesce(text, " STRING("textId") ")"},
+     {ON_HOST, NULL, ("coalesce(text, " LOOK_UP("textId") ")")},
      "text"},
 };
 

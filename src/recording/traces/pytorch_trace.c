@@ -78,7 +78,7 @@ static void describe_host_span(struct trace *trace, struct trace_event *span,
     const struct json_value *stack = span->kind == SPAN_CALL_STACK || span->kind == SPAN_OPERATOR
                                          ? json_member(event->args, "Call stack")
                                          : NULL;
-    if (*json_as_text(stack)) {
+    if (stack && *json_as_text(stack)) {
         struct trace_event frames = *span;
         frames.kind = SPAN_CALL_STACK;
         frames.name = stack->text;
