@@ -17,7 +17,7 @@ void words_answer(struct buffer *out, const struct comparison *comparison);
 /* Those that are worth telling: none, unless the change is beyond the noise. */
 size_t contributions_told(const struct comparison *comparison);
 void words_contribution(struct buffer *out, const struct comparison *comparison,
-                        const struct contribution *contribution);
+                        const struct contribution *one);
 
 /* What was measured, and what that cannot show. Each paragraph ends with a NUL byte. */
 void words_measurement(struct buffer *out, const struct comparison *comparison);

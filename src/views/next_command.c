@@ -63,8 +63,8 @@ void words_next_command(struct buffer *out, const struct explained *explained,
                finding->detail == DETAIL_SHORT_GAPS) {
         buffer_text(out, "gpuwhy run -- COMMAND");
     } else if (root == CAUSE_UNKNOWN && explanation->interval_s > 0.1) {
-        buffer_text(out, by_cause[root]);
-    } else if (last && last->who.tid) {
+        buffer_text(out, by_cause[CAUSE_UNKNOWN]);
+    } else if (last && last->who.tid && has_files) {
         append_stacks(out, explained, finding);
     }
 }

@@ -109,7 +109,7 @@ static void move(struct top_state *state, const struct live_state *live, int row
     }
     process_listing listing = top_list_processes(state, live);
     int row = CLAMP(top_selected_row(state, &listing) + rows, 0, (int)listing.count - 1);
-    if (row >= 0) {
+    if (listing.count > 0) {
         state->selected_pid = listing.items[row]->pid;
         state->selected_gpu = listing.items[row]->gpu_index;
     }
