@@ -59,6 +59,12 @@ def test_the_rank_that_never_came_is_named_with_the_collective(gpuwhy, name, enc
     assert waiting["code"] == {"function": "train", "file": "/home/a/train.py", "line": 54}
 
 
+@pytest.mark.parametrize("command, count", [("report", 1), ("export", 1), ("compare", 2)])
+def test_other_commands_say_that_dumps_are_for_explain(gpuwhy, command, count):
+    refusal = gpuwhy.exactly(GPUWHY, command, *[one_absent(gpuwhy)] * count).finish(1).err
+    assert "flight-recorder dumps" in refusal and "only explain" in refusal
+
+
 @pytest.mark.parametrize("entries, counts, culprits, trouble", [
     ({0: [entry(3, group="1")], 1: [entry(5, group="4")], 2: [entry(7)], 3: []}, (), [3], "hang"),
     ({0: [entry(1, "recv 0<-1", "3")], 1: [entry(7)], 2: [], 3: [entry(7)]}, (), [2], "hang"),

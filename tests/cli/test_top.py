@@ -235,6 +235,15 @@ def test_a_recording_plays_pauses_and_seeks(screen, gpuwhy):
     top.press("q").finish()
 
 
+def test_the_process_that_hangs_is_listed_first(screen, gpuwhy):
+    holders = {MAIN: ("app", 100), **{700 + i: (f"large{i}", 500) for i in range(12)}}
+    story = Story(gpuwhy).start().play(10, 97, thread(cpu=20, waits="gpu", wakes=40), procs=holders)
+    top = screen("top", story.play(90, 0, thread(), procs=holders).save().prefix, size=(100, 24))
+    top.shows("playing", without=["100 MiB"])
+    top.press("Space", "End").shows("stalled for 90 s", "100 MiB")
+    top.press("s", "s", "s", "r").shows("711", without=["100 MiB"])
+
+
 def test_seeking_in_a_long_recording_lands_on_the_right_tick(screen, gpuwhy):
     story = Story(gpuwhy)
     for minute in range(40):

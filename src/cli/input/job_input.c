@@ -49,6 +49,16 @@ static bool is_made_from_recording(const char *name)
     return false;
 }
 
+static void name_dumps(const char *name, struct error *error)
+{
+    struct flight_files files = {0};
+    if (flight_files_add(&files, name))
+        error_set(error,
+                  "%s has flight-recorder dumps, which have no timeline; only explain reads them",
+                  name);
+    flight_files_free(&files);
+}
+
 bool job_input_choose(struct job_input *job, const word_list *names, struct error *error)
 {
     struct idmap seen = {0};
@@ -59,6 +69,8 @@ bool job_input_choose(struct job_input *job, const word_list *names, struct erro
             continue;
         is_found =
             input_choose(names->count ? names->items[i] : NULL, job->options.run, &choice, error);
+        if (!is_found && names->count)
+            name_dumps(names->items[i], error);
         ARRAY_EACH (found, &choice.found.ranks) {
             found->is_widened |= names->count > 1;
             is_found = is_found &&

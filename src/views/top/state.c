@@ -14,6 +14,7 @@ struct ranked {
     double number; /* rising */
     const char *name;
     int direction;
+    bool is_pinned;
 };
 
 const struct live_gpu *top_shown_gpu(const struct top_state *state, const struct live_state *live)
@@ -32,7 +33,19 @@ static bool matches(const struct process_row *row, const char *filter)
            strstr(row->container, filter);
 }
 
-static struct ranked rank(const struct top_state *state, const struct process_row *row)
+static bool has_hung(const struct live_state *live, int pid)
+{
+    ARRAY_EACH (gpu, &live->gpus) {
+        const struct why *why = &(*gpu)->why;
+        if (why->is_hung && why->finding.chain_length > 0 && why->finding.chain->who.pid == pid)
+            return true;
+    }
+    return false;
+}
+
+/* Until the user picks an order, a short table must not hide the process that hangs. */
+static struct ranked rank(const struct top_state *state, const struct live_state *live,
+                          const struct process_row *row)
 {
     const double numbers[ORDER_COUNT] = {
         [BY_MEMORY] = -(row->vram_mib.number + row->gtt_mib.number) - (row->gpu_index >= 0),
@@ -41,13 +54,17 @@ static struct ranked rank(const struct top_state *state, const struct process_ro
         [BY_PID] = row->pid,
     };
     return (struct ranked){row, numbers[state->order], state->order == BY_NAME ? row->name : "",
-                           state->is_reversed ? -1 : 1};
+                           state->is_reversed ? -1 : 1,
+                           state->order == BY_MEMORY && !state->is_reversed &&
+                               has_hung(live, row->pid)};
 }
 
 static int compare_ranks(const void *left, const void *right)
 {
     const struct ranked *a = left;
     const struct ranked *b = right;
+    if (a->is_pinned != b->is_pinned)
+        return a->is_pinned ? -1 : 1;
     int order =
         a->number != b->number ? COMPARE(a->number, b->number) : strcasecmp(a->name, b->name);
     return a->direction * (order ? order : COMPARE(a->row, b->row));
@@ -60,7 +77,7 @@ process_listing top_list_processes(const struct top_state *state, const struct l
     ARRAY_EACH (row, &live->processes)
         if ((!gpu || row->gpu_index < 0 || row->gpu_index == gpu->row.index) &&
             (!state->filter[0] || matches(row, state->filter)))
-            (void)ARRAY_ADD(&ranks, rank(state, row));
+            (void)ARRAY_ADD(&ranks, rank(state, live, row));
     ARRAY_SORT(&ranks, compare_ranks);
     process_listing listing = {0};
     ARRAY_EACH (ranked, &ranks)
