@@ -7,8 +7,8 @@ import pytest
 
 # What a skip says, and why no fault of the project's can lie behind it.
 ALLOWED = {
-    r"is not in \.\./shared|the captures .*are (absent|not in)": "those files are not part of the repository",
-    r"^got empty parameter set .*test_(real_machines_print|the_schema_accepts_gpufls)": "nor are those",
+    r"not in \.\./shared|the captures .*are absent": "those files are not part of the repository",
+    r"^got empty parameter set .*test_(real_machines|real_traces|the_schema_accepts_gpufls)": "nor are those",
     r"^there is a GPU|^this machine has (a GPU|the real library)": "the test is of a machine without one",
     r"\bnvcc\b": "it comes with NVIDIA's toolkit, which nothing here downloads",
     r"^a module that is built apart gets no BTF there": "Debian's headers for Linux 6.1 cannot give it",
