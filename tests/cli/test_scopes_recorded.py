@@ -238,7 +238,8 @@ def test_the_report_has_a_chart_and_a_table(gpuwhy, browser, launch, tmp_path):
         browser.get((tmp_path / "report.html").as_uri())
         return browser.execute_script(f"return {expression}")
     story = training(gpuwhy, lambda story: checkpoint(story, "<img src=x>")).save()
-    labels, stall = page(story.prefix, "[plots[2].series.map(({label}) => label), plots[2].data.at(-1)]")
+    plots = page(story.prefix, "plots.map(({series, data}) => [series.map(({label}) => label), data.at(-1)])")
+    (labels, stall), = [plot for plot in plots if "load" in plot[0]]
     assert labels[-1] == "<img src=x>" and stall.count(100) == 6 and {"load", "step"} < set(labels)
     assert browser.execute_script("return document.images.length") == 0
 

@@ -440,7 +440,7 @@ def test_the_report_has_charts_and_tables(gpuwhy, browser):
     assert [words for words in ["The straggler is rank 1", "host8.json.gz", "</table><b>x", "gemm",
                                 "came last to collectives", "ncclDevKernel_AllReduce"]
             if words not in text] == []
-    busy = browser.execute_script("return plots[0].data[1]")
+    busy = browser.execute_script("return plots[1].data[1]")  # after the heat map of the ranks
     assert len(busy) == 400 and sum(busy) / 400 == pytest.approx(100 * 264 / 404, abs=1)
     assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
 
