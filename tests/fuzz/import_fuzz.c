@@ -69,7 +69,8 @@ static void show(struct explained *explained, const struct timeline *timeline)
     explain_json(&out, explained, NULL, 0);
     check_text(&out);
     if (timeline)
-        report_html(&out, explained, explained, timeline, &(struct flames){0});
+        report_html(&out, explained, explained, timeline,
+                    &(struct flames){.lost = &(struct stack_times){0}});
     buffer_free(&out);
     explained_free(explained);
 }

@@ -67,7 +67,8 @@ static void pictures_finish(struct pictures *pictures, const struct explained *e
         live_text(&out, &pictures->live);
     }
     check_text(&out);
-    report_html(&out, explained, explained, &pictures->timeline, &(struct flames){0});
+    report_html(&out, explained, explained, &pictures->timeline,
+                &(struct flames){.lost = &(struct stack_times){0}});
     buffer_free(&out);
     live_state_free(&pictures->live);
     timeline_free(&pictures->timeline);
