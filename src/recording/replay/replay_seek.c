@@ -27,8 +27,7 @@ static void add_checkpoint(struct replay *replay)
     point.files[FILE_STACKS].mark = replay->stacks_anew;
     point.files[FILE_STACKS].time.ns = 0;
     point.files[FILE_SCOPE_LOG].mark = replay->next_scope_line;
-    ARRAY_EACH (scope, &replay->open_scopes)
-        (void)ARRAY_ADD(&point.open_scopes, *scope);
+    ARRAY_COPY(&point.open_scopes, &replay->open_scopes);
     if (!ARRAY_ADD(&replay->checkpoints, point))
         ARRAY_FREE(&point.open_scopes);
 }
