@@ -130,13 +130,23 @@ mkdir -p /etc && echo 'user:x:1000:1000::/tmp:/bin/sh' >/etc/passwd && chmod 177
 cp /bin/loop /tmp/loop
 su user -c 'sleep 1000 | exec /tmp/loop' &
 while ! pid=$(pidof loop); do sleep 0.1; done
+# An emulated machine takes few samples, so look until they have fallen in both functions.
+look() {
+    for try in $(seq 30); do
+        "$@" | tee -a /tmp/said
+        grep -q Yama /tmp/said && break
+        grep -q poll_input /tmp/said && grep -qE 'crunch|perf_event_paranoid' /tmp/said && break
+    done
+    rm /tmp/said
+}
 for scope in 0 1 2 3; do
     echo $scope >/proc/sys/kernel/yama/ptrace_scope
-    echo "=== user $scope" && su user -c "gpuwhy now $pid -d 2"
-    echo "=== root $scope" && gpuwhy now $pid -d 2
+    echo "=== user $scope" && look su user -c "gpuwhy now $pid -d 2"
+    echo "=== root $scope" && look gpuwhy now $pid -d 2
     [ $scope = 1 ] || continue
     echo "=== run"
-    su user -c 'sleep 3 | gpuwhy run -q --listen-port off -o x -- /tmp/loop && gpuwhy stacks x'
+    for try in $(seq 120); do grep -qrs poll_input /tmp/x.gpuwhy && break; sleep 1; done |
+        su user -c 'gpuwhy run -q --listen-port off -o /tmp/x -- /tmp/loop && gpuwhy stacks /tmp/x'
 done
 """
 

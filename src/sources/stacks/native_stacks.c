@@ -110,25 +110,30 @@ static void name_frames(struct native_stacks *stacks, const struct address_space
         stacks->frames[stacks->depth++] = code_frame_of(STACK_GOES_ON, "", 0, true);
 }
 
-bool native_stacks_read(struct native_stacks *stacks, struct native_thread thread)
+bool native_stacks_copy(struct native_stacks *stacks, struct native_thread thread,
+                        struct stack_copy *copy)
 {
-    struct stack_copy copy;
+    return thread.stack_pointer ? copy_blocked(stacks, thread, copy)
+                                : !stacks->is_perf_refused && copy_running(stacks, thread, copy);
+}
+
+bool native_stacks_unwind(struct native_stacks *stacks, struct native_thread thread,
+                          struct stack_copy *copy)
+{
     struct unwound unwound;
     size_t depth_limit = thread.python_end ? BENEATH_PYTHON_LIMIT : STACK_DEPTH_LIMIT;
     stacks->depth = 0;
-    if (thread.stack_pointer ? !copy_blocked(stacks, thread, &copy)
-                             : stacks->is_perf_refused || !copy_running(stacks, thread, &copy))
-        return false;
     struct address_space *space = space_of(stacks, thread.pid, thread.tid);
     space->frugality = thread.python_end ? FRUGAL_WITH_ALL : FRUGAL_WITH_RUNTIMES;
-    if (!unwind(space, &copy, depth_limit, &unwound))
+    if (!unwind(space, copy, depth_limit, &unwound))
         return false;
     /* A library that was loaded lately may be anywhere on the stack. */
     if (!address_space_file(space, unwound.addresses[unwound.depth - 1]) &&
-        address_space_refresh_if_due(space) && !unwind(space, &copy, depth_limit, &unwound))
+        address_space_refresh_if_due(space) && !unwind(space, copy, depth_limit, &unwound))
         return false;
     if (thread.stack_pointer)
-        frame_pointer_recover(space, &copy, depth_limit, &unwound);
+        frame_pointer_recover(space, copy, depth_limit, &unwound);
+    stacks->ends_in_unknown_code = !address_space_file(space, unwound.addresses[unwound.depth - 1]);
     name_frames(stacks, space, thread, &unwound);
     return true;
 }

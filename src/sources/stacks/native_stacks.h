@@ -28,6 +28,7 @@ struct native_stacks {
     /* The stack that was read last, from the innermost frame out. */
     struct code_frame frames[STACK_DEPTH_LIMIT + 1];
     size_t depth;
+    bool ends_in_unknown_code; /* a JIT's, or loaded since the process's map was read */
     char symbols[STACK_DEPTH_LIMIT][FUNCTION_NAME_SIZE];
     uint8_t bytes[BLOCKED_STACK_BYTES];
 };
@@ -41,7 +42,14 @@ struct native_thread {
     uint64_t python_start, python_end;
 };
 
-bool native_stacks_read(struct native_stacks *stacks, struct native_thread thread);
+/* Quick. The copy lasts until the next is made. */
+bool native_stacks_copy(struct native_stacks *stacks, struct native_thread thread,
+                        struct stack_copy *copy);
+
+/* Gives `frames`. It takes milliseconds when it first meets a process. */
+bool native_stacks_unwind(struct native_stacks *stacks, struct native_thread thread,
+                          struct stack_copy *copy);
+
 bool native_stacks_are_open(const struct native_stacks *stacks, int pid);
 
 /* For a process that has ended, or become another program. */

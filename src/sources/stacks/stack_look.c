@@ -191,6 +191,7 @@ static bool read_native(struct stack_lens *lens, const struct stack_process *pro
                         struct stack_subject *subject, const char *line, bool is_beneath_python)
 {
     struct native_thread thread = {.pid = process->pid, .tid = subject->wait.tid};
+    struct stack_copy copy;
     char again[CALL_LINE_SIZE];
     for (const char *word = line; (word = strchr(word, ' '));) {
         thread.stack_pointer = thread.instruction;
@@ -200,8 +201,11 @@ static bool read_native(struct stack_lens *lens, const struct stack_process *pro
         thread.python_start = process->runtime.code_start;
         thread.python_end = process->runtime.code_end;
     }
-    return (*line == 'r' || thread.stack_pointer) && native_stacks_read(&lens->native, thread) &&
-           (*line == 'r' || (read_call(lens, subject, again) && strcmp(again, line) == 0));
+    /* The thread must stay in its call while it is copied, but may leave during the unwinding. */
+    return (*line == 'r' || thread.stack_pointer) &&
+           native_stacks_copy(&lens->native, thread, &copy) &&
+           (*line == 'r' || (read_call(lens, subject, again) && strcmp(again, line) == 0)) &&
+           native_stacks_unwind(&lens->native, thread, &copy);
 }
 
 static bool is_worth_a_native_look(struct stack_lens *lens, int pid, const struct stack_look *look)
@@ -345,6 +349,9 @@ struct stack_look stack_look_at(struct stack_lens *lens, struct stack_process *p
         read_native_within_share(lens, process, subject, line)) {
         look.frames = lens->native.frames;
         look.depth = lens->native.depth;
+        /* By then the map has been read again, with any library that was only just loaded. */
+        if (lens->native.ends_in_unknown_code && !owes_native)
+            subject->native_due_ns = look.time_ns + long_wait_ns;
     }
     look.kind = *line == 'r' ? WAIT_RUNNING : kind_of(lens, subject, line, &look);
     bool is_python = look.frames == lens->python.frames && look.depth > 0;
