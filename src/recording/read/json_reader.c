@@ -41,6 +41,7 @@ bool json_reader_advance(struct json_reader *reader, struct error *error)
     int64_t ns = 0;
     for (;;) {
         reader->object = NULL;
+        reader->mark = line_reader_mark(&reader->lines);
         char *line = line_reader_next(&reader->lines);
         if (!line)
             return line_reader_check(&reader->lines, error);

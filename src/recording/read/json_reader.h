@@ -22,6 +22,7 @@ struct json_reader {
     bool is_scope_log; /* whose times have other names */
 
     const struct json_value *object; /* NULL at the end */
+    struct line_mark mark;           /* from which advancing gives that object again */
     struct file_time time;
 };
 

@@ -265,11 +265,10 @@ static bool take_stacks(struct replay *replay, struct file_time limit)
         stack_reader_take(&replay->stacks, lines->object, &replay->tick.stacks);
         if (lines->time.ns < replay->time.ns - replay->info.interval_ns)
             replay->tick.stacks.rows.count = 0;
-        struct line_mark next = line_reader_mark(&lines->lines);
         if (!json_reader_advance(lines, &replay->error))
             return false;
         if (stack_line_is_anew(lines->object))
-            replay->stacks_anew = next;
+            replay->stacks_anew = lines->mark;
     }
     return true;
 }
@@ -286,8 +285,6 @@ static bool take_logs(struct replay *replay, struct file_time time)
          log++) {
         while (log->object && log->time.ns <= limit_ns) {
             scope_line_take(&replay->tick.scopes, log->object, log->time.ns);
-            if (log == replay->logs)
-                replay->next_scope_line = line_reader_mark(&log->lines);
             if (!json_reader_advance(log, &replay->error))
                 return false;
         }

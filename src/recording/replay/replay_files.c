@@ -119,7 +119,7 @@ static bool open_signals(struct replay *replay, const char *path, struct error *
 
 static bool open_stacks(struct replay *replay, const char *path, struct error *error)
 {
-    replay->stacks_anew = replay->next_scope_line = (struct line_mark){0};
+    replay->stacks_anew = (struct line_mark){0};
     replay->stacks.has_begun = false;
     replay->info.has_stacks |= *path != '\0';
     if (!*path || !json_reader_open(&replay->stack_lines, path, error))

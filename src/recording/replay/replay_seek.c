@@ -21,12 +21,11 @@ static void add_checkpoint(struct replay *replay)
         point.files[table].time = replay->readers[table].time;
     }
     for (int file = FILE_SIGNALS; file < READ_FILES; file++) {
-        point.files[file].mark = line_reader_mark(&replay_json_of(replay, file)->lines);
+        point.files[file].mark = replay_json_of(replay, file)->mark;
         point.files[file].time = replay_json_of(replay, file)->time;
     }
     point.files[FILE_STACKS].mark = replay->stacks_anew;
     point.files[FILE_STACKS].time.ns = 0;
-    point.files[FILE_SCOPE_LOG].mark = replay->next_scope_line;
     ARRAY_COPY(&point.open_scopes, &replay->open_scopes);
     if (!ARRAY_ADD(&replay->checkpoints, point))
         ARRAY_FREE(&point.open_scopes);
@@ -75,11 +74,9 @@ static bool return_lines_to(struct replay *replay, int file, const struct checkp
     struct json_reader *reader = replay_json_of(replay, file);
     line_reader_return(&reader->lines, point->files[file].mark);
     reader->time = point->files[file].time;
-    if (file == FILE_SCOPE_LOG) {
-        replay->next_scope_line = point->files[file].mark;
+    if (file == FILE_SCOPE_LOG)
         replay->jump =
             (struct scope_jump){true, point->open_scopes.items, point->open_scopes.count};
-    }
     return json_reader_advance(reader, error);
 }
 
@@ -147,7 +144,7 @@ void replay_skip_scopes(struct feed *feed, int64_t epoch_ns)
     for (int file = FILE_SCOPE_LOG; point && point->part == replay->part && file < READ_FILES;
          file++) {
         struct json_reader *log = replay_json_of(replay, file);
-        if (log->object && point->files[file].mark.offset > line_reader_mark(&log->lines).offset)
+        if (log->object && point->files[file].mark.offset > log->mark.offset)
             replay->has_failed |= !return_lines_to(replay, file, point, &replay->error);
     }
 }

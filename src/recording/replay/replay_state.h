@@ -65,8 +65,7 @@ struct replay {
     struct stack_reader stacks;
     struct line_mark stacks_anew; /* the last line of those that needs no earlier one */
     struct json_reader logs[2];   /* of scopes, and of kernels */
-    struct line_mark next_scope_line;
-    open_scope_list open_scopes; /* followed only for viewing */
+    open_scope_list open_scopes;  /* followed only for viewing */
     struct scope_jump jump;
     bool has_only_logs;
     struct event_state events;
