@@ -10,7 +10,7 @@ import pytest
 
 from support.programs import CAPTURES, GPUWHY, ROOT, VENDOR
 from support.stacks import marked_lines
-from support.stories import explained
+from support.stories import Story, explained
 
 FRAMES = [{"name": "all_reduce", "filename": "/env/site-packages/torch/distributed/distributed_c10d.py",
            "line": 9},
@@ -63,6 +63,15 @@ def test_the_rank_that_never_came_is_named_with_the_collective(gpuwhy, name, enc
 def test_other_commands_say_that_dumps_are_for_explain(gpuwhy, command, count):
     refusal = gpuwhy.exactly(GPUWHY, command, *[one_absent(gpuwhy)] * count).finish(1).err
     assert "flight-recorder dumps" in refusal and "only explain" in refusal
+
+
+def test_dumps_beside_recordings_hide_no_other_error(gpuwhy):
+    folder = one_absent(gpuwhy)
+    for name, hours in ("a", 0), ("b", 1):
+        story = Story(gpuwhy, f"{folder}/{name}")
+        story.now_ns += hours * 3600 * 10**9
+        story.play(2, 90).save()
+    assert "has no run 3" in gpuwhy.exactly(GPUWHY, "report", folder, "--run", 3).finish(2).err
 
 
 @pytest.mark.parametrize("entries, counts, culprits, trouble", [

@@ -69,7 +69,7 @@ bool job_input_choose(struct job_input *job, const word_list *names, struct erro
             continue;
         is_found =
             input_choose(names->count ? names->items[i] : NULL, job->options.run, &choice, error);
-        if (!is_found && names->count)
+        if (!is_found && names->count && !error->is_usage)
             name_dumps(names->items[i], error);
         ARRAY_EACH (found, &choice.found.ranks) {
             found->is_widened |= names->count > 1;
