@@ -5,7 +5,7 @@ import resource
 import pytest
 
 from support.machine import put
-from support.programs import GPUWHY, Recording
+from support.programs import GPUWHY, Recording, preload, wait_for
 from support.runs import Server
 from support.stories import explained
 
@@ -68,3 +68,30 @@ def test_serve_outlasts_a_disk_that_refuses_and_records_again(gpuwhy, sysfs, tmp
 def test_bad_sizes(gpuwhy, tmp_path, words, complaint):
     assert complaint in gpuwhy.exactly(GPUWHY, "record", *words, cwd=tmp_path).finish(2).err
     assert not (tmp_path / "x").exists()
+
+
+def test_serve_goes_on_when_the_disk_hangs_as_a_part_is_due(gpuwhy, sysfs, procfs, tmp_path):
+    sysfs.amd()
+    folder = tmp_path / "kept"
+    gpuwhy.stepped_env["LD_PRELOAD"] += " " + preload("hung_disk")
+    gpuwhy.stepped_env.update(HUNG_DISK=str(folder), STEPPED_CLOCK_PATIENCE_S="2")
+    run = gpuwhy.stepped_exactly(GPUWHY, "serve", "--listen-port", 0, "-o", folder, "--max-size", "64K")
+
+    def newest():
+        return parts_of(folder)[-1].prefix
+
+    def tick_until_the_next_part():
+        part, start = newest(), run.slot
+        wait_for(lambda: run.tick() and newest() != part)
+        return run.slot - start
+
+    lengths = [tick_until_the_next_part() for _ in range(12)]
+    run.tick(min(lengths[-4:]) - 1)
+    last = newest()
+    put(tmp_path / "kept.hangs", "")
+    run.tick(100)
+    assert newest() == last and "the disk does not answer" in run.err
+    put(tmp_path / "kept.hangs", None)
+    tick_until_the_next_part()
+    run.stop()
+    assert size_of(folder) <= LIMIT

@@ -11,6 +11,7 @@
 #include "base/file_writing.h"
 #include "base/platform.h"
 #include "base/text.h"
+#include "base/timed_io.h"
 #include "recording/paths.h"
 
 enum {
@@ -85,12 +86,21 @@ static int compare_ages(const void *left, const void *right)
                                           : strcmp(a->name, b->name);
 }
 
+/* Opening or deleting a file would block for as long as that lasts. */
+static bool disk_hangs(const struct rolling *rolling)
+{
+    struct statvfs disk;
+    return timed_fstatvfs(rolling->lock_fd, &disk) != 0 && errno == ETIMEDOUT;
+}
+
 static void make_room(struct rolling *rolling, uint64_t wanted)
 {
     uint64_t total = wanted;
     size_t deleted = 0;
     ARRAY_EACH (part, &rolling->finished)
         total += part->bytes;
+    if (total > rolling->size_limit && disk_hangs(rolling))
+        return;
     for (; total > rolling->size_limit && deleted < rolling->finished.count; deleted++) {
         const struct part *part = &rolling->finished.items[deleted];
         char path[PATH_MAX];
@@ -199,6 +209,11 @@ bool rolling_add(struct rolling *rolling, const struct tick *tick, struct error 
                    (writer_bytes(rolling->writer) + margin > rolling->size_limit / PART_COUNT &&
                     (writer_ticks(rolling->writer) >= 2 ||
                      writer_bytes(rolling->writer) > rolling->limits.budget / 2));
+    if (is_full && disk_hangs(rolling)) {
+        if (!rolling->writer)
+            return true;
+        is_full = false;
+    }
     if (!is_full || roll(rolling, &own, error)) {
         uint64_t before = writer_bytes(rolling->writer);
         if (writer_add(rolling->writer, &own, error)) {
