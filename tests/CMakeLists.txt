@@ -9,6 +9,7 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} gpuwhy_sources gpuwhy_recording gpuwhy_server ${CMOCKA} m)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_link_options(channels_test PRIVATE -Wl,--wrap=clock_now)
 target_link_options(stack_look_test PRIVATE -Wl,--wrap=unwind)
 # Under an emulator, the child that it looks at would be the emulator.
 set_tests_properties(stack_look_test PROPERTIES DISABLED ${CMAKE_CROSSCOMPILING})

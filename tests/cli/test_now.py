@@ -28,6 +28,9 @@ def program(gpuwhy, nvml):
     run = gpuwhy.exactly(sys.executable, WORKLOAD, "family", stdin=subprocess.PIPE)
     wait_for(lambda: "pipe" in open(f"/proc/{run.process.pid}/wchan").read()
              and len(os.listdir(f"/proc/{run.process.pid}/task")) == 3)
+    # A program whose workers are still starting is not hung.
+    children = open(f"/proc/{run.process.pid}/task/{run.process.pid}/children").read().split()
+    wait_for(lambda: all(re.search("pipe|nanosleep", open(f"/proc/{pid}/wchan").read()) for pid in children))
     run.card = nvml.card(utilization="0 0", compute=nvml.processes({run.process.pid: 900}))
     yield run
     run.process.stdin.close()

@@ -19,8 +19,11 @@
 enum {
     BACKOFF_FACTOR = 1000, /* a search is followed by this many times its cost without one */
     SEARCH_LIMIT = 32768,
-    MISSING_LIMIT = 4096,
+    SOUGHT_LIMIT = 4096,
 };
+
+/* No thread's wait is reported while a search runs, so a long one goes on at later looks. */
+static const int64_t longest_slice_ns = 50 * NS_PER_MS;
 
 /* A file on a server that hangs must not be asked about. */
 static bool examine(const char *path, struct statx *status)
@@ -49,46 +52,50 @@ static mode_t access_of(const char *path)
     return lstat(path, &link) == 0 ? link.st_mode : 0;
 }
 
-struct search {
-    struct channels *channels;
+struct visit {
+    const char *procfs;
     struct channel_index *index;
     int pid;
-    int descriptors_left;
 };
 
 static void visit_descriptor(const char *name, void *context)
 {
-    struct search *search = context;
+    const struct visit *visit = context;
     char path[PATH_MAX];
     struct statx status;
-    path_format(path, "%s/%d/fd/%s", search->channels->procfs, search->pid, name);
-    if (search->descriptors_left-- <= 0 || !examine(path, &status))
+    path_format(path, "%s/%d/fd/%s", visit->procfs, visit->pid, name);
+    if (visit->index->descriptors_left-- <= 0 || !examine(path, &status))
         return;
     bool is_socket = S_ISSOCK(status.stx_mode);
     struct channel_holder *holder =
-        is_socket || S_ISFIFO(status.stx_mode) ? ARRAY_PUSH(&search->index->holders) : NULL;
+        is_socket || S_ISFIFO(status.stx_mode) ? ARRAY_PUSH(&visit->index->found) : NULL;
     if (!holder)
         return;
     mode_t access = is_socket ? S_IRUSR | S_IWUSR : access_of(path);
-    *holder = (struct channel_holder){channel_id(&status, status.stx_ino), search->pid,
+    *holder = (struct channel_holder){channel_id(&status, status.stx_ino), visit->pid,
                                       access & S_IRUSR, access & S_IWUSR,
                                       is_socket && kind_of_socket(path) == WAIT_NETWORK};
 }
 
-static void search_process(struct search *search, int pid)
+static void list_process(const char *name, void *context)
 {
-    char folder[PATH_MAX];
-    search->pid = pid;
-    if (search->descriptors_left > 0)
-        file_list(path_format(folder, "%s/%d/fd", search->channels->procfs, pid), visit_descriptor,
-                  search);
-}
-
-static void visit_process(const char *name, void *context)
-{
+    struct channel_index *index = context;
     uint64_t pid;
     if (parse_unsigned(name, &pid) && pid <= PID_LIMIT && (int)pid != getpid())
-        search_process(context, (int)pid);
+        (void)ARRAY_ADD(&index->pids, (int)pid);
+}
+
+static void begin_search(struct channels *channels, struct channel_index *index, uint64_t channel)
+{
+    index->channel = channel;
+    index->was_outdated = false;
+    index->pids.count = index->next = index->found.count = 0;
+    index->descriptors_left = SEARCH_LIMIT;
+    index->cpu_ns = 0;
+    if (index == &channels->neighbours)
+        file_list(channels->procfs, list_process, index);
+    else
+        ARRAY_COPY(&index->pids, &channels->followed);
 }
 
 static int compare_holders(const void *left, const void *right)
@@ -98,24 +105,45 @@ static int compare_holders(const void *left, const void *right)
     return a->channel != b->channel ? COMPARE(a->channel, b->channel) : COMPARE(a->pid, b->pid);
 }
 
-static bool renew(struct channels *channels, struct channel_index *index)
+static void end_search(struct channel_index *index)
 {
-    if (clock_now() < index->backoff_until_ns)
+    channel_holder_list spare = index->holders;
+    index->holders = index->found;
+    index->found = spare;
+    ARRAY_SORT(&index->holders, compare_holders);
+    if (!index->is_fresh || index->sought.count > SOUGHT_LIMIT)
+        idmap_clear(&index->sought);
+    if (index->channel)
+        idmap_put(&index->sought, index->channel, 0);
+    index->is_fresh = !index->was_outdated;
+    index->backoff_until_ns = clock_now() + BACKOFF_FACTOR * index->cpu_ns;
+}
+
+/* Gives true if a search has just ended. */
+static bool renew(struct channels *channels, struct channel_index *index, uint64_t channel)
+{
+    int64_t start_ns = clock_now();
+    if (start_ns < index->backoff_until_ns)
         return false;
     int64_t before_ns = clock_thread_cpu();
-    struct search search = {channels, index, 0, SEARCH_LIMIT};
-    index->holders.count = 0;
-    if (index == &channels->neighbours)
-        file_list(channels->procfs, visit_process, &search);
+    if (index->next == index->pids.count)
+        begin_search(channels, index, channel);
+    while (index->next < index->pids.count) {
+        char folder[PATH_MAX];
+        struct visit visit = {channels->procfs, index, index->pids.items[index->next++]};
+        if (index->descriptors_left > 0)
+            file_list(path_format(folder, "%s/%d/fd", visit.procfs, visit.pid), visit_descriptor,
+                      &visit);
+        if (clock_now() - start_ns >= longest_slice_ns)
+            break;
+    }
+    index->cpu_ns += clock_thread_cpu() - before_ns;
+    bool has_ended = index->next == index->pids.count;
+    if (has_ended)
+        end_search(index);
     else
-        ARRAY_EACH (pid, &channels->followed)
-            search_process(&search, *pid);
-    ARRAY_SORT(&index->holders, compare_holders);
-    if (!index->is_fresh || index->missing.count > MISSING_LIMIT)
-        idmap_clear(&index->missing);
-    index->is_fresh = true;
-    index->backoff_until_ns = clock_now() + BACKOFF_FACTOR * (clock_thread_cpu() - before_ns);
-    return true;
+        index->backoff_until_ns = clock_now() + longest_slice_ns;
+    return has_ended;
 }
 
 /* The far end of a channel, as seen from a process. */
@@ -155,16 +183,15 @@ static void add_holders(const struct channel_index *index, struct far_end end,
 static bool look_up(struct channels *channels, struct channel_index *index, struct far_end end,
                     struct thread_wait *wait)
 {
-    bool is_new = !index->is_fresh && renew(channels, index);
+    if (!index->is_fresh)
+        renew(channels, index, end.channel);
     add_holders(index, end, wait);
-    if (wait->peer_count > 0 || idmap_has(&index->missing, end.channel))
+    if (wait->peer_count > 0 || idmap_has(&index->sought, end.channel))
         return true;
-    if (!is_new && !renew(channels, index))
+    if (!renew(channels, index, end.channel))
         return false;
     add_holders(index, end, wait);
-    if (wait->peer_count == 0)
-        idmap_put(&index->missing, end.channel, 0);
-    return true;
+    return idmap_has(&index->sought, end.channel);
 }
 
 static void find_peers(struct channels *channels, struct far_end end, struct thread_wait *wait)
@@ -272,7 +299,7 @@ const struct tcp_socket *channels_tcp_socket(struct channels *channels, int pid,
 
 bool channels_has_network_socket(struct channels *channels, int pid)
 {
-    renew(channels, &channels->family);
+    renew(channels, &channels->family, 0);
     ARRAY_EACH (holder, &channels->family.holders)
         if (holder->pid == pid && holder->is_network)
             return true;
@@ -282,12 +309,15 @@ bool channels_has_network_socket(struct channels *channels, int pid)
 void channels_outdate(struct channels *channels)
 {
     channels->family.is_fresh = false;
+    channels->family.was_outdated = true;
 }
 
 static void free_index(struct channel_index *index)
 {
     ARRAY_FREE(&index->holders);
-    idmap_free(&index->missing);
+    ARRAY_FREE(&index->found);
+    ARRAY_FREE(&index->pids);
+    idmap_free(&index->sought);
 }
 
 void channels_close(struct channels *channels)

@@ -16,11 +16,22 @@ struct channel_holder {
     bool is_network;
 };
 
+typedef ARRAY(struct channel_holder) channel_holder_list;
+
 struct channel_index {
-    ARRAY(struct channel_holder) holders; /* by channel */
-    struct idmap missing;                 /* looked for in vain */
+    channel_holder_list holders; /* by channel */
+    struct idmap sought;         /* the channels that a search was made for */
     bool is_fresh;
     int64_t backoff_until_ns;
+
+    /* The search that is under way, if any process is left. */
+    uint64_t channel;
+    bool was_outdated;
+    ARRAY(int) pids;
+    size_t next;
+    channel_holder_list found;
+    int descriptors_left;
+    int64_t cpu_ns;
 };
 
 /* Zeroed, with `procfs` set. */
