@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from support.formats import assert_fields_kept
-from support.programs import BUILD, ROOT, wait_for
+from support.programs import BUILD, GPUWHY, ROOT, wait_for
 from support.stacks import await_samples, lines_in, marked_lines, samples_of, stack_lines
 
 WORKLOAD = ROOT / "tests/workloads/stacks.py"
@@ -199,3 +199,14 @@ def test_native_threads_have_their_lines_whether_blocked_or_running(launch, tmp_
         and len(lines_in(sample, NATIVE)) == 3])
     run.finish()
     assert os.geteuid() != 0 or run.run.events("no_stacks") == []
+
+
+def test_a_deep_native_stack_keeps_its_innermost_frames(gpuwhy, launch, tmp_path):
+    (source := tmp_path / "deep.c").write_text("""#include <stdio.h>
+        int down(int depth) { return depth ? down(depth - 1) + 1 : getchar(); }
+        int main(void) { return down(300) < 0; }""")
+    subprocess.run(["cc", "-g", source, "-o", tmp_path / "deep"], check=True)
+    run = launch(tmp_path / "deep")
+    assert len(await_samples(run.run, lambda sample: len(lines_in(sample, source)) > 100)[0].frames) == 128
+    run.finish()
+    assert "down (deep.c:2)" in gpuwhy.exactly(GPUWHY, "stacks", run.run.prefix).finish().out

@@ -35,7 +35,8 @@ static const char *const starts[FILE_COUNT] = {
     [FILE_EVENTS] = "{\"time_ns\":1800000000000000001,\"type\":",
     [FILE_SIGNALS] = "{\"time_ns\":1800000001000000001,\"name\":\"frames\",\"type\":",
     [FILE_STACKS] = ("{\"time_ns\":1800000003000000001,\"anew\":true,\"threads\":[[1,1,\"a\"]],"
-                     "\"frames\":[[1,\"f\",\"a.py\",3],[2,\"<listcomp>\",\"a.py\",4]],"
+                     "\"frames\":[[1,\"f\",\"a.py\",3],[2,\"<listcomp>\",\"a.py\",4],"
+                     "[3,\"g\",\"a.c\",5,\"native\"],[4,\"...\",\"\",0]],"
                      "\"stacks\":[[1,0,1],[2,1,2]],\"samples\":[[1,[2,\"run\",900]]]}\n"
                      "{\"time_ns\":1800000004000000001,"),
     [FILE_SCOPE_LOG] = ("{\"ts_ns\":1800000002000000001,\"type\":\"scope_begin\"}\n"

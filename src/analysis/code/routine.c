@@ -70,7 +70,7 @@ enum routine routine_between(const struct stack *innermost, const struct stack *
 {
     const struct sign *best = signs + COUNT_OF(signs);
     const struct stack *end = outermost ? outermost->caller : NULL;
-    for (const struct stack *level = innermost; level != end; level = level->caller)
+    for (const struct stack *level = innermost; level && level != end; level = level->caller)
         for (const struct sign *sign = signs; sign < best; sign++)
             /* The user's own folders may have any name. */
             if ((level->author != AUTHOR_USER || !*sign->file) && shows(sign, &level->frame))

@@ -139,11 +139,14 @@ static bool is_comprehension(const struct code_frame *frame)
            (text_ends_with(frame->function, "comp>") || strcmp(frame->function, "<genexpr>") == 0);
 }
 
-/* Without the native frames that a few samples of a Python line have beneath it. */
+/*
+ * Without the native frames that a few samples of a Python line have beneath it. The gap in a deep
+ * stack has no file, and may be among those.
+ */
 static const struct stack *python_part(const struct stack *stack)
 {
     const struct stack *level = stack;
-    while (level && level->frame.is_native)
+    while (level && (level->frame.is_native || !*level->frame.file))
         level = level->caller;
     return level ? level : stack;
 }

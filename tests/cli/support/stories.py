@@ -47,7 +47,8 @@ def thread(tid=MAIN, name="app", cpu=0, waits="futex", pid=MAIN, ppid=1, queued=
     """`waits` are equally likely whenever it is neither running nor queued. Counters are a second.
 
     `at` has its stacks, each as a share of its time, a wait, frames such as "decode data.py 41" from the
-    innermost out with commas between, and for a traced device the share of that time in its gaps.
+    innermost out with commas between, and for a traced device the share of that time in its gaps. A native
+    frame has an n before its line.
     """
     return dict(tid=tid, name=name, cpu=cpu, waits=waits.split(), pid=pid, ppid=ppid, queued=queued,
                 wakes=wakes, affinity=affinity, at=at, counters=counters)
@@ -151,7 +152,8 @@ class Story(Recording):
             caller = self.number_stack(line, callers)
             number = self.stack_numbers[frames] = len(self.stack_numbers) + 1
             function, file, at = innermost.rsplit(" ", 2)
-            line["frames"].append([number, function, file.replace("~", " "), int(at)])
+            line["frames"].append([number, function, file.replace("~", " "), int(at.removeprefix("n")),
+                                   *["native"] * at.startswith("n")])
             line["stacks"].append([number, caller, number])
         return self.stack_numbers.get(frames, 0)
 
