@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.machine import put, put_all
-from support.programs import BUILD, GPUWHY, PATIENCE_S, wait_for
+from support.programs import BUILD, GPUWHY, PATIENCE_S, preload, wait_for
 from support.runs import PROBE_CASES, strict_json
 
 # Prints each signal that it gets, and ends on SIGUSR2.
@@ -109,6 +109,31 @@ def test_each_signal_arrives_once(launch, to_group):
     os.kill(run.process.pid, signal.SIGUSR2)
     run.finish()
     assert run.run.out.split() == expected + ["SIGALRM"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("fault, number", [("!fault", signal.SIGSEGV), ("!abort", signal.SIGABRT)])
+def test_a_crash_of_ours_leaves_the_job_its_signals_and_its_status(gpuwhy, launch, sysfs, env, fault, number):
+    env["LD_PRELOAD"] = preload("faulty_files")
+    sysfs.amd()
+    run = launch("sh", "-c", 'trap "exit 42" TERM; echo ready; while :; do sleep 0.05; done',
+                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)))
+    wait_for(lambda: "ready" in run.run.out and run.run.line_count("gpu") > 2)
+    put(next(Path(env["GPUWHY_SYSFS"]).rglob("gpu_busy_percent")), fault)
+    wait_for(lambda: f"crashed with signal {number:d}" in run.run.err)
+    run.process.terminate()
+    assert run.process.wait(PATIENCE_S) == 42
+    run.process.stdin.close()
+    assert "cut short" in gpuwhy.exactly(GPUWHY, "explain", run.run.prefix).finish().err
+
+
+@pytest.mark.unsanitized
+def test_a_watchdogs_abort_is_no_crash(launch):
+    run = launch("cat", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)))
+    wait_for(lambda: run.run.line_count("sys") > 2)
+    run.process.send_signal(signal.SIGABRT)
+    run.run.finish(-signal.SIGABRT)
+    run.process.stdin.close()
 
 
 def test_the_command_keeps_its_terminal(launch):

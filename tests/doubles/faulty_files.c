@@ -1,6 +1,7 @@
 /*
  * Preloaded, it gives plain files the faults of a driver's: one that holds "!errno N" fails to
- * read with that error. With OPENED_FILES_LOG, it also lists every path that is opened.
+ * read with that error, and one that holds "!fault" or "!abort" crashes its reader. With
+ * OPENED_FILES_LOG, it also lists every path that is opened.
  */
 #undef _FILE_OFFSET_BITS
 #undef _FORTIFY_SOURCE
@@ -18,6 +19,10 @@
 static ssize_t fail_if_marked(const char *contents, ssize_t length)
 {
     static const char mark[] = "!errno ";
+    if (length >= 6 && memcmp(contents, "!fault", 6) == 0)
+        *(volatile char *)mark = 0;
+    if (length >= 6 && memcmp(contents, "!abort", 6) == 0)
+        abort();
     if (length <= (ssize_t)strlen(mark) || memcmp(contents, mark, strlen(mark)) != 0)
         return length;
     char number[8];

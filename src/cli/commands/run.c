@@ -8,6 +8,7 @@
 #include "base/translate.h"
 #include "cli/environment.h"
 #include "cli/launch/child.h"
+#include "cli/launch/crash_guard.h"
 #include "cli/launch/injection.h"
 #include "cli/record/endpoint.h"
 #include "cli/record/launcher.h"
@@ -177,8 +178,10 @@ static int start_and_follow(struct run *run)
     int failure = exit_code < 0 ? child_release(&run->child) : 0;
     if (failure)
         exit_code = fail_to_start(run->argv[0], failure);
-    if (exit_code < 0)
+    if (exit_code < 0) {
+        crash_guard_arm(run->child.pid);
         follow_command(run, &recorder);
+    }
     recorder_close_files(&recorder, &error);
     endpoint_stop(&run->endpoint);
     recorder_free(&recorder);
@@ -228,6 +231,18 @@ static int launch(struct run *run, const struct invocation *invocation)
     return exit_code < 0 ? child_imitate(status) : exit_code;
 }
 
+static int wait_after(struct crash crash, char **own_argv)
+{
+    struct child child;
+    struct error notice;
+    child_adopt(&child, crash.command, own_argv);
+    console_give_up_after(child.ended_fd);
+    error_set(&notice, "crashed with signal %d, and records no more; the command goes on",
+              crash.signal_number);
+    console_notice(&notice);
+    return child_imitate(child_wait(&child));
+}
+
 static struct run session;
 
 static void declare(struct option_list *options)
@@ -258,6 +273,11 @@ static void declare(struct option_list *options)
 static bool run_run(struct invocation *invocation, struct error *error)
 {
     struct run *run = &session;
+    struct crash crash;
+    if (crash_guard_recall(&invocation->words, &crash)) {
+        invocation->exit_code = wait_after(crash, invocation->whole_argv);
+        return true;
+    }
     bool is_ready =
         (invocation->words.count > 0 || error_usage(error, "no command to run; see --help")) &&
         record_settings_resolve(&run->record, invocation, error) &&

@@ -147,10 +147,26 @@ static void *relay(void *state)
     return NULL;
 }
 
+static bool start_relay(struct child *child, char **own_argv)
+{
+    int ended[2];
+    /* With SIGCHLD ignored there would be no exit status to pass on. */
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sentinel_start(&child->sentinel, own_argv, child->line);
+    if (pipe2(ended, O_CLOEXEC) == 0) {
+        child->ended_fd = ended[0];
+        child->ended_write_fd = ended[1];
+        child->has_relay = thread_start(&child->relay, relay, child);
+    }
+    return child->has_relay;
+}
+
 bool child_fork(struct child *child, char **argv, const struct passwd *user, char **own_argv,
                 struct error *error)
 {
-    int line[2], ended[2];
+    int line[2];
     sigset_t relayed, original_mask;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) != 0)
         return error_system(error, errno, "cannot start %s", argv[0]);
@@ -164,20 +180,15 @@ bool child_fork(struct child *child, char **argv, const struct passwd *user, cha
     if (child->pid < 0)
         return error_system(error, errno, "cannot start %s", argv[0]);
     close(line[1]);
-
-    /* With SIGCHLD ignored there would be no exit status to pass on. */
-    signal(SIGCHLD, SIG_DFL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    sentinel_start(&child->sentinel, own_argv, child->line);
-    if (pipe2(ended, O_CLOEXEC) == 0) {
-        child->ended_fd = ended[0];
-        child->ended_write_fd = ended[1];
-        child->has_relay = thread_start(&child->relay, relay, child);
-    }
-    if (!child->has_relay)
+    if (!start_relay(child, own_argv))
         child_wait(child);
     return child->has_relay || error_set(error, "cannot start a thread");
+}
+
+void child_adopt(struct child *child, pid_t pid, char **own_argv)
+{
+    *child = (struct child){.pid = pid, .line = -1};
+    start_relay(child, own_argv);
 }
 
 int child_release(struct child *child)

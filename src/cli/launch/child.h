@@ -34,6 +34,9 @@ int child_check_command(const char *name);
 bool child_fork(struct child *child, char **argv, const struct passwd *user, char **own_argv,
                 struct error *error);
 
+/* For a command that this process forked before it became this program anew. */
+void child_adopt(struct child *child, pid_t pid, char **own_argv);
+
 /* Lets the command start. Gives the errno of a failed exec, or 0. */
 int child_release(struct child *child);
 

@@ -98,6 +98,8 @@ class Run(Recording):
 
     def finish(self, code=0):
         assert self.process.wait(PATIENCE_S) == code, self.err
+        # After a crash, `run` still gives its command's status.
+        assert b"crashed with signal" not in self.outputs[1].read_bytes(), self.err
         return self
 
     def stop(self, number=signal.SIGINT):
