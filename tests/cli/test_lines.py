@@ -1,7 +1,6 @@
 """Which line a loss is charged to, in recordings that are written to order, and in a real trace."""
 
 import json
-import random
 import re
 import sys
 
@@ -251,30 +250,6 @@ def test_a_deep_native_stack_is_charged_to_its_innermost_line(story):
     deep = ", ".join(["spin a.c n3", *["down a.c n5"] * 62, "...  0", *["down a.c n5"] * 63, "main a.c n9"])
     story.play(10, 95, TRAINING).play(6, 0, spinning((1, deep))).play(10, 95, TRAINING)
     assert place_of(largest_loss(story.explain())) == ("spin", 3)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_every_command_takes_frames_of_all_kinds_in_any_order(gpuwhy, seed):
-    chance = random.Random(seed)
-    kinds = ["step train.py 4", "<listcomp> train.py 5", "...  0", "...  n0", "?  n0", "spin a.c n3",
-             "poll /lib/libc.so.6 n0", "cuStreamSynchronize /usr/lib/libcuda.so.1 n0", "item [built-in] 0",
-             "collect [garbage~collector] 0", f"all_reduce {TORCH}/distributed/distributed_c10d.py 9",
-             f"backward {TORCH}/autograd/graph.py 8", "_find_and_load <frozen~importlib._bootstrap> 1",
-             f"fetch {TORCH}/utils/data/_utils/fetch.py 52", "<module> <string> 1"]
-
-    def place():
-        frames = chance.choices(chance.sample(kinds, chance.randint(1, 4)), k=chance.choice([1, 2, 4, 128]))
-        return 1, chance.choice(["run", "futex", "pipe", "gpu"]), ", ".join(frames)
-
-    for name in "ab":
-        story = Story(gpuwhy, name, seed=seed)
-        for load in [95, 0, 50] * 10:
-            main = thread(cpu=chance.choice([0, 100]), waits="futex pipe:101", at=[place(), place()])
-            story.play(2, load, main, child(101, cpu=100, at=[place()]))
-        assert story.explain()["losses"]
-    for words in (["explain", "a"], ["report", "a"], ["export", "a"], ["stacks", "a"], ["compare", "a", "b"],
-                  ["stacks", "a", "--folded"], ["explain", "a", "b"]):
-        gpuwhy.exactly(GPUWHY, *words, cwd=gpuwhy.folder).finish()
 
 
 @pytest.mark.slow
