@@ -162,16 +162,18 @@ def test_the_report_stacks_the_stages(gpuwhy, browser, tmp_path):
 
 @needs_ebpf
 @needs_no_driver
-@pytest.mark.parametrize("words", [["jobs"], ["jobs", "-p", 1], ["record", "--jobs"], ["serve", "--jobs"],
+@pytest.mark.parametrize("words", [["jobs"], ["jobs", "-p"], ["record", "--jobs"], ["serve", "--jobs"],
                                    ["top", "--jobs", "--once"]], ids=lambda words: words[0])
-def test_without_a_scheduler_it_says_so(gpuwhy, words):
+def test_without_a_scheduler_it_says_so(gpuwhy, puppet, words):
+    words = words + [puppet.pid] * ("-p" in words)
     assert "there is no GPU scheduler" in gpuwhy.exactly(GPUWHY, *words).finish(1).err
 
 
 @needs_ebpf
-@pytest.mark.parametrize("words", [["jobs", "-d", 1], ["jobs", "-p", 1], ["record", "--jobs"]],
+@pytest.mark.parametrize("words", [["jobs", "-d", 1], ["jobs", "-p"], ["record", "--jobs"]],
                          ids=["all", "one", "record"])
-def test_without_the_privilege_it_says_so(gpuwhy, words):
+def test_without_the_privilege_it_says_so(gpuwhy, puppet, words):
+    words = words + [puppet.pid] * ("-p" in words)
     run = gpuwhy.exactly("setpriv", "--bounding-set=-all", GPUWHY, *words).finish(1)
     assert "CAP_BPF and CAP_PERFMON" in run.err
 

@@ -18,9 +18,9 @@ int64_t __wrap_clock_now(void)
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl*) */
 
 /* Gives how many looks at a pipe it takes to find its writer, which is not followed. */
-static int looks_to_find_a_writer(int64_t ns_a_process, bool family_changes)
+static int looks_to_find_a_writer(int64_t ns_a_process, int64_t slice_ns, bool family_changes)
 {
-    struct channels channels = {.procfs = "/proc"};
+    struct channels channels = {.procfs = "/proc", .slice_ns = slice_ns};
     struct thread_wait wait = {0};
     int ends[2], looks = 0;
     assert_int_equal(pipe(ends), 0);
@@ -51,19 +51,25 @@ static int looks_to_find_a_writer(int64_t ns_a_process, bool family_changes)
 
 TEST(a_quick_search_answers_at_once)
 {
-    assert_int_equal(looks_to_find_a_writer(0, false), 1);
+    assert_int_equal(looks_to_find_a_writer(0, NS_PER_MS, false), 1);
+}
+
+TEST(without_slices_so_does_a_slow_one)
+{
+    assert_int_equal(looks_to_find_a_writer(NS_PER_S, 0, false), 1);
 }
 
 TEST(a_slow_search_holds_up_no_look_and_goes_on_at_the_next)
 {
-    assert_true(looks_to_find_a_writer(NS_PER_S, false) > 1);
+    assert_true(looks_to_find_a_writer(NS_PER_S, NS_PER_MS, false) > 1);
 }
 
 TEST(it_ends_although_processes_keep_starting)
 {
-    assert_true(looks_to_find_a_writer(NS_PER_S, true) > 1);
+    assert_true(looks_to_find_a_writer(NS_PER_S, NS_PER_MS, true) > 1);
 }
 
 RUN_TESTS(cmocka_unit_test(a_quick_search_answers_at_once),
+          cmocka_unit_test(without_slices_so_does_a_slow_one),
           cmocka_unit_test(a_slow_search_holds_up_no_look_and_goes_on_at_the_next),
           cmocka_unit_test(it_ends_although_processes_keep_starting))

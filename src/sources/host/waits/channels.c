@@ -22,9 +22,6 @@ enum {
     SOUGHT_LIMIT = 4096,
 };
 
-/* No thread's wait is reported while a search runs, so a long one goes on at later looks. */
-static const int64_t longest_slice_ns = 50 * NS_PER_MS;
-
 /* A file on a server that hangs must not be asked about. */
 static bool examine(const char *path, struct statx *status)
 {
@@ -134,7 +131,7 @@ static bool renew(struct channels *channels, struct channel_index *index, uint64
         if (index->descriptors_left > 0)
             file_list(path_format(folder, "%s/%d/fd", visit.procfs, visit.pid), visit_descriptor,
                       &visit);
-        if (clock_now() - start_ns >= longest_slice_ns)
+        if (channels->slice_ns && clock_now() - start_ns >= channels->slice_ns)
             break;
     }
     index->cpu_ns += clock_thread_cpu() - before_ns;
@@ -142,7 +139,7 @@ static bool renew(struct channels *channels, struct channel_index *index, uint64
     if (has_ended)
         end_search(index);
     else
-        index->backoff_until_ns = clock_now() + longest_slice_ns;
+        index->backoff_until_ns = clock_now() + channels->slice_ns;
     return has_ended;
 }
 

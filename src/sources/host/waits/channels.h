@@ -38,6 +38,7 @@ struct channel_index {
 struct channels {
     const char *procfs;
     bool wants_only_kinds; /* of waits, and so searches for no peer */
+    int64_t slice_ns;      /* unless 0, a search that takes longer goes on at later looks */
     ARRAY(int) followed;
     struct channel_index family, neighbours;
     struct connections connections;

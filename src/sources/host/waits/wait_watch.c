@@ -10,6 +10,9 @@
 /* A thread that has not run for this long is watched only if another waits for it. */
 static const int64_t interest_ns = 30 * NS_PER_S;
 
+/* No thread's wait is reported while the other end of a pipe is searched for. */
+static const int64_t search_slice_ns = 50 * NS_PER_MS;
+
 enum {
     CLOSELY_WATCHED = 12, /* the others get one look a tick */
     NAMED_PEER_LIMIT = 1024,
@@ -85,6 +88,7 @@ struct wait_watch *wait_watch_open(const char *procfs, bool procfs_is_ours)
     if (watch && lookout) {
         TEXT_COPY(lookout->procfs, procfs);
         lookout->lens.channels.procfs = lookout->procfs;
+        lookout->lens.channels.slice_ns = search_slice_ns;
         lookout->lens.keeps_files = procfs_is_ours;
         watch->lookout = lookout;
         watch->worker = worker_start(look_at_all, free_lookout, lookout);
