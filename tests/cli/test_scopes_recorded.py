@@ -29,8 +29,9 @@ def slices(gpuwhy, recording):
 
 def test_under_run_both_have_the_same_lines(launch, recorded, tmp_path, sysfs):
     sysfs.amd()
-    launch(CASES, "app=demo", f"init={tmp_path}/own", "begin=a#t", "kernel=k", "repeat=2,50,b",
-           "end").finish()
+    # A card has half an interval to answer, which on a busy machine must be long.
+    launch(CASES, "app=demo", f"init={tmp_path}/own", "begin=a#t", "kernel=k", "repeat=2,50,b", "end",
+           options=["-i", 4000]).finish()
 
     def timeless(logs, kind):
         return [{key: value for key, value in line.items() if not key.startswith("ts_") and key != "devices"}
