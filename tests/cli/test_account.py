@@ -400,3 +400,40 @@ def test_a_run_that_is_stopped_with_ctrl_c_is_judged_as_far_as_it_went(gpuwhy, l
     story.play(40, lambda: load, thread(cpu=20 * bool(load), waits=wait, wakes=40 * bool(load)), procs=HOLDS)
     answer = story.exit(130, 2).explain()
     assert answer["status"] == status and "was interrupted" in answer["verdict"]
+
+
+STALE = dict(gpu_status="stale", gpu_util_pct=None, vram_total_mib=None)
+
+
+@pytest.mark.parametrize("late_s", [0.5, 2.5])
+def test_a_driver_that_is_late_now_and_then_has_lost_no_card(story, late_s):
+    for _ in range(3):
+        story.play(30, 98, SPINNING, procs=HOLDS).play(late_s, 98, SPINNING, gpu=STALE)
+    answer = story.play(30, 98, SPINNING, procs=HOLDS).explain()
+    assert (answer["status"], answer["warnings"], answer["episodes"]) == ("healthy", [], [])
+    assert uses(answer)["unmeasured"] == pytest.approx(3 * late_s, abs=0.6)
+
+
+@pytest.mark.parametrize("back_s, status", [(30, "losing_time"), (0, "hung")])
+def test_a_card_that_stays_silent_is_lost_from_its_first_late_reading(story, back_s, status):
+    story.play(30, 98, SPINNING, procs=HOLDS).play(4, 98, SPINNING, gpu=STALE)
+    answer = story.play(back_s, 98, SPINNING, procs=HOLDS).explain()
+    outage, = answer["episodes"]
+    assert (answer["status"], outage["root_cause"]) == (status, "gpu_lost")
+    assert (outage["end_ns"] - outage["start_ns"]) / 1e9 == pytest.approx(4, abs=0.1)
+
+
+def test_a_driver_that_is_late_most_of_the_time_is_not_healthy(story):
+    for _ in range(20):
+        story.play(0.5, 98, SPINNING, procs=HOLDS).play(2, 98, SPINNING, gpu=STALE)
+    assert story.explain()["status"] != "healthy"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_late_reading_hides_no_stall(gpuwhy, seed):
+    story = Story(gpuwhy, seed=seed).play(20, 98, SPINNING, procs=HOLDS)
+    asleep = thread(waits="sleep")
+    story.play(1 + seed, 0, asleep, procs=HOLDS).play(0.5, 0, asleep, gpu=STALE)
+    answer = story.play(5 - seed, 0, asleep, procs=HOLDS).play(20, 98, SPINNING, procs=HOLDS).explain()
+    assert answer["status"] == "losing_time"
+    assert lost(answer, root_cause="sleeping") == pytest.approx(6, abs=0.7)

@@ -9,6 +9,7 @@ from support import jobs
 from support.programs import GPUWHY
 from support.runs import strict_json
 from support.stories import MAIN, child, thread
+from test_account import STALE
 from test_causes import MACHINE
 from test_device_time import Traced
 from test_frames import late_frame
@@ -64,6 +65,8 @@ class Mixed(Timed, Traced):
         pick, sometimes = self.random.choice, lambda: self.random.random() < 0.3
         threads, util = self.some_threads(), pick([None, 0, 20, 60, 95, 95, [95, 10]])
         machine = dict(pick(list(MACHINE.values()))[2]) if sometimes() else {}
+        if self.random.random() < 0.1:
+            machine["gpu"] = STALE
         machine.setdefault("progress", pick([None, None, 0, 60]))
         if sometimes():
             machine.setdefault("procs", {pick([MAIN, 300, 999]): ("app", pick([100, 8000]))})

@@ -118,12 +118,13 @@ static void end_outage(struct book *book)
     book->outage.seconds = 0;
 }
 
-static void take_outage(struct book *book, const struct sample *sample)
+static void take_outage(struct book *book, const struct sample *sample, double late_s)
 {
     struct finding *outage = &book->outage;
     if (outage->seconds <= 0) {
-        *outage = (struct finding){sample_start_ns(sample), .gpu = book->account.index,
-                                   .use = USE_UNMEASURED};
+        *outage =
+            (struct finding){sample_start_ns(sample) - (int64_t)(late_s * NS_PER_S),
+                             .seconds = late_s, .gpu = book->account.index, .use = USE_UNMEASURED};
         finding_blame_machine(outage, CAUSE_GPU_LOST, BASIS_SAMPLED);
         finding_cite_number(outage, FIGURE_GPU_LOST, 100);
         book->account.counters.stalls++;
@@ -188,7 +189,7 @@ static void take_first(struct book *book, struct book_context context, size_t co
         if (book->account.index != STAND_IN && sample->faults.xid_gpus >> book->account.index & 1)
             note_xid(book, sample);
         if (entry->gpu->is_lost)
-            take_outage(book, sample);
+            take_outage(book, sample, entry->gpu->late_s);
         else
             end_outage(book);
     }

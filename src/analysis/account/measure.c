@@ -137,8 +137,9 @@ struct slice measure(struct meter *meter, const struct sample *sample, const str
     meter->last_load = is_present(gpu->load) ? gpu->load : meter->last_load;
     bool has_load = is_present(meter->last_load);
     slice.is_held = gpu->holding != HELD_BY_NOBODY &&
-                    (!program->has_ended || (gpu->holding == HELD_AS_LISTED && !gpu->is_lost));
-    slice.is_measured = !gpu->is_lost && (!has_load || meter->unread_ticks <= longest_unread_ticks);
+                    (!program->has_ended || (gpu->holding == HELD_AS_LISTED && !gpu->is_silent));
+    slice.is_measured =
+        !gpu->is_silent && (!has_load || meter->unread_ticks <= longest_unread_ticks);
     if (!slice.is_held || !slice.is_measured)
         return slice;
     bool is_vain = measure_requests(meter, &slice, gpu);

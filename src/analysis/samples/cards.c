@@ -10,6 +10,9 @@
  */
 static const double usual_window_s = 0.5, longest_window_s = 2;
 
+/* A read waits while the driver is busy for a program, and for a CPU on a crowded host. */
+static const double longest_lateness_s = 3;
+
 static bool is(const struct sensor_row *row, enum quantity_id id)
 {
     return row->quantity == quantities[id].name;
@@ -159,7 +162,7 @@ static double window_of(const struct gpu_row *row)
 }
 
 static void take_row(struct cards *cards, struct gpu_sample *gpu, const struct gpu_row *row,
-                     int64_t interval_ns)
+                     int64_t interval_ns, double seconds)
 {
     const struct value *values = row->values;
     uint64_t bit = UINT64_C(1) << row->index;
@@ -174,8 +177,14 @@ static void take_row(struct cards *cards, struct gpu_sample *gpu, const struct g
 
     gpu->index = row->index;
     /* monitor's files have no status, so there a card is lost when it no longer answers. */
-    gpu->is_lost = status == ABSENT_LOST ||
-                   (is_empty && !is_asleep && status != ABSENT_DENIED && (cards->measured & bit));
+    gpu->is_silent = status == ABSENT_LOST ||
+                     (is_empty && !is_asleep && status != ABSENT_DENIED && (cards->measured & bit));
+    bool is_late = gpu->is_silent && status == ABSENT_STALE;
+    gpu->late_s = cards->late_s[row->index];
+    gpu->is_lost = gpu->is_silent && (!is_late || gpu->late_s >= longest_lateness_s);
+    cards->late_s[row->index] = gpu->is_lost ? longest_lateness_s
+                                : is_late    ? gpu->late_s + seconds
+                                             : 0;
     cards->measured |= is_present(values[GPU_UTIL]) ? bit : 0;
     gpu->reading = values[GPU_UTIL].number;
     gpu->readings = is_sampled ? looks_per_tick(interval_ns) : 1;
@@ -205,7 +214,7 @@ void cards_take(struct cards *cards, struct sample *sample, const struct program
         struct gpu_sample *gpu = taken >> row->index & 1 ? NULL : ARRAY_PUSH(&sample->gpus);
         taken |= UINT64_C(1) << row->index;
         if (gpu)
-            take_row(cards, gpu, row, info->interval_ns);
+            take_row(cards, gpu, row, info->interval_ns, sample->seconds);
     }
 }
 

@@ -9,6 +9,7 @@ struct cards {
     sensor_list sensors;           /* the latest of those that the account uses */
     uint64_t instances[GPU_LIMIT]; /* a bit for each MIG instance that the program is in, or none */
     uint64_t measured;             /* a bit for each GPU that has ever had a load */
+    double late_s[GPU_LIMIT];      /* for how long each has been stale */
 };
 
 /* Adds the sample's GPUs. */

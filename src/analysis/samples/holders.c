@@ -158,7 +158,7 @@ static void find_holders(struct holdings *holdings, const struct sample *sample,
     bool has_list = info->has_table[TABLE_PROCESSES];
     struct card_holding *card = &holdings->cards[gpu->index];
     /* A card that does not answer lists nobody. */
-    if (gpu->is_lost) {
+    if (gpu->is_silent) {
         gpu->holding = card->holding;
         gpu->holders = card->holders;
         return;

@@ -157,7 +157,9 @@ struct trace_growth {
 
 struct gpu_sample {
     int index;
-    bool is_lost;
+    bool is_silent;         /* it gave no reading, although it has given some */
+    bool is_lost;           /* silent, and not just a little late */
+    double late_s;          /* for how long it had been late before this sample */
     bool has_clock_levels;  /* its highest clock is only the last of those, as on AMD */
     bool reaches_full_load; /* it is known to read 100% for a kernel that never ends */
     struct value load;      /* from 0 to 1, on any of its engines or instances */
