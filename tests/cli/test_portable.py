@@ -185,9 +185,9 @@ def test_cuda_is_traced_there(old, launch, env, tmp_path):
     run = launch(build_fakes(tmp_path, VENDOR, VERSIONS[-1], *old_flags(),
                              "-include", "sys/syscall.h", "-Dgettid()=syscall(SYS_gettid)"))
     run.tell("kernel 1000 1700 0 7 100 400 saxpy")
-    kernels, = run.signals(lambda signals: signals.named("cuda_kernels_nanoseconds")).named(
-        "cuda_kernels_nanoseconds")
-    assert kernels["stats"]["frames"] == [{"name": "saxpy", "value": 700, "samples": 1}]
+    name = "cuda_kernels_nanoseconds"
+    kernels = run.signals(lambda signals: signals.named(name) and signals.stats(name)["frames"]).stats(name)
+    assert kernels["frames"] == [{"name": "saxpy", "value": 700, "samples": 1}]
     assert run.finish()["errors"] == []
 
 

@@ -117,12 +117,15 @@ class Rig:
         """The first bout fills what is bounded, and the second must then take nothing more."""
         abuse()
         before, kept = self.usage(), snapshot(self.folder)
-        abuse()
-        # The thread that looks for rivals starts whenever the machine first gets busy.
-        if self.usage()["threads"] == before["threads"] + 1:
-            before = self.usage()
+        # Two things happen once, at any moment: the thread that looks for rivals starts, and a stack needs a
+        # library's debugging information. A leak grows in every bout.
+        for bouts_left in 2, 1, 0:
             abuse()
-        after = self.usage()
+            after = self.usage()
+            has_grown = after["threads"] > before["threads"] or after["kib"] > before["kib"] + spare_kib
+            if not has_grown or not bouts_left:
+                break
+            before = after
         assert after["threads"] <= before["threads"]
         assert after["descriptors"] <= before["descriptors"] + SPARE_DESCRIPTORS
         assert after["kib"] <= before["kib"] + spare_kib
