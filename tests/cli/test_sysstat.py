@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import time
 
 import pytest
 
@@ -27,7 +26,6 @@ def test_threads_and_the_system_agree_with_pidstat_and_sar(gpuwhy, puppet):
     heavy, light = puppet.thread("heavy"), puppet.thread("light")
     puppet.tell(heavy, "duty", 50)
     puppet.tell(light, "duty", 10)
-    start_s = time.monotonic()
     peers = {name: subprocess.Popen(command.split() + ["5", "1"], stdout=subprocess.PIPE, text=True,
                                     env={"LC_ALL": "C", "PATH": os.environ["PATH"]})
              for name, command in {"pidstat": f"pidstat -t -u -w -p {puppet.pid}",
@@ -35,19 +33,18 @@ def test_threads_and_the_system_agree_with_pidstat_and_sar(gpuwhy, puppet):
     run = gpuwhy.start("-d", 5, "-f", f"pid:{puppet.pid}").finish()
     said = {name: peer.communicate()[0] for name, peer in peers.items()}
 
-    # At most this share of one's five seconds is outside another's, and may have been unlike the rest.
-    apart = max(time.monotonic() - start_s - 5, 0) / 5
+    # The windows are a little apart, and the margins allow for other work in that gap.
     cpu = {row["TID"]: float(row["%CPU"]) for row in table(said["pidstat"], "%CPU")}
     switches = {row["TID"]: float(row["cswch/s"]) for row in table(said["pidstat"], "cswch/s")}
-    assert mean(run, "sys", "proc_cpu_pct") == pytest.approx(cpu["-"], abs=5 + 60 * apart)
+    assert mean(run, "sys", "proc_cpu_pct") == pytest.approx(cpu["-"], abs=5)
     for tid in heavy, light:
-        assert mean(run, "threads", "cpu_pct", tid=tid) == pytest.approx(cpu[str(tid)], abs=3 + 50 * apart)
+        assert mean(run, "threads", "cpu_pct", tid=tid) == pytest.approx(cpu[str(tid)], abs=3)
         assert run.total("threads", "voluntary_switches", tid=tid) / 5 == pytest.approx(
-            switches[str(tid)], abs=1.5 + apart * switches[str(tid)])
+            switches[str(tid)], abs=1.5)
 
     sar = table(said["sar"], "%idle")[0]
     assert mean(run, "sys", "cpu_util_pct") == pytest.approx(
-        100 - float(sar["%idle"]) - float(sar["%iowait"]), abs=6 + 100 * apart)
+        100 - float(sar["%idle"]) - float(sar["%iowait"]), abs=6)
     assert float(run.column("sys", "mem_avail_mib")[-1]) == pytest.approx(
         float(table(said["sar"], "kbavail")[0]["kbavail"]) / 1024, rel=0.05)
 
