@@ -221,5 +221,5 @@ void cards_take(struct cards *cards, struct sample *sample, const struct program
 void cards_free(struct cards *cards)
 {
     ARRAY_FREE(&cards->sensors);
-    cards->measured = 0;
+    *cards = (struct cards){0};
 }
