@@ -193,6 +193,9 @@ static void sample_apps(struct live *live, int64_t deadline_ns)
         signals_remove(signals, is_left_behind);
     signals_forget_old(signals);
     pthread_mutex_unlock(&signals->lock);
+    /* They know the socket's secret, even if a title has overwritten their environment. */
+    for (int pid; live->targets && (pid = apps_take_sender(live->apps));)
+        targets_add_descendant(live->targets, pid);
     tick->signals = signals;
     live->has_scopes |= tick->scopes.list.count > 0;
     /* One program's scopes must not crowd all else out of a recording of limited size. */

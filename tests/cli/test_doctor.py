@@ -174,3 +174,16 @@ def test_what_gvisor_always_gives_as_zero_is_empty(gpuwhy, procfs):
     procfs.task(40, user=40)
     row = run.tick().rows("threads")[-1]
     assert row["cpu_pct"] and row["last_cpu"] == row["major_faults"] == row["involuntary_switches"] == ""
+
+
+def test_nor_is_it_among_the_signals(launch, env, tmp_path):
+    """This /proc has the kernel's own files for the command, under gVisor's name."""
+    put(tmp_path / "gvisor/version", "Linux version 4.19.0-gvisor #1 SMP\n")
+    for name in "stat", "meminfo", "loadavg":
+        (tmp_path / "gvisor" / name).symlink_to(f"/proc/{name}")
+    run = launch("sh", "-c", f"ln -s /proc/$$ {tmp_path}/gvisor; read end; true",
+                 options=["--procfs", tmp_path / "gvisor"])
+    signals = run.signals(lambda signals: signals.named("process_context_switches"))
+    assert [series["tags"]["kind"] for series in signals.named("process_context_switches")] == ["voluntary"]
+    assert not signals.named("process_page_faults") and not signals.named("process_threads_wait_nanoseconds")
+    run.finish()

@@ -81,9 +81,10 @@ def test_memory_that_no_process_in_sight_holds_keeps_a_card_in_use(gpuwhy, lapto
     assert set(statuses(gpuwhy.record("gpu", "-d", 30))) == {"o"}
 
 
-@pytest.mark.parametrize("can_spare", [True, False])
-def test_nvml_is_closed_meanwhile_and_opened_again_for_that_card(gpuwhy, nvml, sysfs, procfs, can_spare):
-    put(nvml.root / "attaches_by_address", 1 if can_spare else None)
+@pytest.mark.parametrize("refusal", [None, 1, 6, 28, 999])
+def test_nvml_is_closed_meanwhile_and_opened_again_for_that_card(gpuwhy, nvml, sysfs, procfs, refusal):
+    can_spare = not refusal
+    put_all(nvml.root, {"attaches_by_address": 1 if can_spare else None, "not_found_is": refusal})
     nvml.card(utilization="0 0", graphics=nvml.processes({40: 4}), xids="", gpm=1)
     sysfs.card(0, "nvidia", 16, "10DE:2704", {"power/control": "auto"})
     run = gpuwhy.stepped(interval_ms=1000).tick(5)

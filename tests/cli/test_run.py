@@ -13,7 +13,7 @@ import pytest
 
 from support.machine import put, put_all
 from support.programs import BUILD, GPUWHY, PATIENCE_S, preload, wait_for
-from support.runs import PROBE_CASES, strict_json
+from support.runs import PROBE_CASES, needs_root, strict_json
 
 # Prints each signal that it gets, and ends on SIGUSR2.
 LISTENER = [sys.executable, "-uc", """
@@ -292,14 +292,18 @@ def test_machine_metrics_stand_beside_the_probes(launch, nvml, env):
     run.finish()
 
 
-@pytest.mark.parametrize("way", ["( {} & )", "setsid -f {}", "( sh -c 'env -i {}; true' & )"])
+@pytest.mark.parametrize("way", ["( {} & )", "setsid -f {}", "( sh -c 'env -i {}; true' & )",
+                                 "env -i sh -c '{} &'", f"{PROBE_CASES} titled_daemon line"])
 def test_a_process_that_detaches_is_followed_and_a_bystander_is_not(launch, gpuwhy, tmp_path, way):
     os.mkfifo(tmp_path / "line")
     line = os.open(tmp_path / "line", os.O_RDWR)
     job = shutil.copy(shutil.which("cat"), tmp_path / "job")
-    run = launch("sh", "-c", f"read go; {way.format(f'{job} line')}; read end", cwd=tmp_path)
+    run = launch("sh", "-c", f"read go; {way.format(f'{job} line')}; read end", cwd=tmp_path,
+                 process_group=0)
     run.signals()
     bystander = gpuwhy.exactly("cat", stdin=subprocess.PIPE)
+    # The rest of a pipeline shares the process group.
+    pipeline = gpuwhy.exactly("sh", "-c", "cat; true", stdin=subprocess.PIPE, process_group=run.process.pid)
     run.tell("go")
     try:
         wait_for(lambda: "job" in [event["name"] for event in run.run.events("process_start")] or
@@ -308,7 +312,24 @@ def test_a_process_that_detaches_is_followed_and_a_bystander_is_not(launch, gpuw
         os.close(line)
     run.tell("end")
     run.finish()
-    assert bystander.process.pid not in [event["pid"] for event in run.run.events("process_start")]
+    followed = run.run.events("process_start")
+    assert not {bystander.process.pid, pipeline.process.pid} & {event["pid"] for event in followed}
+    assert "cat" not in [event["name"] for event in followed]
+
+
+@needs_root
+@pytest.mark.unsanitized
+def test_as_a_containers_first_process_it_follows_and_reaps_orphans(gpuwhy, tmp_path):
+    job = shutil.copy(shutil.which("sleep"), tmp_path / "job")
+    script = f"""( {job} 600 & echo $! >pid ); read go; kill $(cat pid)
+                 while kill -0 $(cat pid) 2>/dev/null; do sleep 0.02; done
+                 trap 'exit 7' TERM; kill -TERM 1; while :; do sleep 0.02; done"""
+    run = gpuwhy.exactly("unshare", "--pid", "--mount-proc", "--kill-child", GPUWHY, "run", "-o", "x.csv",
+                         "--listen-port", "off", "sh", "-c", script, cwd=gpuwhy.folder, stdin=subprocess.PIPE)
+    wait_for(lambda: run.line_count("waits") and "job" in run.column("waits", "thread_name"))
+    run.process.stdin.write(b"go\n")
+    run.process.stdin.flush()
+    run.finish(7)
 
 
 # As a shell does: the job has the terminal, is stopped by Ctrl+Z, and is continued. It must then answer.

@@ -74,7 +74,9 @@ nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *address, nvmlDevice_t 
         if (strcasecmp(own, address) == 0)
             return enter(*device, __func__);
     }
-    return NOT_FOUND;
+    unsigned long long result = NOT_FOUND;
+    get_numbers(NULL, "not_found_is", &result, 1);
+    return (nvmlReturn_t)result;
 }
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned size)

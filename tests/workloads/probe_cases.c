@@ -63,6 +63,20 @@ static void obey(void)
     }
 }
 
+/* As setproctitle does, it moves the environment and writes over the original. */
+static void titled_daemon(void)
+{
+    for (char **variable = environ; *variable; variable++) {
+        char *original = *variable;
+        REQUIRE((*variable = strdup(original)));
+        memset(original, ' ', strlen(original));
+    }
+    REQUIRE(daemon(1, 1) == 0 && freopen(arguments[0], "r", stdin));
+    prctl(PR_SET_NAME, "job");
+    gpuwhy_add(plain("steps", GPUWHY_COUNTER), 1);
+    getchar();
+}
+
 static void identity(void)
 {
     const char *keys[] = {"b", "a", "process.pid"};
@@ -352,21 +366,14 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } cases[] = {
-        {"obey", obey},
-        {"crowd", crowd},
-        {"locked", locked},
-        {"identity", identity},
-        {"odd_names", odd_names},
-        {"threads", threads},
-        {"wide", wide},
-        {"limits", limits},
-        {"forks", forks},
-        {"brief", brief},
-        {"plugin", plugin},
-        {"then_exec", then_exec},
-        {"closed_output", closed_output},
-        {"no_memfd", no_memfd},
-        {"undisturbed", undisturbed},
+        {"obey", obey},           {"titled_daemon", titled_daemon},
+        {"crowd", crowd},         {"locked", locked},
+        {"identity", identity},   {"odd_names", odd_names},
+        {"threads", threads},     {"wide", wide},
+        {"limits", limits},       {"forks", forks},
+        {"brief", brief},         {"plugin", plugin},
+        {"then_exec", then_exec}, {"closed_output", closed_output},
+        {"no_memfd", no_memfd},   {"undisturbed", undisturbed},
     };
     arguments = argv + 2;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {

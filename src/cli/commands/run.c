@@ -196,6 +196,8 @@ static int launch(struct run *run, const struct invocation *invocation)
     int failure = child_check_command(run->argv[0]);
     if (failure)
         return fail_to_start(run->argv[0], failure);
+    if (child_split_from_init(&run->child, invocation->whole_argv))
+        return child_imitate(child_wait(&run->child));
 
     /* Programs log their environment, and upload it. */
     unsetenv(environment_name("GPUWHY_LISTEN_TOKEN"));

@@ -121,6 +121,16 @@ static bool pass_on(const struct child *child, int number, const siginfo_t *send
     return !has_it_already && sender->si_pid != child->pid && kill(child->pid, number) == 0;
 }
 
+static void reap_all_but(pid_t spared)
+{
+    siginfo_t news = {0};
+    while (waitid(P_ALL, 0, &news, WEXITED | WNOHANG | WNOWAIT) == 0 && news.si_pid &&
+           news.si_pid != spared) {
+        waitpid(news.si_pid, NULL, 0);
+        news.si_pid = 0;
+    }
+}
+
 static void *relay(void *state)
 {
     struct child *child = state;
@@ -142,6 +152,8 @@ static void *relay(void *state)
         }
         if (number == SIGCHLD || number == SIGTSTP)
             stop_with(child->pid, is_asked_to_stop);
+        if (number == SIGCHLD && getpid() == 1)
+            reap_all_but(child->pid);
     }
     close(child->ended_write_fd);
     return NULL;
@@ -189,6 +201,21 @@ void child_adopt(struct child *child, pid_t pid, char **own_argv)
 {
     *child = (struct child){.pid = pid, .line = -1};
     start_relay(child, own_argv);
+}
+
+bool child_split_from_init(struct child *child, char **own_argv)
+{
+    sigset_t relayed, original_mask;
+    if (getpid() != 1)
+        return false;
+    fill_relayed(&relayed);
+    sigprocmask(SIG_BLOCK, &relayed, &original_mask);
+    pid_t pid = fork();
+    if (pid > 0)
+        child_adopt(child, pid, own_argv);
+    else
+        sigprocmask(SIG_SETMASK, &original_mask, NULL);
+    return pid > 0;
 }
 
 int child_release(struct child *child)

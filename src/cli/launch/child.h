@@ -37,6 +37,12 @@ bool child_fork(struct child *child, char **argv, const struct passwd *user, cha
 /* For a command that this process forked before it became this program anew. */
 void child_adopt(struct child *child, pid_t pid, char **own_argv);
 
+/*
+ * A container's first process inherits every orphan, and must reap them. There this forks: the
+ * parent gets true, and only waits for `child`, which gets false and goes on as `run`.
+ */
+bool child_split_from_init(struct child *child, char **own_argv);
+
 /* Lets the command start. Gives the errno of a failed exec, or 0. */
 int child_release(struct child *child);
 

@@ -21,6 +21,7 @@ struct apps {
     struct engine_scraper *engine;
     struct frame_watch *frames;
     region_list arrived;
+    ARRAY(int) senders;
     struct idmap by_pid;
 
     pthread_mutex_t lock; /* of the processes, which the gatherer shares */
@@ -69,6 +70,7 @@ void apps_close(struct apps *apps)
     ARRAY_FREE(&apps->processes);
     idmap_free(&apps->by_pid);
     region_list_free(&apps->arrived);
+    ARRAY_FREE(&apps->senders);
     pthread_mutex_destroy(&apps->lock);
     free(apps);
 }
@@ -135,6 +137,9 @@ void apps_sample(struct apps *apps, const followed_list *followed, struct tick *
     struct error problem;
     if (apps->handoff && handoff_take(apps->handoff, &apps->arrived, &problem))
         signals_warn(signals, &problem);
+    apps->senders.count = 0;
+    ARRAY_EACH (region, &apps->arrived)
+        (void)ARRAY_ADD(&apps->senders, region->pid);
     inspector_take(apps->inspector, &apps->arrived, signals);
     ARRAY_EACH (region, &apps->arrived)
         adopt_region(apps, region);
@@ -165,6 +170,11 @@ void apps_sample(struct apps *apps, const followed_list *followed, struct tick *
         start_gathering(apps);
     if (apps->engine)
         engine_scraper_sample(apps->engine, followed, signals);
+}
+
+int apps_take_sender(struct apps *apps)
+{
+    return apps->senders.count ? apps->senders.items[--apps->senders.count] : 0;
 }
 
 const struct gpuwhy_impl_gaps *apps_gaps(struct apps *apps, int pid)

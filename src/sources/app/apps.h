@@ -37,6 +37,9 @@ void apps_search(struct apps *apps, const followed_list *processes, int64_t now_
 void apps_sample(struct apps *apps, const followed_list *followed, struct tick *tick,
                  struct scope_harvest harvest);
 
+/* Gives, one at a time, those that handed their probes over in the last sample; then 0. */
+int apps_take_sender(struct apps *apps);
+
 struct gpuwhy_impl_gaps;
 
 /* Those of a process whose device is traced, or NULL. They last until the next sample. */

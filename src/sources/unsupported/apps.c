@@ -25,6 +25,12 @@ void apps_sample(struct apps *apps, const followed_list *followed, struct tick *
     (void)apps, (void)followed, (void)tick, (void)harvest;
 }
 
+int apps_take_sender(struct apps *apps)
+{
+    (void)apps;
+    return 0;
+}
+
 void apps_close(struct apps *apps)
 {
     (void)apps;

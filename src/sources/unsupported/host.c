@@ -74,6 +74,11 @@ void targets_choose(struct targets *targets, const int *pids, size_t count, int 
     (void)targets, (void)pids, (void)count, (void)shown_pid;
 }
 
+void targets_add_descendant(struct targets *targets, int pid)
+{
+    (void)targets, (void)pid;
+}
+
 int targets_plan_looks(struct targets *targets, int64_t interval_ns, bool looks_closely)
 {
     (void)targets, (void)interval_ns, (void)looks_closely;

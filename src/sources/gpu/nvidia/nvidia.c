@@ -416,8 +416,8 @@ static enum presence attach(struct nvidia *nvidia, struct gpu_reading *reading)
         (card->ordinal == NO_ORDINAL || (nvidia->has_let_go && card->pci_address[0]));
     nvml_device handle = NULL;
     enum nvml_result result = find_handle(nvidia, &reading->device, spares_sleepers, &handle);
-    /* Driver 580 then finds no card at all. */
-    if (spares_sleepers && nvml_presence(result) == ABSENT_UNSUPPORTED) {
+    /* Driver 580 then finds no card at all, and no document says with which error. */
+    if (spares_sleepers && nvidia->nvml && result != NVML_OK) {
         nvidia_step_aside(nvidia);
         result = find_handle(nvidia, &reading->device, false, &handle);
     }

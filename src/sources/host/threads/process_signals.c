@@ -11,6 +11,7 @@ enum {
 struct output {
     struct signals *signals;
     char pid[16];
+    bool is_in_gvisor; /* which counts no faults, preemptions or time in a run queue */
 };
 
 static struct series *find(const struct output *out, const char *name, enum series_type type,
@@ -64,8 +65,10 @@ static void update_threads(const struct output *out, struct process *process)
     const struct tag none = {0};
     struct series *ran = find(out, "process_threads_cpu_nanoseconds", SERIES_PROFILE, none,
                               "Time on a CPU, by thread name");
-    struct series *waited = find(out, "process_threads_wait_nanoseconds", SERIES_PROFILE, none,
-                                 "Time queued for a CPU, by thread name");
+    struct series *waited = out->is_in_gvisor
+                                ? NULL
+                                : find(out, "process_threads_wait_nanoseconds", SERIES_PROFILE,
+                                       none, "Time queued for a CPU, by thread name");
     uint64_t voluntary = 0;
     uint64_t involuntary = 0;
     ARRAY_EACH (thread, &process->threads) {
@@ -80,8 +83,9 @@ static void update_threads(const struct output *out, struct process *process)
     const char *help = "Times that its threads went to sleep or were preempted";
     add_to(out, find(out, name, SERIES_COUNTER, (struct tag){"kind", "voluntary"}, help),
            voluntary);
-    add_to(out, find(out, name, SERIES_COUNTER, (struct tag){"kind", "involuntary"}, help),
-           involuntary);
+    if (!out->is_in_gvisor)
+        add_to(out, find(out, name, SERIES_COUNTER, (struct tag){"kind", "involuntary"}, help),
+               involuntary);
 }
 
 static void update_totals(const struct output *out, const struct task_stat *stat)
@@ -93,17 +97,27 @@ static void update_totals(const struct output *out, const struct task_stat *stat
         struct tag tag;
         uint64_t total;
         const char *help;
+        bool is_absent;
     } counters[] = {
-        {"process_cpu_nanoseconds", {"mode", "user"}, stat->user_ns, cpu_help},
-        {"process_cpu_nanoseconds", {"mode", "system"}, stat->system_ns, cpu_help},
-        {"process_page_faults", {"kind", "minor"}, stat->minor_faults, fault_help},
-        {"process_page_faults", {"kind", "major"}, stat->major_faults, fault_help},
+        {"process_cpu_nanoseconds", {"mode", "user"}, stat->user_ns, cpu_help, false},
+        {"process_cpu_nanoseconds", {"mode", "system"}, stat->system_ns, cpu_help, false},
+        {"process_page_faults",
+         {"kind", "minor"},
+         stat->minor_faults,
+         fault_help,
+         out->is_in_gvisor},
+        {"process_page_faults",
+         {"kind", "major"},
+         stat->major_faults,
+         fault_help,
+         out->is_in_gvisor},
     };
     for (size_t i = 0; i < COUNT_OF(counters); i++)
-        signals_set_whole(
-            out->signals,
-            find(out, counters[i].name, SERIES_COUNTER, counters[i].tag, counters[i].help),
-            counters[i].total);
+        if (!counters[i].is_absent)
+            signals_set_whole(
+                out->signals,
+                find(out, counters[i].name, SERIES_COUNTER, counters[i].tag, counters[i].help),
+                counters[i].total);
 }
 
 static void update_limits(const struct output *out, const struct system_row *row)
@@ -124,9 +138,9 @@ static void update_limits(const struct output *out, const struct system_row *row
 }
 
 void process_signals_update(struct signals *signals, struct process *process,
-                            const struct tick *tick, int cpu_count)
+                            const struct tick *tick, int cpu_count, bool is_in_gvisor)
 {
-    struct output out = {.signals = signals};
+    struct output out = {.signals = signals, .is_in_gvisor = is_in_gvisor};
     const struct task_stat *stat = &process->stat;
     snprintf(out.pid, sizeof out.pid, "%d", process->owner.pid);
     update_totals(&out, stat);

@@ -6,4 +6,4 @@
 #include "sources/host/threads/process.h"
 
 void process_signals_update(struct signals *signals, struct process *process,
-                            const struct tick *tick, int cpu_count);
+                            const struct tick *tick, int cpu_count, bool is_in_gvisor);

@@ -157,6 +157,12 @@ void targets_choose(struct targets *targets, const int *pids, size_t count, int 
         (void)ARRAY_ADD(&targets->chosen, pids[i]);
 }
 
+void targets_add_descendant(struct targets *targets, int pid)
+{
+    if (targets->procfs_is_ours && !find(targets, pid))
+        (void)ARRAY_ADD(&targets->detached_found, pid);
+}
+
 static bool descends_from_target(const struct targets *targets, const struct process *process)
 {
     for (size_t steps = 0; process && !process->is_target && steps < targets->processes.count;
@@ -191,6 +197,16 @@ static bool is_let_go(const struct process *process)
     return process->is_gone && !process->has_ended;
 }
 
+/*
+ * Whoever is in a process group that we lead comes from the command, or from a neighbour in our
+ * pipeline. Those have our parent, or a parent in the group.
+ */
+static bool is_orphan_of_our_group(const struct new_process *process, int own_pid)
+{
+    return own_pid && getpgid(process->pid) == own_pid && getpgid(process->ppid) != own_pid &&
+           process->ppid != getppid();
+}
+
 static void adopt_descendants(struct targets *targets, struct tick *tick)
 {
     new_processes_search(&targets->new_processes);
@@ -203,11 +219,16 @@ static void adopt_descendants(struct targets *targets, struct tick *tick)
                 !find(targets, new_process->pid) && new_process->pid != own_pid)
                 any_adopted |= adopt(targets, new_process->pid, false, tick);
     }
-    ARRAY_EACH (new_process, &targets->new_processes.found)
-        if (targets->detached && !find(targets, new_process->pid) && !new_process->is_of_kernel &&
-            new_process->start_ticks >= targets->first_start_ticks && new_process->pid != own_pid &&
-            new_process->ppid != own_pid)
+    ARRAY_EACH (new_process, &targets->new_processes.found) {
+        if (!targets->detached || find(targets, new_process->pid) || new_process->is_of_kernel ||
+            new_process->start_ticks < targets->first_start_ticks || new_process->pid == own_pid ||
+            new_process->ppid == own_pid)
+            continue;
+        if (is_orphan_of_our_group(new_process, own_pid))
+            targets_add_descendant(targets, new_process->pid);
+        else
             detached_consider(targets->detached, new_process->pid);
+    }
 }
 
 /* Gives whether any is new. */
@@ -435,6 +456,6 @@ void targets_update_signals(struct targets *targets, struct signals *signals,
         if (process->has_ended && !process->has_just_ended)
             continue;
         signals_process(signals, process->owner.pid, root_pid);
-        process_signals_update(signals, process, tick, cpu_count);
+        process_signals_update(signals, process, tick, cpu_count, targets->is_in_gvisor);
     }
 }

@@ -28,6 +28,9 @@ void targets_close(struct targets *targets);
  */
 void targets_choose(struct targets *targets, const int *pids, size_t count, int shown_pid);
 
+/* Under `run`: also follows this process, which has shown that it comes from the command. */
+void targets_add_descendant(struct targets *targets, int pid);
+
 /* How many times targets_look() is to be called before the next tick. */
 int targets_plan_looks(struct targets *targets, int64_t interval_ns, bool looks_closely);
 
