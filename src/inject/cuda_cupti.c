@@ -133,15 +133,30 @@ static void *open_on_library_path(int major)
     return library;
 }
 
+/* That which a later `import torch` would load. */
+static void *open_pythons_own(const char *packages, int major)
+{
+    /* In PyTorch's own wheel, with or without a hash; in NVIDIA's; and in a conda environment. */
+    static const char *const places[] = {"torch/lib", "nvidia/cuda_cupti/lib", "nvidia/cu13/lib",
+                                         "../.."};
+    void *library = NULL;
+    for (size_t i = 0; i < sizeof places / sizeof *places && !library; i++) {
+        char pattern[PATH_MAX + 64];
+        glob_t found;
+        snprintf(pattern, sizeof pattern, "%s/%s/libcupti*.so.%d", packages, places[i], major);
+        library = glob(pattern, 0, NULL, &found) == 0
+                      ? dlopen(found.gl_pathv[0], RTLD_NOW | RTLD_LOCAL)
+                      : open_in(packages, places[i], major);
+        globfree(&found);
+    }
+    return library;
+}
+
 static void *open_major(const struct loaded *loaded, int major)
 {
     /* As a toolkit, pip and an older toolkit have it. */
     static const char *const beside[] = {".", "../../cuda_cupti/lib", "../extras/CUPTI/lib64"};
-    /* That which a later `import torch` would load. */
-    static const char *const wheels[] = {"nvidia/cuda_cupti/lib", "nvidia/cu13/lib"};
-    void *library = NULL;
-    for (size_t i = 0; i < 2 && *loaded->packages && !library; i++)
-        library = open_in(loaded->packages, wheels[i], major);
+    void *library = *loaded->packages ? open_pythons_own(loaded->packages, major) : NULL;
     for (size_t i = 0; i < 3 && *loaded->runtime_folder && !library; i++)
         library = open_in(loaded->runtime_folder, beside[i], major);
     library = library ? library : open_in_toolkit(secure_getenv("CUDA_HOME"), major);

@@ -259,14 +259,21 @@ def test_a_profiler_that_brings_another_copy_of_cupti_wins_too(launch, program, 
     assert has_ended(run.finish()) == ["ended_for_profiler"] and run.run.out.startswith("profiler: result 0,")
 
 
-def test_python_gets_the_cupti_of_its_wheels_before_it_has_imported_any(launch, program, env, tmp_path):
-    shutil.copytree(program.with_name("lib"), tmp_path / "lib/python3.12/site-packages/nvidia/cu13/lib")
+@pytest.mark.parametrize("place", ["nvidia/cu13/lib/libcupti.so.13", "torch/lib/libcupti.so.13",
+                                   "torch/lib/libcupti-ae79a72e.so.13", "../../libcupti.so.13"])
+def test_python_gets_its_own_cupti_before_it_has_imported_any(launch, program, env, tmp_path, place):
+    """With the toolkit's instead, the program's profiler would bring a second copy."""
+    own = tmp_path / "lib/python3.12/site-packages" / place
+    own.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(program.with_name("lib") / "libcupti.so.13", own)
+    shutil.copytree(program.with_name("lib"), tmp_path / "toolkit/lib64")
+    env["CUDA_HOME"] = str(tmp_path / "toolkit")
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/python3").symlink_to(program)
     run = launch(tmp_path / "bin/python3")
     run.tell("kernel 1 2 k")
     pid = run.signals(lambda signals: frames(signals, "kernels")).named("cuda_kernels_nanoseconds")[0]["tags"]
-    assert "site-packages/nvidia/cu13/lib/libcupti" in Path(f"/proc/{pid['process.pid']}/maps").read_text()
+    assert str(own.resolve()) in Path(f"/proc/{pid['process.pid']}/maps").read_text()
     run.finish()
 
 
