@@ -45,7 +45,7 @@ USUAL = query("timestamp, index, name, utilization.gpu [%], memory.used [MiB]",
 
 @pytest.mark.parametrize("text, has_times", [
     (USUAL, True), (gzip.compress(USUAL.encode()), True), ("\ufeff" + USUAL.replace("\n", "\r\n"), True),
-    (USUAL.replace(", ", ";"), True),
+    (USUAL.replace(", ", ";"), True), (USUAL.replace("\n", "\r"), True), (USUAL[:64].upper() + USUAL[64:], True),
     (re.sub(r"([^,\n]+)", lambda cell: f'"{cell[0].strip()}"', USUAL), True),
     (re.sub(r"([^,\n]+)", r'"\1"', USUAL), True),
     (USUAL + "2027/01/15 08:00:4", True), (re.sub(r"2027\S* 08:(\S{7})..", r"\1", USUAL), False),
@@ -61,8 +61,8 @@ USUAL = query("timestamp, index, name, utilization.gpu [%], memory.used [MiB]",
     (query("#Date       Time        gpu     fb     sm\n#YYYYMMDD   HH:MM:SS    Idx     MB      %",
            " {date}   {clock}      {gpu}   9000    {load}"), True),
     (query("#Time, gpu, sm", "{clock}, {gpu}, {load}"), False),
-], ids=["usual", "gzipped", "windows", "semicolons", "quoted", "quoted with spaces", "killed", "Excel",
-        "minutes", "month first", "nounits", "no index", "uuid", "loop", "dmon",
+], ids=["usual", "gzipped", "windows", "semicolons", "Macintosh", "capitals", "quoted", "quoted with spaces",
+        "killed", "Excel", "minutes", "month first", "nounits", "no index", "uuid", "loop", "dmon",
         "dmon with dates", "dmon as csv"])
 def test_any_columns_and_units_give_the_same_account(gpuwhy, text, has_times):
     answer = explain(gpuwhy, text)

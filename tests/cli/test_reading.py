@@ -51,6 +51,7 @@ DATE = r"^(\d{4})-(\d\d)-(\d\d)T"
 
 RESAVED = {
     "mark and CRLF": (list, dict(start="\ufeff", lineterminator="\r\n")),
+    "Macintosh": (list, dict(lineterminator="\r")),
     "semicolons": (DECIMAL_COMMAS, dict(delimiter=";", start="sep=;\n")),
     "quoted commas": (DECIMAL_COMMAS, {}),
     "tabs": (list, dict(delimiter="\t")),
@@ -93,7 +94,6 @@ REFUSED = {
     "two columns": (lambda rows: [row + row[3:4] for row in rows], {}),
     "'timestamp' column": (lambda rows: rows[1:], {}),
     "no samples": (lambda rows: rows[:1], {}),
-    "carriage return": (list, dict(lineterminator="\r")),
 }
 
 

@@ -119,7 +119,7 @@ static struct recognition recognise_start(char *start, const char *end)
     for (int count = 0; at < end && count < LINES_SEARCHED; count++) {
         at = squeeze_line(at, end, line);
         for (size_t i = 0; i < COUNT_OF(line_signs); i++)
-            if (fnmatch(line_signs[i].pattern, line, 0) == 0 &&
+            if (fnmatch(line_signs[i].pattern, line, FNM_CASEFOLD) == 0 &&
                 (!is_json || *line_signs[i].pattern == '{'))
                 return line_signs[i].recognition;
     }

@@ -96,13 +96,13 @@ struct smi_column smi_column_named(const char *cell, bool is_of_dmon)
     char name[80];
     text_copy_span(name, sizeof name, cell, strcspn(cell, " [("));
     const struct smi_column *known = is_of_dmon ? dmon_columns : query_columns;
-    while (known->pattern && fnmatch(known->pattern, name, 0) != 0)
+    while (known->pattern && fnmatch(known->pattern, name, FNM_CASEFOLD) != 0)
         known++;
     struct smi_column column = *known;
-    column.scale *= strstr(cell, "GiB")   ? 1024
-                    : strstr(cell, "KiB") ? 1.0 / 1024
-                    : strstr(cell, "mW")  ? 1e-3
-                                          : 1;
+    column.scale *= strcasestr(cell, "GiB")   ? 1024
+                    : strcasestr(cell, "KiB") ? 1.0 / 1024
+                    : strcasestr(cell, "mW")  ? 1e-3
+                                              : 1;
     return column;
 }
 

@@ -83,9 +83,6 @@ static char separator_of(const char *header)
 
 static bool take_header(struct csv_reader *reader, char *line, struct error *error)
 {
-    if (strchr(line, '\r'))
-        return error_set(error, "%s ends its lines with a bare carriage return",
-                         reader->lines.path);
     reader->separator = separator_of(line);
     reader->columns.count = reader->cells_needed = 0;
     for (char *cursor = line; cursor;) {
@@ -116,7 +113,7 @@ static bool search_header(struct csv_reader *reader, struct error *error)
     bool is_explained = false;
     for (char *line; lines->line_number < TITLE_LINE_LIMIT && (line = line_reader_next(lines));) {
         /* A recorder that has just started may have written only a part of it. */
-        if (lines->is_unfinished && lines->line_number == 1 && !strchr(line, '\r') &&
+        if (lines->is_unfinished && lines->line_number == 1 &&
             strncmp(line, "timestamp", MIN(strlen(line), strlen("timestamp"))) == 0)
             return true;
         if (!looks_like_header(line))

@@ -15,7 +15,7 @@ enum {
 };
 
 /* Gives 0 at the end, and after a failure, which it notes. */
-static size_t read_at(struct line_reader *reader, char *bytes, size_t wanted, int64_t offset)
+static size_t read_bytes(struct line_reader *reader, char *bytes, size_t wanted, int64_t offset)
 {
     int status = Z_OK;
     if (!reader->gzip) {
@@ -33,23 +33,33 @@ static size_t read_at(struct line_reader *reader, char *bytes, size_t wanted, in
     return (size_t)MAX(length, 0);
 }
 
+static size_t read_at(struct line_reader *reader, char *bytes, size_t wanted, int64_t offset)
+{
+    size_t length = read_bytes(reader, bytes, wanted, offset);
+    for (size_t i = 0; reader->has_bare_returns && i < length; i++)
+        bytes[i] = (char)(bytes[i] == '\r' ? '\n' : bytes[i]);
+    return length;
+}
+
 static bool check_start(struct line_reader *reader, struct error *error)
 {
-    char start[4] = "";
-    read_at(reader, start, 3, 0);
+    char start[4096] = "";
+    read_at(reader, start, sizeof start - 1, 0);
     if (text_starts_with(start, "\x1f\x8b")) {
         if (!(reader->gzip = gzdopen(reader->fd, "r")))
             return error_out_of_memory(error);
         gzbuffer(reader->gzip, READ_SIZE / 8);
         reader->size = INT64_MAX;
         memset(start, 0, sizeof start);
-        read_at(reader, start, 3, 0);
+        read_at(reader, start, sizeof start - 1, 0);
     }
     if (!line_reader_check(reader, error))
         return false;
     if (text_starts_with(start, "\xff\xfe") || text_starts_with(start, "\xfe\xff"))
         return error_set(error, "%s is UTF-16; save it as UTF-8", reader->path);
     reader->end_offset = (int64_t)text_mark_length(start);
+    const char *line_end = start + strcspn(start, "\r\n");
+    reader->has_bare_returns = *line_end == '\r' && !strchr("\n", line_end[strspn(line_end, "\r")]);
     return true;
 }
 

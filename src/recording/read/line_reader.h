@@ -23,6 +23,7 @@ struct line_reader {
     int64_t size;          /* of its text, which for a gzipped one is not known: INT64_MAX */
     int64_t file_size;
     size_t line_limit;
+    bool has_bare_returns; /* at the ends of its lines, as Excel's "CSV (Macintosh)" does */
     char *buffer;
     size_t capacity, start, end;
     int64_t end_offset; /* in the file, of buffer[end] */
