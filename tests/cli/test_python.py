@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import signal
@@ -9,7 +10,7 @@ from collections import Counter
 import pytest
 
 from support.logs import Logs
-from support.programs import BUILD, IS_SANITIZED, ROOT
+from support.programs import BUILD, GPUWHY, IS_SANITIZED, ROOT, wait_for
 
 # Any version from 3.8 on can run the one extension.
 PYTHON = os.environ.get("GPUWHY_TEST_PYTHON", sys.executable)
@@ -535,3 +536,15 @@ def test_probes_refuse_bad_values_and_idle_past_the_limit(launch, script):
             Counter("many", {"number": str(number)}).add()
     """)).finish()
     assert signals.totals("n") == [0] and signals.totals("gpuwhy_probe_dropped_instruments") == [5]
+
+
+def test_a_threads_scopes_and_its_stacks_are_exported_on_two_tracks(launch, gpuwhy, script):
+    """The slices of one track must nest, which these do not."""
+    run = launch(*script("with scope('epoch'): print(flush=True); sys.stdin.read()"))
+    stacks = run.folder / "x-stacks.ndjson"
+    wait_for(lambda: run.run.out and stacks.exists() and "program.py" in stacks.read_text())
+    run.finish()
+    trace = json.loads(gpuwhy.exactly(GPUWHY, "export", run.run.prefix, "-o", "-").finish().out)
+    scopes, frames = ({event["tid"] for event in trace["traceEvents"] if event["cat"] == kind}
+                      for kind in ("scope", "stack"))
+    assert scopes and frames and not scopes & frames

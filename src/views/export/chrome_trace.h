@@ -3,6 +3,8 @@
 
 #include "analysis/samples/reducer.h"
 #include "analysis/totals/activity.h"
+#include "views/export/driver_job_tracks.h"
+#include "views/export/stack_tracks.h"
 #include "views/words.h"
 
 struct exported_thread {
@@ -12,33 +14,16 @@ struct exported_thread {
     double run_s;
 };
 
-struct driver_job_slice {
-    int track_pid, tid, pid;
-    int64_t from_ns, until_ns;
-};
-
-/* The frames of a thread that have begun, and not ended. */
-struct trace_stack {
-    int pid, tid;
-    int64_t until_ns;
-    size_t depth;
-    uint64_t hashes[STACK_DEPTH_LIMIT];
-};
-
 /* Zeroed. */
 struct exporter {
     struct reducer reducer;
     struct sample sample;
-    int64_t start_ns;
+    struct trace_writer writer;
     bool has_begun, has_late_frames;
     ARRAY(struct exported_thread) threads;
-    struct idmap thread_by_tid;
-    ARRAY(struct trace_stack) stacks;
     struct idmap last_values; /* a counter is written only when it changes */
-    struct idmap named_tracks, ring_tracks;
-    struct driver_job_slice jobs[128]; /* the latest, which may have held up those to come */
-    uint64_t job_count, last_id;
-    struct buffer name;
+    struct stack_tracks stacks;
+    struct driver_job_tracks driver_jobs;
 };
 
 /* `out` may be emptied between calls. */
