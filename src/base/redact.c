@@ -68,9 +68,13 @@ static bool is_harmless(const char *text, const char *process)
 /* After such a name, not even a short number or a word that is also a program is kept. */
 static bool asks_for_secret(const char *name, size_t length)
 {
-    static const char *const endings[] = {"token",  "secret", "password", "passwd", "pass",
-                                          "phrase", "pw",     "pwd",      "pin",    "key",
-                                          "keys",   "auth",   "code",     "otp",    "credential"};
+    static const char *const endings[] = {
+        "token", "secret", "password", "passwd", "pass", "phrase", "pw",         "pwd",
+        "pin",   "key",    "keys",     "auth",   "code", "otp",    "credential", "sig"};
+    static const char *const anywhere[] = {"secret", "SECRET", "passw", "PASSW"};
+    for (size_t i = 0; i < COUNT_OF(anywhere); i++)
+        if (memmem(name, length, anywhere[i], strlen(anywhere[i])))
+            return true;
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         size_t size = strlen(endings[i]);
         if (length >= size && strncasecmp(name + length - size, endings[i], size) == 0)
@@ -128,6 +132,33 @@ size_t redact_title_length(const char *title)
         return (size_t)(address - title);
     /* What stands before an @ is a user, and perhaps a password. */
     return title[length] == '@' ? strcspn(title, ":@") : length;
+}
+
+size_t redact_name_length(const char *name, size_t length)
+{
+    for (size_t i = 1; i + 1 < length; i++)
+        if ((name[i] == ' ' && name[i + 1] == '-' && i + 2 < length && name[i + 2] != ' ') ||
+            (name[i] == '=' && asks_for_secret(name, i)) ||
+            (name[i] == ':' && i + 2 < length && memcmp(name + i, "://", 3) == 0))
+            return i;
+    return length;
+}
+
+void redact_name(char *name)
+{
+    name[redact_name_length(name, strlen(name))] = '\0';
+}
+
+void redact_address(char *text)
+{
+    char *host = strstr(text, "://");
+    if (!host)
+        return;
+    host += strlen("://");
+    host[strcspn(host, "?#")] = '\0';
+    char *user_end = memchr(host, '@', strcspn(host, "/"));
+    if (user_end)
+        memmove(host, user_end + 1, strlen(user_end));
 }
 
 void redact_command_line(struct buffer *out, const char *arguments, size_t length,

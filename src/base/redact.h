@@ -21,3 +21,13 @@ void redact_command_line(struct buffer *out, const char *arguments, size_t lengt
 
 /* The length of the part of a title that names the program, as in "ray::Worker" or "nginx:". */
 size_t redact_title_length(const char *title);
+
+/*
+ * A thread is named after its process's title, or after what it works on. Names such as "Web
+ * Content" have several words, so they end only where an option, an address or a secret begins.
+ */
+size_t redact_name_length(const char *name, size_t length);
+void redact_name(char *name);
+
+/* If it is a URL, takes the user, the password and the query out of it. */
+void redact_address(char *text);

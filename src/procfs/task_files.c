@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/platform.h"
+#include "base/redact.h"
 #include "base/scan.h"
 #include "base/text.h"
 
@@ -37,6 +38,7 @@ bool task_stat_parse(const char *text, struct task_stat *stat)
         return false;
     const char *name = strchr(text, '(') + 1;
     text_copy_span(stat->name, sizeof stat->name, name, (size_t)(at - strlen(") ") - name));
+    redact_name(stat->name);
     stat->state = *at++;
 
     uint64_t ppid, user, system, reaped_user, reaped_system, cpu, status;

@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/file_writing.h"
+#include "base/redact.h"
 #include "base/text.h"
 #include "sources/gpu/processes/process_names.h"
 #include "sources/host/kept_file.h"
@@ -122,6 +123,20 @@ static void append_executable(struct buffer *out, struct captured *cmdline,
     buffer_char(out, '\0');
 }
 
+/* The name is all of `comm`, and is in brackets in `stat`. */
+static void append_named(struct buffer *out, const char *text, bool is_stat,
+                         const struct user_names *users)
+{
+    struct buffer kept = {0};
+    size_t length = strlen(text);
+    const char *bracket = is_stat ? strrchr(text, ')') : NULL;
+    const char *end = bracket ? bracket : text + length - text_ends_with(text, "\n");
+    buffer_bytes(&kept, text, redact_name_length(text, (size_t)(end - text)));
+    buffer_text(&kept, end);
+    user_names_mask(users, out, buffer_string(&kept));
+    buffer_free(&kept);
+}
+
 static void append_public(struct buffer *out, struct captured *file, const struct user_names *users)
 {
     const char *name = path_last_part(file->path);
@@ -130,7 +145,9 @@ static void append_public(struct buffer *out, struct captured *file, const struc
         buffer_bytes(out, text, file->contents.length);
     else if (strcmp(name, "cmdline") == 0)
         append_executable(out, file, users);
-    else if (strcmp(name, "comm") == 0 || strcmp(name, "stat") == 0 || strcmp(name, "cgroup") == 0)
+    else if (strcmp(name, "comm") == 0 || strcmp(name, "stat") == 0)
+        append_named(out, text, *name == 's', users);
+    else if (strcmp(name, "cgroup") == 0)
         user_names_mask(users, out, text);
     else if (strcmp(name, "status") == 0)
         keep_lines(out, text, "NSpid:", true);

@@ -1,5 +1,6 @@
 """What is in a command line stays out of files, and from other users."""
 
+import sys
 
 import pytest
 
@@ -69,3 +70,31 @@ def test_the_command_does_not_inherit_the_token(launch, env):
     run = launch("env")
     run.finish()
     assert "GPUWHY_SOCKET" in run.run.out and "hunter2" not in run.run.out
+
+
+NAMED = """
+import ctypes, sys, threading
+ctypes.CDLL(None).prctl(15, sys.stdin.buffer.readline().strip(), 0, 0, 0)
+code = compile("print(flush=True); sys.stdin.read()", "https://a:hunter2@b/job.py?sig=hunter2", "exec")
+threading.Thread(target=exec, args=(code, globals()), name="fetch https://b/c?sig=hunter2").start()
+"""
+
+
+@pytest.mark.parametrize("name", ["w --key hunter2", "key=hunter2", "a://hunter2@b"])
+def test_nor_is_it_in_the_name_of_a_thread_or_of_code(launch, tmp_path, name):
+    run = launch(sys.executable, "-c", NAMED)
+    run.tell(name)
+    stacks = tmp_path / "x-stacks.ndjson"
+    wait_for(lambda: stacks.exists() and "https://b/job.py" in stacks.read_text())
+    assert b"hunter" not in run.request("/metrics").body
+    run.finish()
+    assert not any(b"hunter" in path.read_bytes() for path in [run.result, *tmp_path.glob("x*")])
+
+
+def test_nor_in_a_capture(gpuwhy, nvml, procfs, tmp_path):
+    procfs.task(40, name="w --key hunter2")
+    procfs.command(40, "w --key hunter2", comm="w --key hunter2")
+    nvml.card(compute=nvml.processes({40: 100}))
+    gpuwhy.exactly(GPUWHY, "doctor", "--capture", tmp_path / "capture", fast=True).finish()
+    comm, stat = ((tmp_path / "capture/proc/40" / name).read_text() for name in ("comm", "stat"))
+    assert comm == "w\n" and stat.startswith("40 (w) S")

@@ -1,6 +1,7 @@
 #include "sources/python/code_cache.h"
 
 #include "base/clock.h"
+#include "base/redact.h"
 #include "base/text.h"
 #include "sources/python/line_table.h"
 #include "sources/stacks/remote.h"
@@ -92,6 +93,7 @@ static bool read_code(struct python_heap *heap, struct python_code *code)
     uint64_t size = layout->minor <= 10
                         ? remote_word(heap->pid, first.bytecode + layout->object.size)
                         : 2 * first.size;
+    redact_address(file);
     size_t function_size = strlen(function) + 1, file_size = strlen(file) + 1;
     char *names = size <= BYTECODE_LIMIT ? malloc(function_size + file_size) : NULL;
     if (!names)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/redact.h"
 #include "base/scan.h"
 #include "base/text.h"
 #include "model/stacks/stack.h"
@@ -278,6 +279,7 @@ static void look_at_python(struct stack_lens *lens, struct stack_process *proces
     look->depth = lens->python.depth;
     if (look->depth && (!subject->named_ns || look->time_ns - subject->named_ns >= names_last_ns)) {
         python_thread_name(&process->python, &lens->python, look->name, sizeof look->name);
+        redact_name(look->name);
         subject->named_ns = look->time_ns;
     }
 }

@@ -153,6 +153,7 @@ void process_names_update(struct process_names *names, const struct gpu_reading 
                                    sizeof comm);
         if (length > 0 && comm[length - 1] == '\n')
             comm[length - 1] = '\0';
+        redact_name(comm);
         if (!name->executable[0] || (comm[0] && strcmp(comm, name->comm) != 0)) {
             TEXT_COPY(name->comm, comm);
             look_up(name, folder, backend, state);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/redact.h"
 #include "base/scan.h"
 #include "model/filter.h"
 #include "procfs/task_files.h"
@@ -98,6 +99,7 @@ static struct snapshot_thread *enlist(const struct search *search, int tid)
     if (snapshot->count == LATE_THREAD_LIMIT || is_listed(snapshot, tid) ||
         !read_line(search, tid, "comm", thread.name, sizeof thread.name))
         return NULL;
+    redact_name(thread.name);
     snapshot->threads[snapshot->count] = thread;
     return &snapshot->threads[snapshot->count++];
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/redact.h"
 #include "base/text.h"
 #include "base/translate.h"
 #include "sources/kernel/bpf/jobs_abi.h"
@@ -18,6 +19,7 @@ static struct thread_id thread_of(const struct submitter *submitter)
 {
     struct thread_id who = {(int)submitter->pid, (int)submitter->tid, ""};
     memcpy(who.name, submitter->name, sizeof who.name - 1);
+    redact_name(who.name);
     return who;
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/redact.h"
 #include "base/text.h"
 #include "base/worker.h"
 #include "model/driver_jobs/job_log.h"
@@ -186,7 +187,8 @@ static void name_launchers(struct driver_job_tally *tally, const char *procfs)
         struct thread_id *who = &(*group)->place.who;
         const char *name = *who->name ? NULL : kept_read(NULL, "%s/%d/comm", procfs, who->pid);
         if (name)
-            text_copy_span(who->name, sizeof who->name, name, strcspn(name, "\n"));
+            text_copy_span(who->name, sizeof who->name, name,
+                           redact_name_length(name, strcspn(name, "\n")));
     }
 }
 

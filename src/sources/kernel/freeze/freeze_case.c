@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/redact.h"
 #include "base/scan.h"
 #include "base/text.h"
 #include "sources/stacks/unwind.h"
@@ -24,6 +25,7 @@ static struct thread_id thread_of(const struct record *record)
     struct thread_id who = {(int)record->pid, (int)record->tid, ""};
     text_copy_span(who.name, sizeof who.name, record->name,
                    strnlen(record->name, sizeof record->name));
+    redact_name(who.name);
     return who;
 }
 

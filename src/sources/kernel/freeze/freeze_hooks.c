@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/redact.h"
 #include "base/text.h"
 
 bool sampler_start(sampler *events, int program, int per_second, struct error *error)
@@ -146,6 +147,7 @@ void freeze_hooks_count_calls(const struct freeze_hooks *hooks, size_t watch, in
             continue;
         text_copy_span(who.name, sizeof who.name, count.name,
                        strnlen(count.name, sizeof count.name));
+        redact_name(who.name);
         registers_name_call((int)key->call, is_32_bit, name);
         stack_tally_add(calls, &who, name, count.count);
         if (empties)
