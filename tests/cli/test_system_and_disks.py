@@ -119,3 +119,14 @@ def test_real_diskstats_of_14_18_and_20_columns(gpuwhy, procfs):
         disk = expected[row["device"]]
         assert (int(row["read_iops"]), int(row["write_iops"])) == (disk["reads"], disk["writes"])
         assert float(row["write_mb_s"]) == pytest.approx(disk["write_bytes"] / 2**20, abs=0.0051)
+
+
+@pytest.mark.parametrize("spins", [0, 1])
+def test_a_hard_disk_that_is_unused_may_spin_down(gpuwhy, procfs, sysfs, spins):
+    put(sysfs.root / "block/sda/device/hwmon0/temp1_input", "42000\n")
+    put(sysfs.root / "block/sda/queue/rotational", f"{spins}\n")
+    procfs.disks(sda=(1, 1, 1, 1, 1))
+    run = gpuwhy.stepped("disk", interval_ms=10_000)
+    assert run.tick(9).column("disk", "temp_c")[-1] == ("" if spins else "42.0")
+    procfs.disks(sda=(2, 9, 1, 1, 1))
+    assert run.tick(2).column("disk", "temp_c")[-1] == "42.0"

@@ -9,9 +9,14 @@ static const int64_t period_ns =
     NS_PER_S - 50 * NS_PER_MS; /* every second, even if a tick is early */
 static const int64_t oldest_reading_ns = 3 * NS_PER_S;
 
+/* Each read restarts the spin-down timer of some hard disks, so an unused one is left alone. */
+static const int64_t unused_after_ns = 60 * NS_PER_S;
+
 struct disk_temperature {
     char disk[DISK_NAME_SIZE];
     struct value celsius;
+    int64_t used_ns;
+    bool is_unused;
 };
 
 struct sensor_readings {
@@ -63,6 +68,14 @@ bool disk_sensor_find(const char *sysfs, const char *disk, char hwmon[PATH_MAX])
                          text_starts_with(status, "suspend"));
 }
 
+static bool spins(const char *sysfs, const char *disk)
+{
+    char queue[PATH_MAX], text[8];
+    return file_read_line(path_format(queue, "%s/block/%s/queue", sysfs, disk), "rotational", text,
+                          sizeof text) &&
+           strcmp(text, "1") == 0;
+}
+
 static void read_temperatures(void *state)
 {
     struct sensor_readings *readings = state;
@@ -71,7 +84,8 @@ static void read_temperatures(void *state)
         char text[32];
         const char *cursor = text;
         int64_t millidegrees;
-        if (disk_sensor_find(readings->sysfs, disk->disk, hwmon) &&
+        if (!(disk->is_unused && spins(readings->sysfs, disk->disk)) &&
+            disk_sensor_find(readings->sysfs, disk->disk, hwmon) &&
             file_read_line(hwmon, "temp1_input", text, sizeof text) &&
             scan_signed(&cursor, &millidegrees) && millidegrees > -100000 && millidegrees < 250000)
             disk->celsius = measured((double)millidegrees / 1000);
@@ -100,13 +114,25 @@ void disk_sensors_notice(struct disk_sensors *sensors, const char *disk)
         free_readings(sensors->readings);
 }
 
+static struct disk_temperature *known_of(const struct disk_sensors *sensors, const char *disk)
+{
+    ARRAY_EACH (known, &sensors->known)
+        if (strcmp(known->disk, disk) == 0)
+            return known;
+    return NULL;
+}
+
 static void ask(struct disk_sensors *sensors, const struct tick *tick)
 {
     sensors->readings->disks.count = 0;
     ARRAY_EACH (row, &tick->disks) {
         struct disk_temperature *wanted = ARRAY_PUSH(&sensors->readings->disks);
-        if (wanted)
-            TEXT_COPY(wanted->disk, row->device);
+        const struct disk_temperature *known = known_of(sensors, row->device);
+        if (!wanted)
+            continue;
+        TEXT_COPY(wanted->disk, row->device);
+        wanted->used_ns = known ? known->used_ns : tick->monotonic_ns;
+        wanted->is_unused = tick->monotonic_ns - wanted->used_ns > unused_after_ns;
     }
     sensors->is_asked = true;
     sensors->asked_ns = tick->monotonic_ns;
@@ -138,10 +164,14 @@ void disk_sensors_fill(struct disk_sensors *sensors, struct tick *tick, int64_t 
     }
 
     bool is_stale = tick->monotonic_ns - sensors->known_ns > oldest_reading_ns;
-    ARRAY_EACH (row, &tick->disks)
-        ARRAY_EACH (known, &sensors->known)
-            if (strcmp(known->disk, row->device) == 0)
-                row->temp_c = is_stale ? absent(ABSENT_STALE) : known->celsius;
+    ARRAY_EACH (row, &tick->disks) {
+        struct disk_temperature *known = known_of(sensors, row->device);
+        if (!known)
+            continue;
+        row->temp_c = is_stale ? absent(ABSENT_STALE) : known->celsius;
+        if (row->read_iops.number + row->write_iops.number > 0)
+            known->used_ns = tick->monotonic_ns;
+    }
 }
 
 void disk_sensors_close(struct disk_sensors *sensors)
