@@ -135,6 +135,8 @@ def test_engines_are_recognised(launch, env, tmp_path, free_port, command, host,
 
 @pytest.mark.parametrize("command, is_warned", [
     ("vllm serve m --port {}", True), ("vllm serve m --uds s --port {}", False),
+    ("sglang serve --host 0.0.0.0 --api-key k --port {}", False),
+    ("vllm serve m --disable-log-stats --api-key k --port {}", False),
     ("vllm bench serve --disable-log-stats --port {}", False), ("sglang version --port {}", False)])
 def test_a_strangers_server_is_not_scraped(launch, engine, tmp_path, command, is_warned):
     run = start_engine(launch, tmp_path, command, engine.server_port)

@@ -18,11 +18,13 @@ static const struct engine {
     const char *silencing_flag;
     const char *needed_flag;
     bool has_subcommands; /* the first of the programs */
+    bool listens_widely;  /* without --host */
 } engines[] = {
     {{"vLLM", 8000, .path = "/metrics"},
      {"vllm", "vllm.entrypoints.openai.api_server"},
      .silencing_flag = "--disable-log-stats",
-     .has_subcommands = true},
+     .has_subcommands = true,
+     .listens_widely = true},
     {{"SGLang", 30000, .path = "/metrics"},
      {"sglang", "sglang.launch_server"},
      .needed_flag = "--enable-metrics",
@@ -89,6 +91,23 @@ static bool is_server(const struct engine *engine, char **program)
            !first || *first == '-' || strcmp(first, "serve") == 0;
 }
 
+/* The engines ask for no key on their metrics page. */
+static bool is_guarded(const struct engine *engine, char **arguments)
+{
+    const char *host = find_value(arguments, "--host");
+    bool is_wide = host ? !text_starts_with(host, "127.") && strcmp(host, "localhost") != 0 &&
+                              strcmp(host, "::1") != 0
+                        : engine->listens_widely;
+    return is_wide && find_value(arguments, "--api-key");
+}
+
+static bool has_word(char **arguments, const char *word)
+{
+    while (word && *arguments && strcmp(*arguments, word) != 0)
+        arguments++;
+    return word && *arguments;
+}
+
 bool engine_recognise(char **argv, struct engine_endpoint *endpoint, struct error *change)
 {
     char **program = find_program(argv);
@@ -105,23 +124,28 @@ bool engine_recognise(char **argv, struct engine_endpoint *endpoint, struct erro
         return true;
     }
 
-    bool lacks_flag = engine->needed_flag != NULL;
-    char **kept = arguments;
-    char **word = arguments;
-    for (; *word; word++) {
-        lacks_flag = lacks_flag && strcmp(*word, engine->needed_flag) != 0;
-        if (!engine->silencing_flag || strcmp(*word, engine->silencing_flag) != 0)
-            *kept++ = *word;
-    }
-    bool removed = kept != word;
-    if (removed)
-        error_set(change, "left %s out, so that %s serves its metrics", engine->silencing_flag,
+    bool lacks_flag = engine->needed_flag && !has_word(arguments, engine->needed_flag);
+    if (!lacks_flag && !has_word(arguments, engine->silencing_flag))
+        return false;
+    if (is_guarded(engine, arguments)) {
+        endpoint->port = 0;
+        error_set(change,
+                  "the metrics of %s stay off, since the network could read them without its key",
                   endpoint->name);
+        return true;
+    }
+    char **kept = arguments;
+    for (char **word = arguments; *word; word++)
+        if (lacks_flag || strcmp(*word, engine->silencing_flag) != 0)
+            *kept++ = *word;
     if (lacks_flag) {
         *kept++ = (char *)engine->needed_flag;
         error_set(change, "added %s, so that %s serves its metrics", engine->needed_flag,
                   endpoint->name);
+    } else {
+        error_set(change, "left %s out, so that %s serves its metrics", engine->silencing_flag,
+                  endpoint->name);
     }
     *kept = NULL;
-    return removed || lacks_flag;
+    return true;
 }
