@@ -37,7 +37,7 @@ int explanation_culprits_recording(const struct explanation *explanation)
 void explanation_set_wholeness(struct explanation *explanation, enum wholeness wholeness)
 {
     explanation->wholeness = wholeness;
-    if (explanation->status == STATUS_HEALTHY && wholeness == RUN_CUT_SHORT) {
+    if (explanation->status == STATUS_HEALTHY && wholeness >= RUN_GAPPED) {
         explanation->status = STATUS_UNKNOWN;
         explanation->doubt = DOUBT_INCOMPLETE;
     }

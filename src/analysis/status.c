@@ -44,7 +44,9 @@ static struct ruling rule_on(const struct gpu_account *account, struct ending en
         return in_doubt(DOUBT_HELD_DOWN);
     if (account->unmeasured_s > running_s || account->unread_s >= longest_unread_s)
         return in_doubt(DOUBT_NOTHING_MEASURED);
-    if (!account->shows_progress && !ending_is_clean(ending) && by_design_s < account->working_s)
+    if (account->misses_counts)
+        return in_doubt(DOUBT_COUNT_STANDS_STILL);
+    if (!account->shows_progress && !ending_is_its_own(ending) && by_design_s < account->working_s)
         return in_doubt(DOUBT_ONLY_FULL_LOAD);
     return (struct ruling){STATUS_HEALTHY, DOUBT_NONE};
 }
@@ -60,7 +62,7 @@ double weight_of_hang(const struct finding *hang)
 static void choose_hang(struct explanation *explanation, const struct finding *hang)
 {
     if (hang->seconds > 0 &&
-        (!ending_is_clean(explanation->ending) || finding_holds_requests(hang)) &&
+        (!ending_is_its_own(explanation->ending) || finding_holds_requests(hang)) &&
         weight_of_hang(hang) > weight_of_hang(&explanation->hang))
         explanation->hang = *hang;
 }

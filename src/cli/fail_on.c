@@ -64,9 +64,12 @@ int fail_on_judge(const struct fail_on *fail_on, const struct explanation *expla
         error_set(&notice, "--fail-on: the status is %s", status_name(explanation->status));
     } else if (has_share && lost_pct > fail_on->lost_pct.number) {
         error_set(&notice, "--fail-on: %.1f%% of the running phase was lost", lost_pct);
+    } else if ((has_share || fail_on->status) && explanation->wholeness >= RUN_GAPPED) {
+        error_set(&notice,
+                  "--fail-on: the recording is incomplete, and what it lacks may be worse");
+        exit_code = EXIT_FAILED;
     } else if (has_share &&
-               (explanation->running_s <= 0 || explanation->doubt == DOUBT_NOTHING_MEASURED ||
-                explanation->wholeness == RUN_CUT_SHORT)) {
+               (explanation->running_s <= 0 || explanation->doubt == DOUBT_NOTHING_MEASURED)) {
         error_set(&notice, "--fail-on: the share that was lost is not known");
         exit_code = EXIT_FAILED;
     } else {

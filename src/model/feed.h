@@ -52,7 +52,8 @@ struct run_info {
 enum wholeness {
     RUN_WHOLE,
     RUN_GROWING,
-    RUN_LIMITED,
+    RUN_LIMITED, /* and lacks some detail */
+    RUN_GAPPED,  /* by a limit that cost it samples too */
     RUN_CUT_SHORT,
 };
 

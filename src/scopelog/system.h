@@ -19,6 +19,9 @@ struct scopelog_file {
 /* Makes it if need be. A lock that is not let go is only waited for briefly. */
 SCOPELOG_API bool scopelog_file_take(struct scopelog_file *file, const char *path);
 
+/* Whether so many bytes leave the reserve of free space that a recording leaves by default. */
+SCOPELOG_API bool scopelog_file_has_room(const struct scopelog_file *file, size_t length);
+
 /* All of it, or nothing. */
 SCOPELOG_API bool scopelog_file_append(struct scopelog_file *file, const char *bytes,
                                        size_t length);

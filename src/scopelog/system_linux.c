@@ -59,6 +59,16 @@ SCOPELOG_API bool scopelog_file_take(struct scopelog_file *file, const char *pat
     }
 }
 
+SCOPELOG_API bool scopelog_file_has_room(const struct scopelog_file *file, size_t length)
+{
+    struct statvfs disk;
+    if (fstatvfs((int)file->handle, &disk) != 0 || disk.f_blocks == 0)
+        return true;
+    uint64_t twentieth = (uint64_t)disk.f_blocks * disk.f_frsize / 20, most = UINT64_C(1) << 30;
+    return (uint64_t)disk.f_bavail * disk.f_frsize >=
+           length + (twentieth < most ? twentieth : most);
+}
+
 SCOPELOG_API bool scopelog_file_append(struct scopelog_file *file, const char *bytes, size_t length)
 {
     /* Past this limit the kernel sends a signal that kills. */

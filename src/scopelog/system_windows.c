@@ -165,6 +165,14 @@ SCOPELOG_API bool scopelog_file_take(struct scopelog_file *file, const char *pat
     }
 }
 
+/* No reserve is kept on Windows. */
+SCOPELOG_API bool scopelog_file_has_room(const struct scopelog_file *file, size_t length)
+{
+    (void)file;
+    (void)length;
+    return true;
+}
+
 SCOPELOG_API bool scopelog_file_append(struct scopelog_file *file, const char *bytes, size_t length)
 {
     const uint64_t the_end = UINT64_MAX;

@@ -10,6 +10,8 @@ enum {
     SCOPELOG_DEVICES_LAST_NS = 100000000,
     SCOPELOG_SHORTEST_SUSPEND_NS = 100000000,
     SCOPELOG_WRITE_BYTES = 256 << 10,
+    /* Logs that are smaller fill no disk, and are written even where it is nearly full. */
+    SCOPELOG_HARMLESS_BYTES = 1 << 20,
     SCOPELOG_PATIENCE_MS = 10000
 };
 
@@ -35,6 +37,7 @@ struct scopelog_writer {
     struct scopelog_text devices;
     int64_t devices_ns;
     uint32_t warm_slots;
+    uint64_t written_bytes;
 };
 
 static inline const gpuwhy_backend *scopelog_backend(const struct scopelog_writer *log_writer)
@@ -90,7 +93,10 @@ static inline bool scopelog_append(struct scopelog_writer *log_writer, int log)
             break;
         scopelog_file_release(&file);
     }
-    bool is_written = scopelog_file_append(&file, lines->data, lines->length);
+    bool is_written = (log_writer->written_bytes < SCOPELOG_HARMLESS_BYTES ||
+                       scopelog_file_has_room(&file, lines->length)) &&
+                      scopelog_file_append(&file, lines->data, lines->length);
+    log_writer->written_bytes += is_written ? lines->length : 0;
     scopelog_file_release(&file);
     return is_written;
 }
@@ -232,6 +238,7 @@ static inline void scopelog_run(void *context)
     scopelog_read_clocks(log_writer);
     scopelog_reader_visit_open(&log_writer->reader, SCOPELOG_UNFINISHED, log_writer->now_ns);
     scopelog_flush_all(log_writer);
+    log_writer->written_bytes = 0; /* the last lines may take from the reserve */
     scopelog_mark(log_writer, SCOPELOG_SHUTDOWN);
     scopelog_flush_all(log_writer);
     if (log_writer->sensors.close)

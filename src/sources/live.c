@@ -52,6 +52,7 @@ struct live {
     struct signals signals;
     followed_list followed;
     int command_pid;
+    const _Atomic int64_t *asked_ns;
     bool has_scopes;
     char instance_id[17];
     char *context_keys[TAG_LIMIT];
@@ -204,7 +205,7 @@ static void sample_apps(struct live *live, int64_t deadline_ns)
 }
 
 /* It is left a zombie, for whoever started it. The status is a shell's. */
-static void note_command_exit(int pid, struct tick *tick)
+static void note_command_exit(int pid, int64_t asked_ns, struct tick *tick)
 {
     siginfo_t news = {0};
     if (waitid(P_PID, (id_t)pid, &news, WEXITED | WNOHANG | WNOWAIT) != 0 || news.si_pid != pid)
@@ -215,6 +216,8 @@ static void note_command_exit(int pid, struct tick *tick)
     event_set_number(event, "exit_status", news.si_status + (was_killed ? 128 : 0));
     if (was_killed)
         event_set_number(event, "signal", news.si_status);
+    if (asked_ns)
+        event_set_number(event, "asked_ms_ago", MAX(tick->monotonic_ns - asked_ns, 0) / NS_PER_MS);
 }
 
 static void sample(struct live *live)
@@ -259,7 +262,7 @@ static void sample(struct live *live)
     if (live->follows_gpus && live->targets)
         choose_targets(live);
     if (live->is_stopped && live->command_pid)
-        note_command_exit(live->command_pid, tick);
+        note_command_exit(live->command_pid, *live->asked_ns, tick);
 }
 
 static const struct tick *live_next(struct feed *feed)
@@ -464,6 +467,7 @@ struct feed *live_open(const struct live_options *options, struct error *error)
     live->procfs = options->roots.procfs;
     live->stop_fd = options->stop_fd;
     live->command_pid = options->command.pid;
+    live->asked_ns = options->command.asked_ns;
     signals_init(&live->signals);
     describe_run(&live->info, options);
     live->follows_gpus = options->follows_gpus;

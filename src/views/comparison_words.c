@@ -40,17 +40,26 @@ void words_change(struct buffer *out, const struct comparison *comparison)
     int decimals = decimals_of(change);
     bool is_signed = answer == ANSWER_SAME || answer == ANSWER_UNCERTAIN;
     const struct difference *failed = comparison_failed_row(comparison);
-    if (failed) {
+    if (failed && !is_present(failed->change)) {
+        buffer_format(out, _("Worse: %s, whose %s went from %g to %g. "), failed->name,
+                      failed->measure, failed->before.number, failed->after.number);
+    } else if (failed) {
         buffer_format(out, _("Worse: %s, by "), failed->name);
         words_difference(out, failed, CELL_OF_CHANGE);
         buffer_text(out, ". ");
     }
-    if (answer >= ANSWER_FAILED || answer == ANSWER_NONE) {
-        buffer_text(out, answer == ANSWER_HUNG ? _("Worse: B hung.")
+    if (answer >= ANSWER_STOPPED || answer == ANSWER_NONE) {
+        buffer_text(out, answer == ANSWER_HUNG      ? _("Worse: B hung.")
+                         : answer == ANSWER_STOPPED ? _("Worse: B stopped making steps.")
                          : answer == ANSWER_FAILED
                              ? _("Worse: the command failed in B.")
                              : _("There is no GPU load and no progress to compare, so the probes "
                                  "are all that there is."));
+        return;
+    }
+    if (answer == ANSWER_UNCERTAIN && comparison->longer_pct > 0) {
+        buffer_format(out, _("Cannot tell: B ran %.0f%% longer, and may have done more work."),
+                      comparison->longer_pct);
         return;
     }
     buffer_format(out,
@@ -101,7 +110,7 @@ static void append_amounts(struct buffer *out, const struct comparison *comparis
                       calls[SIDE_B] < 99.5 ? calls[SIDE_B] : round(calls[SIDE_B]));
     else if (has_calls)
         append_times(out, seconds[SIDE_A] / calls[SIDE_A], seconds[SIDE_B] / calls[SIDE_B]);
-    else if (has_steps(comparison))
+    else if (comparison->criterion.kind >= CRITERION_LENGTH)
         append_times(out, seconds[SIDE_A], seconds[SIDE_B]);
     else
         buffer_format(out, _(", %.0f%% to %.0f%% of the time"),
@@ -229,7 +238,14 @@ static void append_need(struct buffer *out, const struct comparison *comparison)
     struct buffer length = {0};
     double unit_s = pow(10, floor(log10(MAX(comparison->needed_s, 1e-3))));
     words_seconds(&length, ceil(comparison->needed_s / unit_s) * unit_s);
-    if (comparison->needed_runs)
+    if (comparison->answer == ANSWER_STOPPED ||
+        (comparison->tail_s > 0 && !comparison->needed_runs && comparison->needed_s <= 0))
+        buffer_format(out, _("After its last step, B went on for %.0f s longer than A."),
+                      comparison->tail_s);
+    else if (comparison->longer_pct > 0)
+        buffer_text(out,
+                    _("Count the steps with a probe, or let the same command run for longer."));
+    else if (comparison->needed_runs)
         buffer_format(out,
                       _("The runs differ too much among themselves to tell. That would take about "
                         "%zu a side."),
@@ -237,9 +253,6 @@ static void append_need(struct buffer *out, const struct comparison *comparison)
     else if (comparison->needed_s > 0)
         buffer_format(out, _("The runs are too short to tell. Each should last about %s."),
                       buffer_string(&length));
-    else if (comparison->tail_s > 0)
-        buffer_format(out, _("After its last step, B went on for %.0f s longer than A."),
-                      comparison->tail_s);
     else
         buffer_format(out,
                       _("Other programs took %.0f points more of one side than of the other. Run "
@@ -267,7 +280,7 @@ void words_measurement(struct buffer *out, const struct comparison *comparison)
     if (comparison->criterion.kind)
         append_criterion(out, comparison);
     append_late_frames(out, comparison);
-    if (comparison->answer == ANSWER_UNCERTAIN)
+    if (comparison->answer == ANSWER_UNCERTAIN || comparison->answer == ANSWER_STOPPED)
         append_need(out, comparison);
     if (comparison->answer == ANSWER_SAME && comparison->work_growth >= 100 * LOSING_SHARE) {
         buffer_format(out,
@@ -295,7 +308,7 @@ void words_gate(struct buffer *out, const struct comparison *comparison)
     double threshold = comparison->gate.threshold.number;
     if (!is_present(comparison->gate.threshold))
         return;
-    if (comparison->answer >= ANSWER_FAILED)
+    if (comparison->answer >= ANSWER_STOPPED)
         buffer_text(out, _("Failed. B did not end well."));
     else if (comparison->answer_fails)
         buffer_format(out, _("Failed. B is more than %g%% slower."), threshold);
@@ -306,6 +319,9 @@ void words_gate(struct buffer *out, const struct comparison *comparison)
     else if (!comparison->is_whole)
         buffer_text(out,
                     _("Not passed. A recording is incomplete, and what it lacks may be worse."));
+    else if (comparison->gone_name)
+        buffer_format(out, _("Not passed. B has nothing named '%s' for --gate to check."),
+                      comparison->gone_name);
     else if (comparison->answer == ANSWER_UNCERTAIN)
         buffer_format(out, _("Passed, but a slowdown of more than %g%% cannot be ruled out."),
                       threshold);

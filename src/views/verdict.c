@@ -137,6 +137,8 @@ static void append_status(struct buffer *out, const struct explanation *explanat
         [DOUBT_NO_GPU_USED] = N_("No process used a GPU."),
         [DOUBT_ONLY_FULL_LOAD] = N_("Not known to be healthy: a hung GPU reads fully busy too, and "
                                     "nothing else showed progress."),
+        [DOUBT_COUNT_STANDS_STILL] = N_("Not known to be healthy: its count of progress stands "
+                                        "still, and a hung GPU reads fully busy too."),
         [DOUBT_HELD_DOWN] =
             N_("Not known to be healthy: the clock was held down, at a cost that is not known."),
         [DOUBT_XID] = N_("Not known to be healthy: the driver reported a fault."),
@@ -172,7 +174,8 @@ static void append_status(struct buffer *out, const struct explanation *explanat
         buffer_format(out, "%s ",
                       explanation->start_was_seen ? _("The program never used its GPU.")
                                                   : _("The program gave its GPU no work."));
-    if (ending_is_bad(explanation->ending) && !ending_is_failure(explanation->ending))
+    if (!ending_is_failure(explanation->ending) &&
+        (ending_is_bad(explanation->ending) || explanation->ending.asked_ns))
         buffer_text(out, _("The command was interrupted. "));
     else if (explanation->ending.signal)
         buffer_format(out, _("The command was ended by signal %d. "), explanation->ending.signal);
@@ -185,7 +188,7 @@ void words_headline(struct buffer *out, const struct explanation *explanation)
 {
     if (explanation->wholeness == RUN_CUT_SHORT)
         buffer_text(out, _("The recording was cut short, so it is incomplete. "));
-    else if (explanation->wholeness == RUN_LIMITED)
+    else if (explanation->wholeness >= RUN_LIMITED)
         buffer_text(out, _("The recording hit a limit, so it is incomplete. "));
     if (explanation->gpus_in_play > 0)
         append_work(out, explanation);

@@ -183,9 +183,34 @@ def test_a_load_that_never_leaves_99_is_as_full_as_100(story):
 
 
 def test_steps_that_stop_for_good_under_a_polling_thread_are_not_healthy(gpuwhy):
-    story = Story(gpuwhy).play(60, 95, SPINNING, progress=5).play(60, lambda: 100, SPINNING)
+    story = Story(gpuwhy).play(60, 95, SPINNING, progress=5).play(8, lambda: 100, SPINNING)
     assert story.explain()["status"] == "healthy"
-    assert story.play(600, lambda: 100, SPINNING).explain()["status"] == "unknown"
+    answer = story.play(8, lambda: 100, SPINNING).explain()
+    assert answer["status"] == "unknown" and "count of progress stands still" in answer["verdict"]
+    # Once it has come back from such a phase, a second one is believed.
+    story.play(30, lambda: 100, SPINNING).play(20, 95, SPINNING, progress=5).play(60, lambda: 100, SPINNING)
+    assert story.explain()["status"] == "healthy"
+
+
+@pytest.mark.parametrize("ending, status", [
+    (dict(), "healthy"), (dict(status=130, signal=2), "unknown"), (dict(asked_ms_ago=100), "unknown"),
+    (dict(asked_ms_ago=600_000), "healthy")])
+def test_a_last_phase_without_steps_is_work_only_if_it_ended_by_itself(story, ending, status):
+    story.play(60, 95, SPINNING, progress=5).play(5, lambda: 100, SPINNING)
+    assert story.exit(**ending).explain()["status"] == status
+
+
+@pytest.mark.parametrize("load", [0, 100])
+@pytest.mark.parametrize("asked_s_ago, is_hung", [(0.1, True), (20, False)])
+def test_a_handler_that_exits_cleanly_hides_no_hang_and_makes_none(story, load, asked_s_ago, is_hung):
+    story.play(30, 96, SPINNING).play(20, lambda: load, thread(waits="lock"))
+    answer = story.exit(asked_ms_ago=int(1000 * asked_s_ago)).explain()
+    assert (answer["status"] == "hung") == is_hung and "was interrupted" in answer["verdict"]
+
+
+@pytest.mark.parametrize("traffic, status", [(0, "unknown"), (30, "healthy"), (None, "healthy")])
+def test_polling_beside_a_full_load_that_touches_no_memory_is_no_progress(story, traffic, status):
+    assert story.play(20, lambda: 100, SPINNING, gpu=dict(mem_util_pct=traffic)).explain()["status"] == status
 
 
 @pytest.mark.parametrize("step_s", [9, 31, 120])

@@ -183,14 +183,54 @@ def test_steps_that_stop_half_way_are_not_the_same(gpuwhy):
     assert "went on for 10 s longer" in compare(loop(gpuwhy, "a", has=["counter"]), after).out
 
 
+def ran(gpuwhy, name, seconds, busy=98, script="train.py"):
+    story = Story(gpuwhy, name)
+    story.lines["events"][0] = story.lines["events"][0][:-1] + f', "command": "python3 {name}/{script}"}}'
+    return story.play(seconds, busy, thread(cpu=100)).exit(0).save()
+
+
 @pytest.mark.parametrize("seconds, load, code, words",
                          [(30, 74, 3, "5. slower"), (10, 50, 0, "Better: 5. faster")])
 def test_without_progress_the_same_command_is_timed_whole(gpuwhy, seconds, load, code, words):
-    def ran(name, length, busy):
-        story = Story(gpuwhy, name)
-        story.lines["events"][0] = story.lines["events"][0][:-1] + f', "command": "python3 {name}/train.py"}}'
-        return story.play(length, busy, thread(cpu=100)).exit(0).save()
-    assert re.match(words, answer(ran("old", 20, 60), ran("new", seconds, load), code=code).replace("%", ""))
+    sides = ran(gpuwhy, "old", 20, 60), ran(gpuwhy, "new", seconds, load)
+    assert re.match(words, answer(*sides, code=code).replace("%", ""))
+
+
+def test_one_slow_run_of_a_does_not_hide_that_all_of_b_are_slower(gpuwhy):
+    before = [ran(gpuwhy, f"a{i}", seconds) for i, seconds in enumerate([20, 20.5, 25.5])]
+    after = [ran(gpuwhy, f"b{i}", seconds) for i, seconds in enumerate([26.5, 27, 27])]
+    assert document(*before, "vs", *after, code=3)["change"]["by"] == "length"
+
+
+@pytest.mark.parametrize("before_s, after_s, script", [(20, 40, "new.py"), (8, 9, "train.py")])
+def test_the_same_share_of_a_longer_run_is_not_the_same(gpuwhy, before_s, after_s, script):
+    sides = ran(gpuwhy, "a", before_s), ran(gpuwhy, "b", after_s, script=script)
+    assert re.match(r"Cannot tell: B ran \d+% longer", answer(*sides))
+
+
+@pytest.mark.parametrize("before, after, code", [
+    ([0, 1], [1], 3), ([143], [139], 3), ([143, 143], [143], 0), ([1], [0], 0)])
+def test_a_failure_passes_only_if_a_fails_as_often_and_in_that_way(gpuwhy, before, after, code):
+    a, b = ([loop(gpuwhy, f"{side}{i}").exit(status).save() for i, status in enumerate(statuses)]
+            for side, statuses in [("a", before), ("b", after)])
+    assert ("the command failed in B" in answer(*a, "vs", *b, code=code)) == bool(code)
+
+
+def test_an_interrupted_run_is_told_in_a_whole_sentence(gpuwhy):
+    sides = loop(gpuwhy, "a").exit(0).save(), loop(gpuwhy, "b").exit(130, 2).save()
+    assert answer(*sides, code=3).startswith("Worse: command, whose status went from 0 to 130.")
+
+
+def test_steps_that_stop_under_a_spinning_thread_fail(gpuwhy):
+    after = loop(gpuwhy, "b", has=["counter"], seconds=5).play(15, lambda: 100, thread(cpu=100, wakes=12))
+    before = loop(gpuwhy, "a", has=["counter"])
+    assert answer(before, after.save(), code=3) == "Worse: B stopped making steps."
+
+
+def test_a_gate_whose_row_is_gone_does_not_pass(gpuwhy):
+    without, whole = loop(gpuwhy, "a", has=["counter"]), loop(gpuwhy, "b")
+    assert "B has nothing named 'gemm'" in compare(whole, without, "--gate", "gemm", code=1).out
+    compare(without, whole, "--gate", "gemm")
 
 
 def test_a_timers_scope_is_no_step(gpuwhy):

@@ -45,7 +45,8 @@ USUAL = query("timestamp, index, name, utilization.gpu [%], memory.used [MiB]",
 
 @pytest.mark.parametrize("text, has_times", [
     (USUAL, True), (gzip.compress(USUAL.encode()), True), ("\ufeff" + USUAL.replace("\n", "\r\n"), True),
-    (USUAL.replace(", ", ";"), True), (USUAL.replace("\n", "\r"), True), (USUAL[:64].upper() + USUAL[64:], True),
+    (USUAL.replace(", ", ";"), True), (USUAL.replace("\n", "\r"), True),
+    (USUAL[:64].upper() + USUAL[64:], True),
     (re.sub(r"([^,\n]+)", lambda cell: f'"{cell[0].strip()}"', USUAL), True),
     (re.sub(r"([^,\n]+)", r'"\1"', USUAL), True),
     (USUAL + "2027/01/15 08:00:4", True), (re.sub(r"2027\S* 08:(\S{7})..", r"\1", USUAL), False),
@@ -213,3 +214,9 @@ def test_a_log_of_intervals_says_that_it_misses_frames(gpuwhy):
 def test_one_time_that_is_far_too_late_costs_its_row(gpuwhy):
     answer = explain(gpuwhy, mangohud(SMOOTH).replace(",100000000\n", ",1000000000000\n"))
     assert (answer["status"], answer["skipped_lines"], answer["frames"]["count"]) == ("healthy", 1, 599)
+
+
+def test_a_cut_gzip_is_not_read_from_the_whole_log_beside_it(gpuwhy, tmp_path):
+    (tmp_path / "smi.csv").write_text(USUAL)
+    (tmp_path / "smi.csv.gz").write_bytes(gzip.compress(USUAL.encode())[:-40])
+    assert explained(gpuwhy, tmp_path / "smi.csv.gz")["incomplete"] == "cut_short"

@@ -349,3 +349,11 @@ def test_the_books_of_any_job_add_up(gpuwhy, seed):
     answer = explain_all(hosts)
     assert answer["status"] != "healthy" or answer["culprit_ranks"] == []
     assert gpuwhy.exactly(GPUWHY, "explain", gpuwhy.folder / "job").finish().out
+
+
+def test_a_job_that_lacks_a_hosts_recording_passes_no_gate(gpuwhy):
+    for name, count in ("a", 3), ("b", 2):
+        for i in range(count):
+            Host(gpuwhy, [i], 3, f"{name}/node{i}", f"node{i}").go(20, lambda rank: stepping()).save()
+    for after, code in ("a", 0), ("b", 1):
+        gpuwhy.exactly(GPUWHY, "compare", "--threshold", 5, "a", after, cwd=gpuwhy.folder).finish(code)

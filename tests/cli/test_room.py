@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.formats import assert_fields_kept
+from support.logs import Logs
 from support.machine import MIB
 from support.programs import BUILD, GPUWHY, Recording, wait_for
 from support.stories import explained
@@ -35,7 +36,7 @@ def test_a_rolling_folder_is_never_over_its_size(gpuwhy, nvml, tmp_path, limit):
         nvml.card()
     run = gpuwhy.stepped("-q", "-o", tmp_path / "rolling", "--max-size", f"{limit // 1024}K")
     sizes = [size_of((tmp_path / "rolling").iterdir()) for _ in range(250) if run.tick()]
-    assert limit / 2 < max(sizes) <= limit
+    assert limit / 2 < max(sizes) <= limit and run.err.count("left out") <= 1
 
 
 def test_nor_when_one_tick_has_more_than_that(gpuwhy, tmp_path):
@@ -76,7 +77,17 @@ def test_recording_makes_way_and_resumes(gpuwhy, nvml, small_disk, left, steps):
     (small_disk / "checkpoint").unlink()
     rows = len(files.rows("gpu"))
     assert run.tick(10) and len(files.rows("gpu")) >= rows + 7 and kept(files) == steps
-    assert explained(gpuwhy, files.prefix)["incomplete"] == "hit_limit"
+    answer = explained(gpuwhy, files.prefix)
+    assert (answer["incomplete"], answer["status"] == "healthy") == ("hit_limit", "less" in steps)
+    for condition in "hung", "90%":
+        gpuwhy.exactly(GPUWHY, "explain", files.prefix, "--fail-on", condition).finish("nothing" in steps)
+
+
+def test_a_programs_own_logs_leave_the_reserve_too(gpuwhy, small_disk):
+    gpuwhy.exactly(BUILD / "tests/scope_cases", f"init={small_disk}/own", "repeat=1,40000,step").finish()
+    status = os.statvfs(small_disk)
+    assert status.f_bavail * status.f_frsize > 0.9 * 4 * MIB / 20
+    assert {"shutdown", "overflow"} <= set(Logs(small_disk / "own").gist())
 
 
 def test_the_reserve_is_a_twentieth_of_a_small_disk(gpuwhy, nvml, env, small_disk):

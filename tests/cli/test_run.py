@@ -365,3 +365,25 @@ assert os.waitpid(job.pid, os.WUNTRACED)[1] == 0
 def test_a_job_that_is_continued_does_not_stop_again(gpuwhy, whom):
     gpuwhy.exactly(sys.executable, "-c", SHELL, whom, GPUWHY, "run", "-q", "-o", os.devnull, "--listen-port",
                    "off", "--", "cat", start_new_session=True).finish()
+
+
+def test_it_notes_that_the_command_was_told_to_end(launch):
+    run = launch("sh", "-c", "trap 'exit 0' TERM; echo; while :; do sleep 0.02; done")
+    wait_for(lambda: run.run.out)
+    run.process.terminate()
+    run.finish()
+    assert "asked_ms_ago" in run.run.events("command_exit")[0] and "was interrupted" in run.run.err
+
+
+def test_the_result_of_an_earlier_run_does_not_pass_for_this_ones(launch, tmp_path):
+    launch("true").finish()
+    (tmp_path / "result.json").chmod(0o600)
+    launch("sh", "-c", f"! test -e {tmp_path}/result.json").finish()
+    assert (tmp_path / "result.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_nor_does_the_result_replace_what_the_command_wrote(launch, tmp_path):
+    run = launch("sh", "-c", f"echo mine >{tmp_path}/result.json")
+    run.run.finish()
+    assert (tmp_path / "result.json").read_text() == "mine\n" and "result-2.json" in run.run.err
+    assert strict_json((tmp_path / "result-2.json").read_bytes())["explanation"]

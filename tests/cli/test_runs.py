@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.machine import put
+from support.machine import put, put_all
 from support.programs import GPUWHY, Recording, wait_for
 from support.stories import Story, explained, frozen_game, thread
 
@@ -191,3 +191,32 @@ def test_a_report_replaces_an_empty_file_and_a_link_but_not_what_that_leads_to(g
     assert (tmp_path / "empty").read_text() == ""
     story.run("report", "-o", tmp_path / "empty")
     assert (tmp_path / "empty").read_text() == (tmp_path / "link").read_text() != ""
+
+
+@pytest.mark.parametrize("command", ["report", "export"])
+def test_nor_a_log_or_a_file_that_only_has_the_default_name(gpuwhy, tmp_path, command):
+    log = "index, utilization.gpu [%]\n" + "0, 90 %\n" * 9
+    beside = tmp_path / ("smi-report.html" if command == "report" else "smi-trace.json")
+    put_all(tmp_path, {"smi.csv": log, beside.name: "mine"})
+    assert "is a trace or a log" in ask(gpuwhy, command, "smi.csv", "-o", "smi.csv", code=2).err
+    assert "another program's file" in ask(gpuwhy, command, "smi.csv", code=2).err
+    assert ((tmp_path / "smi.csv").read_text(), beside.read_text()) == (log, "mine")
+    beside.chmod(0o600)
+    ask(gpuwhy, command, "smi.csv", "-o", beside)
+    ask(gpuwhy, command, "smi.csv")
+    assert beside.stat().st_size > 100 and beside.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_run_that_was_appended_last_is_the_latest(gpuwhy):
+    for output, status in ("n.csv", 1), ("n", 2), ("n.csv", 3):
+        ask(gpuwhy, "run", "--listen-port", "off", "-o", output, "sh", "-c", f"exit {status}", code=status)
+    assert json.loads(ask(gpuwhy, "explain", "n", "--json").out)["exit_status"] == 3
+
+
+def test_a_run_that_could_write_nothing_is_not_replaced_by_the_one_before(gpuwhy, tmp_path):
+    ask(gpuwhy, "run", "--listen-port", "off", "-o", "n", "true")
+    empty = tmp_path / "n.gpuwhy/run-20990101-000000-events.ndjson"
+    empty.touch()
+    os.utime(empty, (2**32, 2**32))
+    assert "run-20990101-000000" in ask(gpuwhy, "explain", "n", code=1).err
+    ask(gpuwhy, "explain", "n", "--run", -2)

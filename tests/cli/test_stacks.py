@@ -170,3 +170,13 @@ def test_monitors_files_past_midnight_with_awkward_names(gpuwhy, fake_perf, tmp_
 def test_a_recording_without_samples(gpuwhy):
     gpuwhy.record("sys")
     assert "which --perf writes" in stacks(gpuwhy, "10:00:00", "11:00:00", code=1).err
+
+
+@needs_perf
+def test_perf_stops_when_detail_is_left_out(gpuwhy, puppet, tmp_path):
+    run = gpuwhy.start("-f", f"pid:{puppet.pid}", "-i", 100, "-P", "--budget", "64K")
+    mark(run)
+    with (tmp_path / "x-perf.data").open("ab") as data:
+        data.write(bytes(64 * 1024))
+    wait_for(lambda: "Captured" in (tmp_path / "x-perf.log").read_text())
+    assert run.process.poll() is None and "size limit" in run.err

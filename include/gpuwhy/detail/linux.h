@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 
 #include "../probe.h"
 #include "layout.h"

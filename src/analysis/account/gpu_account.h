@@ -50,6 +50,7 @@ struct gpu_account {
     bool is_exact;       /* from spans, so that no time is too short to judge */
     bool never_began;    /* the work of its last program */
     bool shows_progress; /* there is more than a full load to say that it worked */
+    bool misses_counts;  /* at its end, the load is full and the count of progress stands still */
     bool has_stopped;    /* in the running phase, and not by design */
     struct finding hang; /* in which its last program ended; with no seconds if there was none */
     loss_list unjudged;  /* what a program did while there was no load or progress to go by */

@@ -22,8 +22,11 @@ static const double load_with_gaps = 0.975;
 /* Wakes over a shorter time may be the last of a start-up. */
 static const double shortest_rhythm_s = 0.9;
 
-/* A phase without steps that lasts longer needs a precedent to be believed. */
-static const double usual_validation_s = 120;
+/*
+ * A phase without steps that lasts longer needs a precedent to be believed: if kernels are seen to
+ * end in it; if not; and if the program was stopped in it.
+ */
+static const double traced_validation_s = 120, unseen_validation_s = 10, last_validation_s = 3;
 
 /*
  * The logarithm of the odds against chance: one in 100,000, or a false candidate stall in a day of
@@ -56,6 +59,9 @@ void pace_observe(struct pace *pace, const struct slice *slice, const struct gpu
     bool awaits_count = slice->progress > PROGRESS_SCOPES && slice->sums.of[SUM_FLAT_OUT_S] > 0;
     pace->longest_quiet_s = MAX(pace->longest_quiet_s, made > 0 ? pace->quiet_s : 0);
     pace->quiet_s = made > 0 ? 0 : pace->quiet_s + (awaits_count ? pace->tick_s : 0);
+    pace->unseen_s = made > 0 || slice->sums.of[SUM_TRACED_S + TRACED_WORK] > 0
+                         ? 0
+                         : pace->unseen_s + (awaits_count ? pace->tick_s : 0);
     if (made > 0) {
         pace->smallest_step = pace->steps_seen ? common_step(pace->smallest_step, made) : made;
         /* A counter may go up by a batch at a time, but each frame is a step. */
@@ -152,10 +158,14 @@ enum shortfall pace_judge(const struct pace *pace, const struct slice *slice)
                                          : SHORTFALL_NONE;
 }
 
-bool pace_misses_counts(const struct pace *pace)
+bool pace_misses_counts(const struct pace *pace, bool has_ended)
 {
-    return pace->steps_seen > 0 &&
-           pace->quiet_s > MAX(usual_validation_s, 2 * pace->longest_quiet_s);
+    double patience_s = pace->steps_seen == 0 ? shortest_rhythm_s
+                        : has_ended           ? last_validation_s
+                                              : unseen_validation_s;
+    double usual_s = 2 * pace->longest_quiet_s;
+    return pace->unseen_s > MAX(patience_s, usual_s) ||
+           (pace->steps_seen > 0 && pace->quiet_s > MAX(traced_validation_s, usual_s));
 }
 
 bool pace_is_stopped(const struct pace *pace, const struct slice *slice, enum shortfall shortfall)

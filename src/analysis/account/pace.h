@@ -19,6 +19,7 @@ struct pace {
     int steps_seen;
     double usual_quiet_s;            /* between ticks with progress */
     double quiet_s, longest_quiet_s; /* since the last of those, and before */
+    double unseen_s;                 /* of the first, since a traced kernel last ended */
     double high_reading;
     bool has_other_readings; /* than none and the high one, so that they are not of an instant */
 };
@@ -33,7 +34,7 @@ void pace_learn_pause(struct pace *pace, double seconds);
 enum shortfall pace_judge(const struct pace *pace, const struct slice *slice);
 
 /* Whether a full load has gone without a count for so long that it may be no validation. */
-bool pace_misses_counts(const struct pace *pace);
+bool pace_misses_counts(const struct pace *pace, bool has_ended);
 
 /* Whether next to nothing got done. */
 bool pace_is_stopped(const struct pace *pace, const struct slice *slice, enum shortfall shortfall);

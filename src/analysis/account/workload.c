@@ -94,8 +94,12 @@ static bool shows_progress(const struct period *period)
         return true;
     if (sums[SUM_FLAT_OUT_S] < nearly_always * sums[SUM_SECONDS])
         return load >= least_working_load;
-    return sums[SUM_WATCHED_S] > 0 ? sums[SUM_WAKES] >= LIVELY_WAKES * sums[SUM_WATCHED_S]
-                                   : window_mean(&period->window, GAUGE_MEM_UTIL).number > 0;
+    struct value traffic = window_mean(&period->window, GAUGE_MEM_UTIL);
+    if (sums[SUM_WATCHED_S] <= 0)
+        return traffic.number > 0;
+    /* A thread that polls for the collective's end wakes too. */
+    return sums[SUM_WAKES] >= LIVELY_WAKES * sums[SUM_WATCHED_S] &&
+           (!is_present(traffic) || traffic.number > 0);
 }
 
 void workload_book_steady_time(struct workload *workload, struct booking booking)

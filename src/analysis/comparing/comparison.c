@@ -43,9 +43,7 @@ static void measure(struct comparison *comparison)
         ARRAY_EACH (trial, trials) {
             costs[side][trial - trials->items] = trial->cost;
             work_s[side] += trial_busy_share(trial) * trial->cost.value / (double)trials->count;
-            tails_s[side] +=
-                (trial->history->now_s - trial->history->checkpoints.items[trial->last].at_s) /
-                (double)trials->count;
+            tails_s[side] += trial_tail_s(trial) / (double)trials->count;
             steady_s = MAX(steady_s, trial->seconds);
             ARRAY_EACH (loss, &trial->explanation->losses)
                 if (loss_counts(loss) && is_disturbance(&loss->finding))
@@ -139,10 +137,59 @@ static void judge_speed(struct comparison *comparison)
     comparison->answer = answer_of(comparison, threshold);
     comparison->answer_fails =
         comparison->answer == ANSWER_SLOWER && comparison->change.percent > threshold;
+    /* The share is the same if every kernel takes twice as long. */
+    struct lengths lengths = criterion_lengths(comparison->sides);
+    if (comparison->criterion.kind == CRITERION_SHARE &&
+        lengths.growth_s > MAX(lengths.tick_s, threshold / 100 * lengths.before_s))
+        comparison->longer_pct = 100 * lengths.growth_s / lengths.before_s;
     if (comparison->answer == ANSWER_UNCERTAIN)
         find_need(comparison, threshold);
-    else if (comparison->answer <= ANSWER_SAME && comparison->tail_s > 0)
+    else if (comparison->answer <= ANSWER_SAME &&
+             (comparison->tail_s > 0 || comparison->longer_pct > 0))
         comparison->answer = ANSWER_UNCERTAIN;
+}
+
+typedef bool likeness(const struct trial *trial, const struct trial *model);
+
+static bool has_hung(const struct trial *trial, const struct trial *model)
+{
+    (void)model;
+    return trial->explanation->status == STATUS_HUNG;
+}
+
+static bool has_failed_as(const struct trial *trial, const struct trial *model)
+{
+    struct ending ending = trial->explanation->ending;
+    return ending_is_failure(ending) &&
+           ending.status.number == model->explanation->ending.status.number;
+}
+
+/* One bad run of A's must not excuse all of B's, but a timeout may end every run of both. */
+static bool is_commoner_in_b(const struct comparison *comparison, likeness *is_like,
+                             const struct trial *model)
+{
+    size_t counts[SIDE_COUNT] = {0};
+    EACH_TRIAL (trial, comparison->sides)
+        counts[trial_side] += is_like(trial, model);
+    return counts[SIDE_B] * comparison->sides[SIDE_A].count >
+           counts[SIDE_A] * comparison->sides[SIDE_B].count;
+}
+
+/* A hang that spins is no hang to `explain`, which has no other run to go by. */
+static bool never_resumed(const struct comparison *comparison, const struct trial *trial)
+{
+    return comparison->criterion.kind > CRITERION_LENGTH && comparison->tail_s > 0 &&
+           trial_tail_s(trial) > trial->seconds && trial->explanation->status != STATUS_HEALTHY &&
+           !ending_is_its_own(trial->explanation->ending);
+}
+
+static size_t most_unseen_ranks(const trial_list *trials)
+{
+    size_t most = 0;
+    ARRAY_EACH (trial, trials)
+        ARRAY_EACH (job, &trial->explanation->jobs)
+            most = MAX(most, (size_t)job->size - MIN(job->ranks.count, (size_t)job->size));
+    return most;
 }
 
 /*
@@ -150,20 +197,22 @@ static void judge_speed(struct comparison *comparison)
  */
 static void judge_endings(struct comparison *comparison)
 {
-    bool has_hung[SIDE_COUNT] = {0}, has_failed[SIDE_COUNT] = {0}, ended_well = false;
-    comparison->is_whole = true;
+    const trial_list *sides = comparison->sides;
+    bool has_status = false;
+    comparison->is_whole = most_unseen_ranks(&sides[SIDE_B]) <= most_unseen_ranks(&sides[SIDE_A]);
     EACH_TRIAL (trial, comparison->sides) {
-        const struct explanation *explanation = trial->explanation;
-        has_hung[trial_side] |= explanation->status == STATUS_HUNG;
-        has_failed[trial_side] |= ending_is_failure(explanation->ending);
-        ended_well |= trial_side == SIDE_A && is_present(explanation->ending.status);
-        comparison->is_whole &= explanation->wholeness == RUN_WHOLE;
+        has_status |= trial_side == SIDE_A && is_present(trial->explanation->ending.status);
+        comparison->is_whole &= trial->explanation->wholeness == RUN_WHOLE;
     }
-    if (has_hung[SIDE_B] && !has_hung[SIDE_A])
-        comparison->answer = ANSWER_HUNG;
-    else if (has_failed[SIDE_B] && !has_failed[SIDE_A] && ended_well)
-        comparison->answer = ANSWER_FAILED;
-    comparison->answer_fails |= comparison->answer >= ANSWER_FAILED;
+    ARRAY_EACH (trial, &sides[SIDE_B]) {
+        if (is_commoner_in_b(comparison, has_hung, trial))
+            comparison->answer = ANSWER_HUNG;
+        else if (has_status && is_commoner_in_b(comparison, has_failed_as, trial))
+            comparison->answer = MAX(comparison->answer, ANSWER_FAILED);
+        else if (never_resumed(comparison, trial))
+            comparison->answer = MAX(comparison->answer, ANSWER_STOPPED);
+    }
+    comparison->answer_fails |= comparison->answer >= ANSWER_STOPPED;
 }
 
 bool comparison_judge(struct comparison *comparison, const char **unknown_name)
@@ -177,9 +226,11 @@ bool comparison_judge(struct comparison *comparison, const char **unknown_name)
     judge_endings(comparison);
     comparison->differences =
         differences_of(comparison->sides, comparison->tallies, comparison->answer == ANSWER_FASTER);
-    ARRAY_EACH (name, &gate->names)
-        if (!differences_gate(&comparison->differences, *name))
-            *unknown_name = *name;
+    ARRAY_EACH (name, &gate->names) {
+        enum gating gating = differences_gate(&comparison->differences, *name);
+        *unknown_name = gating == GATING_NO_ROW ? *name : *unknown_name;
+        comparison->gone_name = gating == GATING_GONE ? *name : comparison->gone_name;
+    }
     if (comparison->answer == ANSWER_NONE)
         differences_gate_major(&comparison->differences);
     comparison->answer_fails &= is_present(gate->threshold);

@@ -17,7 +17,8 @@ enum answer {
     ANSWER_NONE,      /* there is no criterion, and the rows are all that there is */
     ANSWER_UNCERTAIN, /* the noise may hide a change beyond the threshold */
     ANSWER_SLOWER,
-    ANSWER_FAILED, /* these two are of B alone */
+    ANSWER_STOPPED, /* making steps; these three are of B alone */
+    ANSWER_FAILED,
     ANSWER_HUNG,
 };
 
@@ -32,6 +33,7 @@ struct comparison {
     struct change change, between_pauses;
     double disturbance; /* the points that other programs took of B, beyond those of A */
     double tail_s; /* for which B went on after its last step, if that is far beyond A's; or 0 */
+    double longer_pct;  /* by which B ran longer, where only shares could be compared; or 0 */
     double work_growth; /* of the GPU's time for a step, in percent */
     enum answer answer;
     double needed_s;    /* of each run, for an answer that is uncertain; or 0 */
@@ -39,7 +41,8 @@ struct comparison {
     contribution_list contributions;
     difference_list differences;
 
-    bool is_whole; /* every recording has all of its run, without which it cannot pass */
+    bool is_whole;         /* every recording has all of its run, without which it cannot pass */
+    const char *gone_name; /* of the gate's, whose rows only A has; nor can it pass then */
     bool answer_fails;
     size_t failures; /* the rows that fail, and at least 1 if that does */
 };

@@ -210,11 +210,6 @@ struct criterion criterion_apply(trial_list sides[SIDE_COUNT])
         shows_work && all_have_costs(sides) ? CRITERION_SHARE : CRITERION_NONE, NULL};
 }
 
-static double running_s(const struct trial *trial)
-{
-    return ratio(trial->explanation->running_s, trial->explanation->gpus_in_play);
-}
-
 /* But for folders, since a CI job has each version in one of its own. */
 static uint64_t hash_of_command(const char *line)
 {
@@ -226,32 +221,55 @@ static uint64_t hash_of_command(const char *line)
     return hash;
 }
 
-/* It is the same work if the command was the same, or if only the GPU's part of the time shrank. */
-static bool differ_in_length(const struct trial *a, const struct trial *b)
+/* By how much the running phase grew, as far as the whole run did too. */
+static double growth_s(const struct trial *a, const struct trial *b)
 {
-    const struct explanation *before = a->explanation, *after = b->explanation;
-    double slack_s = 2 * MAX(a->history->tick_s, b->history->tick_s),
-           more_s = running_s(b) - running_s(a);
-    bool is_same_command = a->command_line && b->command_line &&
-                           hash_of_command(a->command_line) == hash_of_command(b->command_line);
-    return ending_is_clean(before->ending) && ending_is_clean(after->ending) && running_s(a) > 0 &&
-           running_s(b) > 0 &&
-           MIN(fabs(more_s), (after->duration_s - before->duration_s) * copysign(1, more_s)) >
-               slack_s &&
-           (is_same_command || (more_s < 0 && before->idle_s > slack_s &&
-                                fabs(after->idle_s - before->idle_s) <= 0.1 * before->idle_s));
+    double of_phase_s = trial_running_s(b) - trial_running_s(a),
+           of_run_s = b->explanation->duration_s - a->explanation->duration_s;
+    return of_phase_s * of_run_s <= 0 ? 0
+                                      : copysign(MIN(fabs(of_phase_s), fabs(of_run_s)), of_run_s);
+}
+
+/* It is the same work if the command was the same, or if only the GPU's part of the time shrank. */
+static bool did_same_work(const struct trial *a, const struct trial *b, double slack_s)
+{
+    double idle_s = a->explanation->idle_s;
+    if (a->command_line && b->command_line &&
+        hash_of_command(a->command_line) == hash_of_command(b->command_line))
+        return true;
+    return growth_s(a, b) < -slack_s && idle_s > slack_s &&
+           fabs(b->explanation->idle_s - idle_s) <= 0.1 * idle_s;
+}
+
+struct lengths criterion_lengths(trial_list sides[SIDE_COUNT])
+{
+    struct lengths lengths = {.is_same_work = true};
+    EACH_TRIAL (trial, sides) {
+        if (!ending_is_its_own(trial->explanation->ending) || trial_running_s(trial) <= 0)
+            return (struct lengths){0};
+        lengths.tick_s = MAX(lengths.tick_s, trial->history->tick_s);
+    }
+    double pairs = (double)(sides[SIDE_A].count * sides[SIDE_B].count);
+    ARRAY_EACH (a, &sides[SIDE_A]) {
+        ARRAY_EACH (b, &sides[SIDE_B]) {
+            lengths.before_s += trial_running_s(a) / pairs;
+            lengths.growth_s += growth_s(a, b) / pairs;
+            lengths.is_same_work &= did_same_work(a, b, 2 * lengths.tick_s);
+        }
+    }
+    return lengths;
 }
 
 bool criterion_apply_length(trial_list sides[SIDE_COUNT])
 {
-    ARRAY_EACH (a, &sides[SIDE_A])
-        ARRAY_EACH (b, &sides[SIDE_B])
-            if (!differ_in_length(a, b))
-                return false;
-    EACH_TRIAL (trial, sides)
-        trial->cost = (struct estimate){running_s(trial),
-                                        trial->cost.variance +
-                                            pow(trial->history->tick_s / running_s(trial), 2) / 6,
-                                        BATCH_LIMIT};
+    struct lengths lengths = criterion_lengths(sides);
+    if (!lengths.is_same_work || fabs(lengths.growth_s) <= 2 * lengths.tick_s)
+        return false;
+    EACH_TRIAL (trial, sides) {
+        double seconds = trial_running_s(trial);
+        trial->cost = (struct estimate){
+            seconds, trial->cost.variance + pow(trial->history->tick_s / seconds, 2) / 6,
+            BATCH_LIMIT};
+    }
     return true;
 }

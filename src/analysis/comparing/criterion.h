@@ -21,6 +21,14 @@ struct criterion {
 /* Measures every run by it. */
 struct criterion criterion_apply(trial_list sides[SIDE_COUNT]);
 
+/* Of the running phase, as means. Zeroed unless every run ended well, by itself. */
+struct lengths {
+    double before_s, growth_s, tick_s;
+    bool is_same_work;
+};
+
+struct lengths criterion_lengths(trial_list sides[SIDE_COUNT]);
+
 /* In place of the share, if the runs did the same work and one side took longer over it. */
 bool criterion_apply_length(trial_list sides[SIDE_COUNT]);
 

@@ -275,22 +275,24 @@ static bool is_called(const struct difference *difference, const char *pattern)
            fnmatch(pattern, name, 0) == 0 || (scope && fnmatch(pattern, scope, 0) == 0);
 }
 
-bool differences_gate(difference_list *differences, const char *name)
+enum gating differences_gate(difference_list *differences, const char *name)
 {
     static const char tail[] = ":p95";
     char pattern[4096];
-    bool is_of_tail = text_ends_with(name, tail), has_any = false;
+    bool is_of_tail = text_ends_with(name, tail);
+    enum gating gating = GATING_NO_ROW;
     text_copy_span(pattern, sizeof pattern, name, strlen(name) - (is_of_tail ? strlen(tail) : 0));
     ARRAY_EACH (difference, differences) {
         bool is_meant = is_called(difference, pattern) &&
                         (strcmp(difference->measure, tail + 1) == 0) == is_of_tail;
         difference->is_gated |= is_meant;
-        has_any |= is_meant;
+        if (is_meant)
+            gating = MAX(gating, is_present(difference->after) ? GATING_DONE : GATING_GONE);
     }
     /* A cause that neither side has is no slip. */
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-        has_any |= strcmp(name, cause_name(cause)) == 0;
-    return has_any;
+        gating = strcmp(name, cause_name(cause)) == 0 ? GATING_DONE : gating;
+    return gating;
 }
 
 void differences_gate_major(difference_list *differences)

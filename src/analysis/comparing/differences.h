@@ -49,8 +49,14 @@ typedef ARRAY(struct difference) difference_list;
 difference_list differences_of(trial_list trials[SIDE_COUNT], tally_list tallies[SIDE_COUNT],
                                bool is_faster);
 
-/* Lets the rows of that name fail. False if there is none. */
-bool differences_gate(difference_list *differences, const char *name);
+enum gating {
+    GATING_NO_ROW,
+    GATING_GONE, /* only A has them */
+    GATING_DONE,
+};
+
+/* Lets the rows of that name fail. */
+enum gating differences_gate(difference_list *differences, const char *name);
 
 /* The same for the times and the rates, but for times that are slight beside the longest. */
 void differences_gate_major(difference_list *differences);

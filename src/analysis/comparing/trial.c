@@ -49,6 +49,16 @@ static double paid_s(const struct trial *trial)
     return seconds;
 }
 
+double trial_running_s(const struct trial *trial)
+{
+    return ratio(trial->explanation->running_s, trial->explanation->gpus_in_play);
+}
+
+double trial_tail_s(const struct trial *trial)
+{
+    return trial->history->now_s - at_s(trial, trial->last);
+}
+
 double trial_busy_share(const struct trial *trial)
 {
     const struct explanation *whole = trial->explanation;

@@ -53,6 +53,10 @@ struct rate {
 };
 struct rate trial_rate(const struct trial *trial, size_t curve);
 
+/* By the clock: the length of its running phase, and the time after its steady part. */
+double trial_running_s(const struct trial *trial);
+double trial_tail_s(const struct trial *trial);
+
 /* The mean of its GPUs, from 0 to 1. */
 double trial_busy_share(const struct trial *trial);
 

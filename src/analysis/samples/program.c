@@ -12,6 +12,9 @@ enum {
 /* A process that is this young when recording begins was started for it. */
 static const int64_t newborn_ms = 2000;
 
+/* A program that went on for longer after a signal had taken it for something else. */
+static const int64_t longest_grace_ms = 120000;
+
 static const int64_t day_us = 86400 * INT64_C(1000000);
 
 static int compare_newest_first(const void *left, const void *right)
@@ -90,7 +93,7 @@ static struct ending ending_of(const struct tick_event *event)
     if (!event_has(event, "exit_status"))
         return (struct ending){.oom = oom};
     return (struct ending){measured((double)(event_get(event, "exit_status").number & 0xff)),
-                           (int)(event_get(event, "signal").number & 0x7f), oom};
+                           (int)(event_get(event, "signal").number & 0x7f), oom, 0};
 }
 
 static void take_exit(struct program *program, const struct tick_event *event, int64_t now_ns)
@@ -189,6 +192,9 @@ static void take_event(struct program *program, const struct tick_event *event, 
     } else if (event->type == EVENT_COMMAND_EXIT) {
         program->has_ended = true;
         program->ending = ending_of(event);
+        int64_t ago_ms = event_get(event, "asked_ms_ago").number;
+        if (event_has(event, "asked_ms_ago") && ago_ms >= 0 && ago_ms < longest_grace_ms)
+            program->ending.asked_ns = now_ns - ago_ms * NS_PER_MS;
     } else if (event->type == EVENT_PEER) {
         take_peer(program, event);
     } else if (event->type == EVENT_WAIT_TARGET) {

@@ -16,6 +16,7 @@ struct ending {
         OOM_KERNEL,
         OOM_CGROUP
     } oom;
+    int64_t asked_ns; /* when a signal told it to end, if `run` saw that; or 0 */
 };
 
 struct member {
@@ -84,6 +85,12 @@ struct sighted_thread *program_sight(struct program *program, int tid);
 static inline bool ending_is_clean(struct ending ending)
 {
     return is_present(ending.status) && ending.status.number == 0;
+}
+
+/* A program that is told to end may exit cleanly, however stuck it was. */
+static inline bool ending_is_its_own(struct ending ending)
+{
+    return ending_is_clean(ending) && !ending.asked_ns;
 }
 
 static inline bool ending_is_bad(struct ending ending)

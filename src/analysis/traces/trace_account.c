@@ -203,7 +203,7 @@ static void judge_coverage(const struct trace *trace, struct explanation *explan
         explanation->doubt = doubt;
     }
     explanation_set_wholeness(explanation, trace->is_cut_short         ? RUN_CUT_SHORT
-                                           : trace->events_past_limits ? RUN_LIMITED
+                                           : trace->events_past_limits ? RUN_GAPPED
                                                                        : RUN_WHOLE);
 }
 

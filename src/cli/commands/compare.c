@@ -76,7 +76,8 @@ static bool judge(const struct side_input sides[SIDE_COUNT], int *exit_code, str
     if (is_shown)
         warn_of_one_run(&comparison);
     is_shown = is_shown && show(&comparison, error);
-    bool may_pass = comparison.is_whole || !is_present(settings.gate.threshold);
+    bool may_pass =
+        (comparison.is_whole && !comparison.gone_name) || !is_present(settings.gate.threshold);
     *exit_code = comparison.failures > 0 ? EXIT_WORSE : may_pass ? EXIT_OK : EXIT_FAILED;
     comparison_free(&comparison);
     return is_shown;

@@ -42,7 +42,8 @@ static bool convert(struct input *input, struct result_file *file, struct error 
 
 static bool run_export(struct invocation *invocation, struct error *error)
 {
-    return conversion_run(invocation, "-trace.json", convert, NULL, error);
+    return conversion_run(invocation, (struct product){"-trace.json", CHROME_TRACE_MARK}, convert,
+                          NULL, error);
 }
 
 const struct command export_command = {

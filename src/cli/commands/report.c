@@ -111,7 +111,8 @@ static bool convert_traces(struct trace_input *traces, struct result_file *file,
 
 static bool run_report(struct invocation *invocation, struct error *error)
 {
-    return conversion_run(invocation, "-report.html", convert, convert_traces, error);
+    return conversion_run(invocation, (struct product){"-report.html", REPORT_MARK}, convert,
+                          convert_traces, error);
 }
 
 const struct command report_command = {

@@ -101,11 +101,17 @@ static void write_signals(struct run *run, const struct recorder *recorder)
                                   .explanation = engine_explain(recorder->engine)};
     struct buffer document = {0};
     struct error error;
+    char other[PATH_MAX];
     explained_list_kernels(&explained);
     translate_keep_english(true);
     signals_json_final(&document, &explained);
     translate_keep_english(false);
     owner_act_as(run->record.uses_root);
+    if (result_file_step_aside(&run->signals_file, other)) {
+        error_set(&error, "another program has written %s, so the result is in %s",
+                  run->signals_path, other);
+        console_notice(&error);
+    }
     if (!result_file_append(&run->signals_file, &document, &error) ||
         !result_file_commit(&run->signals_file, &error))
         console_notice(&error);
@@ -165,7 +171,8 @@ static int start_and_follow(struct run *run)
     struct error error;
     struct recorder recorder = {.settings = &run->record};
     owner_act_as(true);
-    bool can_write = result_file_open(&run->signals_file, run->signals_path, &error);
+    bool can_write = result_file_open(&run->signals_file, run->signals_path,
+                                      (struct result_kind){SIGNALS_JSON_MARK, true}, &error);
     owner_act_as(false);
     if (!can_write)
         return console_fail(&error);
@@ -175,6 +182,10 @@ static int start_and_follow(struct run *run)
         return console_fail(&error);
 
     int exit_code = open_outputs(run, &recorder, &error) ? -1 : console_fail(&error);
+    owner_act_as(true);
+    if (exit_code < 0)
+        result_file_vacate(&run->signals_file);
+    owner_act_as(false);
     int failure = exit_code < 0 ? child_release(&run->child) : 0;
     if (failure)
         exit_code = fail_to_start(run->argv[0], failure);
@@ -218,6 +229,7 @@ static int launch(struct run *run, const struct invocation *invocation)
         return console_fail(&error);
     }
     live->command.pid = run->child.pid;
+    live->command.asked_ns = &run->child.asked_ns;
     live->command.handoff = handoff;
     run->duration_ns = live->duration_ns;
     live->duration_ns = 0;

@@ -184,7 +184,7 @@ static bool show_own(struct request *request, struct error *error)
 static bool show(struct request *request, const char *name, struct error *error)
 {
     struct choice choice;
-    if (!input_choose(name, settings.run, &choice, error))
+    if (!input_choose_first(name, settings.run, &choice, error))
         return false;
     const struct recording_files *files = &choice.first;
     /*
@@ -196,7 +196,6 @@ static bool show(struct request *request, const char *name, struct error *error)
         !settings.wants_lost && (request->from ? has_perfs || lacks_own : has_perfs && lacks_own);
     bool is_open =
         input_open_files(&request->input, files, is_perfs ? EVERY_RUN : choice.appended_run, error);
-    found_run_free(&choice.found);
     return is_perfs ? show_perfs(request, error) : is_open && show_own(request, error);
 }
 

@@ -31,13 +31,14 @@ static void catch_interruptions(void)
             signal(numbers[i], SIG_IGN);
 }
 
-static bool begin_file(const char *prefix, const char *ending, char beside[PATH_MAX],
+static bool begin_file(const char *prefix, struct product product, char beside[PATH_MAX],
                        struct error *error)
 {
     catch_interruptions();
-    return result_file_open(
-        &file, settings.output ? settings.output : path_format(beside, "%s%s", prefix, ending),
-        error);
+    return result_file_open(&file,
+                            settings.output ? settings.output
+                                            : path_format(beside, "%s%s", prefix, product.ending),
+                            (struct result_kind){product.mark, settings.output != NULL}, error);
 }
 
 static bool end_file(bool is_converted, const char *beside, struct error *error)
@@ -77,7 +78,7 @@ void conversion_declare(struct option_list *options)
     input_options(options, &settings.input);
 }
 
-bool conversion_run(const struct invocation *invocation, const char *ending, converter *convert,
+bool conversion_run(const struct invocation *invocation, struct product product, converter *convert,
                     trace_converter *convert_traces, struct error *error)
 {
     const word_list *names = &invocation->words;
@@ -87,10 +88,10 @@ bool conversion_run(const struct invocation *invocation, const char *ending, con
     char prefix[PATH_MAX], beside[PATH_MAX];
     bool is_written =
         convert_traces && trace_input_find(&traces, names->items, names->count)
-            ? begin_file(prefix_of_traces(*names->items, prefix), ending, beside, error) &&
+            ? begin_file(prefix_of_traces(*names->items, prefix), product, beside, error) &&
                   end_file(convert_traces(&traces, &file, error), beside, error)
             : job_input_choose(&job, names, error) && job_input_open_culprit(&job, &input, error) &&
-                  begin_file(input.files.prefix, ending, beside, error) &&
+                  begin_file(input.files.prefix, product, beside, error) &&
                   end_file(convert(&input, &file, error), beside, error);
     trace_input_close(&traces);
     input_close(&input);

@@ -14,9 +14,11 @@ typedef bool trace_converter(struct trace_input *traces, struct result_file *fil
 
 void conversion_declare(struct option_list *options);
 
-/*
- * Without --output, the file is written beside the recording, with this `ending`. `convert_traces`
- * may be NULL.
- */
-bool conversion_run(const struct invocation *invocation, const char *ending, converter *convert,
+struct product {
+    const char *ending; /* without --output, the file is written beside the recording, with this */
+    const char *mark;   /* as in struct result_kind */
+};
+
+/* `convert_traces` may be NULL. */
+bool conversion_run(const struct invocation *invocation, struct product product, converter *convert,
                     trace_converter *convert_traces, struct error *error);

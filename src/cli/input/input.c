@@ -142,20 +142,25 @@ bool input_open_files(struct input *input, const struct recording_files *files, 
     return true;
 }
 
+bool input_choose_first(const char *name, const char *run, struct choice *choice,
+                        struct error *error)
+{
+    if (!input_choose(name, run, choice, error))
+        return false;
+    if (choice->found.ranks.count > 1) {
+        error_set(error, "the run has %zu ranks, and this is only the first: %s",
+                  choice->found.ranks.count, choice->first.prefix);
+        console_notice(error);
+    }
+    found_run_free(&choice->found);
+    return true;
+}
+
 bool input_open(struct input *input, const char *name, struct error *error)
 {
     struct choice choice = {0};
-    if (!input_choose(name, input->options.run, &choice, error))
-        return false;
-    const struct recording_files *first = &choice.first;
-    if (choice.found.ranks.count > 1) {
-        error_set(error, "the run has %zu ranks, and this is only the first: %s",
-                  choice.found.ranks.count, first->prefix);
-        console_notice(error);
-    }
-    bool is_open = input_open_files(input, first, choice.appended_run, error);
-    found_run_free(&choice.found);
-    return is_open;
+    return input_choose_first(name, input->options.run, &choice, error) &&
+           input_open_files(input, &choice.first, choice.appended_run, error);
 }
 
 static void draw(struct progress_bar *bar, const struct feed *feed)

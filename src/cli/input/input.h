@@ -28,6 +28,10 @@ struct choice {
 
 bool input_choose(const char *name, const char *run, struct choice *choice, struct error *error);
 
+/* For a command that shows only one rank, which this then says. There is nothing to free. */
+bool input_choose_first(const char *name, const char *run, struct choice *choice,
+                        struct error *error);
+
 /* Is shown each tick too. False stops the reading, with the error set. */
 typedef bool tick_visitor(void *context, const struct run_info *info, const struct tick *tick,
                           struct error *error);

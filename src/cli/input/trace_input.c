@@ -69,8 +69,11 @@ static void show_progress(void *context, double share)
 static void tell_damage(struct reading *reading, const struct trace *trace, const char *path)
 {
     struct error notice;
-    if (trace->damaged_events || trace->events_past_limits)
+    if (trace->damaged_events || trace->events_past_limits || trace->is_cut_short)
         progress_bar_erase(&reading->bar);
+    error_set(&notice, "%s was cut short", path);
+    if (trace->is_cut_short)
+        console_notice(&notice);
     error_set(&notice, "%s: damaged events skipped: %llu", path,
               (unsigned long long)trace->damaged_events);
     if (trace->damaged_events)

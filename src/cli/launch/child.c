@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/worker.h"
 #include "cli/system/privilege.h"
@@ -140,6 +141,8 @@ static void *relay(void *state)
     while (!has_ended(child->pid)) {
         siginfo_t sender;
         int number = sigwaitinfo(&signals, &sender);
+        if (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM)
+            child->asked_ns = clock_now();
         if (number == SIGCONT) {
             if (has_passed_stop)
                 kill(child->pid, SIGCONT);

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <pwd.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -14,7 +15,8 @@
 
 struct child {
     pid_t pid;
-    int ended_fd; /* readable once the command has ended */
+    int ended_fd;             /* readable once the command has ended */
+    _Atomic int64_t asked_ns; /* when a signal last told it to end, or 0 */
 
     int line; /* to the waiting child: a byte lets it go, and it answers only if exec fails */
     int ended_write_fd;

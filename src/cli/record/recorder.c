@@ -1,5 +1,6 @@
 #include "cli/record/recorder.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -78,13 +79,33 @@ static void tell_news(struct recorder *recorder)
         writer_take_news(recorder->writer, &news);
         recorder->has_gaps = writer_has_gaps(recorder->writer);
     }
-    ARRAY_EACH (notice, &news)
-        console_notice(notice);
+    ARRAY_EACH (notice, &news) {
+        uint64_t hash = text_hash(TEXT_HASH_SEED, notice->english);
+        if (hash != recorder->last_news)
+            console_notice(notice);
+        recorder->last_news = hash;
+    }
     ARRAY_FREE(&news);
+}
+
+/* Its samples are detail, and often the largest file. */
+static void hold_perf_to_limits(struct recorder *recorder)
+{
+    struct stat data;
+    struct error error;
+    if (!recorder->perf.pid || !recorder->writer)
+        return;
+    if (stat(recorder->perf.data, &data) == 0 && data.st_size > recorder->perf_bytes) {
+        writer_count_bytes(recorder->writer, (uint64_t)(data.st_size - recorder->perf_bytes));
+        recorder->perf_bytes = data.st_size;
+    }
+    if (!writer_keeps_detail(recorder->writer) && !perf_stop(&recorder->perf, &error))
+        console_notice(&error);
 }
 
 bool recorder_write(struct recorder *recorder, const struct tick *tick, struct error *error)
 {
+    hold_perf_to_limits(recorder);
     owner_act_as(true);
     bool is_written = recorder->rolling
                           ? rolling_add(recorder->rolling, tick, error)

@@ -16,8 +16,10 @@ struct recorder {
     struct writer *writer;   /* NULL while there are no files, or once they have failed */
     struct rolling *rolling; /* in its place, with --max-size */
     struct perf_recorder perf;
+    off_t perf_bytes;
     char prefix[PATH_MAX];
-    bool has_gaps; /* some rows were not written */
+    uint64_t last_news; /* a hash, since each part of a rolling recording has the same to tell */
+    bool has_gaps;      /* some rows were not written */
     struct summary summary;
     struct engine *engine; /* NULL where nobody will ask for a verdict */
 };

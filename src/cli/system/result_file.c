@@ -10,38 +10,79 @@
 #include "base/file.h"
 #include "base/file_writing.h"
 #include "base/text.h"
+#include "recording/foreign/recognition.h"
 #include "recording/read/locate.h"
 
 static bool create_draft(struct result_file *file, struct error *error)
 {
     file->fd = file_open_to_write(path_format(file->draft, "%s.%d.part", file->path, (int)getpid()),
-                                  O_WRONLY | O_CREAT | O_EXCL, 0666);
+                                  O_WRONLY | O_CREAT | O_EXCL, file->mode ? file->mode : 0666);
     if (file->fd >= 0)
         return true;
     file->draft[0] = '\0';
     return error_system(error, -file->fd, "cannot write %s", file->path);
 }
 
-bool result_file_open(struct result_file *file, const char *path, struct error *error)
+static bool has_mark(const char *path, const char *mark)
+{
+    char start[512] = "";
+    file_read(*path == '/' ? "" : ".", path, start, sizeof start);
+    return strstr(start, mark) != NULL;
+}
+
+/* What was measured cannot be made again, and a name of our choosing may be another's. */
+static bool may_replace(const char *path, struct result_kind kind, struct error *error)
+{
+    if (recording_has_file(path))
+        return error_usage(error, "%s is part of a recording, and is not replaced", path);
+    if (has_mark(path, kind.mark))
+        return true;
+    if (recognise(path).format)
+        return error_usage(error, "%s is a trace or a log, and is not replaced", path);
+    return kind.is_named ||
+           error_usage(error, "%s is another program's file; name the result with --output", path);
+}
+
+bool result_file_open(struct result_file *file, const char *path, struct result_kind kind,
+                      struct error *error)
 {
     struct stat status;
     *file = (struct result_file){.path = path, .fd = -1};
     if (!path)
         return true;
+    bool exists = stat(path, &status) == 0;
     if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
         file->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
         file->fd = file->fd >= 0 ? file->fd : -errno;
     } else if (text_starts_with(path, "/dev/fd/") || strcmp(path, "/dev/stderr") == 0 ||
-               (stat(path, &status) == 0 && !S_ISREG(status.st_mode))) {
+               (exists && !S_ISREG(status.st_mode))) {
         file->fd = file_open_to_write(path, O_WRONLY | O_APPEND | O_NOCTTY, 0);
-    } else if (recording_has_file(path)) {
-        return error_usage(error, "%s is part of a recording, and is not replaced", path);
+    } else if (exists && status.st_size > 0 && !may_replace(path, kind, error)) {
+        return false;
     } else {
+        /* It was perhaps made private, and what replaces it says the same. */
+        file->mode = exists ? (status.st_mode & 0666) | 0600 : 0;
         bool can_write = create_draft(file, error);
         result_file_abandon(file);
         return can_write;
     }
     return file->fd >= 0 || error_system(error, -file->fd, "cannot write %s", path);
+}
+
+void result_file_vacate(struct result_file *file)
+{
+    if (file->path && file->fd < 0)
+        unlink(file->path);
+}
+
+bool result_file_step_aside(struct result_file *file, char other[PATH_MAX])
+{
+    struct stat status;
+    const char *path = file->path, *dot = strrchr(path_last_part(path), '.');
+    int length = (int)(dot ? (size_t)(dot - path) : strlen(path));
+    for (int number = 2; file->fd < 0 && lstat(file->path, &status) == 0; number++)
+        file->path = path_format(other, "%.*s-%d%s", length, path, number, path + length);
+    return file->path != path;
 }
 
 bool result_file_append(struct result_file *file, struct buffer *text, struct error *error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <sys/types.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -10,10 +11,23 @@ struct result_file {
     const char *path; /* NULL if none is wanted */
     int fd;           /* a pipe, a device or "-" is opened at once, and a draft when it is needed */
     char draft[PATH_MAX]; /* "" while there is none */
+    mode_t mode;          /* of the file that it replaces, or 0 */
+};
+
+struct result_kind {
+    const char *mark; /* which every result of this kind has near its start */
+    bool is_named;    /* by the user, who may then have meant to replace another kind of file */
 };
 
 /* Finds out now, rather than after hours, whether it can be written. */
-bool result_file_open(struct result_file *file, const char *path, struct error *error);
+bool result_file_open(struct result_file *file, const char *path, struct result_kind kind,
+                      struct error *error);
+
+/* For a result that comes much later: removes the last one, which must not pass for it. */
+void result_file_vacate(struct result_file *file);
+
+/* Then, before the first text: if a file has come since, takes the name `other` and gives true. */
+bool result_file_step_aside(struct result_file *file, char other[PATH_MAX]);
 
 /* Writes the text and empties it. */
 bool result_file_append(struct result_file *file, struct buffer *text, struct error *error);

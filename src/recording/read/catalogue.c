@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 #include "base/idmap.h"
 #include "base/platform.h"
 #include "base/text.h"
+#include "recording/format.h"
 #include "recording/read/json_reader.h"
 
 /* Hosts that began or ended this close together were recording one run. */
@@ -45,16 +47,33 @@ static bool is_rank_name(const char *name)
     return text_starts_with(name, RANK_STEM) && *digits && !digits[strspn(digits, "0123456789")];
 }
 
-/* Without a header, the time at which the file was last changed has to do. */
-static void add_entry(entry_list *entries, const char *name, const struct recording_files *files)
+/* Only a name that the user chose is ever appended to; ours end in a date and a time. */
+static bool is_stamped(const char *prefix)
+{
+    static const char stamp[] = "*-2[0-9][0-9][0-9][01][0-9][0-3][0-9]-[0-2][0-9][0-5][0-9]*";
+    return fnmatch(stamp, path_last_part(prefix), 0) == 0;
+}
+
+static bool is_header(const char *line, const void *unused)
+{
+    (void)unused;
+    return text_starts_with(line, EVENTS_FILE_START);
+}
+
+/* Its latest run counts. Without a header, the time at which it was last changed has to do. */
+static void add_entry(entry_list *entries, const char *name, const struct recording_files *files,
+                      bool has_rivals)
 {
     struct entry entry = {.name = strdup(name), .is_part = recording_is_part(files->prefix)};
     struct json_reader events = {0};
     struct error ignored;
     struct stat status;
-    if (*files->paths[FILE_EVENTS] &&
-        json_reader_open(&events, files->paths[FILE_EVENTS], &ignored) &&
-        json_reader_advance(&events, &ignored)) {
+    bool may_have_more = has_rivals && !is_stamped(files->prefix);
+    bool goes_on = *files->paths[FILE_EVENTS] &&
+                   json_reader_open(&events, files->paths[FILE_EVENTS], &ignored);
+    for (; goes_on && json_reader_advance(&events, &ignored) && events.object;
+         goes_on = may_have_more) {
+        events.wants = is_header;
         const char *launch = member_text(events.object, "launch");
         entry.start_ns = events.time.ns;
         entry.launch = *launch ? text_hash(TEXT_HASH_SEED, launch) | 1 : 0;
@@ -88,17 +107,19 @@ static void visit_file(const char *name, void *context)
     path_format(path, "%s%s", listing->folder, name);
     if (is_rank_name(name) && !listing->is_of_rank)
         list_folder(listing->entries, path, NULL, true);
-    /* Programs leave scope logs by themselves. A recorder that was killed may have left no byte. */
+    /* A run that could write nothing is still the latest, and the one before must not stand in. */
+    bool may_be_empty = file == FILE_EVENTS && is_stamped(prefix) && !recording_is_part(prefix);
+    /* Programs leave scope logs by themselves. */
     uint64_t key = text_hash(TEXT_HASH_SEED, prefix);
     if (file < 0 || file >= FILE_SCOPE_LOG || idmap_has(&listing->seen, key) ||
         (listing->is_of_rank && !recording_is_part(prefix)) || stat(path, &status) != 0 ||
-        !S_ISREG(status.st_mode) || status.st_size == 0 ||
+        !S_ISREG(status.st_mode) || (status.st_size == 0 && !may_be_empty) ||
         (file < TABLE_COUNT && csv_reader_identify(path) == TABLE_COUNT))
         return;
     struct recording_files *files = malloc(sizeof *files);
     if (files && recording_locate(path, files)) {
         idmap_put(&listing->seen, text_hash(TEXT_HASH_SEED, path_last_part(files->prefix)), 0);
-        add_entry(listing->entries, path, files);
+        add_entry(listing->entries, path, files, !listing->ranks_of);
     }
     free(files);
 }
@@ -297,7 +318,7 @@ static bool list_candidates(const char *name, entry_list *entries, struct record
     size_t in_run_folder = entries->count;
     /* Beside such a folder, a file of that name without events is the program's own. */
     if (recording_locate(name, own) && (!in_run_folder || *own->paths[FILE_EVENTS]))
-        add_entry(entries, name, own);
+        add_entry(entries, name, own, in_run_folder > 0);
     int file = recording_split_name(name, prefix);
     bool is_alone = entries->count > in_run_folder && !entries->items[in_run_folder].launch;
     if (!is_alone && file <= TABLE_GPU && *path_last_part(prefix))

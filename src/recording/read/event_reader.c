@@ -162,7 +162,7 @@ static void take_event(const struct json_value *line, enum event_type type, stru
         "usual_ns",    "waits",      "incomplete",   "lost_events", "skipped_runs", "exit_status",
         "signal",      "anchor_ns",  "age_ms",       "access",      "mount",        "file_system",
         "reason",      "version",    "launcher",     "job",         "rank",         "world_size",
-        "local_rank",  "local_size", "ended_us_ago", "oom",
+        "local_rank",  "local_size", "ended_us_ago", "oom",         "asked_ms_ago",
     };
     struct tick_event *event = event_list_add(&tick->events, type);
     if (event && (type == EVENT_FREEZE || type == EVENT_FREEZE_ONGOING)) {
@@ -198,8 +198,10 @@ static void keep_record(struct event_state *state, const struct json_value *line
     if (record && strcmp(type, "end") == 0) {
         record->lacks_end = false;
         record->end_ns = state->last_ns;
-    } else if (record && !record->loss && tells_of_loss(line, type)) {
-        record->loss = strndup(member_text(line, "message"), ERROR_SIZE);
+    } else if (record && tells_of_loss(line, type)) {
+        record->was_paused |= strcmp(member_text(line, "keeps"), "nothing") == 0;
+        if (!record->loss)
+            record->loss = strndup(member_text(line, "message"), ERROR_SIZE);
     }
 }
 

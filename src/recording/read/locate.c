@@ -58,8 +58,9 @@ static bool locate_by_file(const char *name, struct recording_files *files)
     if (file > TABLE_GPU && table == TABLE_GPU && text_ends_with(name, ".csv") &&
         recording_gather(files) && !files->paths[TABLE_GPU][0])
         text_copy_span(files->prefix, PATH_MAX, name, strlen(name) - strlen(".csv"));
-    else if (file < 0 || (table != TABLE_COUNT && (int)table != file && file == TABLE_GPU)) {
-        /* A file that was renamed stands alone. */
+    else if (file < 0 || (table != TABLE_COUNT && (int)table != file && file == TABLE_GPU) ||
+             (file == TABLE_GPU && table == TABLE_COUNT && text_ends_with(name, GZIP_ENDING))) {
+        /* A file that was renamed stands alone, as does another tool's beside an unpacked one. */
         memset(files->paths, 0, sizeof files->paths);
         TEXT_COPY(files->paths[table == TABLE_COUNT ? TABLE_GPU : table], name);
         return true;

@@ -342,13 +342,14 @@ enum wholeness replay_judge_wholeness(struct replay *replay)
     const char *name = replay->files.prefix, *loss = NULL;
     const struct run_record *record = NULL;
     bool is_last_run = replay->until.part == SIZE_MAX;
-    bool lacks_earlier_end = false;
+    bool lacks_earlier_end = false, was_paused = false;
     /* Without a tick, the header is all that there is. */
     size_t last = replay->has_begun ? replay->last_record : replay->events.records.count;
     for (size_t i = MAX(MIN(replay->first_record, last), 1); i <= last; i++) {
         lacks_earlier_end |= record && record->lacks_end;
         record = &replay->events.records.items[i - 1];
         loss = loss ? loss : record->loss;
+        was_paused |= record->was_paused;
     }
     bool lacks_end = record && record->lacks_end;
     bool is_growing = lacks_end && is_last_run && has_recorder(replay->files.paths[FILE_EVENTS]);
@@ -378,5 +379,5 @@ enum wholeness replay_judge_wholeness(struct replay *replay)
     else
         return wholeness;
     notice_add(&replay->info.notices, &notice);
-    return MAX(wholeness, RUN_LIMITED);
+    return MAX(wholeness, was_paused ? RUN_GAPPED : RUN_LIMITED);
 }

@@ -303,6 +303,16 @@ void writer_take_news(struct writer *writer, notice_list *news)
     writer->news.count = 0;
 }
 
+void writer_count_bytes(struct writer *writer, uint64_t bytes)
+{
+    disk_budget_take(&writer->disk_budget, bytes);
+}
+
+bool writer_keeps_detail(const struct writer *writer)
+{
+    return writer->keeps == PRIORITY_DETAIL;
+}
+
 bool writer_is_paused(const struct writer *writer)
 {
     return writer->keeps > PRIORITY_SAMPLES;

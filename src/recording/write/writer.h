@@ -32,8 +32,12 @@ void writer_forget_names(struct writer *writer);
 /* Whether one of its tables had rows or a header already. */
 bool writer_appends(const struct writer *writer);
 
+/* Counts against the budget what another program has added to the recording. */
+void writer_count_bytes(struct writer *writer, uint64_t bytes);
+
 /* Written since it was opened. */
 uint64_t writer_bytes(const struct writer *writer);
+bool writer_keeps_detail(const struct writer *writer);
 bool writer_is_paused(const struct writer *writer);
 int64_t writer_ticks(const struct writer *writer);
 

@@ -15,8 +15,9 @@ struct handoff;
 /* All zero unless there is a command of our own. */
 struct command_options {
     int pid;
-    const char *line;        /* redacted */
-    struct handoff *handoff; /* may be NULL */
+    const _Atomic int64_t *asked_ns; /* when it was last told to end, or 0 */
+    const char *line;                /* redacted */
+    struct handoff *handoff;         /* may be NULL */
     struct engine_endpoint engine;
     struct rank_id rank;
     bool keeps_arguments; /* of its descendants too, unredacted */

@@ -7,6 +7,9 @@
 #include "views/export/stack_tracks.h"
 #include "views/words.h"
 
+/* Near the start of each. */
+#define CHROME_TRACE_MARK "\"args\":{\"name\":\"Stalls\"}"
+
 struct exported_thread {
     struct task who;
     enum activity activity;

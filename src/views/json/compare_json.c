@@ -104,8 +104,8 @@ static void append_contributions(struct buffer *out, const struct comparison *co
 
 void compare_json(struct buffer *out, const struct comparison *comparison)
 {
-    static const char *const answers[] = {"faster", "same",   NULL,  "uncertain",
-                                          "slower", "failed", "hung"};
+    static const char *const answers[] = {"faster", "same", NULL,     "uncertain",
+                                          "slower", "hung", "failed", "hung"};
     struct buffer summary = {0};
     words_answer(&summary, comparison);
     json_begin_object(out, NULL);

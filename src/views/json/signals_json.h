@@ -4,6 +4,9 @@
 #include "base/buffer.h"
 #include "model/signals/signals.h"
 
+/* At the start of each. */
+#define SIGNALS_JSON_MARK "{\"profiler\":"
+
 void signals_json(struct buffer *out, const struct signals *signals);
 
 /* For other users: without command lines, or warnings that name a path. */

@@ -31,12 +31,10 @@ static void append_subject(struct buffer *out, const struct explained *explained
 
 static void append_head(struct page *page, const struct explained *explained)
 {
-    /* The policy makes sure that the page can fetch nothing, whatever is in a name. */
     buffer_format(page->out,
                   "<!doctype html>\n<html lang=\"%s\"><head><meta charset=\"utf-8\">\n"
                   "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                  "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-                  "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n",
+                  "<meta http-equiv=\"Content-Security-Policy\" content=\"" REPORT_MARK "\">\n",
                   _("en"));
     append_subject(&page->words, explained);
     buffer_text(&page->words, " · gpuwhy");

@@ -7,6 +7,10 @@
 #include "analysis/totals/timeline.h"
 #include "views/words.h"
 
+/* Near the start of each. The policy makes sure that it can fetch nothing, whatever is in a name.
+ */
+#define REPORT_MARK "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+
 enum {
     EPISODES_LISTED = 200
 };

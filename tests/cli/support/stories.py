@@ -85,8 +85,8 @@ class Story(Recording):
         return self.event("process_start", pid=pid, ppid=1 if pid == MAIN else MAIN, name=name, age_ms=5,
                           role="target" if pid == MAIN else "descendant")
 
-    def exit(self, status=0, signal=None):
-        return self.event("command_exit", pid=MAIN, exit_status=status, signal=signal)
+    def exit(self, status=0, signal=None, **more):
+        return self.event("command_exit", pid=MAIN, exit_status=status, signal=signal, **more)
 
     def sense(self, index=0, label="", **sensors):
         """Each is a value, or a value and its limit. It holds until it is given again."""
