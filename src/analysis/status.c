@@ -62,7 +62,7 @@ double weight_of_hang(const struct finding *hang)
 static void choose_hang(struct explanation *explanation, const struct finding *hang)
 {
     if (hang->seconds > 0 &&
-        (!ending_is_its_own(explanation->ending) || finding_holds_requests(hang)) &&
+        (!ending_is_clean(explanation->ending) || finding_holds_requests(hang)) &&
         weight_of_hang(hang) > weight_of_hang(&explanation->hang))
         explanation->hang = *hang;
 }

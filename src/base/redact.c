@@ -134,12 +134,23 @@ size_t redact_title_length(const char *title)
     return title[length] == '@' ? strcspn(title, ":@") : length;
 }
 
+static bool begins_secret(const char *name, size_t at, size_t length)
+{
+    const char *rest = name + at + 1, *end = name + length;
+    if (name[at] == '=')
+        return asks_for_secret(name, at);
+    if (name[at] == ' ')
+        return end - rest >= 2 && *rest == '-' &&
+               (rest[1] == '-' || isalpha((unsigned char)rest[1]));
+    /* A URL, or a password before a host. */
+    return name[at] == ':' && ((end - rest >= 2 && memcmp(rest, "//", 2) == 0) ||
+                               memchr(rest, '@', (size_t)(end - rest)));
+}
+
 size_t redact_name_length(const char *name, size_t length)
 {
     for (size_t i = 1; i + 1 < length; i++)
-        if ((name[i] == ' ' && name[i + 1] == '-' && i + 2 < length && name[i + 2] != ' ') ||
-            (name[i] == '=' && asks_for_secret(name, i)) ||
-            (name[i] == ':' && i + 2 < length && memcmp(name + i, "://", 3) == 0))
+        if (begins_secret(name, i, length))
             return i;
     return length;
 }
@@ -155,10 +166,12 @@ void redact_address(char *text)
     if (!host)
         return;
     host += strlen("://");
-    host[strcspn(host, "?#")] = '\0';
-    char *user_end = memchr(host, '@', strcspn(host, "/"));
+    host[strcspn(host, "?")] = '\0';
+    /* People do not escape their passwords. */
+    const char *user_end = strrchr(host, '@');
     if (user_end)
         memmove(host, user_end + 1, strlen(user_end));
+    host[strcspn(host, "#")] = '\0';
 }
 
 void redact_command_line(struct buffer *out, const char *arguments, size_t length,

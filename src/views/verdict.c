@@ -175,7 +175,7 @@ static void append_status(struct buffer *out, const struct explanation *explanat
                       explanation->start_was_seen ? _("The program never used its GPU.")
                                                   : _("The program gave its GPU no work."));
     if (!ending_is_failure(explanation->ending) &&
-        (ending_is_bad(explanation->ending) || explanation->ending.asked_ns))
+        (ending_is_bad(explanation->ending) || explanation->ending.was_asked))
         buffer_text(out, _("The command was interrupted. "));
     else if (explanation->ending.signal)
         buffer_format(out, _("The command was ended by signal %d. "), explanation->ending.signal);

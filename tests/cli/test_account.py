@@ -200,12 +200,11 @@ def test_a_last_phase_without_steps_is_work_only_if_it_ended_by_itself(story, en
     assert story.exit(**ending).explain()["status"] == status
 
 
-@pytest.mark.parametrize("load", [0, 100])
-@pytest.mark.parametrize("asked_s_ago, is_hung", [(0.1, True), (20, False)])
-def test_a_handler_that_exits_cleanly_hides_no_hang_and_makes_none(story, load, asked_s_ago, is_hung):
+@pytest.mark.parametrize("load, status", [(0, "losing_time"), (100, "unknown")])
+def test_a_clean_exit_on_a_signal_is_no_hang_and_no_proof_of_health(story, load, status):
     story.play(30, 96, SPINNING).play(20, lambda: load, thread(waits="lock"))
-    answer = story.exit(asked_ms_ago=int(1000 * asked_s_ago)).explain()
-    assert (answer["status"] == "hung") == is_hung and "was interrupted" in answer["verdict"]
+    answer = story.exit(asked_ms_ago=100).explain()
+    assert answer["status"] == status and "was interrupted" in answer["verdict"]
 
 
 @pytest.mark.parametrize("traffic, status", [(0, "unknown"), (30, "healthy"), (None, "healthy")])

@@ -227,6 +227,12 @@ def test_steps_that_stop_under_a_spinning_thread_fail(gpuwhy):
     assert answer(before, after.save(), code=3) == "Worse: B stopped making steps."
 
 
+@pytest.mark.parametrize("gemm_ms, code", [(20, 0), (60, 3)])
+def test_but_not_if_it_only_finished_sooner(gpuwhy, gemm_ms, code):
+    after = loop(gpuwhy, "b", dict(STEP, gemm=gemm_ms), ["counter"], 10).play(15, 0, thread(waits="lock"))
+    compare(loop(gpuwhy, "a", has=["counter"]), after.exit(asked_ms_ago=100).save(), code=code)
+
+
 def test_a_gate_whose_row_is_gone_does_not_pass(gpuwhy):
     without, whole = loop(gpuwhy, "a", has=["counter"]), loop(gpuwhy, "b")
     assert "B has nothing named 'gemm'" in compare(whole, without, "--gate", "gemm", code=1).out

@@ -110,6 +110,7 @@ def free_port():
 def start_engine(launch, folder, command, port):
     name, *arguments = command.format(port).split()
     put(folder / "config.yaml", f"model: m\nport: {port}\n")
+    put(folder / "keyed.yaml", "api-key: k\n")
     put(folder / name, OWN_ENGINE)
     (folder / name).chmod(0o755)
     return launch(folder / name, *arguments, cwd=folder)
@@ -137,6 +138,7 @@ def test_engines_are_recognised(launch, env, tmp_path, free_port, command, host,
     ("vllm serve m --port {}", True), ("vllm serve m --uds s --port {}", False),
     ("sglang serve --host 0.0.0.0 --api-key k --port {}", False),
     ("vllm serve m --disable-log-stats --api-key k --port {}", False),
+    ("vllm serve m --disable-log-stats --config keyed.yaml --port {}", False),
     ("vllm bench serve --disable-log-stats --port {}", False), ("sglang version --port {}", False)])
 def test_a_strangers_server_is_not_scraped(launch, engine, tmp_path, command, is_warned):
     run = start_engine(launch, tmp_path, command, engine.server_port)

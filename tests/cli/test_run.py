@@ -303,7 +303,7 @@ def test_a_process_that_detaches_is_followed_and_a_bystander_is_not(launch, gpuw
     run.signals()
     bystander = gpuwhy.exactly("cat", stdin=subprocess.PIPE)
     # The rest of a pipeline shares the process group.
-    pipeline = gpuwhy.exactly("sh", "-c", "cat; true", stdin=subprocess.PIPE, process_group=run.process.pid)
+    pipeline = gpuwhy.exactly("sh", "-c", "exec 3<&0; ( cat <&3 & ); env -i cat; true", stdin=subprocess.PIPE, process_group=run.process.pid)
     run.tell("go")
     try:
         wait_for(lambda: "job" in [event["name"] for event in run.run.events("process_start")] or
@@ -321,7 +321,7 @@ def test_a_process_that_detaches_is_followed_and_a_bystander_is_not(launch, gpuw
 @pytest.mark.unsanitized
 def test_as_a_containers_first_process_it_follows_and_reaps_orphans(gpuwhy, tmp_path):
     job = shutil.copy(shutil.which("sleep"), tmp_path / "job")
-    script = f"""( {job} 600 & echo $! >pid ); read go; kill $(cat pid)
+    script = f"""( env -i {job} 600 & echo $! >pid ); read go; kill $(cat pid)
                  while kill -0 $(cat pid) 2>/dev/null; do sleep 0.02; done
                  trap 'exit 7' TERM; kill -TERM 1; while :; do sleep 0.02; done"""
     run = gpuwhy.exactly("unshare", "--pid", "--mount-proc", "--kill-child", GPUWHY, "run", "-o", "x.csv",
@@ -367,19 +367,34 @@ def test_a_job_that_is_continued_does_not_stop_again(gpuwhy, whom):
                    "off", "--", "cat", start_new_session=True).finish()
 
 
-def test_it_notes_that_the_command_was_told_to_end(launch):
-    run = launch("sh", "-c", "trap 'exit 0' TERM; echo; while :; do sleep 0.02; done")
+@pytest.mark.parametrize("number, action, is_asked", [
+    (signal.SIGTERM, signal.SIG_DFL, True), (signal.SIGHUP, signal.SIG_DFL, False),
+    (signal.SIGINT, signal.SIG_IGN, False)])
+def test_it_notes_that_the_command_was_told_to_end(launch, number, action, is_asked):
+    run = launch(*LISTENER, preexec_fn=lambda: signal.signal(number, action))
     wait_for(lambda: run.run.out)
-    run.process.terminate()
+    for sent in number, signal.SIGUSR2:
+        run.process.send_signal(sent)
     run.finish()
-    assert "asked_ms_ago" in run.run.events("command_exit")[0] and "was interrupted" in run.run.err
+    assert ("asked_ms_ago" in run.run.events("command_exit")[0]) == is_asked
+    assert ("was interrupted" in run.run.err) == is_asked
 
 
 def test_the_result_of_an_earlier_run_does_not_pass_for_this_ones(launch, tmp_path):
     launch("true").finish()
-    (tmp_path / "result.json").chmod(0o600)
-    launch("sh", "-c", f"! test -e {tmp_path}/result.json").finish()
-    assert (tmp_path / "result.json").stat().st_mode & 0o777 == 0o600
+    (tmp_path / "result.json").chmod(0o660)
+    run = launch("cat")
+    wait_for(lambda: not (tmp_path / "result.json").exists())
+    run.finish()
+    assert (tmp_path / "result.json").stat().st_mode & 0o777 == 0o660
+
+
+@pytest.mark.parametrize("script", ["grep -q mine result.json", ": >result.json"])
+def test_another_file_of_that_name_stays_until_the_end(launch, tmp_path, script):
+    put(tmp_path / "result.json", "mine")
+    run = launch("sh", "-c", f"read go; {script}", cwd=tmp_path)
+    run.signals()
+    assert run.finish()["explanation"] and not (tmp_path / "result-2.json").exists()
 
 
 def test_nor_does_the_result_replace_what_the_command_wrote(launch, tmp_path):

@@ -75,12 +75,12 @@ def test_the_command_does_not_inherit_the_token(launch, env):
 NAMED = """
 import ctypes, sys, threading
 ctypes.CDLL(None).prctl(15, sys.stdin.buffer.readline().strip(), 0, 0, 0)
-code = compile("print(flush=True); sys.stdin.read()", "https://a:hunter2@b/job.py?sig=hunter2", "exec")
+code = compile("print(flush=True); sys.stdin.read()", "https://a:#@/hunter2@b/job.py?sig=hunter2", "exec")
 threading.Thread(target=exec, args=(code, globals()), name="fetch https://b/c?sig=hunter2").start()
 """
 
 
-@pytest.mark.parametrize("name", ["w --key hunter2", "key=hunter2", "a://hunter2@b"])
+@pytest.mark.parametrize("name", ["w --key hunter2", "key=hunter2", "a://hunter2@b", "a:hunter2@b"])
 def test_nor_is_it_in_the_name_of_a_thread_or_of_code(launch, tmp_path, name):
     run = launch(sys.executable, "-c", NAMED)
     run.tell(name)

@@ -88,11 +88,10 @@ struct finding stops_hang(const struct stops *stops, struct departure departure,
     bool is_long =
         wait_is_a_hang(stop->seconds, longest_s, departure.has_left ? INFINITY : watched_s) ||
         (stop->detail == DETAIL_DEADLOCK && stop->seconds >= unusual_length * longest_s);
-    bool never_resumed =
-        stops->last_went_on || ending_is_bad(departure.ending) || departure.ending.asked_ns;
+    bool never_resumed = stops->last_went_on || ending_is_bad(departure.ending);
     /* A server that is told to stop exits cleanly, however wedged its engine was. */
     bool left_requests = finding_holds_requests(stop);
-    bool may_have_finished = ending_is_its_own(departure.ending) || departure.lives_on ||
+    bool may_have_finished = ending_is_clean(departure.ending) || departure.lives_on ||
                              (departure.has_left && !is_present(departure.ending.status) &&
                               stop->root_cause == CAUSE_SLEEPING);
     return is_long && never_resumed && (left_requests || !may_have_finished) ? *stop

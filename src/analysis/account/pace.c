@@ -160,9 +160,7 @@ enum shortfall pace_judge(const struct pace *pace, const struct slice *slice)
 
 bool pace_misses_counts(const struct pace *pace, bool has_ended)
 {
-    double patience_s = pace->steps_seen == 0 ? shortest_rhythm_s
-                        : has_ended           ? last_validation_s
-                                              : unseen_validation_s;
+    double patience_s = has_ended ? last_validation_s : unseen_validation_s;
     double usual_s = 2 * pace->longest_quiet_s;
     return pace->unseen_s > MAX(patience_s, usual_s) ||
            (pace->steps_seen > 0 && pace->quiet_s > MAX(traced_validation_s, usual_s));

@@ -387,20 +387,17 @@ static enum phase last_phase(const struct workload *workload, struct departure d
 void stall_detector_end(struct workload *workload, struct booking booking,
                         struct departure departure, const struct finding *full_vram)
 {
-    bool was_finished = ending_is_its_own(departure.ending);
-    /* What began around the signal is how the program ends, and not what the signal ended. */
-    if (!workload->candidate.is_open ||
-        workload->candidate.start_ns > departure.ending.asked_ns - SHORTEST_HANG_S * NS_PER_S)
-        departure.ending.asked_ns = 0;
-    bool is_cut_off = ending_is_bad(departure.ending) || departure.ending.asked_ns ||
-                      (!ending_is_clean(departure.ending) && !workload->candidate.is_stirring);
+    bool is_cut_off = ending_is_bad(departure.ending) ||
+                      (!ending_is_its_own(departure.ending) && !workload->candidate.is_stirring);
     /* A tail that could pass for chance in the midst of the work is still none of it. */
     workload->candidate.is_confirmed |= workload->candidate.is_open &&
                                         workload->candidate.shortfall == SHORTFALL_LOAD &&
                                         last_phase(workload, departure) == PHASE_SHUT_DOWN;
     bool has_candidate = confirm_candidate(workload, booking, is_cut_off);
-    if (has_candidate && ending_is_its_own(departure.ending))
-        booking.account->working_s += candidate_forgive(&workload->candidate, &workload->pace);
+    double forgiven_s = has_candidate && ending_is_clean(departure.ending)
+                            ? candidate_forgive(&workload->candidate, &workload->pace)
+                            : 0;
+    booking.account->working_s += forgiven_s;
     if (has_candidate)
         stops_take_candidate(&workload->stops, &workload->candidate, stopped_s(workload));
     struct finding hang = workload->may_idle
@@ -417,7 +414,9 @@ void stall_detector_end(struct workload *workload, struct booking booking,
                                 hang.seconds > 0 ? PHASE_RUNNING : last_phase(workload, departure));
     workload_book_steady_time(workload, booking);
     booking.account->latest = is_long ? of_candidate : booking.account->latest;
+    booking.account->shows_progress &= forgiven_s < SHORTEST_HANG_S;
     booking.account->misses_counts =
-        !was_finished && pace_misses_counts(&workload->pace, is_present(departure.ending.status));
+        !ending_is_its_own(departure.ending) &&
+        pace_misses_counts(&workload->pace, is_present(departure.ending.status));
     booking.account->never_began = !workload->has_begun;
 }

@@ -13,6 +13,9 @@ static const double least_extent = 0.2;
 /* What took more in A, against B, is not new. */
 static const double most_of_new = 0.2;
 
+/* Two runs of the same work may differ by the last few counts. */
+static const double most_of_steps = 0.9;
+
 static bool is_disturbance(const struct finding *finding)
 {
     return finding->root_cause == CAUSE_GPU_SHARED ||
@@ -178,6 +181,10 @@ static bool is_commoner_in_b(const struct comparison *comparison, likeness *is_l
 /* A hang that spins is no hang to `explain`, which has no other run to go by. */
 static bool never_resumed(const struct comparison *comparison, const struct trial *trial)
 {
+    /* With as many steps as A, it may only have finished sooner. */
+    ARRAY_EACH (before, &comparison->sides[SIDE_A])
+        if (trial->steps > most_of_steps * before->steps)
+            return false;
     return comparison->criterion.kind > CRITERION_LENGTH && comparison->tail_s > 0 &&
            trial_tail_s(trial) > trial->seconds && trial->explanation->status != STATUS_HEALTHY &&
            !ending_is_its_own(trial->explanation->ending);

@@ -186,6 +186,7 @@ void trial_measure_steps(struct trial *trial, size_t position)
     size_t count = list_points(trial->history, position, points);
     bool is_trace = format_is_trace(whole->format);
     trial->is_by_share = false;
+    trial->steps = curve->count;
     if (count >= 2) {
         size_t first = counts_warmed_up(points, count, trial->history->tick_s);
         set_steady_part(trial, points[first].checkpoint, points[count - 1].checkpoint);

@@ -20,6 +20,7 @@ struct trial {
     size_t first, last; /* the checkpoints between which it was steady */
     bool is_by_share;
     double seconds;       /* between those */
+    double steps;         /* of the whole run, if the criterion counts any */
     struct estimate cost; /* the seconds of a step, or of whatever else is the criterion */
     struct estimate between_pauses; /* in proportion to that, but without them; or not known */
 };

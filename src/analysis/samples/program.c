@@ -93,7 +93,7 @@ static struct ending ending_of(const struct tick_event *event)
     if (!event_has(event, "exit_status"))
         return (struct ending){.oom = oom};
     return (struct ending){measured((double)(event_get(event, "exit_status").number & 0xff)),
-                           (int)(event_get(event, "signal").number & 0x7f), oom, 0};
+                           (int)(event_get(event, "signal").number & 0x7f), oom, false};
 }
 
 static void take_exit(struct program *program, const struct tick_event *event, int64_t now_ns)
@@ -192,9 +192,8 @@ static void take_event(struct program *program, const struct tick_event *event, 
     } else if (event->type == EVENT_COMMAND_EXIT) {
         program->has_ended = true;
         program->ending = ending_of(event);
-        int64_t ago_ms = event_get(event, "asked_ms_ago").number;
-        if (event_has(event, "asked_ms_ago") && ago_ms >= 0 && ago_ms < longest_grace_ms)
-            program->ending.asked_ns = now_ns - ago_ms * NS_PER_MS;
+        program->ending.was_asked = event_has(event, "asked_ms_ago") &&
+                                    event_get(event, "asked_ms_ago").number < longest_grace_ms;
     } else if (event->type == EVENT_PEER) {
         take_peer(program, event);
     } else if (event->type == EVENT_WAIT_TARGET) {

@@ -16,7 +16,7 @@ struct ending {
         OOM_KERNEL,
         OOM_CGROUP
     } oom;
-    int64_t asked_ns; /* when a signal told it to end, if `run` saw that; or 0 */
+    bool was_asked; /* to end, by a signal that `run` saw */
 };
 
 struct member {
@@ -90,7 +90,7 @@ static inline bool ending_is_clean(struct ending ending)
 /* A program that is told to end may exit cleanly, however stuck it was. */
 static inline bool ending_is_its_own(struct ending ending)
 {
-    return ending_is_clean(ending) && !ending.asked_ns;
+    return ending_is_clean(ending) && !ending.was_asked;
 }
 
 static inline bool ending_is_bad(struct ending ending)

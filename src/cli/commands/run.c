@@ -182,15 +182,14 @@ static int start_and_follow(struct run *run)
         return console_fail(&error);
 
     int exit_code = open_outputs(run, &recorder, &error) ? -1 : console_fail(&error);
-    owner_act_as(true);
-    if (exit_code < 0)
-        result_file_vacate(&run->signals_file);
-    owner_act_as(false);
     int failure = exit_code < 0 ? child_release(&run->child) : 0;
     if (failure)
         exit_code = fail_to_start(run->argv[0], failure);
     if (exit_code < 0) {
         crash_guard_arm(run->child.pid);
+        owner_act_as(true);
+        result_file_vacate(&run->signals_file);
+        owner_act_as(false);
         follow_command(run, &recorder);
     }
     recorder_close_files(&recorder, &error);

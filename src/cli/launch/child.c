@@ -122,6 +122,14 @@ static bool pass_on(const struct child *child, int number, const siginfo_t *send
     return !has_it_already && sender->si_pid != child->pid && kill(child->pid, number) == 0;
 }
 
+/* SIGHUP often asks for a reload. What we were started to ignore, the command ignores too. */
+static bool asks_to_end(int number)
+{
+    struct sigaction action;
+    return (number == SIGINT || number == SIGQUIT || number == SIGTERM) &&
+           sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
+}
+
 static void reap_all_but(pid_t spared)
 {
     siginfo_t news = {0};
@@ -141,7 +149,7 @@ static void *relay(void *state)
     while (!has_ended(child->pid)) {
         siginfo_t sender;
         int number = sigwaitinfo(&signals, &sender);
-        if (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM)
+        if (asks_to_end(number))
             child->asked_ns = clock_now();
         if (number == SIGCONT) {
             if (has_passed_stop)

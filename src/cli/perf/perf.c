@@ -192,12 +192,23 @@ bool perf_start(struct perf_recorder *perf, const char *prefix, const struct run
     return has_started;
 }
 
+bool perf_ask_to_stop(struct perf_recorder *perf)
+{
+    bool is_news = perf->pid && !perf->was_asked;
+    if (is_news)
+        kill(perf->pid, SIGINT);
+    perf->was_asked = true;
+    return is_news;
+}
+
 bool perf_stop(struct perf_recorder *perf, struct error *error)
 {
     int status = 0;
     pid_t pid = perf->pid;
+    perf_ask_to_stop(perf);
     perf->pid = 0;
-    if (pid && kill(pid, SIGINT) == 0 && !ends_within(pid, STOP_PATIENCE_S * NS_PER_S, &status)) {
+    perf->was_asked = false;
+    if (pid && !ends_within(pid, STOP_PATIENCE_S * NS_PER_S, &status)) {
         kill(pid, SIGKILL);
         waitpid(pid, &status, 0);
     }

@@ -21,6 +21,7 @@ pid_t perf_spawn(const char *const *words, int out, int err, int kept);
 /* Zeroed is not running. */
 struct perf_recorder {
     pid_t pid;
+    bool was_asked; /* to stop */
     char data[PATH_MAX], log[PATH_MAX];
 };
 
@@ -31,6 +32,9 @@ void perf_checkup(struct checkup *checkup);
 /* Returns once it samples. Each appended run has a file of its own. */
 bool perf_start(struct perf_recorder *perf, const char *prefix, const struct run_info *info,
                 struct error *error);
+
+/* Does not wait, so perf_stop() is still due. Gives false if it had been asked before. */
+bool perf_ask_to_stop(struct perf_recorder *perf);
 bool perf_stop(struct perf_recorder *perf, struct error *error);
 
 bool perf_has_samples(const char *prefix);

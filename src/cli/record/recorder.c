@@ -92,15 +92,17 @@ static void tell_news(struct recorder *recorder)
 static void hold_perf_to_limits(struct recorder *recorder)
 {
     struct stat data;
-    struct error error;
+    struct error notice;
     if (!recorder->perf.pid || !recorder->writer)
         return;
     if (stat(recorder->perf.data, &data) == 0 && data.st_size > recorder->perf_bytes) {
         writer_count_bytes(recorder->writer, (uint64_t)(data.st_size - recorder->perf_bytes));
         recorder->perf_bytes = data.st_size;
     }
-    if (!writer_keeps_detail(recorder->writer) && !perf_stop(&recorder->perf, &error))
-        console_notice(&error);
+    if (!writer_keeps_detail(recorder->writer) && perf_ask_to_stop(&recorder->perf)) {
+        error_set(&notice, "perf is stopped for the rest of the run");
+        console_notice(&notice);
+    }
 }
 
 bool recorder_write(struct recorder *recorder, const struct tick *tick, struct error *error)

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/file_writing.h"
+#include "base/platform.h"
 #include "base/text.h"
 #include "recording/foreign/recognition.h"
 #include "recording/read/locate.h"
@@ -16,7 +17,11 @@
 static bool create_draft(struct result_file *file, struct error *error)
 {
     file->fd = file_open_to_write(path_format(file->draft, "%s.%d.part", file->path, (int)getpid()),
-                                  O_WRONLY | O_CREAT | O_EXCL, file->mode ? file->mode : 0666);
+                                  O_WRONLY | O_CREAT | O_EXCL,
+                                  file->replaced.st_mode ? file->replaced.st_mode & 0666 : 0666);
+    /* That file was perhaps made private, and what replaces it says the same. */
+    if (file->fd >= 0 && file->replaced.st_mode && file->replaced.st_uid == geteuid())
+        fchmod(file->fd, file->replaced.st_mode & 0666);
     if (file->fd >= 0)
         return true;
     file->draft[0] = '\0';
@@ -47,7 +52,7 @@ bool result_file_open(struct result_file *file, const char *path, struct result_
                       struct error *error)
 {
     struct stat status;
-    *file = (struct result_file){.path = path, .fd = -1};
+    *file = (struct result_file){.path = path, .fd = -1, .mark = kind.mark};
     if (!path)
         return true;
     bool exists = stat(path, &status) == 0;
@@ -60,8 +65,7 @@ bool result_file_open(struct result_file *file, const char *path, struct result_
     } else if (exists && status.st_size > 0 && !may_replace(path, kind, error)) {
         return false;
     } else {
-        /* It was perhaps made private, and what replaces it says the same. */
-        file->mode = exists ? (status.st_mode & 0666) | 0600 : 0;
+        file->replaced = exists ? status : (struct stat){0};
         bool can_write = create_draft(file, error);
         result_file_abandon(file);
         return can_write;
@@ -71,16 +75,24 @@ bool result_file_open(struct result_file *file, const char *path, struct result_
 
 void result_file_vacate(struct result_file *file)
 {
-    if (file->path && file->fd < 0)
+    if (file->path && file->fd < 0 && has_mark(file->path, file->mark))
         unlink(file->path);
+}
+
+static bool has_come_since(const struct result_file *file)
+{
+    struct stat now;
+    if (stat(file->path, &now) != 0 || now.st_size == 0)
+        return false;
+    struct timespec changed = platform_modified(&now), before = platform_modified(&file->replaced);
+    return changed.tv_sec != before.tv_sec || changed.tv_nsec != before.tv_nsec;
 }
 
 bool result_file_step_aside(struct result_file *file, char other[PATH_MAX])
 {
-    struct stat status;
     const char *path = file->path, *dot = strrchr(path_last_part(path), '.');
     int length = (int)(dot ? (size_t)(dot - path) : strlen(path));
-    for (int number = 2; file->fd < 0 && lstat(file->path, &status) == 0; number++)
+    for (int number = 2; file->fd < 0 && has_come_since(file); number++)
         file->path = path_format(other, "%.*s-%d%s", length, path, number, path + length);
     return file->path != path;
 }

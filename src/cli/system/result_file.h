@@ -2,7 +2,7 @@
 #pragma once
 
 #include <limits.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -11,7 +11,8 @@ struct result_file {
     const char *path; /* NULL if none is wanted */
     int fd;           /* a pipe, a device or "-" is opened at once, and a draft when it is needed */
     char draft[PATH_MAX]; /* "" while there is none */
-    mode_t mode;          /* of the file that it replaces, or 0 */
+    const char *mark;
+    struct stat replaced; /* zeroed if there was no such file */
 };
 
 struct result_kind {

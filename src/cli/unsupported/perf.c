@@ -17,6 +17,12 @@ bool perf_start(struct perf_recorder *perf, const char *prefix, const struct run
     return error_needs_linux(error, "perf");
 }
 
+bool perf_ask_to_stop(struct perf_recorder *perf)
+{
+    (void)perf;
+    return false;
+}
+
 bool perf_stop(struct perf_recorder *perf, struct error *error)
 {
     (void)perf, (void)error;

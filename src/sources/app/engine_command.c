@@ -1,6 +1,7 @@
 #include "sources/app/engine_command.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
@@ -65,23 +66,37 @@ static const char *find_value(char **arguments, const char *option)
     return value;
 }
 
-/* The arguments win over the YAML file of --config. Gives 0 for a Unix socket. */
-static int find_port(char **arguments, int port)
+struct settings {
+    char **arguments;
+    char config[CONFIG_LIMIT]; /* the YAML file of --config, or "" */
+};
+
+static void read_config(struct settings *settings)
 {
-    char config[CONFIG_LIMIT] = "";
-    const char *path = find_value(arguments, "--config");
+    const char *path = find_value(settings->arguments, "--config");
     struct stat status;
     /* What is read from a pipe would be lost to the engine. */
     if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
-        file_read(*path == '/' ? "" : ".", path, config, sizeof config);
-    if (find_value(arguments, "--uds") || scan_find_key(config, "uds:"))
-        return 0;
+        file_read(*path == '/' ? "" : ".", path, settings->config, sizeof settings->config);
+}
 
-    const char *value = find_value(arguments, "--port");
-    value = value ? value : scan_find_key(config, "port:");
-    value = value ? value + strspn(value, "\"'") : "";
+/* The arguments win over the file, whose values run on to its end. NULL if it is not set. */
+static const char *find_setting(const struct settings *settings, const char *option,
+                                const char *key)
+{
+    const char *value = find_value(settings->arguments, option);
+    value = value ? value : scan_find_key(settings->config, key);
+    return value ? value + strspn(value, "\"'") : NULL;
+}
+
+/* Gives 0 for a Unix socket. */
+static int find_port(const struct settings *settings, int port)
+{
+    const char *value = find_setting(settings, "--port", "port:");
     uint64_t number;
-    return scan_unsigned(&value, &number) && number <= UINT16_MAX ? (int)number : port;
+    if (find_setting(settings, "--uds", "uds:"))
+        return 0;
+    return value && scan_unsigned(&value, &number) && number <= UINT16_MAX ? (int)number : port;
 }
 
 static bool is_server(const struct engine *engine, char **program)
@@ -92,13 +107,14 @@ static bool is_server(const struct engine *engine, char **program)
 }
 
 /* The engines ask for no key on their metrics page. */
-static bool is_guarded(const struct engine *engine, char **arguments)
+static bool is_guarded(const struct engine *engine, const struct settings *settings)
 {
-    const char *host = find_value(arguments, "--host");
-    bool is_wide = host ? !text_starts_with(host, "127.") && strcmp(host, "localhost") != 0 &&
-                              strcmp(host, "::1") != 0
+    const char *host = find_setting(settings, "--host", "host:");
+    bool is_wide = host ? !text_starts_with(host, "127.") && !text_starts_with(host, "localhost") &&
+                              !text_starts_with(host, "::1")
                         : engine->listens_widely;
-    return is_wide && find_value(arguments, "--api-key");
+    return is_wide && (find_setting(settings, "--api-key", "api-key:") ||
+                       find_setting(settings, "--api_key", "api_key:") || getenv("VLLM_API_KEY"));
 }
 
 static bool has_word(char **arguments, const char *word)
@@ -116,8 +132,10 @@ bool engine_recognise(char **argv, struct engine_endpoint *endpoint, struct erro
     if (!engine || !is_server(engine, program))
         return false;
     char **arguments = program + 1;
+    struct settings settings = {arguments, ""};
+    read_config(&settings);
     *endpoint = engine->endpoint;
-    endpoint->port = find_port(arguments, endpoint->port);
+    endpoint->port = find_port(&settings, endpoint->port);
     if (!endpoint->port) {
         error_set(change, "%s is given no TCP port, so its metrics are not scraped",
                   endpoint->name);
@@ -127,7 +145,7 @@ bool engine_recognise(char **argv, struct engine_endpoint *endpoint, struct erro
     bool lacks_flag = engine->needed_flag && !has_word(arguments, engine->needed_flag);
     if (!lacks_flag && !has_word(arguments, engine->silencing_flag))
         return false;
-    if (is_guarded(engine, arguments)) {
+    if (is_guarded(engine, &settings)) {
         endpoint->port = 0;
         error_set(change,
                   "the metrics of %s stay off, since the network could read them without its key",

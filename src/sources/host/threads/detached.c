@@ -1,6 +1,7 @@
 #include "sources/host/threads/detached.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -15,20 +16,29 @@ enum {
 static const int64_t exec_patience_ns = 5 * NS_PER_MS;
 static const int64_t tick_patience_ns = 5 * NS_PER_MS;
 
+struct suspect {
+    int pid;
+    bool is_likely;
+};
+
+typedef ARRAY(struct suspect) suspect_list;
+
 /* Reading a process's environment takes its memory lock, so a worker does it. */
 struct inspection {
     char procfs[PATH_MAX], mark[256];
-    detached_pids pids; /* those to check, and then those with the mark */
+    size_t own_variables;
+    suspect_list suspects; /* those to check, and then those that are the command's */
 };
 
 struct detached {
     struct worker *worker;
     struct inspection *inspection;
-    detached_pids unchecked;
+    suspect_list unchecked;
 };
 
 enum finding {
     EMPTY,
+    CLEARED, /* of most of what it would have inherited */
     UNMARKED,
     MARKED,
 };
@@ -41,8 +51,12 @@ static enum finding read_environment(const struct inspection *inspection, int pi
     if (!file)
         return UNMARKED;
     enum finding finding = EMPTY;
-    while (finding != MARKED && getdelim(&variable, &size, '\0', file) > 0)
-        finding = strcmp(variable, inspection->mark) == 0 ? MARKED : UNMARKED;
+    for (size_t count = 0; finding != MARKED && getdelim(&variable, &size, '\0', file) > 0;) {
+        count += strchr(variable, '=') != NULL;
+        finding = strcmp(variable, inspection->mark) == 0  ? MARKED
+                  : 4 * count <= inspection->own_variables ? CLEARED
+                                                           : UNMARKED;
+    }
     free(variable);
     fclose(file);
     return finding;
@@ -53,23 +67,23 @@ static void inspect(void *state)
     struct inspection *inspection = state;
     int64_t retry_ns = 0;
     size_t kept = 0;
-    ARRAY_EACH (pid, &inspection->pids) {
-        enum finding finding = read_environment(inspection, *pid);
+    ARRAY_EACH (suspect, &inspection->suspects) {
+        enum finding finding = read_environment(inspection, suspect->pid);
         if (finding == EMPTY) {
             retry_ns = retry_ns ? retry_ns : clock_now() + exec_patience_ns;
             clock_sleep_until(retry_ns, -1);
-            finding = read_environment(inspection, *pid);
+            finding = read_environment(inspection, suspect->pid);
         }
-        if (finding == MARKED)
-            inspection->pids.items[kept++] = *pid;
+        if (finding == MARKED || (finding <= CLEARED && suspect->is_likely))
+            inspection->suspects.items[kept++] = *suspect;
     }
-    inspection->pids.count = kept;
+    inspection->suspects.count = kept;
 }
 
 static void free_inspection(void *state)
 {
     struct inspection *inspection = state;
-    ARRAY_FREE(&inspection->pids);
+    ARRAY_FREE(&inspection->suspects);
     free(inspection);
 }
 
@@ -80,6 +94,8 @@ struct detached *detached_open(const char *procfs, const char *mark)
     if (detached && inspection) {
         TEXT_COPY(inspection->procfs, procfs);
         TEXT_COPY(inspection->mark, mark);
+        while (environ[inspection->own_variables])
+            inspection->own_variables++;
         detached->inspection = inspection;
         detached->worker = worker_start(inspect, free_inspection, inspection);
         if (detached->worker)
@@ -99,17 +115,17 @@ void detached_close(struct detached *detached)
     free(detached);
 }
 
-void detached_consider(struct detached *detached, int pid)
+void detached_consider(struct detached *detached, int pid, bool is_likely)
 {
     if (detached->unchecked.count < UNCHECKED_LIMIT)
-        (void)ARRAY_ADD(&detached->unchecked, pid);
+        (void)ARRAY_ADD(&detached->unchecked, (struct suspect){pid, is_likely});
 }
 
 static void take_marked(struct detached *detached, detached_pids *found)
 {
-    ARRAY_EACH (pid, &detached->inspection->pids)
-        (void)ARRAY_ADD(found, *pid);
-    detached->inspection->pids.count = 0;
+    ARRAY_EACH (suspect, &detached->inspection->suspects)
+        (void)ARRAY_ADD(found, suspect->pid);
+    detached->inspection->suspects.count = 0;
 }
 
 void detached_take(struct detached *detached, detached_pids *found)
@@ -119,8 +135,8 @@ void detached_take(struct detached *detached, detached_pids *found)
     take_marked(detached, found);
     if (detached->unchecked.count == 0)
         return;
-    detached_pids emptied = detached->inspection->pids;
-    detached->inspection->pids = detached->unchecked;
+    suspect_list emptied = detached->inspection->suspects;
+    detached->inspection->suspects = detached->unchecked;
     detached->unchecked = emptied;
     worker_ask(detached->worker);
     if (worker_wait(detached->worker, clock_now() + tick_patience_ns))

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/array.h"
@@ -17,7 +18,8 @@ struct detached;
 struct detached *detached_open(const char *procfs, const char *mark);
 void detached_close(struct detached *detached);
 
-void detached_consider(struct detached *detached, int pid);
+/* One that `is_likely` to be the command's is also taken if it has cleared its environment. */
+void detached_consider(struct detached *detached, int pid, bool is_likely);
 
 /* Adds the processes that have turned out to have the mark, and has the new ones looked at. */
 void detached_take(struct detached *detached, detached_pids *found);

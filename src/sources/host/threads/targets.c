@@ -198,13 +198,17 @@ static bool is_let_go(const struct process *process)
 }
 
 /*
- * Whoever is in a process group that we lead comes from the command, or from a neighbour in our
- * pipeline. Those have our parent, or a parent in the group.
+ * A process group that we lead, or that a container began with, has few but the command's. The rest
+ * of our pipeline has our parent, or a parent in the group.
  */
 static bool is_orphan_of_our_group(const struct new_process *process, int own_pid)
 {
-    return own_pid && getpgid(process->pid) == own_pid && getpgid(process->ppid) != own_pid &&
-           process->ppid != getppid();
+    if (!own_pid || getpgid(process->pid) != getpgrp())
+        return false;
+    return getppid() == 1 && getpgrp() <= 1
+               ? process->ppid == 1
+               : getpgrp() == own_pid && getpgid(process->ppid) != own_pid &&
+                     process->ppid != getppid();
 }
 
 static void adopt_descendants(struct targets *targets, struct tick *tick)
@@ -224,10 +228,8 @@ static void adopt_descendants(struct targets *targets, struct tick *tick)
             new_process->start_ticks < targets->first_start_ticks || new_process->pid == own_pid ||
             new_process->ppid == own_pid)
             continue;
-        if (is_orphan_of_our_group(new_process, own_pid))
-            targets_add_descendant(targets, new_process->pid);
-        else
-            detached_consider(targets->detached, new_process->pid);
+        detached_consider(targets->detached, new_process->pid,
+                          is_orphan_of_our_group(new_process, own_pid));
     }
 }
 
