@@ -303,13 +303,15 @@ def test_a_process_that_detaches_is_followed_and_a_bystander_is_not(launch, gpuw
     run.signals()
     bystander = gpuwhy.exactly("cat", stdin=subprocess.PIPE)
     # The rest of a pipeline shares the process group.
-    pipeline = gpuwhy.exactly("sh", "-c", "exec 3<&0; ( cat <&3 & ); env -i cat; true", stdin=subprocess.PIPE, process_group=run.process.pid)
+    pipeline = gpuwhy.exactly("sh", "-c", "exec 3<&0; ( cat <&3 & ); env -i cat; true", stdin=subprocess.PIPE,
+                              process_group=run.process.pid)
     run.tell("go")
     try:
         wait_for(lambda: "job" in [event["name"] for event in run.run.events("process_start")] or
                  "job" in run.run.column("waits", "thread_name"))
     finally:
         os.close(line)
+        pipeline.process.stdin.close()
     run.tell("end")
     run.finish()
     followed = run.run.events("process_start")
