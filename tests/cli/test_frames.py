@@ -164,6 +164,17 @@ def test_a_late_frame_that_is_told_as_the_game_exits_is_no_shut_down(gpuwhy, ms)
     assert [episode["root_cause"] for episode in answer["episodes"]] == ["sleeping"]
 
 
+@pytest.mark.parametrize("load", [90, None])
+def test_nor_is_one_that_is_told_a_moment_before(gpuwhy, load):
+    story = Story(gpuwhy, interval_ms=100).start()
+    for tick in range(1, 41):
+        story.play(0.1, load, PLAYING).signal("frames", "counter", total=100 * tick)
+    late_frame(story.play(2.1, load and 0, thread(waits="sleep")), 2000, (MAIN, "app", "sleep"))
+    story.play(0.1, load and 0, PLAYING).signal("frames", "counter", total=4010)
+    answer = story.play(0.1, load and 0).exit().explain()
+    assert [episode["root_cause"] for episode in answer["episodes"]] == ["sleeping"]
+
+
 def test_a_stall_that_is_also_a_late_frame_counts_once(gpuwhy):
     story = Story(gpuwhy).play(4, 90, PLAYING).play(3, 0, thread(waits="network"))
     answer = late_frame(story, 3000, (MAIN, "app", "network")).play(4, 90, PLAYING).explain()

@@ -16,9 +16,10 @@ struct candidate_stall {
     struct sums sums;
     int64_t stop_ns; /* since when work has stood still, or 0 */
     double stop_s, longest_stop_s;
-    double stirred_s; /* for which it has been kept open although its shortfall has gone */
-    double lively_s;  /* the part of that in which its threads moved */
-    bool is_stirring; /* it was kept open so in its last tick */
+    double late_frames_s; /* booked as part of it; they came in the end, so it is no shut-down */
+    double stirred_s;     /* for which it has been kept open although its shortfall has gone */
+    double lively_s;      /* the part of that in which its threads moved */
+    bool is_stirring;     /* it was kept open so in its last tick */
 
     struct period piece; /* that has yet to be posted */
     int64_t piece_start_ns;

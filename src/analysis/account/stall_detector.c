@@ -211,7 +211,7 @@ static void take_late_frames(struct workload *workload, struct booking booking,
 {
     struct period *period = is_in_candidate ? &workload->candidate.piece : &workload->steady;
     ARRAY_EACH (frame, &entry->sample->late_frames) {
-        const struct candidate_stall *candidate = &workload->candidate;
+        struct candidate_stall *candidate = &workload->candidate;
         bool has_piece = candidate->piece.sums.of[SUM_SECONDS] > 0;
         bool is_booked =
             candidate->is_confirmed &&
@@ -220,8 +220,10 @@ static void take_late_frames(struct workload *workload, struct booking booking,
             !holdings_cover(entry->sample, booking.program, entry->gpu, frame->pid))
             continue;
         booking.account->has_stopped = true;
-        if (is_booked)
+        if (is_booked) {
+            candidate->late_frames_s += (double)frame->length_ns / NS_PER_S;
             continue;
+        }
         struct attribution_context context = workload_context(workload, booking);
         context.reference = workload->usual.seconds > 0           ? &workload->usual
                             : workload->steady.window.seconds > 0 ? &workload->steady.window
@@ -379,7 +381,9 @@ static enum phase last_phase(const struct workload *workload, struct departure d
                    : PHASE_RUNNING;
     bool is_short = seconds <= CLAMP(tail_share * workload->seconds, short_tail_s, longest_tail_s);
     bool has_no_work = seconds - stopped_s(workload) <= 2 * workload->blur_s;
-    return departure.has_left && !ending_is_bad(departure.ending) && is_short && has_no_work
+    bool was_for_frames = 2 * candidate->late_frames_s > seconds;
+    return departure.has_left && !ending_is_bad(departure.ending) && is_short && has_no_work &&
+                   !was_for_frames
                ? PHASE_SHUT_DOWN
                : PHASE_RUNNING;
 }
