@@ -375,8 +375,10 @@ def test_a_job_that_is_continued_does_not_stop_again(gpuwhy, whom):
 def test_it_notes_that_the_command_was_told_to_end(launch, number, action, is_asked):
     run = launch(*LISTENER, preexec_fn=lambda: signal.signal(number, action))
     wait_for(lambda: run.run.out)
-    for sent in number, signal.SIGUSR2:
-        run.process.send_signal(sent)
+    run.process.send_signal(number)
+    # Of two that are pending, the lower number is taken first.
+    wait_for(lambda: number.name in run.run.out)
+    run.process.send_signal(signal.SIGUSR2)
     run.finish()
     assert ("asked_ms_ago" in run.run.events("command_exit")[0]) == is_asked
     assert ("was interrupted" in run.run.err) == is_asked
