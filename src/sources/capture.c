@@ -146,7 +146,7 @@ static void append_public(struct buffer *out, struct captured *file, const struc
     else if (strcmp(name, "cmdline") == 0)
         append_executable(out, file, users);
     else if (strcmp(name, "comm") == 0 || strcmp(name, "stat") == 0)
-        append_named(out, text, *name == 's', users);
+        append_named(out, text, strcmp(name, "stat") == 0, users);
     else if (strcmp(name, "cgroup") == 0)
         user_names_mask(users, out, text);
     else if (strcmp(name, "status") == 0)

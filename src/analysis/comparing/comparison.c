@@ -129,22 +129,27 @@ static void find_need(struct comparison *comparison, double threshold)
                     : 20);
 }
 
+/* The share is the same if every kernel takes twice as long. */
+static void consider_lengths(struct comparison *comparison, double threshold)
+{
+    struct lengths lengths = criterion_lengths(comparison->sides);
+    if (criterion_apply_length(comparison->sides, lengths))
+        comparison->criterion.kind = CRITERION_LENGTH;
+    else if (lengths.growth_s > MAX(lengths.tick_s, threshold / 100 * lengths.before_s))
+        comparison->longer_pct = 100 * lengths.growth_s / lengths.before_s;
+}
+
 static void judge_speed(struct comparison *comparison)
 {
     double threshold = is_present(comparison->gate.threshold) ? comparison->gate.threshold.number
                                                               : usual_threshold;
-    if (comparison->criterion.kind == CRITERION_SHARE && criterion_apply_length(comparison->sides))
-        comparison->criterion.kind = CRITERION_LENGTH;
+    if (comparison->criterion.kind == CRITERION_SHARE)
+        consider_lengths(comparison, threshold);
     measure(comparison);
     comparison->contributions = contributions_of(comparison->sides, comparison->change.percent);
     comparison->answer = answer_of(comparison, threshold);
     comparison->answer_fails =
         comparison->answer == ANSWER_SLOWER && comparison->change.percent > threshold;
-    /* The share is the same if every kernel takes twice as long. */
-    struct lengths lengths = criterion_lengths(comparison->sides);
-    if (comparison->criterion.kind == CRITERION_SHARE &&
-        lengths.growth_s > MAX(lengths.tick_s, threshold / 100 * lengths.before_s))
-        comparison->longer_pct = 100 * lengths.growth_s / lengths.before_s;
     if (comparison->answer == ANSWER_UNCERTAIN)
         find_need(comparison, threshold);
     else if (comparison->answer <= ANSWER_SAME &&

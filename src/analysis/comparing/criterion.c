@@ -260,9 +260,8 @@ struct lengths criterion_lengths(trial_list sides[SIDE_COUNT])
     return lengths;
 }
 
-bool criterion_apply_length(trial_list sides[SIDE_COUNT])
+bool criterion_apply_length(trial_list sides[SIDE_COUNT], struct lengths lengths)
 {
-    struct lengths lengths = criterion_lengths(sides);
     if (!lengths.is_same_work || fabs(lengths.growth_s) <= 2 * lengths.tick_s)
         return false;
     EACH_TRIAL (trial, sides) {

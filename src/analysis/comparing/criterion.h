@@ -30,7 +30,7 @@ struct lengths {
 struct lengths criterion_lengths(trial_list sides[SIDE_COUNT]);
 
 /* In place of the share, if the runs did the same work and one side took longer over it. */
-bool criterion_apply_length(trial_list sides[SIDE_COUNT]);
+bool criterion_apply_length(trial_list sides[SIDE_COUNT], struct lengths lengths);
 
 #define EACH_TRIAL(trial, sides)                                          \
     for (int trial##_side = 0; trial##_side < SIDE_COUNT; trial##_side++) \

@@ -7,8 +7,7 @@
 #include "analysis/totals/timeline.h"
 #include "views/words.h"
 
-/* Near the start of each. The policy makes sure that it can fetch nothing, whatever is in a name.
- */
+/* Near the start of each. By this policy it can fetch nothing, whatever is in a name. */
 #define REPORT_MARK "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
 enum {

@@ -88,36 +88,23 @@ static void update_threads(const struct output *out, struct process *process)
                involuntary);
 }
 
+static void set_counter(const struct output *out, const char *name, struct tag tag, uint64_t total,
+                        const char *help)
+{
+    signals_set_whole(out->signals, find(out, name, SERIES_COUNTER, tag, help), total);
+}
+
 static void update_totals(const struct output *out, const struct task_stat *stat)
 {
-    static const char cpu_help[] = "CPU time used";
-    static const char fault_help[] = "Page faults; major ones went to disk";
-    const struct {
-        const char *name;
-        struct tag tag;
-        uint64_t total;
-        const char *help;
-        bool is_absent;
-    } counters[] = {
-        {"process_cpu_nanoseconds", {"mode", "user"}, stat->user_ns, cpu_help, false},
-        {"process_cpu_nanoseconds", {"mode", "system"}, stat->system_ns, cpu_help, false},
-        {"process_page_faults",
-         {"kind", "minor"},
-         stat->minor_faults,
-         fault_help,
-         out->is_in_gvisor},
-        {"process_page_faults",
-         {"kind", "major"},
-         stat->major_faults,
-         fault_help,
-         out->is_in_gvisor},
-    };
-    for (size_t i = 0; i < COUNT_OF(counters); i++)
-        if (!counters[i].is_absent)
-            signals_set_whole(
-                out->signals,
-                find(out, counters[i].name, SERIES_COUNTER, counters[i].tag, counters[i].help),
-                counters[i].total);
+    const char *name = "process_cpu_nanoseconds", *help = "CPU time used";
+    set_counter(out, name, (struct tag){"mode", "user"}, stat->user_ns, help);
+    set_counter(out, name, (struct tag){"mode", "system"}, stat->system_ns, help);
+    if (out->is_in_gvisor)
+        return;
+    name = "process_page_faults";
+    help = "Page faults; major ones went to disk";
+    set_counter(out, name, (struct tag){"kind", "minor"}, stat->minor_faults, help);
+    set_counter(out, name, (struct tag){"kind", "major"}, stat->major_faults, help);
 }
 
 static void update_limits(const struct output *out, const struct system_row *row)
