@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -309,12 +310,28 @@ def last_of(story, *words):
     return strict_json(story.run("top", "--json", *words).out.encode())
 
 
-def test_ctrl_z_gives_the_terminal_back_and_a_stopped_top_can_be_killed(screen, nvml, env):
+@pytest.fixture
+def in_a_shell(screen, nvml, env):
+    """Only a shell with job control lets a program be stopped."""
     nvml.card()
-    top = screen()
+    top = screen("--version")
     top.tmux("new-window", "env", "-i", "TERM=screen", *(f"{name}={value}" for name, value in env.items()),
              "bash", "--norc", "-b")
     top.press(f"{GPUWHY} top", "Enter").shows("30% avg")
+    return top
+
+
+def test_ctrl_z_is_not_lost_while_a_slow_terminal_holds_up_the_drawing(in_a_shell):
+    top = in_a_shell
+    shell = top.tmux("display", "-p", "#{pane_pid}").strip()
+    pid = Path(f"/proc/{shell}/task/{shell}/children").read_text().strip()
+    top.press("C-s")
+    wait_for(lambda: Path(f"/proc/{pid}/wchan").read_text() == "wait_woken")
+    top.press("C-z").shows("Stopped")
+
+
+def test_ctrl_z_gives_the_terminal_back_and_a_stopped_top_can_be_killed(in_a_shell):
+    top = in_a_shell
     top.press("C-z").shows("Stopped", without=["30% avg"])
     assert top.tmux("display", "-p", "#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}") == "0 1 0\n"
     top.resize(90, 30).press("fg", "Enter")

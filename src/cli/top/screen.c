@@ -37,7 +37,10 @@ static void note_suspend(int number)
     wants_suspend = true;
 }
 
-/* ncurses' own handler takes the terminal back before a signal to quit can be seen. */
+/*
+ * ncurses leaves the signal alone only if it is caught before newterm(). Otherwise it ignores it
+ * while it draws, and its own handler takes the terminal back before a signal to quit can be seen.
+ */
 static void catch_suspend(void)
 {
     struct sigaction before;
@@ -126,11 +129,13 @@ bool screen_open(bool *is_ascii)
     /* They would fix the size for good. */
     unsetenv("LINES");
     unsetenv("COLUMNS");
-    terminal = newterm(NULL, stdout, stdin);
-    if (!terminal)
-        return false;
-    prepare_for_crashes();
     catch_suspend();
+    terminal = newterm(NULL, stdout, stdin);
+    if (!terminal) {
+        signal(SIGTSTP, SIG_DFL);
+        return false;
+    }
+    prepare_for_crashes();
     /* Until it has been left once, ncurses flushes at every move of the cursor. */
     endwin();
     refresh();
