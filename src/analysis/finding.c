@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/redact.h"
+
 struct value finding_figure(const struct finding *finding, int figure)
 {
     for (int i = 0; i < finding->evidence_count; i++)
@@ -87,6 +89,7 @@ void finding_forget_targets(struct finding *finding)
 {
     finding->target = (struct wait_target){0};
     finding->code = (struct code_profile){0};
+    redact_path(finding->scope, sizeof finding->scope);
 }
 
 bool names_are_alike(const char *a, const char *b)

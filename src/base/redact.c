@@ -134,11 +134,27 @@ size_t redact_title_length(const char *title)
     return title[length] == '@' ? strcspn(title, ":@") : length;
 }
 
+/* Only a whole word counts here, since "decode:0" and "render pass" are harmless. */
+static bool follows_secret_word(const char *name, size_t at)
+{
+    static const char *const words[] = {"token", "secret", "password", "passwd", "pw",
+                                        "pwd",   "key",    "apikey",   "bearer", "login"};
+    size_t start = at;
+    while (start > 0 && isalpha((unsigned char)name[start - 1]))
+        start--;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strlen(words[i]) == at - start && strncasecmp(name + start, words[i], at - start) == 0)
+            return true;
+    return false;
+}
+
 static bool begins_secret(const char *name, size_t at, size_t length)
 {
     const char *rest = name + at + 1, *end = name + length;
     if (name[at] == '=')
         return asks_for_secret(name, at);
+    if ((name[at] == ' ' || name[at] == ':') && follows_secret_word(name, at))
+        return true;
     if (name[at] == ' ')
         return end - rest >= 2 && *rest == '-' &&
                (rest[1] == '-' || isalpha((unsigned char)rest[1]));
@@ -158,6 +174,37 @@ size_t redact_name_length(const char *name, size_t length)
 void redact_name(char *name)
 {
     name[redact_name_length(name, strlen(name))] = '\0';
+}
+
+static bool is_path(const char *word, size_t length)
+{
+    const char *slash = memchr(word, '/', length), *end = word + length;
+    if (!slash || length == 1)
+        return false;
+    /* A version, as in Llama-3.1-8B, is no extension. */
+    for (const char *at = slash + 1; at < end; at++)
+        if (*at == '/' || (*at == '.' && isalpha((unsigned char)at[1])))
+            return true;
+    return slash == word || *word == '~' || *word == '.' || memchr(word, '@', length) ||
+           memchr(word, '?', length) || slash[-1] == ':';
+}
+
+const char *redact_find_path(const char *text)
+{
+    static const char between_words[] = " \t\r\n=,;'\"([{<";
+    if (!strchr(text, '/'))
+        return NULL;
+    for (size_t length; *(text += strspn(text, between_words)); text += length)
+        if (is_path(text, length = strcspn(text, between_words)))
+            return text;
+    return NULL;
+}
+
+void redact_path(char *text, size_t size)
+{
+    const char *path = redact_find_path(text);
+    if (path)
+        text_copy(text + (path - text), size - (size_t)(path - text), "[path]");
 }
 
 void redact_address(char *text)

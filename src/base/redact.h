@@ -29,5 +29,14 @@ size_t redact_title_length(const char *title);
 size_t redact_name_length(const char *name, size_t length);
 void redact_name(char *name);
 
+/*
+ * Where the first path or URL in a probe's or a scope's name begins, or NULL. That is any word with
+ * a slash, except two plain names such as "train/forward" or "tokens/s".
+ */
+const char *redact_find_path(const char *text);
+
+/* Puts "[path]" for that and all that follows, as far as there is room. */
+void redact_path(char *text, size_t size);
+
 /* If it is a URL, takes the user, the password and the query out of it. */
 void redact_address(char *text);

@@ -206,7 +206,7 @@ static void answer(struct connection *connection, char *head)
     /* Where there is a token, whoever has come this far has it. */
     bool is_public = route && route->render_public != route->render && !server->token &&
                      !http_caller_is_trusted(bufferevent_getfd(connection->stream));
-    if (is_public && !server->website.live) {
+    if (is_public && !route->is_open && !server->website.live) {
         route = NULL;
         brief = (struct short_answer){
             "403 Forbidden",

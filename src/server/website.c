@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/translate.h"
+#include "model/signals/public_signals.h"
 #include "views/json/explain_json.h"
 #include "views/json/live_json.h"
 #include "views/json/signals_json.h"
@@ -13,14 +14,30 @@ static void render_signals(struct buffer *out, const struct website *website)
     signals_json(out, website->info->signals);
 }
 
+static void append_public(struct buffer *out, const struct website *website,
+                          void (*append)(struct buffer *out, const struct signals *signals))
+{
+    struct public_signals view;
+    if (public_signals_open(&view, website->info->signals))
+        append(out, &view.signals);
+    else
+        out->failed = true;
+    public_signals_close(&view);
+}
+
 static void render_public_signals(struct buffer *out, const struct website *website)
 {
-    signals_json_public(out, website->info->signals);
+    append_public(out, website, signals_json);
 }
 
 static void render_metrics(struct buffer *out, const struct website *website)
 {
     prometheus_text(out, website->info->signals);
+}
+
+static void render_public_metrics(struct buffer *out, const struct website *website)
+{
+    append_public(out, website, prometheus_text);
 }
 
 static void append_explanation(struct buffer *out, const struct website *website, bool is_public)
@@ -106,11 +123,13 @@ static void render_dashboard(struct buffer *out, const struct website *website)
 }
 
 const struct route routes[ROUTE_COUNT] = {
-    {"/signals", "application/json", false, render_signals, render_public_signals},
-    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", false, render_metrics, render_metrics},
-    {"/explain", "application/json", false, render_explanation, render_public_explanation},
-    {"/", "text/html; charset=utf-8", true, render_dashboard, render_dashboard},
-    {"/board", "application/json", true, render_state, render_public_state},
+    {"/signals", "application/json", render_signals, render_public_signals, .is_open = false},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", render_metrics, render_public_metrics,
+     .is_open = true},
+    {"/explain", "application/json", render_explanation, render_public_explanation,
+     .is_open = false},
+    {"/", "text/html; charset=utf-8", render_dashboard, render_dashboard, .is_for_browsers = true},
+    {"/board", "application/json", render_state, render_public_state, .is_for_browsers = true},
 };
 
 bool website_is_stale(const struct website *website)

@@ -19,14 +19,12 @@ struct website {
 struct route {
     const char *path;
     const char *content_type;
-    bool is_for_browsers; /* so it needs the live state */
     void (*render)(struct buffer *out, const struct website *website);
 
-    /*
-     * For other users; the same where it has nothing private. Only a dashboard's website has
-     * others.
-     */
+    /* For other users; the same where it has nothing private. */
     void (*render_public)(struct buffer *out, const struct website *website);
+    bool is_open;         /* to other users even where there is no dashboard */
+    bool is_for_browsers; /* so it needs the live state */
 };
 
 extern const struct route routes[ROUTE_COUNT];

@@ -1,11 +1,14 @@
 """What is in a command line stays out of files, and from other users."""
 
+import json
+import re
+import subprocess
 import sys
 
 import pytest
 
-from support.machine import put
-from support.programs import GPUWHY, wait_for
+from support.machine import needs_hosts_pids, put
+from support.programs import BUILD, GPUWHY, wait_for
 from support.runs import NOBODY, PROBE_CASES, Server, ask_as, needs_root
 
 FORMS = [["login", "hunter2"], ["-u", "a:hunter2"], ["-c", 'api_key = "hunter2"'], ["-phunter2"],
@@ -65,6 +68,66 @@ def test_serve_gives_another_user_no_path(gpuwhy, nvml, procfs):
         assert status == 200 and "hunter2" not in body
 
 
+PATH_PROBES = """
+import gpuwhy, sys
+for path in "/data/hunter2", "data/hunter2.csv", "s3://hunter2":
+    gpuwhy.Counter("rows", {"file": path, "phase": "train/forward"}).add(len(path))
+    gpuwhy.Profile("reads").add(f"open {path}", len(path))
+gpuwhy.Histogram("size of ~/hunter2").record(7)
+sys.stdin.read()
+"""
+
+
+@needs_root
+@pytest.mark.unsanitized("Python is not built for the sanitizers")
+@pytest.mark.parametrize("command", ["run", pytest.param("serve", marks=needs_hosts_pids)])
+def test_nor_a_path_that_is_in_a_probe(gpuwhy, launch, nvml, env, command):
+    env["PYTHONPATH"] = str(BUILD / "python")
+    program = sys.executable, "-B", "-c", PATH_PROBES
+    if command == "run":
+        server = launch(*program)
+    else:
+        pid = gpuwhy.exactly(*program, stdin=subprocess.PIPE).process.pid
+        nvml.card(compute=nvml.processes({pid: 100}))
+        server = Server(gpuwhy.exactly(GPUWHY, "serve", "--listen-port", 0, "-i", 100))
+    server.signals(lambda signals: signals.named("size of ~/hunter2"))
+    assert 'file="/data/hunter2"' in ask_as(0, server, "/metrics")[1]
+
+    def rows():
+        return set(re.findall(r'rows_total\{file="(\[path \d+\])",phase="train/forward".* (\d+)',
+                              ask_as(NOBODY, server, "/metrics")[1]))
+    first = rows()
+    assert sorted(total for _, total in first) == ["12", "13", "16"] and len(dict(first)) == 3
+    pages = {path: ask_as(NOBODY, server, path)[1] for path in ("/metrics", "/signals", "/board", "/explain")}
+    assert not any("hunter" in page for page in pages.values())
+    assert re.search(r'reads_total\{.*frame="open \[path \d+\]"\} 16', pages["/metrics"])
+    assert re.search(r"size_of_path_\d+_sum.* 7", pages["/metrics"])
+    later = server.signals()["payload_ns"]
+    server.signals(lambda signals: signals["payload_ns"] > later)
+    assert rows() == first
+
+
+@pytest.mark.parametrize("command, said", [
+    ("HF_TOKEN=hunter2", "HF_TOKEN=...: to set a variable, begin the command with env"),
+    ("wandb login hunter2", "whose name begins with wandb: No such file")])
+def test_a_command_that_cannot_start_is_not_echoed(gpuwhy, command, said):
+    error = gpuwhy.exactly(GPUWHY, "run", "--", command, "true").finish(127).err
+    assert said in error and "hunter" not in error
+
+
+def test_nor_is_a_secret_taken_from_a_traces_thread_names(gpuwhy, tmp_path):
+    def span(category, name, start, length, pid, **args):
+        return dict(ph="X", cat=category, name=name, pid=pid, tid=pid, ts=start, dur=length, args=args)
+    events = [dict(ph="M", name="thread_name", pid=9, tid=9, args={"name": "thread 9 (feed key=hunter2)"})]
+    for step in range(1, 30):
+        events += [span("cpu_op", "aten::sort", step * 1000, 800, 9),
+                   span("cuda_runtime", "cudaLaunchKernel", step * 1000 + 800, 10, 9, correlation=step),
+                   span("kernel", "gemm", step * 1000 + 820, 100, 0, correlation=step, device=0, stream=7)]
+    put(tmp_path / "trace.json", json.dumps({"traceEvents": events}))
+    told = gpuwhy.exactly(GPUWHY, "explain", "--json", tmp_path / "trace.json").finish().out
+    assert "feed key" in told and "hunter" not in told
+
+
 def test_the_command_does_not_inherit_the_token(launch, env):
     env["GPUWHY_LISTEN_TOKEN"] = "hunter2"
     run = launch("env")
@@ -80,7 +143,8 @@ threading.Thread(target=exec, args=(code, globals()), name="fetch https://b/c?si
 """
 
 
-@pytest.mark.parametrize("name", ["w --key hunter2", "key=hunter2", "a://hunter2@b", "a:hunter2@b"])
+@pytest.mark.parametrize("name", ["w --key hunter2", "key=hunter2", "a://hunter2@b", "a:hunter2@b",
+                                  "token: hunter2", "w login hunter2"])
 def test_nor_is_it_in_the_name_of_a_thread_or_of_code(launch, tmp_path, name):
     run = launch(sys.executable, "-c", NAMED)
     run.tell(name)

@@ -1,7 +1,9 @@
 #include <stdio.h>
 
+#include "analysis/finding.h"
 #include "base/clock.h"
 #include "base/redact.h"
+#include "base/text.h"
 #include "gpuwhy/probe.h"
 #include "server/http_request.h"
 #include "sources/app/prometheus_text.h"
@@ -167,6 +169,30 @@ TEST(only_what_is_harmless_is_kept)
                     "vllm --model=[redacted] HF_TOKEN=[redacted] -p[redacted]");
 }
 
+TEST(a_path_is_taken_out_of_a_name)
+{
+    static const char *const cases[][2] = {
+        {"train/forward", NULL},
+        {"tokens/s in / out", NULL},
+        {"meta-llama/Llama-3.1-8B", NULL},
+        {"void add<operator/>(int)", NULL},
+        {"/scratch", "[path]"},
+        {"load ~/a b", "load [path]"},
+        {"f(\"../a\")", "f(\"[path]"},
+        {"in=a/b.csv", "in=[path]"},
+        {"a/b/c", "[path]"},
+        {"get s3://b", "get [path]"},
+        {"me@host:a/b", "[path]"},
+        {"a/b?sig=1", "[path]"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct finding finding = {0};
+        TEXT_COPY(finding.scope, cases[i][0]);
+        finding_forget_targets(&finding);
+        assert_string_equal(finding.scope, cases[i][cases[i][1] != NULL]);
+    }
+}
+
 TEST(loopback_hosts)
 {
     static const char *const good[] = {"localhost", "LocalHost:80", "127.0.0.1:18259", "127.1.2.3",
@@ -228,5 +254,6 @@ RUN_TESTS(cmocka_unit_test(our_bins_are_those_of_the_probes),
           cmocka_unit_test(what_is_written_for_prometheus_reads_back_the_same),
           cmocka_unit_test(a_damaged_line_costs_only_itself),
           cmocka_unit_test(names_and_units_for_prometheus),
-          cmocka_unit_test(only_what_is_harmless_is_kept), cmocka_unit_test(loopback_hosts),
+          cmocka_unit_test(only_what_is_harmless_is_kept),
+          cmocka_unit_test(a_path_is_taken_out_of_a_name), cmocka_unit_test(loopback_hosts),
           cmocka_unit_test(endless_processes_take_bounded_memory))

@@ -48,7 +48,16 @@ struct run {
 static int fail_to_start(const char *name, int failure)
 {
     struct error error;
-    error_system(&error, failure, "cannot start %s", name);
+    /* It may be NAME=VALUE or a whole quoted command, and the message goes to the job's log. */
+    int shown = (int)(failure == ENOENT ? redact_title_length(name) : strlen(name));
+    if (name[shown] == '=' && !memchr(name, '/', (size_t)shown))
+        error_set(&error, "cannot start %.*s=...: to set a variable, begin the command with env",
+                  shown, name);
+    else if (name[shown])
+        error_system(&error, failure, "cannot start the program whose name begins with %.*s", shown,
+                     name);
+    else
+        error_system(&error, failure, "cannot start %s", name);
     console_notice(&error);
     return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
 }

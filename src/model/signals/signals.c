@@ -31,6 +31,7 @@ void signals_free(struct signals *signals)
     ARRAY_FREE(&signals->resources);
     idmap_free(&signals->by_identity);
     idmap_free(&signals->resource_by_identity);
+    idmap_free(&signals->path_numbers);
     pthread_mutex_destroy(&signals->lock);
 }
 

@@ -45,6 +45,8 @@ struct signals {
     struct idmap resource_by_identity;
     struct warning warnings[WARNINGS_KEPT]; /* a ring */
     size_t warning_count;
+    struct idmap path_numbers; /* by which other users know paths; see public_signals.h */
+    size_t last_path_number;
 };
 
 void signals_init(struct signals *signals);

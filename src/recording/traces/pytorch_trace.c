@@ -1,5 +1,6 @@
 #include "recording/traces/pytorch_trace.h"
 
+#include "base/redact.h"
 #include "base/scan.h"
 #include "base/text.h"
 #include "recording/foreign/recognition.h"
@@ -113,7 +114,8 @@ static void take_row_name(struct reader *reader, const struct chrome_event *even
     size_t row = trace_thread(reader->trace, id_of(event->pid), id_of(event->tid));
     struct trace_thread *threads = reader->trace->threads.items;
     if (row < reader->trace->threads.count)
-        text_copy_span(threads[row].name, sizeof threads->name, open + 1, strcspn(open + 1, ")"));
+        text_copy_span(threads[row].name, sizeof threads->name, open + 1,
+                       redact_name_length(open + 1, strcspn(open + 1, ")")));
 }
 
 static void take_event(struct reader *reader, const struct chrome_event *event)

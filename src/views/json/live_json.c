@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/redact.h"
 #include "base/text.h"
 #include "base/translate.h"
 #include "model/row_json.h"
@@ -331,7 +332,7 @@ void live_json(struct buffer *out, const struct live_state *live)
     append_state(out, live, false, false);
 }
 
-/* Other users get a copy without scripts and cgroups, whose findings have no code or targets. */
+/* Other users get a copy without scripts, cgroups and paths, whose findings have no code. */
 static void append_public_state(struct buffer *out, const struct live_state *live)
 {
     struct live_state *copy = malloc(sizeof *copy);
@@ -355,7 +356,12 @@ static void append_public_state(struct buffer *out, const struct live_state *liv
         ARRAY_COPY(losses, &live->recent.explanation.losses);
         ARRAY_EACH (loss, losses)
             finding_forget_targets(&loss->finding);
+        memset(&copy->probes.lines, 0, sizeof copy->probes.lines);
+        ARRAY_COPY(&copy->probes.lines, &live->probes.lines);
+        ARRAY_EACH (line, &copy->probes.lines)
+            redact_path(line->name, sizeof line->name);
         append_state(out, copy, true, true);
+        ARRAY_FREE(&copy->probes.lines);
         ARRAY_FREE(losses);
         ARRAY_FREE(&copy->processes);
     }

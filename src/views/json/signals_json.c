@@ -22,13 +22,11 @@ static void append_metrics(struct buffer *out, const struct signals *signals)
     free(sorted);
 }
 
-static void append_errors(struct buffer *out, const struct signals *signals, bool is_public)
+static void append_errors(struct buffer *out, const struct signals *signals)
 {
     json_begin_array(out, "errors");
     for (size_t i = signals_first_warning(signals); i < signals->warning_count; i++) {
         const struct warning *warning = &signals->warnings[i % WARNINGS_KEPT];
-        if (is_public && strchr(warning->text.english, '/'))
-            continue;
         json_begin_object(out, NULL);
         json_string(out, "level", "warning");
         json_string(out, "message", warning->text.english);
@@ -48,15 +46,14 @@ static void append_pairs(struct buffer *out, const char *key, const struct tag *
     series_json_tags(out, key, pairs, count);
 }
 
-static void append_resources(struct buffer *out, const struct signals *signals, bool is_public)
+static void append_resources(struct buffer *out, const struct signals *signals)
 {
     json_begin_array(out, "resources");
     ARRAY_EACH (resource, &signals->resources) {
         json_begin_object(out, NULL);
         json_string(out, "kind", resource->kind);
         append_pairs(out, "tags", resource->tags);
-        bool is_private = is_public && strcmp(resource->kind, "process") == 0;
-        append_pairs(out, "attributes", is_private ? &(struct tag){0} : resource->attributes);
+        append_pairs(out, "attributes", resource->attributes);
         json_integer(out, "first_seen_ts",
                      (resource->first_seen_ns + signals->anchor_ns) / NS_PER_S);
         json_integer(out, "last_seen_ts", (resource->last_seen_ns + signals->anchor_ns) / NS_PER_S);
@@ -65,7 +62,7 @@ static void append_resources(struct buffer *out, const struct signals *signals, 
     json_end_array(out);
 }
 
-static void append_document(struct buffer *out, const struct signals *signals, bool is_public,
+static void append_document(struct buffer *out, const struct signals *signals,
                             const struct explained *explained)
 {
     json_begin_object(out, NULL);
@@ -77,8 +74,8 @@ static void append_document(struct buffer *out, const struct signals *signals, b
     json_integer(out, "start_ns", signals->start_epoch_ns);
     series_json_tags(out, "context", signals->context.tags, signals->context.tag_count);
     append_metrics(out, signals);
-    append_errors(out, signals, is_public);
-    append_resources(out, signals, is_public);
+    append_errors(out, signals);
+    append_resources(out, signals);
     if (explained) {
         json_begin_object(out, "explanation");
         explain_json_members(out, explained);
@@ -90,15 +87,10 @@ static void append_document(struct buffer *out, const struct signals *signals, b
 
 void signals_json(struct buffer *out, const struct signals *signals)
 {
-    append_document(out, signals, false, NULL);
-}
-
-void signals_json_public(struct buffer *out, const struct signals *signals)
-{
-    append_document(out, signals, true, NULL);
+    append_document(out, signals, NULL);
 }
 
 void signals_json_final(struct buffer *out, const struct explained *explained)
 {
-    append_document(out, explained->info->signals, false, explained);
+    append_document(out, explained->info->signals, explained);
 }

@@ -9,9 +9,6 @@
 
 void signals_json(struct buffer *out, const struct signals *signals);
 
-/* For other users: without command lines, or warnings that name a path. */
-void signals_json_public(struct buffer *out, const struct signals *signals);
-
 /* For --signals: with the account of the whole run too. */
 struct explained;
 void signals_json_final(struct buffer *out, const struct explained *explained);
