@@ -1,6 +1,6 @@
 # Joins the scope writer in SOURCE into OUTPUT, a header whose every name is private.
 set(text "")
-foreach(name event.h reader.h lines.h system.h writer.h
+foreach(name event.h reserve.h reader.h lines.h system.h writer.h
              reader.c lines.c system_linux.c system_windows.c writer.c)
   file(READ ${SOURCE}/${name} part)
   string(REGEX REPLACE "#pragma once\n|#define GPUWHY_NO_WRITER\n|#include \"[^\n]*\n" "" part "${part}")

@@ -37,13 +37,28 @@ const char *recording_path(const char *prefix, int file, char path[PATH_MAX])
     return path_format(path, "%s-%s.csv", prefix, tables[file].name);
 }
 
+/* The stem and -YYYYMMDD-HHMMSS, with perhaps a rank between them and a number after. */
+static bool is_claimed_with(const char *stem, const char *prefix)
+{
+    const char *rest = path_last_part(prefix);
+    if (!text_starts_with(rest, stem))
+        return false;
+    rest += strlen(stem);
+    if (text_starts_with(rest, "-" RANK_STEM))
+        rest += 1 + strcspn(rest + 1, "-");
+    return *rest == '-' && strlen(rest) >= strlen("-20260101-000000") &&
+           !rest[strspn(rest, "-0123456789")];
+}
+
 bool recording_is_part(const char *prefix)
 {
-    const char *name = path_last_part(prefix);
-    return text_starts_with(name, ROLLING_STEM "-") &&
-           strlen(name) >= strlen(ROLLING_STEM "-20260101-000000") &&
-           strlen(ROLLING_STEM) + strspn(name + strlen(ROLLING_STEM), "-0123456789") ==
-               strlen(name);
+    return is_claimed_with(ROLLING_STEM, prefix);
+}
+
+bool recording_is_one_run(const char *prefix)
+{
+    return is_claimed_with(RUN_STEM, prefix) || is_claimed_with(DEFAULT_STEM, prefix) ||
+           is_claimed_with(MONITOR_STEM, prefix);
 }
 
 bool output_is_device(const char *output)

@@ -11,7 +11,10 @@
 /* The folder that `run -o NAME` makes is NAME with this. */
 #define RUN_FOLDER_ENDING ".gpuwhy"
 
-/* The parts of a rolling recording start with this, and the files of a rank with the next. */
+/* The names that gpuwhy chooses start with one of the first four, and a rank's have the last. */
+#define DEFAULT_STEM "gpuwhy"
+#define MONITOR_STEM "monitor"
+#define RUN_STEM "run"
 #define ROLLING_STEM "rolling"
 #define RANK_STEM "rank"
 
@@ -30,6 +33,9 @@ const char *recording_path(const char *prefix, int file, char path[PATH_MAX]);
 
 /* Whether it is named as a part of a rolling recording: rolling-YYYYMMDD-HHMMSS[-N]. */
 bool recording_is_part(const char *prefix);
+
+/* Whether gpuwhy chose this name for a whole run. Only one that a user chose is appended to. */
+bool recording_is_one_run(const char *prefix);
 
 /* Such as /dev/null or /dev/stdout, to whose name nothing can be added. */
 bool output_is_device(const char *output);

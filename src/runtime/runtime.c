@@ -1,8 +1,12 @@
 /* libgpuwhy: the scope writer, with the recorder's GPU sources for its devices. */
+#include <sys/prctl.h>
+
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "base/worker.h"
 #include "model/scopes/scope_devices.h"
+#include "scopelog/system.h"
 #include "scopelog/writer.h"
 #include "sources/gpu/discovery.h"
 #include "sources/gpu/gpus.h"
@@ -13,6 +17,8 @@ static const int64_t start_patience_ns = NS_PER_S;
 /* The logs wait this long for a reading, and then take the last one, up to an age. */
 static const int64_t read_patience_ns = 20 * NS_PER_MS;
 static const int64_t oldest_reading_ns = 2 * NS_PER_S;
+
+static const char sampler_name[] = "gpuwhy-sampler";
 
 /* The worker's state. */
 struct sampler {
@@ -41,6 +47,8 @@ static void open_gpus(struct sampler *sampler)
     struct run_info info = {0};
     struct error ignored;
     sampler->has_tried = true;
+    /* The cards' workers and the drivers' own threads inherit it. */
+    prctl(PR_SET_NAME, sampler_name);
     sampler->gpus = gpus_open(&options, &sampler->roots, &info, &ignored);
     ARRAY_FREE(&info.devices);
     ARRAY_FREE(&info.notices);
@@ -101,6 +109,21 @@ static void close_sensors(void *context)
     free(sensors);
 }
 
+static void count_programs_thread(const char *tid, void *count)
+{
+    char folder[PATH_MAX], name[32] = "";
+    file_read_line(path_format(folder, "/proc/self/task/%s", tid), "comm", name, sizeof name);
+    *(int *)count += strcmp(name, sampler_name) != 0 && strcmp(name, SCOPELOG_WRITER_NAME) != 0;
+}
+
+/* A thread that starts another and ends could slip through one listing. */
+static bool has_only_our_threads(void)
+{
+    int count = 0;
+    return file_list("/proc/self/task", count_programs_thread, &count) == 0 && count == 1 &&
+           file_list("/proc/self/task", count_programs_thread, &count) == 0 && count == 2;
+}
+
 /* The program may change its environment, and a stuck worker may need the text for ever. */
 static const char *lasting(const char *text)
 {
@@ -153,7 +176,8 @@ struct gpuwhy_impl_writer *gpuwhy_start_writer_v1(struct gpuwhy_impl_session *se
     if (!sensors)
         return scopelog_start_alone(session, scopes);
     struct gpuwhy_impl_writer *writer = scopelog_start(
-        session, scopes, &(struct scopelog_sensors){read_devices, close_sensors, sensors});
+        session, scopes,
+        &(struct scopelog_sensors){read_devices, close_sensors, has_only_our_threads, sensors});
     if (!writer)
         close_sensors(sensors);
     return writer;

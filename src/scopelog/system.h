@@ -5,6 +5,8 @@
 #include "gpuwhy/scope.h"
 #include "scopelog/event.h"
 
+#define SCOPELOG_WRITER_NAME "gpuwhy-writer"
+
 enum {
     SCOPELOG_PATH_SIZE = 4200
 };
@@ -19,8 +21,11 @@ struct scopelog_file {
 /* Makes it if need be. A lock that is not let go is only waited for briefly. */
 SCOPELOG_API bool scopelog_file_take(struct scopelog_file *file, const char *path);
 
-/* Whether so many bytes leave the reserve of free space that a recording leaves by default. */
-SCOPELOG_API bool scopelog_file_has_room(const struct scopelog_file *file, size_t length);
+/* Of the disk that a log is on, in bytes. Both are 0 if they are not known. */
+struct scopelog_space {
+    uint64_t free, total;
+};
+SCOPELOG_API struct scopelog_space scopelog_disk_space(const char *path);
 
 /* All of it, or nothing. */
 SCOPELOG_API bool scopelog_file_append(struct scopelog_file *file, const char *bytes,
@@ -56,6 +61,12 @@ SCOPELOG_API bool scopelog_thread_start(struct scopelog_thread *thread);
 
 /* For the thread itself. Gives false, at once, when it is to stop. */
 SCOPELOG_API bool scopelog_thread_nap(struct scopelog_thread *thread, int64_t ns);
+
+/*
+ * Whether the program's threads have all ended without exit(), so that only ours keep it alive.
+ * `has_only_ours` may be NULL where the caller is our only thread.
+ */
+SCOPELOG_API bool scopelog_program_has_ended(bool (*has_only_ours)(void));
 
 /* Gives false if it has not ended in that time, and is left behind. */
 SCOPELOG_API bool scopelog_thread_stop(struct scopelog_thread *thread, int patience_ms);

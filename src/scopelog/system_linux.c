@@ -59,14 +59,15 @@ SCOPELOG_API bool scopelog_file_take(struct scopelog_file *file, const char *pat
     }
 }
 
-SCOPELOG_API bool scopelog_file_has_room(const struct scopelog_file *file, size_t length)
+SCOPELOG_API struct scopelog_space scopelog_disk_space(const char *path)
 {
+    struct scopelog_space space = {0, 0};
     struct statvfs disk;
-    if (fstatvfs((int)file->handle, &disk) != 0 || disk.f_blocks == 0)
-        return true;
-    uint64_t twentieth = (uint64_t)disk.f_blocks * disk.f_frsize / 20, most = UINT64_C(1) << 30;
-    return (uint64_t)disk.f_bavail * disk.f_frsize >=
-           length + (twentieth < most ? twentieth : most);
+    if (statvfs(path, &disk) == 0) {
+        space.free = (uint64_t)disk.f_bavail * disk.f_frsize;
+        space.total = (uint64_t)disk.f_blocks * disk.f_frsize;
+    }
+    return space;
 }
 
 SCOPELOG_API bool scopelog_file_append(struct scopelog_file *file, const char *bytes, size_t length)
@@ -165,7 +166,7 @@ SCOPELOG_API int64_t scopelog_suspended_ns(void)
 static inline void *scopelog_thread_main(void *argument)
 {
     struct scopelog_thread *thread = (struct scopelog_thread *)argument;
-    gpuwhy_impl_syscall(SYS_prctl, 15L /* PR_SET_NAME */, "gpuwhy-writer");
+    gpuwhy_impl_syscall(SYS_prctl, 15L /* PR_SET_NAME */, SCOPELOG_WRITER_NAME);
     thread->run(thread->context);
     GPUWHY_IMPL_RELEASE(thread->has_ended, 1);
     return NULL;
@@ -189,6 +190,15 @@ SCOPELOG_API bool scopelog_thread_nap(struct scopelog_thread *thread, int64_t ns
         gpuwhy_impl_syscall(SYS_futex, &thread->is_told_to_stop, (long)SCOPELOG_FUTEX_WAIT, 0L,
                             &time);
     return !GPUWHY_IMPL_ACQUIRE(thread->is_told_to_stop);
+}
+
+SCOPELOG_API bool scopelog_program_has_ended(bool (*has_only_ours)(void))
+{
+    /* A main thread that has ended has no root, but is still listed, beside ".", ".." and us. */
+    struct stat threads;
+    return access("/proc/self/root", F_OK) != 0 && errno == ENOENT &&
+           stat("/proc/self/task", &threads) == 0 &&
+           (has_only_ours ? has_only_ours() : threads.st_nlink == 4);
 }
 
 SCOPELOG_API bool scopelog_thread_stop(struct scopelog_thread *thread, int patience_ms)

@@ -165,12 +165,20 @@ SCOPELOG_API bool scopelog_file_take(struct scopelog_file *file, const char *pat
     }
 }
 
-/* No reserve is kept on Windows. */
-SCOPELOG_API bool scopelog_file_has_room(const struct scopelog_file *file, size_t length)
+SCOPELOG_API struct scopelog_space scopelog_disk_space(const char *path)
 {
-    (void)file;
-    (void)length;
-    return true;
+    struct scopelog_space space = {0, 0};
+    wchar_t folder[SCOPELOG_WIDE_SIZE];
+    size_t length = 0;
+    if (!scopelog_wide_path(path, folder))
+        return space;
+    for (size_t i = 0; folder[i]; i++)
+        length = folder[i] == L'\\' ? i + 1 : length;
+    folder[length] = L'\0';
+    if (!GetDiskFreeSpaceExW(folder, (union _ULARGE_INTEGER *)(void *)&space.free,
+                             (union _ULARGE_INTEGER *)(void *)&space.total, NULL))
+        space.free = space.total = 0;
+    return space;
 }
 
 SCOPELOG_API bool scopelog_file_append(struct scopelog_file *file, const char *bytes, size_t length)
@@ -329,6 +337,13 @@ static inline void scopelog_await(struct scopelog_thread *thread, uint64_t state
 }
 
 /* No thread can begin or end while a DllMain runs, so this never waits for the thread's handle. */
+/* Returning from main() ends every thread, and ExitThread() there is not looked for. */
+SCOPELOG_API bool scopelog_program_has_ended(bool (*has_only_ours)(void))
+{
+    (void)has_only_ours;
+    return false;
+}
+
 SCOPELOG_API bool scopelog_thread_stop(struct scopelog_thread *thread, int patience_ms)
 {
     SetEvent(thread->stop_event);

@@ -2,6 +2,7 @@
 
 #include "scopelog/lines.h"
 #include "scopelog/reader.h"
+#include "scopelog/reserve.h"
 #include "scopelog/system.h"
 
 enum {
@@ -9,6 +10,7 @@ enum {
     SCOPELOG_ROUND_NS = 25000000,
     SCOPELOG_DEVICES_LAST_NS = 100000000,
     SCOPELOG_SHORTEST_SUSPEND_NS = 100000000,
+    SCOPELOG_ROUNDS_PER_LOOK = 20, /* at whether the program is still there */
     SCOPELOG_WRITE_BYTES = 256 << 10,
     /* Logs that are smaller fill no disk, and are written even where it is nearly full. */
     SCOPELOG_HARMLESS_BYTES = 1 << 20,
@@ -75,6 +77,12 @@ static inline bool scopelog_rotate(struct scopelog_writer *log_writer, int log, 
     return true;
 }
 
+static inline bool scopelog_leaves_reserve(const char *path, size_t length)
+{
+    struct scopelog_space space = scopelog_disk_space(path);
+    return space.total == 0 || space.free >= length + scopelog_usual_reserve(space.total);
+}
+
 /* The file is opened for each write, so the program may fork or close descriptors as it likes. */
 static inline bool scopelog_append(struct scopelog_writer *log_writer, int log)
 {
@@ -94,7 +102,7 @@ static inline bool scopelog_append(struct scopelog_writer *log_writer, int log)
         scopelog_file_release(&file);
     }
     bool is_written = (log_writer->written_bytes < SCOPELOG_HARMLESS_BYTES ||
-                       scopelog_file_has_room(&file, lines->length)) &&
+                       scopelog_leaves_reserve(path, lines->length)) &&
                       scopelog_file_append(&file, lines->data, lines->length);
     log_writer->written_bytes += is_written ? lines->length : 0;
     scopelog_file_release(&file);
@@ -230,8 +238,11 @@ static inline int64_t scopelog_round(struct scopelog_writer *log_writer)
 static inline void scopelog_run(void *context)
 {
     struct scopelog_writer *log_writer = (struct scopelog_writer *)context;
-    while (scopelog_thread_nap(&log_writer->thread, scopelog_round(log_writer)))
-        continue;
+    for (unsigned round = 1; scopelog_thread_nap(&log_writer->thread, scopelog_round(log_writer));
+         round++)
+        if (round % SCOPELOG_ROUNDS_PER_LOOK == 0 &&
+            scopelog_program_has_ended(log_writer->sensors.has_only_our_threads))
+            break;
     scopelog_read_clocks(log_writer);
     log_writer->devices_ns = log_writer->now_ns - SCOPELOG_DEVICES_LAST_NS;
     scopelog_reader_drain(&log_writer->reader, log_writer->now_ns, true);

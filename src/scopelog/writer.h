@@ -9,10 +9,11 @@ enum {
     SCOPELOG_DEVICE_LIMIT = 64
 };
 
-/* Both are called on that thread, and must not take long. */
+/* All are called on that thread, and must not take long. */
 struct scopelog_sensors {
     size_t (*read)(void *context, gpuwhy_device *devices, size_t room);
     void (*close)(void *context); /* once the writer has started; else that is the caller's task */
+    bool (*has_only_our_threads)(void); /* besides the main one */
     void *context;
 };
 

@@ -9,8 +9,9 @@ import pytest
 from support.formats import assert_fields_kept
 from support.logs import Logs
 from support.machine import MIB
-from support.programs import BUILD, GPUWHY, Recording, wait_for
+from support.programs import BUILD, GPUWHY, ROOT, Recording, wait_for
 from support.stories import explained
+from support.wine import MINGW, succeed
 
 
 def size_of(paths):
@@ -85,6 +86,16 @@ def test_recording_makes_way_and_resumes(gpuwhy, nvml, small_disk, left, steps):
 
 def test_a_programs_own_logs_leave_the_reserve_too(gpuwhy, small_disk):
     gpuwhy.exactly(BUILD / "tests/scope_cases", f"init={small_disk}/own", "repeat=1,40000,step").finish()
+    status = os.statvfs(small_disk)
+    assert status.f_bavail * status.f_frsize > 0.9 * 4 * MIB / 20
+    assert {"shutdown", "overflow"} <= set(Logs(small_disk / "own").gist())
+
+
+@pytest.mark.slow
+def test_so_do_those_of_a_windows_program(wine, small_disk, tmp_path):
+    succeed(MINGW["c"], "-static", f"-I{ROOT}/include", f"-I{BUILD}/include", ROOT / "tests/windows/program.c",
+            "-o", tmp_path / "program.exe")
+    wine.run(tmp_path, tmp_path / "program.exe", "flood", f"Z:{small_disk}/own")
     status = os.statvfs(small_disk)
     assert status.f_bavail * status.f_frsize > 0.9 * 4 * MIB / 20
     assert {"shutdown", "overflow"} <= set(Logs(small_disk / "own").gist())

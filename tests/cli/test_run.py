@@ -203,6 +203,15 @@ def test_duration_ends_the_recording_but_not_the_command_or_its_signals(launch):
     assert run.finish().totals("late") == [7] and run.run.line_count("sys") == rows
 
 
+def test_a_crash_after_the_duration_is_in_the_verdict_and_the_recording_says_what_it_lacks(launch, gpuwhy):
+    run = launch("sh", "-c", "cat; exit 7", options=["-d", 0.3])
+    wait_for(lambda: "ends here; the command goes on" in run.run.err)
+    assert run.finish(7)["explanation"]["status"] == "failed"
+    assert "failed, with status 7" in run.run.err and "in full" not in run.run.err
+    told = gpuwhy.exactly(GPUWHY, "explain", run.run.prefix).finish().err
+    assert "ends while its command was still running" in told
+
+
 def test_an_inherited_pipe_closes_when_the_command_closes_it(launch):
     reader, writer = os.pipe()
     run = launch("bash", "-c", f"exec {writer}>&-; read x; exit 0", pass_fds=[writer])

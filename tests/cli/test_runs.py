@@ -66,6 +66,20 @@ def test_each_run_has_its_own_files_and_the_latest_is_taken(gpuwhy, tmp_path):
     assert "has no run 4; it has 3" in ask(gpuwhy, "explain", "train", "--run", 4, code=2).err
 
 
+def test_a_users_own_dated_name_may_have_later_runs(gpuwhy, tmp_path):
+    (tmp_path / "logs").mkdir()
+    dated = Story(gpuwhy, "logs/night-20270104-120000").play(5, 90)
+    between = Story(gpuwhy, "logs/other")
+    between.now_ns += 3600 * 10**9
+    dated.now_ns += 7200 * 10**9
+    dated.begin_run().play(5, 90)
+    dated.lines["events"] = [line.replace('": ', '":') for line in dated.lines["events"]]
+    dated.save()
+    between.lines.clear()
+    between.begin_run().play(5, 90).save()
+    assert "night-20270104" in ask(gpuwhy, "explain", "logs").err
+
+
 def test_appended_runs_are_not_pooled(gpuwhy):
     def play(name, *rates):
         story = Story(gpuwhy, name)
@@ -94,6 +108,7 @@ def test_ranks_that_share_a_name_each_get_their_files(gpuwhy, tmp_path, rank, co
     assert sorted(path.name for path in tmp_path.glob("last*")) == [
         "last-rank1.json", "last-rank2.json", "last.json"]
     assert len(json.loads(ask(gpuwhy, "explain", "--json", "train").out)["ranks"]) == 3
+    assert "has 3 ranks, and this is only the first" in ask(gpuwhy, "stacks", "train", "nobody", code=1).err
 
 
 def test_a_recording_counts_once_however_many_of_its_files_are_named(gpuwhy, tmp_path):
@@ -136,6 +151,7 @@ def test_a_recording_that_was_cut_short_says_so_everywhere(gpuwhy, nvml, tmp_pat
     gpuwhy.record("-o", tmp_path / "whole.csv", "-d", 10)
     killed = gpuwhy.stepped().tick(20)
     assert explained(gpuwhy, killed.prefix)["incomplete"] == "growing"
+    assert "had not ended" in ask(gpuwhy, "report", "-o", "-", killed.prefix).out
     killed.process.kill()
     killed.process.wait()
     assert explained(gpuwhy, tmp_path / "whole")["incomplete"] is None

@@ -219,6 +219,15 @@ def test_every_event_is_logged_or_counted(program, logs):
     assert {line.get("name") for line in lines} <= {None, "outer", "n" * 60}
 
 
+@pytest.mark.not_under_tsan("TSan has a thread of its own, which never ends")
+def test_the_writer_ends_with_the_programs_last_thread(program, logs, nvml):
+    nvml.card()
+    running = program("interval=1", "init=log", "end_main")
+    wait_for(lambda: logs.path("system").exists() and logs.path("system").read_text().count("\n") > 100)
+    assert running.finish().out == "outlived\n"
+    assert logs.gist()[-2:] == ["scope_end last", "shutdown"]
+
+
 def test_a_full_disk_is_counted_and_kills_nothing(program, logs):
     running = program("init=log").tell("kernel=first")
     wait_for(lambda: logs.has("first", "kernel"))

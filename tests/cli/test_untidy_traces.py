@@ -95,6 +95,7 @@ def test_half_a_file_is_explained_and_never_healthy(gpuwhy, pack):
         assert answer["duration_s"] == pytest.approx(8.2 * size / len(data), abs=0.9)
     run = gpuwhy.exactly(GPUWHY, "compare", *[gpuwhy.folder / "t.json"] * 2, "--threshold", 5).finish(1)
     assert "Not passed" in run.out
+    assert "was cut short" in gpuwhy.exactly(GPUWHY, "stacks", gpuwhy.folder / "t.json").finish().err
 
 
 def test_a_gzip_that_fails_its_check_is_refused(gpuwhy):

@@ -140,6 +140,8 @@ int main(int argc, char **argv)
     } else if (strcmp(what, "many") == 0) {
         meet_the_test();
         numbered(0, 3000);
+    } else if (strcmp(what, "flood") == 0) {
+        numbered(0, 40000);
     } else if (strncmp(what, "watched", 7) == 0) {
         watched(what[7] ? FILE_SHARE_DELETE : 0);
     } else if (strcmp(what, "sampled") == 0) {

@@ -215,6 +215,22 @@ static void init_on_a_cancelled_thread(char *path)
     pthread_join(thread, NULL);
 }
 
+static void *outlive_main(void *unused)
+{
+    getchar();
+    GPUWHY_SCOPE ("last")
+        puts("outlived");
+    return unused;
+}
+
+static void end_main_thread(char *unused)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, outlive_main, unused);
+    pthread_detach(thread);
+    pthread_exit(NULL);
+}
+
 /* ORDER[=ARGUMENT] */
 static void obey(char *order)
 {
@@ -243,6 +259,7 @@ static void obey(char *order)
         {"print", print_to_closed_output},
         {"exit_in_shutdown", exit_in_shutdown},
         {"cancelled_init", init_on_a_cancelled_thread},
+        {"end_main", end_main_thread},
     };
     const char *name = strsep(&order, "=");
     for (size_t i = 0; i < sizeof orders / sizeof *orders; i++) {

@@ -19,6 +19,7 @@ struct _OVERLAPPED;
 struct _SECURITY_ATTRIBUTES;
 struct HINSTANCE__;
 union _LARGE_INTEGER;
+union _ULARGE_INTEGER;
 
 typedef unsigned long gpuwhy_impl_dword;
 #ifdef NO_STRICT
@@ -82,6 +83,9 @@ GetFullPathNameW(const wchar_t *, gpuwhy_impl_dword, wchar_t *, wchar_t **);
 GPUWHY_IMPL_WIN(gpuwhy_impl_dword) GetFileAttributesW(const wchar_t *);
 GPUWHY_IMPL_WIN(int) CreateDirectoryW(const wchar_t *, struct _SECURITY_ATTRIBUTES *);
 GPUWHY_IMPL_WIN(int) MoveFileExW(const wchar_t *, const wchar_t *, gpuwhy_impl_dword);
+GPUWHY_IMPL_WIN(int)
+GetDiskFreeSpaceExW(const wchar_t *, union _ULARGE_INTEGER *, union _ULARGE_INTEGER *,
+                    union _ULARGE_INTEGER *);
 
 /* Files */
 GPUWHY_IMPL_WIN(void *)

@@ -130,21 +130,33 @@ static void write_signals(struct run *run, const struct recorder *recorder)
     explained_free(&explained);
 }
 
+/* --duration ends only the files: /signals and the verdict must stay true to the end. */
+static void end_recording(struct recorder *recorder)
+{
+    struct error notice;
+    if (!recorder_close_files(recorder, &notice))
+        console_notice(&notice);
+    error_set(&notice, "--duration has passed, so %s ends here; the command goes on",
+              recorder->prefix);
+    if (recorder->prefix[0] && !recorder->settings->is_quiet)
+        console_notice(&notice);
+    recorder->is_outlived = true;
+}
+
 /* From here on, no trouble of ours may become the command's. */
 static void follow_command(struct run *run, struct recorder *recorder)
 {
     struct error error;
     int64_t end_ns = 0;
-    bool is_recording = true;
     for (const struct tick *tick; (tick = recorder->feed->next(recorder->feed));) {
-        if (is_recording && !recorder_add(recorder, tick, &error))
+        if (!recorder_add(recorder, tick, &error))
             console_notice(&error);
-        /* --duration ends only the recording: /signals must stay true to the end. */
         if (!end_ns)
             end_ns = run->duration_ns ? tick->monotonic_ns + run->duration_ns : INT64_MAX;
-        is_recording = tick->monotonic_ns < end_ns;
-        if (!is_recording && !recorder_close_files(recorder, &error))
-            console_notice(&error);
+        if (tick->monotonic_ns >= end_ns && !child_has_ended(&run->child)) {
+            end_recording(recorder);
+            end_ns = INT64_MAX;
+        }
     }
     if (!recorder_close_files(recorder, &error))
         console_notice(&error);

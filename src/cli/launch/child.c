@@ -69,10 +69,11 @@ static _Noreturn void become_command(char **argv, const struct passwd *user, int
 }
 
 /* Leaves it a zombie, so that the last tick can read it and its id cannot be reused. */
-static bool has_ended(pid_t pid)
+bool child_has_ended(const struct child *child)
 {
     siginfo_t news = {0};
-    return waitid(P_PID, (id_t)pid, &news, WEXITED | WNOHANG | WNOWAIT) != 0 || news.si_pid == pid;
+    return waitid(P_PID, (id_t)child->pid, &news, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           news.si_pid == child->pid;
 }
 
 static bool is_in_foreground(void)
@@ -146,7 +147,7 @@ static void *relay(void *state)
     bool is_asked_to_stop = false, has_passed_stop = false;
     sigset_t signals;
     fill_relayed(&signals);
-    while (!has_ended(child->pid)) {
+    while (!child_has_ended(child)) {
         siginfo_t sender;
         int number = sigwaitinfo(&signals, &sender);
         if (asks_to_end(number))

@@ -48,6 +48,8 @@ bool child_split_from_init(struct child *child, char **own_argv);
 /* Lets the command start. Gives the errno of a failed exec, or 0. */
 int child_release(struct child *child);
 
+bool child_has_ended(const struct child *child);
+
 /* Waits for the end, and gives the status as waitpid does. One never released just ends. */
 int child_wait(struct child *child);
 

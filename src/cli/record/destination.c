@@ -90,7 +90,7 @@ struct writer *destination_open(const struct destination *destination, const str
 {
     char folder[PATH_MAX];
     const char *output = destination->output;
-    const char *stem = output ? "run" : destination->as_monitor ? "monitor" : "gpuwhy";
+    const char *stem = output ? RUN_STEM : destination->as_monitor ? MONITOR_STEM : DEFAULT_STEM;
     if (!output && !destination_folder_to_write(destination->as_monitor, folder, error))
         return NULL;
     owner_act_as(true);

@@ -171,7 +171,7 @@ static void append_verdict(struct buffer *text, const struct recorder *recorder)
         console_notice(&notice);
     }
     buffer_format(text, "\n%s", _("verdict"));
-    if (recorder->prefix[0]) {
+    if (recorder->prefix[0] && !recorder->is_outlived) {
         buffer_format(text, " (%s gpuwhy explain ", _("in full:"));
         terminal_text(text, recorder->prefix);
         buffer_char(text, ')');

@@ -20,6 +20,7 @@ struct recorder {
     char prefix[PATH_MAX];
     uint64_t last_news; /* a hash, since each part of a rolling recording has the same to tell */
     bool has_gaps;      /* some rows were not written */
+    bool is_outlived;   /* the ticks went on after the files had been closed */
     struct summary summary;
     struct engine *engine; /* NULL where nobody will ask for a verdict */
 };

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -47,13 +46,6 @@ static bool is_rank_name(const char *name)
     return text_starts_with(name, RANK_STEM) && *digits && !digits[strspn(digits, "0123456789")];
 }
 
-/* Only a name that the user chose is ever appended to; ours end in a date and a time. */
-static bool is_stamped(const char *prefix)
-{
-    static const char stamp[] = "*-2[0-9][0-9][0-9][01][0-9][0-3][0-9]-[0-2][0-9][0-5][0-9]*";
-    return fnmatch(stamp, path_last_part(prefix), 0) == 0;
-}
-
 static bool is_header(const char *line, const void *unused)
 {
     (void)unused;
@@ -68,7 +60,7 @@ static void add_entry(entry_list *entries, const char *name, const struct record
     struct json_reader events = {0};
     struct error ignored;
     struct stat status;
-    bool may_have_more = has_rivals && !is_stamped(files->prefix);
+    bool may_have_more = has_rivals && !entry.is_part && !recording_is_one_run(files->prefix);
     bool goes_on = *files->paths[FILE_EVENTS] &&
                    json_reader_open(&events, files->paths[FILE_EVENTS], &ignored);
     for (; goes_on && json_reader_advance(&events, &ignored) && events.object;
@@ -108,7 +100,7 @@ static void visit_file(const char *name, void *context)
     if (is_rank_name(name) && !listing->is_of_rank)
         list_folder(listing->entries, path, NULL, true);
     /* A run that could write nothing is still the latest, and the one before must not stand in. */
-    bool may_be_empty = file == FILE_EVENTS && is_stamped(prefix) && !recording_is_part(prefix);
+    bool may_be_empty = file == FILE_EVENTS && recording_is_one_run(prefix);
     /* Programs leave scope logs by themselves. */
     uint64_t key = text_hash(TEXT_HASH_SEED, prefix);
     if (file < 0 || file >= FILE_SCOPE_LOG || idmap_has(&listing->seen, key) ||

@@ -107,7 +107,8 @@ static void take_header(struct event_state *state, const struct json_value *head
         if (state->records.count < RECORD_LIMIT)
             (void)ARRAY_ADD(
                 &state->records,
-                (struct run_record){.lacks_end = *member_text(header, "gpuwhy_version") != '\0'});
+                (struct run_record){.lacks_end = *member_text(header, "gpuwhy_version") != '\0',
+                                    .lacks_exit = *member_text(header, "command") != '\0'});
         info->targets.count = 0;
         info->interval_ns = interval_ns ? interval_ns : info->interval_ns;
         info->command_line = replace(&state->command_line, member_text(header, "command"));
@@ -198,6 +199,8 @@ static void keep_record(struct event_state *state, const struct json_value *line
     if (record && strcmp(type, "end") == 0) {
         record->lacks_end = false;
         record->end_ns = state->last_ns;
+    } else if (record && strcmp(type, event_type_name(EVENT_COMMAND_EXIT)) == 0) {
+        record->lacks_exit = false;
     } else if (record && tells_of_loss(line, type)) {
         record->was_paused |= strcmp(member_text(line, "keeps"), "nothing") == 0;
         if (!record->loss)

@@ -9,7 +9,8 @@
 
 /* Of one header, and the events after it. */
 struct run_record {
-    bool lacks_end; /* though its recorder writes one */
+    bool lacks_end;  /* though its recorder writes one */
+    bool lacks_exit; /* of its command */
     bool was_paused;
     int64_t end_ns;
     char *loss; /* the first message that says something was left out; or NULL */

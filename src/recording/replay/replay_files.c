@@ -371,6 +371,9 @@ enum wholeness replay_judge_wholeness(struct replay *replay)
         error_set(&notice, "%s is still being recorded", name);
         notice_add(&replay->info.notices, &notice);
         wholeness = RUN_GROWING;
+    } else if (record && record->end_ns && record->lacks_exit) {
+        error_set(&notice, "%s ends while its command was still running", name);
+        notice_add(&replay->info.notices, &notice);
     }
     if (loss)
         error_set(&notice, "%s hit a limit: %s", name, loss);

@@ -6,10 +6,10 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/timed_io.h"
+#include "scopelog/reserve.h"
 
 /* A day of eight GPUs and their threads takes about half of it. */
 static const uint64_t usual_budget = UINT64_C(4) << 30;
-static const uint64_t largest_usual_reserve = UINT64_C(1) << 30;
 
 static const int64_t look_period_ns = NS_PER_S;
 /* Free space does not show a quota, so only another write tells. */
@@ -34,10 +34,9 @@ void disk_budget_look(struct disk_budget *disk_budget, int fd, int64_t now_ns)
     if (!disk_budget->knows_disk)
         return;
     disk_budget->free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
-    disk_budget->reserve =
-        disk_budget->limits.has_reserve
-            ? disk_budget->limits.reserve
-            : MIN((uint64_t)disk.f_blocks * disk.f_frsize / 20, largest_usual_reserve);
+    disk_budget->reserve = disk_budget->limits.has_reserve
+                               ? disk_budget->limits.reserve
+                               : scopelog_usual_reserve((uint64_t)disk.f_blocks * disk.f_frsize);
 }
 
 enum priority priority_by_budget(const struct disk_budget *disk_budget, uint64_t bytes)

@@ -88,6 +88,9 @@ static void append_answer(struct page *page, const struct explained *explained)
                   : explanation->status == STATUS_UNKNOWN     ? "absent"
                   : explanation->status == STATUS_LOSING_TIME ? "caution"
                                                               : "bad");
+    /* The page outlives the notice that its maker got. */
+    if (explanation->wholeness == RUN_GROWING)
+        buffer_text(&page->words, _("The recording had not ended when this page was made. "));
     words_headline(&page->words, explanation);
     html_words(page, "h1");
     words_frame_rate(&page->words, explanation->frames);
