@@ -290,7 +290,7 @@ def as_the_unit_does(without=None):
     pytest.param(as_the_unit_does(), True, id="unit"),
     pytest.param(as_the_daemonset_does(), True, id="daemonset"),
     *(pytest.param(as_the_unit_does(name), False, id=f"without {name}")
-      for name in unit_setting("AmbientCapabilities"))])
+      for name in unit_setting("AmbientCapabilities") if name != "CAP_SYSLOG")])
 @needs_hosts_pids
 def test_the_capabilities_are_enough_and_each_is_needed(gpuwhy, env, open_folder, prefix, is_enough):
     if not shutil.which("setpriv") or subprocess.run([*as_the_unit_does(), "true"]).returncode:
@@ -313,7 +313,10 @@ def test_the_capabilities_are_enough_and_each_is_needed(gpuwhy, env, open_folder
     Server(run).port
     wait_for(lambda: recording.line_count("waits") > 8)
     with open(f"/proc/{run.process.pid}/status") as status:
-        assert not is_enough or f"CapPrm:\t{1 << 2 | 1 << 19:016x}\n" in status.read()
+        has_syslog = "+syslog" in " ".join(prefix)
+        assert not is_enough or f"CapPrm:\t{1 << 2 | 1 << 19 | has_syslog << 34:016x}\n" in status.read()
+    if has_syslog and subprocess.run(["sh", "-c", ": < /dev/kmsg"], capture_output=True).returncode == 0:
+        wait_for(lambda: "/dev/kmsg" in subprocess.getoutput(f"ls -l /proc/{run.process.pid}/fd"))
     run.stop()
     assert (f"pipe:{os.getpid()}" in " ".join(recording.column("waits", "waits"))) == is_enough
 

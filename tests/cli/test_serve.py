@@ -371,6 +371,36 @@ def test_a_card_that_is_unused_or_lost_can_be_reset(serve, nvml, procfs, state, 
     assert server.run.tick(31) and server.values("gpu_utilization_percent") == {"0": 80} and opens(nvml) == 1
 
 
+def test_xids_of_a_card_that_is_closed_come_from_the_kernels_log(serve, nvml, procfs, env, tmp_path):
+    def log(*records):
+        with open(env["FAKE_KMSG"], "a") as file:
+            file.writelines(f"{priority},1,{ms}000,-;NVRM: Xid (PCI:0000:{place}): {code}, pid=7, text\n"
+                            for priority, ms, place, code in records)
+
+    def counts():
+        assert server.run.tick(41)
+        return {labels["sensor"]: value for name, labels, value in server.scrape()
+                if name == "gpu_xid_events_total"}
+
+    env["FAKE_KMSG"] = str(tmp_path / "kmsg")
+    log((4, 1, "10:00", 48))
+    card = nvml.card(xids="")
+    server = serve()
+    server.run.tick(4)
+    log((4, 1000, "10:00", 31))
+    put(card / "xids", "31\n")
+    assert counts() == {"31": 1}
+    put(card / "utilization", "0 0")
+    assert counts() == {"31": 1} and opens(nvml) == 0
+    of_another_card, of_a_program = (4, 2000, "11:00", 74), (12, 2000, "10:00", 74)
+    log(of_another_card, of_a_program, (4, 3000, "10:00 GPU-I:01 GPU-CI:00", 13), (4, 3001, "10:00", 13),
+        (4, 4000, "10:00", 13), (4, 4000, "10:00", 119))
+    assert counts() == {"31": 1, "13": 2, "119": 1}
+    log((4, 5000, "10:00", 79))
+    put(card / "fails", LOST)
+    assert counts() == {"31": 1, "13": 2, "119": 1, "79": 1}
+
+
 def test_a_busy_card_lets_go_once_for_the_sake_of_an_unused_one(serve, nvml, procfs):
     nvml.card()
     unused = nvml.card(utilization="0 0")

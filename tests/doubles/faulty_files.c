@@ -1,7 +1,7 @@
 /*
  * Preloaded, it gives plain files the faults of a driver's: one that holds "!errno N" fails to
  * read with that error, and one that holds "!fault" or "!abort" crashes its reader. With
- * OPENED_FILES_LOG, it also lists every path that is opened.
+ * OPENED_FILES_LOG, it also lists every path that is opened. FAKE_KMSG stands for /dev/kmsg.
  */
 #undef _FILE_OFFSET_BITS
 #undef _FORTIFY_SOURCE
@@ -54,6 +54,8 @@ int open64(const char *path, int flags, ...)
         dprintf(log, "%s\n", path);
         close(log);
     }
+    if (strcmp(path, "/dev/kmsg") == 0 && getenv("FAKE_KMSG"))
+        path = getenv("FAKE_KMSG");
     return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
 }
 

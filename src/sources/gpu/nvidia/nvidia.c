@@ -1,260 +1,10 @@
-/* NVIDIA cards, through NVML. */
+/* NVIDIA cards, through NVML: finding them, attaching and letting go, and the table of fields. */
 
 #include <stdio.h>
 
 #include "base/file.h"
-#include "base/scan.h"
 #include "base/text.h"
 #include "sources/gpu/nvidia/nvidia_card.h"
-
-/* What every NVIDIA card has, and X.csv has a column for. */
-
-/* The windows are those that nvml.h gives. */
-static const struct origin utilization = {"nvmlDeviceGetUtilizationRates", KIND_AVERAGE, 167, 1000};
-static const struct origin averaged_power = {"nvmlDeviceGetPowerUsage", KIND_AVERAGE, 1000, 1000};
-static const struct origin instant_power = {"nvmlDeviceGetPowerUsage", KIND_INSTANT, 0, 0};
-static const struct origin temperature = {"nvmlDeviceGetTemperature", KIND_INSTANT, 0, 0};
-static const struct origin clock_info = {"nvmlDeviceGetClockInfo", KIND_INSTANT, 0, 0};
-static const struct origin clock_events = {"nvmlDeviceGetCurrentClocksEventReasons", KIND_INSTANT,
-                                           0, 0};
-
-/* The upper limits keep out the all-ones marker, which WSL gives with a result of success. */
-static void set_within(struct gpu_reading *reading, enum gpu_metric metric, double number,
-                       double highest, const struct origin *origin)
-{
-    if (number <= highest)
-        gpu_reading_set(reading, metric, number, origin);
-}
-
-static enum presence read_load(void *state, struct gpu_reading *reading)
-{
-    const struct nvidia *nvidia = state;
-    /* MIG has no such figure. A 0 from the driver would read as an idle card. */
-    if (reading->device.mig_enabled)
-        return ABSENT_UNSUPPORTED;
-    struct nvml_utilization rates;
-    enum nvml_result result = NVML_CALL(nvidia->nvml, utilization, nvidia->handle, &rates);
-    if (result == NVML_OK) {
-        set_within(reading, GPU_UTIL, rates.gpu, 100, &utilization);
-        set_within(reading, GPU_MEM_UTIL, rates.memory, 100, &utilization);
-    }
-    return nvidia_outcome(result, reading);
-}
-
-static enum presence read_temperature(void *state, struct gpu_reading *reading)
-{
-    const struct nvidia *nvidia = state;
-    unsigned celsius;
-    enum nvml_result result =
-        NVML_CALL(nvidia->nvml, temperature, nvidia->handle, NVML_CORE_SENSOR, &celsius);
-    if (nvml_presence(result) == ABSENT_UNSUPPORTED) {
-        /* CUDA 13 deprecates the call above in favour of this one. */
-        struct nvml_temperature request = {.version = NVML_VERSIONED(struct nvml_temperature, 1),
-                                           .sensor = NVML_CORE_SENSOR};
-        result = NVML_CALL(nvidia->nvml, temperature_v, nvidia->handle, &request);
-        celsius = (unsigned)request.celsius;
-    }
-    if (result == NVML_OK)
-        set_within(reading, GPU_TEMP, celsius, 250, &temperature);
-    return nvidia_outcome(result, reading);
-}
-
-static enum presence read_power(void *state, struct gpu_reading *reading)
-{
-    const struct nvidia *nvidia = state;
-    unsigned milliwatts;
-    enum nvml_result result = NVML_CALL(nvidia->nvml, power, nvidia->handle, &milliwatts);
-    if (result == NVML_OK)
-        set_within(reading, GPU_POWER, milliwatts / 1e3, 20000,
-                   nvidia->power_is_averaged ? &averaged_power : &instant_power);
-    return nvidia_outcome(result, reading);
-}
-
-static enum presence read_clock(const struct nvidia *nvidia, unsigned clock, enum gpu_metric metric,
-                                struct gpu_reading *reading)
-{
-    unsigned mhz;
-    enum nvml_result result = NVML_CALL(nvidia->nvml, clock, nvidia->handle, clock, &mhz);
-    if (result == NVML_OK)
-        set_within(reading, metric, mhz, 60000, &clock_info);
-    return nvidia_outcome(result, reading);
-}
-
-static enum presence read_clocks(void *state, struct gpu_reading *reading)
-{
-    if (read_clock(state, NVML_SM_CLOCK, GPU_SM_CLOCK, reading) == ABSENT_LOST)
-        return ABSENT_LOST;
-    return read_clock(state, NVML_MEMORY_CLOCK, GPU_MEM_CLOCK, reading);
-}
-
-static enum presence read_throttling(void *state, struct gpu_reading *reading)
-{
-    /* Being idle is left out: it is the usual reason for a low clock, and holds nothing back. */
-    static const struct throttle_name names[] = {
-        {"applications_clocks", NVML_APPLICATION_CLOCKS_BIT, 0},
-        {"sw_power_cap", NVML_POWER_CAP_BIT, THROTTLE_POWER},
-        {"hw_slowdown", NVML_HARDWARE_SLOWDOWN_BIT, THROTTLE_HARDWARE},
-        {"sync_boost", NVML_SYNC_BOOST_BIT, 0},
-        {"sw_thermal_slowdown", NVML_SOFTWARE_HEAT_BIT, THROTTLE_HEAT},
-        {"hw_thermal_slowdown", NVML_HARDWARE_HEAT_BIT, THROTTLE_HEAT},
-        {"hw_power_brake_slowdown", NVML_POWER_BRAKE_BIT, THROTTLE_POWER},
-        {"display_clocks", NVML_DISPLAY_CLOCKS_BIT, 0},
-    };
-    struct nvidia *nvidia = state;
-    unsigned long long bits = 0;
-    /* Older drivers have the same call under its first name. */
-    enum nvml_result result = nvidia->nvml->clock_events
-                                  ? nvidia->nvml->clock_events(nvidia->handle, &bits)
-                                  : NVML_CALL(nvidia->nvml, throttling, nvidia->handle, &bits);
-    if (result == NVML_OK && bits < UINT32_MAX) {
-        gpu_reading_throttle(reading, names, COUNT_OF(names), bits, &nvidia->throttles_seen,
-                             &clock_events);
-        gpu_reading_sense(reading, SENSOR_THROTTLE_STATUS, "", measured((double)bits), NO_LIMIT,
-                          clock_events);
-    }
-    return nvidia_outcome(result, reading);
-}
-
-static const struct origin card_v2 = {"nvmlDeviceGetMemoryInfo_v2", KIND_INSTANT, 0, 0};
-static const struct origin card_v1 = {
-    "nvmlDeviceGetMemoryInfo, which counts reserved memory as used", KIND_INSTANT, 0, 0};
-static const struct origin mig_sum = {"the sum over the MIG instances", KIND_PROXY, 0, 0};
-static const struct origin system_memory = {"/proc/meminfo", KIND_PROXY, 0, 0};
-
-#define NOT_GIVEN ULLONG_MAX
-
-static enum nvml_result query(const struct nvml *nvml, nvml_device device,
-                              struct nvml_memory_v2 *memory, const struct origin **origin)
-{
-    *origin = &card_v2;
-    *memory = (struct nvml_memory_v2){.version = NVML_VERSIONED(struct nvml_memory_v2, 2)};
-    enum nvml_result result = NVML_CALL(nvml, memory_v2, device, memory);
-    if (nvml_presence(result) != ABSENT_UNSUPPORTED)
-        return result;
-
-    struct nvml_memory_v1 old = {0};
-    result = NVML_CALL(nvml, memory_v1, device, &old);
-    *origin = &card_v1;
-    *memory = (struct nvml_memory_v2){
-        .total = old.total, .reserved = NOT_GIVEN, .free = old.free, .used = old.used};
-    return result;
-}
-
-static bool is_a_size(unsigned long long bytes)
-{
-    return bytes < 1ULL << 50;
-}
-
-static void set_memory(struct gpu_reading *reading, struct nvml_memory_v2 memory,
-                       const struct origin *origin)
-{
-    const struct {
-        enum gpu_metric metric;
-        unsigned long long bytes;
-    } parts[] = {
-        {GPU_VRAM_TOTAL, memory.total},
-        {GPU_VRAM_USED, memory.used},
-        {GPU_VRAM_FREE, memory.free},
-        {GPU_VRAM_RESERVED, memory.reserved},
-    };
-    for (size_t i = 0; i < COUNT_OF(parts) && memory.total > 0; i++)
-        if (is_a_size(parts[i].bytes))
-            gpu_reading_set(reading, parts[i].metric, (double)parts[i].bytes / BYTES_PER_MIB,
-                            origin);
-}
-
-/* Under MIG only root may ask about the whole card. */
-static void sum_instances(const struct nvidia *nvidia, struct gpu_reading *reading)
-{
-    struct nvml_memory_v2 sum = {.reserved = NOT_GIVEN};
-    for (int i = 0; i < reading->device.mig_instances; i++) {
-        /* The compute instances of one GPU instance share its memory. */
-        struct nvml_memory_v2 memory;
-        const struct origin *unused;
-        if (!nvidia_is_first_of_gpu_instance(nvidia, i) ||
-            query(nvidia->nvml, nvidia->instances[i].handle, &memory, &unused) != NVML_OK)
-            continue;
-        if (!is_a_size(memory.total) || !is_a_size(memory.used) || !is_a_size(memory.free))
-            return;
-        sum.total += memory.total;
-        sum.used += memory.used;
-        sum.free += memory.free;
-    }
-    set_memory(reading, sum, &mig_sum);
-}
-
-static bool read_system_memory(const char *procfs, struct nvml_memory_v2 *memory)
-{
-    char meminfo[512];
-    uint64_t total_kib, available_kib;
-    if (file_read(procfs, "meminfo", meminfo, sizeof meminfo) <= 0 ||
-        !scan_keyed_unsigned(meminfo, "MemTotal:", &total_kib) ||
-        !scan_keyed_unsigned(meminfo, "MemAvailable:", &available_kib))
-        return false;
-    *memory = (struct nvml_memory_v2){.total = total_kib * 1024,
-                                      .reserved = NOT_GIVEN,
-                                      .free = available_kib * 1024,
-                                      .used = (total_kib - available_kib) * 1024};
-    return true;
-}
-
-/*
- * Some drivers answer "not supported" for a chip that shares the system's memory, and others give
- * the system's total. "Not supported" alone proves nothing, so the name has to agree.
- */
-static bool is_unified(const struct nvidia *nvidia, const char *name, unsigned long long total)
-{
-    if (text_ends_with(name, "GB10") || strstr(name, "Orin") || strstr(name, "Thor") ||
-        strstr(name, "Tegra") || strstr(name, "Jetson"))
-        return true;
-    struct nvml_memory_v2 system;
-    return read_system_memory(nvidia->roots.procfs, &system) && total >> 20 == system.total >> 20;
-}
-
-static enum presence read_memory(void *state, struct gpu_reading *reading)
-{
-    const struct nvidia *nvidia = state;
-    struct device *device = &reading->device;
-    struct nvml_memory_v2 memory;
-    const struct origin *origin;
-    enum nvml_result result = query(nvidia->nvml, nvidia->handle, &memory, &origin);
-    if (nvidia_outcome(result, reading) == ABSENT_LOST)
-        return ABSENT_LOST;
-
-    if (!device->origins[GPU_VRAM_TOTAL])
-        device->unified_memory =
-            is_unified(nvidia, device->name, result == NVML_OK ? memory.total : 0);
-    if (device->unified_memory) {
-        /* The driver's "free" leaves out the page cache, which the GPU can have for the asking. */
-        if (read_system_memory(nvidia->roots.procfs, &memory))
-            set_memory(reading, memory, &system_memory);
-    } else if (result == NVML_OK) {
-        set_memory(reading, memory, origin);
-    } else {
-        sum_instances(nvidia, reading);
-    }
-    return nvml_presence(result);
-}
-
-static enum presence read_mig_memory(void *state, struct gpu_reading *reading)
-{
-    const struct nvidia *nvidia = state;
-    for (int i = 0; i < reading->device.mig_instances; i++) {
-        const struct mig_instance *instance = &nvidia->instances[i];
-        struct nvml_memory_v2 memory;
-        const struct origin *origin;
-        char label[16];
-        if (!is_present(instance->gpu_instance) || !nvidia_is_first_of_gpu_instance(nvidia, i) ||
-            query(nvidia->nvml, instance->handle, &memory, &origin) != NVML_OK ||
-            !is_a_size(memory.used) || !is_a_size(memory.total))
-            continue;
-        snprintf(label, sizeof label, "%u", (unsigned)instance->gpu_instance.number);
-        gpu_reading_sense(reading, SENSOR_MIG_MEMORY, label,
-                          measured((double)memory.used / BYTES_PER_MIB),
-                          measured((double)memory.total / BYTES_PER_MIB), *origin);
-    }
-    return PRESENT;
-}
 
 static void *nvidia_open(const struct card *card, const struct roots *roots)
 {
@@ -264,6 +14,7 @@ static void *nvidia_open(const struct card *card, const struct roots *roots)
     nvidia->card = card;
     nvidia->roots = *roots;
     nvidia->gpm_status = nvidia->xid_status = ABSENT_STALE;
+    nvidia->log.fd = -1;
     nvidia->is_user = true;
     nvml_join();
     return nvidia;
@@ -299,6 +50,7 @@ static void nvidia_close(void *state)
 {
     struct nvidia *nvidia = state;
     nvidia_let_go(nvidia);
+    nvidia_xid_close(nvidia);
     buffer_free(&nvidia->lists.rows);
     ARRAY_FREE(&nvidia->process_loads);
     free(nvidia);
@@ -494,16 +246,17 @@ static enum presence read_processes(void *state, struct gpu_reading *reading)
 static const struct gpu_field fields[] = {
     {"xid_errors", "nvmlEventSetWait_v2", FIELD_DEVICE, nvidia_read_xids, .moves_slowly = true},
     {"mig", "nvmlDeviceGetMigMode", FIELD_DEVICE, list_instances, .period_ms = 1000},
-    {"load", "nvmlDeviceGetUtilizationRates", FIELD_LOAD, read_load,
+    {"load", "nvmlDeviceGetUtilizationRates", FIELD_LOAD, nvidia_read_load,
      .columns = COLUMN(UTIL) | COLUMN(MEM_UTIL)},
-    {"memory", "nvmlDeviceGetMemoryInfo_v2", FIELD_COLUMNS, read_memory,
+    {"memory", "nvmlDeviceGetMemoryInfo_v2", FIELD_COLUMNS, nvidia_read_memory,
      .columns = VRAM_COLUMNS | COLUMN(VRAM_RESERVED)},
-    {"temperature", "nvmlDeviceGetTemperature", FIELD_COLUMNS, read_temperature,
+    {"temperature", "nvmlDeviceGetTemperature", FIELD_COLUMNS, nvidia_read_temperature,
      .columns = COLUMN(TEMP), .moves_slowly = true},
-    {"power", "nvmlDeviceGetPowerUsage", FIELD_COLUMNS, read_power, .columns = COLUMN(POWER)},
-    {"clocks", "nvmlDeviceGetClockInfo", FIELD_COLUMNS, read_clocks,
+    {"power", "nvmlDeviceGetPowerUsage", FIELD_COLUMNS, nvidia_read_power,
+     .columns = COLUMN(POWER)},
+    {"clocks", "nvmlDeviceGetClockInfo", FIELD_COLUMNS, nvidia_read_clocks,
      .columns = COLUMN(SM_CLOCK) | COLUMN(MEM_CLOCK)},
-    {"throttling", "nvmlDeviceGetCurrentClocksEventReasons", FIELD_COLUMNS, read_throttling,
+    {"throttling", "nvmlDeviceGetCurrentClocksEventReasons", FIELD_COLUMNS, nvidia_read_throttling,
      .columns = COLUMN(THROTTLE)},
     /* The driver renews these counters every 100 ms, and two samples must be further apart. */
     {"sm_activity", "nvmlGpmSampleGet", FIELD_COLUMNS, nvidia_read_gpm,
@@ -523,7 +276,8 @@ static const struct gpu_field fields[] = {
     {"video", "nvmlDeviceGetEncoderUtilization", FIELD_SENSORS, nvidia_read_video,
      .period_ms = 1000},
     {"ecc", "nvmlDeviceGetTotalEccErrors", FIELD_SENSORS, nvidia_read_ecc, .period_ms = 10000},
-    {"mig_memory", "nvmlDeviceGetMemoryInfo_v2", FIELD_SENSORS, read_mig_memory, .period_ms = 1000},
+    {"mig_memory", "nvmlDeviceGetMemoryInfo_v2", FIELD_SENSORS, nvidia_read_mig_memory,
+     .period_ms = 1000},
     {"pcie_link", "nvmlDeviceGetCurrPcieLinkGeneration", FIELD_SENSORS, nvidia_read_pcie_link,
      .period_ms = 2000},
     {"pcie_traffic", "nvmlDeviceGetPcieThroughput", FIELD_SENSORS, nvidia_read_pcie_traffic,

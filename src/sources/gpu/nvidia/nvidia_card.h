@@ -58,6 +58,12 @@ struct nvidia {
     struct {
         unsigned code, count;
     } xids[XID_CODE_LIMIT];
+    struct {
+        int fd; /* or -1 */
+        bool was_tried;
+        bool has_gap; /* NVML has not been listening since the place where it stands */
+        uint64_t last_code, last_us;
+    } log; /* the kernel's */
 };
 
 /* nvml_presence(), which also keeps the driver's word for a card that has gone. */
@@ -69,15 +75,22 @@ bool nvidia_is_first_of_gpu_instance(const struct nvidia *nvidia, int position);
 /* Each takes a `struct nvidia`. */
 typedef enum presence nvidia_field(void *state, struct gpu_reading *reading);
 
+/* nvidia_columns.c */
+nvidia_field nvidia_read_load, nvidia_read_memory, nvidia_read_mig_memory, nvidia_read_temperature,
+    nvidia_read_power, nvidia_read_clocks, nvidia_read_throttling;
+
 /* nvidia_sensors.c */
 nvidia_field nvidia_read_limits, nvidia_read_state, nvidia_read_energy, nvidia_read_fans,
     nvidia_read_video, nvidia_read_ecc, nvidia_read_pcie_link, nvidia_read_pcie_traffic,
     nvidia_read_nvlink_state, nvidia_read_nvlink_counters;
 nvidia_field nvidia_read_gpm;
 void nvidia_gpm_release(struct nvidia *nvidia);
+
+/* nvidia_xids.c */
 nvidia_field nvidia_read_xids;
-void nvidia_xid_add_counts(const struct nvidia *nvidia, struct gpu_reading *reading);
+void nvidia_xid_add_counts(struct nvidia *nvidia, struct gpu_reading *reading);
 void nvidia_xid_release(struct nvidia *nvidia);
+void nvidia_xid_close(struct nvidia *nvidia);
 
 /* nvidia_processes.c */
 nvidia_field nvidia_read_process_load;
