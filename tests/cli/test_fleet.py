@@ -301,7 +301,7 @@ def test_the_capabilities_are_enough_and_each_is_needed(gpuwhy, env, open_folder
                          waiter, stdin=subprocess.PIPE)
     wait_for(lambda: job.out)
     nvml = Nvml(open_folder / "nvml")
-    nvml.card(compute=nvml.processes({job.process.pid: 2000}), utilization="0 0")
+    nvml.card(compute=nvml.processes({job.process.pid: 2000}), utilization="0 0", xids="")
     shutil.copytree(BUILD / "tests/nvml_current", open_folder / "library")
     # The leak check traces its own process, which it may not once that has changed its user.
     env["ASAN_OPTIONS"] += ":detect_leaks=0"
