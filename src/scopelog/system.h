@@ -63,7 +63,7 @@ SCOPELOG_API bool scopelog_thread_start(struct scopelog_thread *thread);
 SCOPELOG_API bool scopelog_thread_nap(struct scopelog_thread *thread, int64_t ns);
 
 /*
- * Whether the program's threads have all ended without exit(), so that only ours keep it alive.
+ * Whether the program's threads have all ended without exiting, so that only ours keep it alive.
  * `has_only_ours` may be NULL where the caller is our only thread.
  */
 SCOPELOG_API bool scopelog_program_has_ended(bool (*has_only_ours)(void));

@@ -93,8 +93,8 @@ def test_a_programs_own_logs_leave_the_reserve_too(gpuwhy, small_disk):
 
 @pytest.mark.slow
 def test_so_do_those_of_a_windows_program(wine, small_disk, tmp_path):
-    succeed(MINGW["c"], "-static", f"-I{ROOT}/include", f"-I{BUILD}/include", ROOT / "tests/windows/program.c",
-            "-o", tmp_path / "program.exe")
+    succeed(MINGW["c"], "-static", f"-I{ROOT}/include", f"-I{BUILD}/include",
+            ROOT / "tests/windows/program.c", "-o", tmp_path / "program.exe")
     wine.run(tmp_path, tmp_path / "program.exe", "flood", f"Z:{small_disk}/own")
     status = os.statvfs(small_disk)
     assert status.f_bavail * status.f_frsize > 0.9 * 4 * MIB / 20

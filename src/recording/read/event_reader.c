@@ -189,6 +189,14 @@ static bool tells_of_loss(const struct json_value *line, const char *type)
            (member_is_true(line, "loss") || strstr(member_text(line, "message"), " dropped"));
 }
 
+/* The first recordings have no `command_exit`. */
+static bool tells_of_exit(const struct json_value *line, const char *type)
+{
+    return strcmp(type, event_type_name(EVENT_COMMAND_EXIT)) == 0 ||
+           (strcmp(type, event_type_name(EVENT_PROCESS_EXIT)) == 0 &&
+            strcmp(member_text(line, "role"), "target") == 0);
+}
+
 static void keep_record(struct event_state *state, const struct json_value *line, const char *type)
 {
     struct run_record *record =
@@ -199,7 +207,7 @@ static void keep_record(struct event_state *state, const struct json_value *line
     if (record && strcmp(type, "end") == 0) {
         record->lacks_end = false;
         record->end_ns = state->last_ns;
-    } else if (record && strcmp(type, event_type_name(EVENT_COMMAND_EXIT)) == 0) {
+    } else if (record && tells_of_exit(line, type)) {
         record->lacks_exit = false;
     } else if (record && tells_of_loss(line, type)) {
         record->was_paused |= strcmp(member_text(line, "keeps"), "nothing") == 0;
