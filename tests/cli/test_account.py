@@ -273,6 +273,13 @@ def test_the_death_of_the_process_on_the_gpu_is_told(story, is_restarted, status
     assert "died, of signal 9: worker (pid 201)" in " ".join(story.run("explain").out.split())
 
 
+def test_so_is_one_that_a_script_hides_by_ending_well_at_once(story):
+    work_as_child(story, 201, 10, 96)
+    story.event("process_exit", pid=201, ppid=MAIN, name="rank", role="descendant", exit_status=137, signal=9)
+    assert story.exit().explain()["status"] == "losing_time"
+    assert "died, of signal 9: worker (pid 201)" in " ".join(story.run("explain").out.split())
+
+
 def test_an_xid_is_told_even_if_it_cost_no_time(story):
     answer = story.play(5, 96, SPINNING).event("gpu_xid", gpu_index=0, xid=48).play(5, 96, SPINNING).explain()
     assert "Xid error 48" in answer["warnings"][0]["text"]

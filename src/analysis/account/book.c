@@ -78,12 +78,17 @@ static struct departure departure_of(const struct book *book, const struct progr
 /* A launcher may start another, or wait for ever. Some signals only tell a process to end. */
 static void note_deaths(struct book *book, const struct program *program)
 {
+    const double least_s = 1e-3; /* a warning without a length is none */
     for (int i = 0; i < book->workload.holders.count && program->is_named; i++) {
         const struct member *member = program_member(program, book->workload.holders.pids[i]);
         if (!member || !member->end_ns || member->is_target || !ending_is_bad(member->ending) ||
             member->ending.signal == SIGTERM || member->ending.signal == SIGINT)
             continue;
-        struct finding death = {member->end_ns, member->end_ns, book->vacant_s, .use = USE_UNUSED};
+        /* A script may end well at once, as after `python3 train.py | tee log`. */
+        if (book->vacant_s <= 0 && ending_is_bad(program->ending))
+            continue;
+        struct finding death = {member->end_ns, member->end_ns, MAX(book->vacant_s, least_s),
+                                .use = USE_UNUSED};
         finding_blame_machine(&death, CAUSE_PEER_DIED, BASIS_SAMPLED);
         finding_blame_death(&death, member);
         gpu_account_warn(&book->account, WARNING_DEATH, &death);
@@ -94,7 +99,7 @@ static void note_deaths(struct book *book, const struct program *program)
 
 static void end_workload(struct book *book, struct book_context context, struct departure departure)
 {
-    if (book->has_workload && book->vacant_s > 0)
+    if (book->has_workload)
         note_deaths(book, context.program);
     if (book->has_workload)
         stall_detector_end(&book->workload, booking_of(book, context), departure,
