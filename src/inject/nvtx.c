@@ -1,15 +1,20 @@
 /*
  * Totals NVTX ranges by name, here, so that the totals are exact at any rate. Each is also a scope,
  * with its domain as the tag, from which the recorder learns where a thread is.
+ *
+ * Nothing here calls malloc, or uses a library's TLS, which does. A thread's first malloc has glibc
+ * reserve 64 MiB for it, which `ulimit -v` counts.
  */
 
 #include "inject/nvtx_abi.h"
 #include "inject/untagged.h"
 
-/* The texts that NVTX's handles stand for, and the totals of the ranges of each name. */
-
+static uint64_t *gpuwhy_impl_thread_word(void);
+#define GPUWHY_IMPL_HAS_OWN_THREAD_WORD
 #define GPUWHY_NO_WRITER
 #include <gpuwhy/scope.h>
+
+/* The texts that NVTX's handles stand for, and the totals of the ranges of each name. */
 
 enum {
     NVTX_TEXT_SIZE = GPUWHY_SCOPE_MAX_NAME + 8
@@ -29,37 +34,47 @@ struct kept_text {
 
 static struct kept_text *buckets[BUCKETS];
 
-/* Adds it if it is missing, while `*bytes` is below the limit. May give NULL. */
-static struct kept_text *find(const char *text, size_t *bytes)
+struct pool {
+    char *bytes;
+    size_t size, used;
+};
+
+/* Zeroed, or NULL. */
+static struct kept_text *take_from(struct pool *pool, size_t length)
+{
+    const size_t alignment = _Alignof(struct kept_text);
+    size_t size = (sizeof(struct kept_text) + length + alignment) / alignment * alignment;
+    size_t at = pool && GPUWHY_IMPL_GET(pool->used) < pool->size
+                    ? GPUWHY_IMPL_TAKE(pool->used, size)
+                    : SIZE_MAX;
+    return at != SIZE_MAX && at + size <= pool->size ? (void *)(pool->bytes + at) : NULL;
+}
+
+/* Adds it if it is missing, and there is a pool with room. May give NULL. */
+static struct kept_text *find(const char *text, struct pool *pool)
 {
     size_t length = strnlen(text, NVTX_TEXT_SIZE);
     struct kept_text **bucket = &buckets[gpuwhy_impl_hash(text, length, 0) % BUCKETS];
     struct kept_text *fresh = NULL;
     for (struct kept_text *first = GPUWHY_IMPL_ACQUIRE(*bucket);;) {
-        for (struct kept_text *known = first; known; known = known->next) {
-            if (strncmp(known->text, text, NVTX_TEXT_SIZE) == 0) {
-                free(fresh);
+        for (struct kept_text *known = first; known; known = known->next)
+            if (strncmp(known->text, text, NVTX_TEXT_SIZE) == 0)
                 return known;
-            }
-        }
-        size_t size = sizeof *fresh + length + 1;
-        if (!fresh &&
-            (!bytes || GPUWHY_IMPL_GET(*bytes) > KEPT_BYTES_LIMIT || !(fresh = calloc(1, size))))
+        if (!fresh && !(fresh = take_from(pool, length)))
             return NULL;
         memcpy(fresh->text, text, length);
         fresh->next = first;
-        if (GPUWHY_IMPL_SWAP(*bucket, first, fresh)) {
-            GPUWHY_IMPL_TAKE(*bytes, size);
+        if (GPUWHY_IMPL_SWAP(*bucket, first, fresh))
             return fresh;
-        }
     }
 }
 
 /* Handles of domains and strings last for good, so equal texts share one. A handle is the text. */
 static const char *nvtx_keep(const char *text)
 {
-    static size_t bytes;
-    const struct kept_text *kept = text && *text ? find(text, &bytes) : NULL;
+    static _Alignas(struct kept_text) char bytes[KEPT_BYTES_LIMIT];
+    static struct pool pool = {bytes, sizeof bytes, 0};
+    const struct kept_text *kept = text && *text ? find(text, &pool) : NULL;
     return kept ? kept->text : text && *text ? "(other)" : "";
 }
 
@@ -74,10 +89,12 @@ static gpuwhy_probe_entry *register_durations(const char *name)
 /* The histogram of that name's durations. Past 256 names, it is that of "(other)". */
 static gpuwhy_probe_entry *nvtx_durations_of(const char *name)
 {
-    static size_t bytes, count;
+    static _Alignas(struct kept_text) char bytes[TOTALLED_LIMIT * (NVTX_TEXT_SIZE + 32)];
+    static struct pool pool = {bytes, sizeof bytes, 0};
+    static size_t count;
     static gpuwhy_probe_entry *others;
     bool has_room = GPUWHY_IMPL_GET(count) < TOTALLED_LIMIT;
-    struct kept_text *kept = find(name, has_room ? &bytes : NULL);
+    struct kept_text *kept = find(name, has_room ? &pool : NULL);
     gpuwhy_probe_entry *durations = kept ? GPUWHY_IMPL_ACQUIRE(kept->durations) : NULL;
     if (!durations && kept && has_room && (durations = register_durations(kept->text))) {
         gpuwhy_probe_entry *none = NULL;
@@ -100,13 +117,41 @@ struct range {
 };
 
 /* Each domain has levels of its own, but few threads use more than one. */
-static __thread struct {
+struct stack {
+    uint64_t thread_word;
     size_t depth, excess;
     struct {
         const char *domain;
         struct range range;
     } ranges[DEPTH_LIMIT];
-} stack;
+};
+
+static pthread_key_t stack_key;
+
+static void free_stack(void *stack)
+{
+    munmap(stack, sizeof(struct stack));
+}
+
+/* NULL when memory is short. */
+static struct stack *own_stack(void)
+{
+    struct stack *stack = pthread_getspecific(stack_key);
+    if (stack)
+        return stack;
+    stack = mmap(NULL, sizeof *stack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (stack != MAP_FAILED && pthread_setspecific(stack_key, stack) != 0)
+        free_stack(stack);
+    return pthread_getspecific(stack_key);
+}
+
+/* Threads without a stack may then be taken for one another. */
+static uint64_t *gpuwhy_impl_thread_word(void)
+{
+    static uint64_t shared_word;
+    struct stack *stack = own_stack();
+    return stack ? &stack->thread_word : &shared_word;
+}
 
 /* These may end on any thread. An id is never used again, and gives the place. */
 static struct started_range {
@@ -198,41 +243,47 @@ static void domain_end(const char *domain, uint64_t id)
         finish(&range);
 }
 
-static int level_in(const char *domain)
+static int level_in(const struct stack *stack, const char *domain)
 {
-    size_t level = stack.excess;
-    for (size_t i = 0; i < stack.depth; i++)
-        level += stack.ranges[i].domain == domain;
+    size_t level = stack->excess;
+    for (size_t i = 0; i < stack->depth; i++)
+        level += stack->ranges[i].domain == domain;
     return (int)(level & INT32_MAX);
 }
 
 static int domain_push(const char *domain, const struct nvtx_attributes *attributes)
 {
-    int level = level_in(domain);
-    if (stack.depth == DEPTH_LIMIT) {
-        stack.excess++;
+    struct stack *stack = own_stack();
+    if (!stack)
+        return NVTX_NO_LEVEL;
+    int level = level_in(stack, domain);
+    if (stack->depth == DEPTH_LIMIT) {
+        stack->excess++;
         return level;
     }
-    stack.ranges[stack.depth].domain = domain;
-    stack.ranges[stack.depth++].range = begin(domain, attributes);
+    stack->ranges[stack->depth].domain = domain;
+    stack->ranges[stack->depth++].range = begin(domain, attributes);
     return level;
 }
 
 static int domain_pop(const char *domain)
 {
-    if (stack.excess > 0) {
-        stack.excess--;
-        return level_in(domain);
+    struct stack *stack = own_stack();
+    if (!stack)
+        return NVTX_NO_LEVEL;
+    if (stack->excess > 0) {
+        stack->excess--;
+        return level_in(stack, domain);
     }
-    size_t after = stack.depth;
-    while (after > 0 && stack.ranges[after - 1].domain != domain)
+    size_t after = stack->depth;
+    while (after > 0 && stack->ranges[after - 1].domain != domain)
         after--;
     if (after == 0)
         return NVTX_NO_LEVEL;
-    finish(&stack.ranges[after - 1].range);
-    memmove(&stack.ranges[after - 1], &stack.ranges[after],
-            (stack.depth-- - after) * sizeof *stack.ranges);
-    return level_in(domain);
+    finish(&stack->ranges[after - 1].range);
+    memmove(&stack->ranges[after - 1], &stack->ranges[after],
+            (stack->depth-- - after) * sizeof *stack->ranges);
+    return level_in(stack, domain);
 }
 
 #define NAMED(type, text)       \
@@ -291,6 +342,13 @@ static void fill(const struct nvtx_callbacks *callbacks, int module, nvtx_functi
             *slots[call] = ours[call];
 }
 
+static bool has_key;
+
+static void make_key(void)
+{
+    has_key = pthread_key_create(&stack_key, free_stack) == 0;
+}
+
 /* Each library that uses NVTX calls this for tables of its own. */
 int InitializeInjectionNvtx2(nvtx_find_table *find_table)
 {
@@ -315,7 +373,9 @@ int InitializeInjectionNvtx2(nvtx_find_table *find_table)
         [NVTX_CREATE_DOMAIN_W] = (nvtx_function *)keep_wide,
     };
     const struct nvtx_callbacks *callbacks = find_table(NVTX_CALLBACKS_TABLE);
-    if (!callbacks || callbacks->size < sizeof *callbacks)
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_key);
+    if (!has_key || !callbacks || callbacks->size < sizeof *callbacks)
         return 0;
     fill(callbacks, NVTX_CORE_MODULE, core, NVTX_CORE_CALLS);
     fill(callbacks, NVTX_DOMAIN_MODULE, domains, NVTX_DOMAIN_CALLS);

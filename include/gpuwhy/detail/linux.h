@@ -61,13 +61,21 @@ static inline uint32_t gpuwhy_impl_process_id(void)
     return (uint32_t)getpid();
 }
 
+#ifndef GPUWHY_IMPL_HAS_OWN_THREAD_WORD
+static inline uint64_t *gpuwhy_impl_thread_word(void)
+{
+    static __thread uint64_t word;
+    return &word;
+}
+#endif
+
 /* The process's id tells a forked child that what it remembers is its parent's. */
 static inline uint32_t gpuwhy_impl_thread_id(uint32_t pid)
 {
-    static __thread uint64_t known;
-    if (!GPUWHY_IMPL_LIKELY(known >> 32 == pid))
-        known = (uint64_t)pid << 32 | (uint32_t)gpuwhy_impl_syscall(SYS_gettid);
-    return (uint32_t)known;
+    uint64_t *known = gpuwhy_impl_thread_word();
+    if (!GPUWHY_IMPL_LIKELY(*known >> 32 == pid))
+        *known = (uint64_t)pid << 32 | (uint32_t)gpuwhy_impl_syscall(SYS_gettid);
+    return (uint32_t)*known;
 }
 
 static inline void gpuwhy_impl_pause(void)
