@@ -18,6 +18,27 @@ static inline bool scopelog_is_still_at(int fd, const char *path, struct stat *s
     return fstat(fd, status) == 0 && stat(path, &named) == 0 && named.st_ino == status->st_ino;
 }
 
+#ifdef O_PATH
+#define SCOPELOG_ONLY_PATH O_PATH
+#define SCOPELOG_NO_LINK O_NOFOLLOW
+#else
+#define SCOPELOG_ONLY_PATH __O_PATH
+#define SCOPELOG_NO_LINK __O_NOFOLLOW
+#endif
+
+/* Another user may have planted it, to have this program write into one of its own files. */
+static inline bool scopelog_is_foreign_link(const char *path)
+{
+    struct stat status;
+    int fd = open(path, SCOPELOG_ONLY_PATH | SCOPELOG_NO_LINK | SOCK_CLOEXEC);
+    bool is_foreign = fd >= 0 && fstat(fd, &status) == 0 && S_ISLNK(status.st_mode) &&
+                      status.st_uid != 0 && status.st_uid != geteuid();
+    if (fd >= 0)
+        close(fd);
+    errno = is_foreign ? EACCES : errno;
+    return is_foreign;
+}
+
 /* Never as a standard descriptor that the program has closed, or what it prints would land here. */
 static inline int scopelog_open(const char *path)
 {
@@ -26,7 +47,10 @@ static inline int scopelog_open(const char *path)
         if (fcntl(standard, F_GETFD) < 0 &&
             (plugs[count] = open("/", O_RDONLY | SOCK_CLOEXEC)) >= 0)
             count++;
-    int fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOCTTY | O_NONBLOCK | SOCK_CLOEXEC, 0666);
+    const int flags = O_RDWR | O_APPEND | O_CREAT | O_NOCTTY | O_NONBLOCK | SOCK_CLOEXEC;
+    int fd = open(path, flags | SCOPELOG_NO_LINK, 0666);
+    if (fd < 0 && errno == ELOOP && !scopelog_is_foreign_link(path))
+        fd = open(path, flags, 0666);
     int saved_errno = errno;
     while (count > 0)
         close(plugs[--count]);
@@ -127,7 +151,7 @@ SCOPELOG_API bool scopelog_prepare_path(char *path, size_t size)
     }
     for (char *slash = path; (slash = strchr(slash + 1, '/')) != NULL;) {
         *slash = '\0';
-        bool is_there = scopelog_file_exists(path) || mkdir(path, 0777) == 0 || errno == EEXIST;
+        bool is_there = scopelog_file_exists(path) || mkdir(path, 0700) == 0 || errno == EEXIST;
         *slash = '/';
         if (!is_there)
             return false;

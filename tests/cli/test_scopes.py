@@ -17,6 +17,7 @@ from support.cpp import once
 from support.logs import LIBRARY, VALIDATOR, Logs, parse_log
 from support.machine import put
 from support.programs import BUILD, ROOT, wait_for
+from support.runs import NOBODY, needs_root
 from test_probes import STRICT
 
 CASES = BUILD / "tests/scope_cases"
@@ -226,6 +227,21 @@ def test_the_writer_ends_with_the_programs_last_thread(program, logs, nvml):
     wait_for(lambda: logs.path("system").exists() and logs.path("system").read_text().count("\n") > 100)
     assert running.finish().out == "outlived\n"
     assert logs.gist()[-2:] == ["scope_end last", "shutdown"]
+
+
+@needs_root
+@pytest.mark.parametrize("owner", [NOBODY, 0])
+def test_no_log_is_written_through_another_users_link(program, logs, tmp_path, owner):
+    put(tmp_path / "kept", "")
+    logs.path().symlink_to(tmp_path / "kept")
+    os.lchown(logs.path(), owner, owner)
+    assert ("Permission denied" in program("init=log").finish().out) == bool(owner)
+    assert bool((tmp_path / "kept").read_text()) != bool(owner)
+
+
+def test_the_folders_of_logs_are_private(program, tmp_path):
+    program("init=new/log").finish()
+    assert (tmp_path / "new").stat().st_mode & 0o777 == 0o700
 
 
 def test_a_full_disk_is_counted_and_kills_nothing(program, logs):
