@@ -24,7 +24,8 @@ size_t redact_title_length(const char *title);
 
 /*
  * A thread is named after its process's title, or after what it works on. Names such as "Web
- * Content" have several words, so they end only where an option, an address or a secret begins.
+ * Content" have several words, so they end only where an option, an address, a path or a
+ * secret begins. The second also keeps only the last part of a name that is a path.
  */
 size_t redact_name_length(const char *name, size_t length);
 void redact_name(char *name);

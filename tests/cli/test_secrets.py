@@ -82,7 +82,7 @@ sys.stdin.read()
 @pytest.mark.unsanitized("Python is not built for the sanitizers")
 @pytest.mark.parametrize("command", ["run", pytest.param("serve", marks=needs_hosts_pids)])
 def test_nor_a_path_that_is_in_a_probe(gpuwhy, launch, nvml, env, command):
-    env["PYTHONPATH"] = str(BUILD / "python")
+    env.update(PYTHONPATH=str(BUILD / "python"), GRAPHSIGNAL_TAG_DATA="/data/hunter2")
     program = sys.executable, "-B", "-c", PATH_PROBES
     if command == "run":
         server = launch(*program)
@@ -144,7 +144,7 @@ threading.Thread(target=exec, args=(code, globals()), name="fetch https://b/c?si
 
 
 @pytest.mark.parametrize("name", ["w --key hunter2", "key=hunter2", "a://hunter2@b", "a:hunter2@b",
-                                  "token: hunter2", "w login hunter2"])
+                                  "token: hunter2", "w login hunter2", "w /hunter2/x", "/hunter2/w"])
 def test_nor_is_it_in_the_name_of_a_thread_or_of_code(launch, tmp_path, name):
     run = launch(sys.executable, "-c", NAMED)
     run.tell(name)

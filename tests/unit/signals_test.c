@@ -180,6 +180,8 @@ TEST(a_path_is_taken_out_of_a_name)
         {"load ~/a b", "load [path]"},
         {"f(\"../a\")", "f(\"[path]"},
         {"in=a/b.csv", "in=[path]"},
+        {"a/b.7z", "[path]"},
+        {"Qwen/Qwen2.5", NULL},
         {"a/b/c", "[path]"},
         {"get s3://b", "get [path]"},
         {"me@host:a/b", "[path]"},

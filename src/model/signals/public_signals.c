@@ -98,18 +98,30 @@ static bool mask_series(struct public_signals *view, struct signals *real, struc
     return false;
 }
 
+static bool mask_context(struct public_signals *view, struct signals *real)
+{
+    struct series *tagged = &(struct series){
+        .name = "", .tags = real->context.tags, .tag_count = real->context.tag_count};
+    if (!mask_series(view, real, &tagged))
+        return false;
+    for (size_t i = 0; i < tagged->tag_count; i++)
+        series_key_tag(&view->signals.context, tagged->tags[i].key, tagged->tags[i].value);
+    return true;
+}
+
 bool public_signals_open(struct public_signals *view, struct signals *real)
 {
     *view = (struct public_signals){.signals = {.start_epoch_ns = real->start_epoch_ns,
                                                 .now_ns = real->now_ns,
-                                                .anchor_ns = real->anchor_ns,
-                                                .context = real->context}};
+                                                .anchor_ns = real->anchor_ns}};
     struct signals *shown = &view->signals;
     for (size_t i = signals_first_warning(real); i < real->warning_count; i++) {
         const struct warning *warning = &real->warnings[i % WARNINGS_KEPT];
         if (!strchr(warning->text.english, '/'))
             shown->warnings[shown->warning_count++] = *warning;
     }
+    if (!mask_context(view, real))
+        return false;
     ARRAY_COPY(&shown->resources, &real->resources);
     ARRAY_COPY(&shown->series, &real->series);
     ARRAY_EACH (resource, &shown->resources)
