@@ -127,6 +127,7 @@ struct explanation {
     ARRAY(struct recorded) recordings;
     rank_list ranks;       /* until they are put into jobs */
     job_list jobs;         /* the worst first */
+    int unseen_ranks;      /* that a launcher counted; the most of any job */
     number_list row_ranks; /* those that the losses name */
 
     struct sites *sites; /* shared; its findings' code is there */

@@ -36,6 +36,7 @@ struct run_info {
     bool has_table[TABLE_COUNT];
     bool has_stacks; /* its ticks may have some */
     bool compute_only;
+    bool is_continued; /* an earlier part of a rolling recording has the start of this run */
     const struct filter *filter;
     ARRAY(int) targets;       /* followed with their descendants */
     bool watches_machine;     /* then they are only the busiest process of each GPU */
@@ -51,6 +52,7 @@ struct run_info {
 /* Whether a recording has all of its run. Of several that hold, the last is told. */
 enum wholeness {
     RUN_WHOLE,
+    RUN_ENDED_EARLY, /* as was asked for, while its command went on */
     RUN_GROWING,
     RUN_LIMITED, /* and lacks some detail */
     RUN_GAPPED,  /* by a limit that cost it samples too */

@@ -78,6 +78,13 @@ static uint64_t hash_of(char *const *variables, const char *const *names, size_t
     return hash;
 }
 
+/* Slurm gives the script of sbatch the variables of a first task, but no step. */
+static bool is_batch_script(char *const *variables)
+{
+    return strcmp(value_of(variables, "ENVIRONMENT"), "BATCH") == 0 &&
+           !*value_of(variables, "SLURM_STEP_ID");
+}
+
 static struct rank_id identify(char *const *variables)
 {
     for (const struct convention *its = conventions; its < conventions + COUNT_OF(conventions);
@@ -87,7 +94,8 @@ static struct rank_id identify(char *const *variables)
             number_of(variables, its->count, 0), number_of(variables, its->local_number, -1),
             .local_count = number_of(variables, its->local_counts[0],
                                      number_of(variables, its->local_counts[1], 0))};
-        if (id.number < 0 || (id.count == 1 && id.number == 0))
+        if (id.number < 0 || (id.count == 1 && id.number == 0) ||
+            (id.launcher == LAUNCHER_SLURM && is_batch_script(variables)))
             continue;
         snprintf(id.job, sizeof id.job, "%08" PRIx64,
                  hash_of(variables, its->job, COUNT_OF(its->job), id.count) >> 32);

@@ -190,6 +190,8 @@ void words_headline(struct buffer *out, const struct explanation *explanation)
         buffer_text(out, _("The recording was cut short, so it is incomplete. "));
     else if (explanation->wholeness >= RUN_LIMITED)
         buffer_text(out, _("The recording hit a limit, so it is incomplete. "));
+    else if (explanation->wholeness == RUN_ENDED_EARLY)
+        buffer_text(out, _("The command ran on after the recording, which has only its start. "));
     if (explanation->gpus_in_play > 0)
         append_work(out, explanation);
     append_status(out, explanation);

@@ -343,7 +343,8 @@ void words_clock_fault(struct buffer *out, const struct clock_fault *fault)
 
 const char *words_wholeness(enum wholeness wholeness)
 {
-    return (const char *[]){NULL, "growing", "hit_limit", "hit_limit", "cut_short"}[wholeness];
+    return (const char *[]){
+        NULL, "ended_early", "growing", "hit_limit", "hit_limit", "cut_short"}[wholeness];
 }
 
 void explained_list_kernels(struct explained *explained)

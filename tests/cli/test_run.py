@@ -14,6 +14,7 @@ import pytest
 from support.machine import put, put_all
 from support.programs import BUILD, GPUWHY, PATIENCE_S, preload, wait_for
 from support.runs import PROBE_CASES, needs_root, strict_json
+from support.stories import explained
 
 # Prints each signal that it gets, and ends on SIGUSR2.
 LISTENER = [sys.executable, "-uc", """
@@ -210,6 +211,8 @@ def test_a_crash_after_the_duration_is_in_the_verdict_and_the_recording_says_wha
     assert "failed, with status 7" in run.run.err and "in full" not in run.run.err
     told = gpuwhy.exactly(GPUWHY, "explain", run.run.prefix).finish().err
     assert "ends while its command was still running" in told
+    answer = explained(gpuwhy, run.run.prefix)
+    assert answer["incomplete"] == "ended_early" and answer["verdict"].startswith("The command ran on after")
 
 
 def test_an_inherited_pipe_closes_when_the_command_closes_it(launch):

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 import stat
 import subprocess
 
@@ -10,9 +11,9 @@ import pytest
 
 from support.machine import put, put_all
 from support.programs import GPUWHY, Recording, wait_for
-from support.stories import Story, explained, frozen_game, thread
+from support.runs import NOBODY, needs_root
+from support.stories import MAIN, Story, explained, frozen_game, thread
 
-NOBODY = 65534
 READERS = [["explain"], ["report", "-o", "-"], ["export", "-o", "-"], ["top", "--once"]]
 
 
@@ -111,6 +112,73 @@ def test_ranks_that_share_a_name_each_get_their_files(gpuwhy, tmp_path, rank, co
     assert "has 3 ranks, and this is only the first" in ask(gpuwhy, "stacks", "train", "nobody", code=1).err
 
 
+def start_ranks(gpuwhy, output, count, *command):
+    for number in range(count):
+        variables = [f"RANK={number}", f"WORLD_SIZE={count}"]
+        start(gpuwhy, output, *command, variables=variables).process.wait()
+
+
+@pytest.mark.parametrize("counts", [(4, 2), (3, 1), (1, 3)])
+def test_the_ranks_of_another_launch_are_left_out(gpuwhy, counts):
+    for count, command in zip(counts, ["false", "true"]):
+        start_ranks(gpuwhy, "w.csv", count, command)
+    answer = json.loads(ask(gpuwhy, "explain", "--json", "w").out)
+    assert answer["status"] != "failed" and len(answer.get("ranks") or [0]) == counts[1]
+
+
+def test_compare_does_not_pass_on_one_rank_of_several(gpuwhy):
+    for name, count in ("a", 2), ("b", 1):
+        for number in range(count):
+            story = Story(gpuwhy, f"{name}-rank{number}")
+            story.event("rank", pid=MAIN, launcher="torch", job="j", rank=number, world_size=2)
+            header = json.loads(story.lines["events"][0])
+            story.lines["events"][0] = json.dumps(header | dict(host=f"box{number}", rank=number, launch="l"))
+            story.play(20, 95, thread(cpu=95), progress=100, procs={MAIN: ("app", 2000)}).exit().save()
+    ask(gpuwhy, "compare", "--threshold", 5, "a", "a")
+    ask(gpuwhy, "compare", "--threshold", 5, "a", "b", code=1)
+
+
+def test_the_script_of_sbatch_is_no_rank(gpuwhy, tmp_path):
+    batch = ["ENVIRONMENT=BATCH", "SLURM_JOB_ID=5", "SLURM_PROCID=0", "SLURM_NTASKS=4"]
+    start(gpuwhy, "a", "true", options=["--signals", "seed1.json"], variables=batch).finish()
+    assert [path.name for path in tmp_path.glob("seed*")] == ["seed1.json"]
+    start(gpuwhy, "a", "true", options=["--signals", "seed1.json"], variables=[*batch, "SLURM_STEP_ID=0"]).finish()
+    assert (tmp_path / "seed1-rank0.json").exists()
+
+
+def test_tasks_that_share_a_name_and_are_no_ranks_all_start(gpuwhy, tmp_path):
+    tasks = [start(gpuwhy, "array.csv", "sh", "-c", "echo started; cat", stdin=subprocess.PIPE)
+             for _ in range(3)]
+    wait_for(lambda: all(task.out or task.process.poll() is not None for task in tasks))
+    for task in tasks:
+        task.process.communicate()
+        assert task.finish().out == "started\n"
+    assert sum("so this run is in array-" in task.err for task in tasks) == 2
+    assert len(runs_in(tmp_path)) == 3
+
+
+@pytest.mark.parametrize("script, code", [(None, 127), ("#!/no/such/shell", 127), ("", 126)])
+def test_a_command_that_cannot_start_is_a_run_that_failed(gpuwhy, tmp_path, script, code):
+    options = "-q", "--signals", "last.json"
+    start(gpuwhy, "train", "true", options=options).finish()
+    if script is not None:
+        put(tmp_path / "job", script)
+        (tmp_path / "job").chmod(0o755 if script else 0o644)
+    assert start(gpuwhy, "train", "./job", options=options).finish(code).err.count("\n") == 1
+    assert json.loads((tmp_path / "last.json").read_text())["explanation"]["status"] == "failed"
+    assert f"failed, with status {code}" in " ".join(ask(gpuwhy, "explain", "train").out.split())
+
+
+@needs_root
+def test_another_users_run_folder_is_refused(gpuwhy, open_folder):
+    (open_folder / "train.gpuwhy").mkdir()
+    os.chmod(open_folder / "train.gpuwhy", 0o777)
+    os.chown(open_folder / "train.gpuwhy", 4001, 4001)
+    run = gpuwhy.exactly(shutil.copy(GPUWHY, open_folder), "run", "-q", "--listen-port", "off", "-o", "train",
+                         "--sysfs", open_folder, "true", cwd=open_folder, user=NOBODY)
+    assert "belongs to another user" in run.finish(1).err
+
+
 def test_a_recording_counts_once_however_many_of_its_files_are_named(gpuwhy, tmp_path):
     for name in "rank0", "rank1":
         frozen_game(Story(gpuwhy, name)).save()
@@ -126,6 +194,20 @@ def test_a_rolling_folder_is_one_recording(gpuwhy, nvml, tmp_path):
     assert answer["duration_s"] == pytest.approx(sum(len(part.rows("gpu")) for part in parts) / 2, abs=2)
 
 
+def test_a_rolling_recording_says_that_its_start_is_gone(gpuwhy, nvml, tmp_path):
+    nvml.card(utilization="95 7")
+    gpuwhy.record("-q", "-o", tmp_path / "machine", "--max-size", "64K", "-d", 600)
+    answer = ask(gpuwhy, "explain", "--json", "machine")
+    assert "the start of its run was deleted" in answer.err and json.loads(answer.out)["incomplete"] is None
+
+    run = gpuwhy.stepped_exactly(GPUWHY, "run", "-q", "--listen-port", "off", "-o", tmp_path / "job",
+                                 "--max-size", "64K", "-i", 500, "--", "sh", "-c", "cat",
+                                 stdin=subprocess.PIPE)
+    run.tick(600)
+    assert explained(gpuwhy, tmp_path / "job")["incomplete"] == "hit_limit"
+    ask(gpuwhy, "explain", "job", "--fail-on", "failed", code=1)
+
+
 def pack(story):
     for path in story.prefix.parent.glob("x[.-]*"):
         path.with_name(path.name + ".gz").write_bytes(gzip.compress(path.read_bytes()))
@@ -137,6 +219,14 @@ def test_gzipped_files_read_as_plain_ones(gpuwhy, tmp_path):
     plain = story.explain()
     pack(story)
     assert explained(gpuwhy, story.prefix) == explained(gpuwhy, tmp_path / "x.csv.gz") == plain
+
+
+def test_a_packed_run_and_a_later_one_of_its_name_stay_apart(gpuwhy, tmp_path):
+    packed = frozen_game(Story(gpuwhy)).save()
+    earlier = explained(gpuwhy, packed.prefix)
+    pack(packed)
+    later = Story(gpuwhy).play(20, 95).explain()
+    assert explained(gpuwhy, tmp_path / "x.csv.gz") == earlier and later["status"] != earlier["status"]
 
 
 def test_a_gzipped_file_that_is_cut_is_not_taken_for_whole(gpuwhy, tmp_path):

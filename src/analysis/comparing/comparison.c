@@ -195,12 +195,11 @@ static bool never_resumed(const struct comparison *comparison, const struct tria
            !ending_is_its_own(trial->explanation->ending);
 }
 
-static size_t most_unseen_ranks(const trial_list *trials)
+static int most_unseen_ranks(const trial_list *trials)
 {
-    size_t most = 0;
+    int most = 0;
     ARRAY_EACH (trial, trials)
-        ARRAY_EACH (job, &trial->explanation->jobs)
-            most = MAX(most, (size_t)job->size - MIN(job->ranks.count, (size_t)job->size));
+        most = MAX(most, trial->explanation->unseen_ranks);
     return most;
 }
 
@@ -214,7 +213,7 @@ static void judge_endings(struct comparison *comparison)
     comparison->is_whole = most_unseen_ranks(&sides[SIDE_B]) <= most_unseen_ranks(&sides[SIDE_A]);
     EACH_TRIAL (trial, comparison->sides) {
         has_status |= trial_side == SIDE_A && is_present(trial->explanation->ending.status);
-        comparison->is_whole &= trial->explanation->wholeness == RUN_WHOLE;
+        comparison->is_whole &= trial->explanation->wholeness <= RUN_ENDED_EARLY;
     }
     ARRAY_EACH (trial, &sides[SIDE_B]) {
         if (is_commoner_in_b(comparison, has_hung, trial))

@@ -201,14 +201,21 @@ static int compare_troubles(const void *left, const void *right)
 
 void jobs_judge(struct explanation *explanation)
 {
+    /* A lone rank makes no job. */
+    ARRAY_EACH (rank, &explanation->ranks)
+        explanation->unseen_ranks =
+            MAX(explanation->unseen_ranks, rank->id.count - (int)explanation->ranks.count);
     /* Nothing in the logs of two machines shows that one waited for the other. */
     explanation->jobs = jobs_of_ranks(&explanation->ranks, explanation->recordings.count > 1 &&
                                                                !format_is_log(explanation->format));
     if (explanation->jobs.count == 0)
         return;
     size_t kept = 0;
-    ARRAY_EACH (job, &explanation->jobs)
+    ARRAY_EACH (job, &explanation->jobs) {
+        explanation->unseen_ranks =
+            MAX(explanation->unseen_ranks, job->size - (int)job->ranks.count);
         judge(explanation, job);
+    }
     /* Programs that were only started together are called a job once one has waited for another. */
     ARRAY_EACH (job, &explanation->jobs) {
         if (job->trouble || job->launcher || job->bond == BOND_SEEN)

@@ -22,12 +22,6 @@
 #include "views/json/signals_json.h"
 #include "views/words.h"
 
-/* As shells have them. */
-enum {
-    EXIT_NOT_EXECUTABLE = 126,
-    EXIT_NOT_FOUND = 127,
-};
-
 struct run {
     struct record_settings record;
     struct endpoint endpoint;
@@ -59,7 +53,7 @@ static int fail_to_start(const char *name, int failure)
     else
         error_system(&error, failure, "cannot start %s", name);
     console_notice(&error);
-    return failure == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+    return child_status_for(failure);
 }
 
 static bool prepare_command(struct run *run, const word_list *words, struct error *error)
@@ -204,8 +198,12 @@ static int start_and_follow(struct run *run)
 
     int exit_code = open_outputs(run, &recorder, &error) ? -1 : console_fail(&error);
     int failure = exit_code < 0 ? child_release(&run->child) : 0;
-    if (failure)
-        exit_code = fail_to_start(run->argv[0], failure);
+    /* That too is recorded, or the run before would stand in for it. */
+    if (failure) {
+        fail_to_start(run->argv[0], failure);
+        run->record.is_quiet = true;
+        run->wants_summary = false;
+    }
     if (exit_code < 0) {
         crash_guard_arm(run->child.pid);
         owner_act_as(true);
@@ -225,7 +223,7 @@ static int launch(struct run *run, const struct invocation *invocation)
     struct error error;
     struct live_options *live = &run->record.live;
     int failure = child_check_command(run->argv[0]);
-    if (failure)
+    if (failure && !run->record.output && !run->signals_path)
         return fail_to_start(run->argv[0], failure);
     if (child_split_from_init(&run->child, invocation->whole_argv))
         return child_imitate(child_wait(&run->child));

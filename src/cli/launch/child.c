@@ -54,6 +54,11 @@ int child_check_command(const char *name)
     return failure;
 }
 
+int child_status_for(int failure)
+{
+    return failure == ENOENT ? 127 : 126;
+}
+
 static _Noreturn void become_command(char **argv, const struct passwd *user, int line,
                                      const sigset_t *original_mask)
 {
@@ -65,7 +70,7 @@ static _Noreturn void become_command(char **argv, const struct passwd *user, int
             failure = errno;
         send(line, &failure, sizeof failure, MSG_NOSIGNAL);
     }
-    _exit(127);
+    _exit(child_status_for(failure));
 }
 
 /* Leaves it a zombie, so that the last tick can read it and its id cannot be reused. */

@@ -28,6 +28,9 @@ struct child {
 /* The errno that exec would give for this command, or 0. */
 int child_check_command(const char *name);
 
+/* The exit status that a shell gives for that errno. */
+int child_status_for(int failure);
+
 /*
  * Forks a child that waits to be released. Call it before any thread, limit or signal is changed,
  * so that the command inherits none of that. It becomes `user` unless that is NULL. `own_argv` is

@@ -1,5 +1,6 @@
 #include "cli/record/destination.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "base/text.h"
 #include "cli/environment.h"
 #include "cli/record/launcher.h"
+#include "cli/system/console.h"
 #include "cli/system/owner.h"
 #include "cli/system/privilege.h"
 #include "recording/paths.h"
@@ -57,6 +59,11 @@ static bool claim_in(const char *folder, const char *stem, const struct run_info
                      char prefix[PATH_MAX], struct error *error)
 {
     char ranked[64];
+    struct stat status;
+    /* Its owner could read every run in it, or swap one for another. */
+    if (text_ends_with(folder, RUN_FOLDER_ENDING) && geteuid() != 0 && stat(folder, &status) == 0 &&
+        status.st_uid != geteuid() && status.st_uid != 0)
+        return error_set(error, "%s belongs to another user; choose another --output", folder);
     snprintf(ranked, sizeof ranked, "%s-" RANK_STEM "%d", stem, info->rank.number);
     return recording_claim_prefix(folder, info->rank.launch[0] ? ranked : stem,
                                   info->start_ns + info->anchor_ns, prefix, error);
@@ -85,6 +92,24 @@ bool destination_folder_to_write(bool as_monitor, char folder[PATH_MAX], struct 
     return find_default_folder(as_monitor, sudo_user, folder, error);
 }
 
+/* The tasks of a job array share their options, and none may be kept from starting for that. */
+static struct writer *open_beside(const struct destination *destination,
+                                  const struct run_info *info, char prefix[PATH_MAX],
+                                  struct error *error)
+{
+    char named[PATH_MAX];
+    struct writer *writer = NULL;
+    TEXT_COPY(named, prefix);
+    for (int number = 2; !writer && error->number == EWOULDBLOCK; number++)
+        writer = writer_open(path_format(prefix, "%s-%d", named, number), info, destination->limits,
+                             error);
+    if (writer) {
+        error_set(error, "another recorder is writing %s, so this run is in %s", named, prefix);
+        console_notice(error);
+    }
+    return writer;
+}
+
 struct writer *destination_open(const struct destination *destination, const struct run_info *info,
                                 char prefix[PATH_MAX], struct error *error)
 {
@@ -99,6 +124,8 @@ struct writer *destination_open(const struct destination *destination, const str
                           : take_named(output, info, prefix, error);
     struct writer *writer =
         has_prefix ? writer_open(prefix, info, destination->limits, error) : NULL;
+    if (!writer && has_prefix && destination->is_for_run)
+        writer = open_beside(destination, info, prefix, error);
     owner_act_as(false);
     return writer;
 }

@@ -111,7 +111,7 @@ static void visit_file(const char *name, void *context)
     struct recording_files *files = malloc(sizeof *files);
     if (files && recording_locate(path, files)) {
         idmap_put(&listing->seen, text_hash(TEXT_HASH_SEED, path_last_part(files->prefix)), 0);
-        add_entry(listing->entries, path, files, !listing->ranks_of);
+        add_entry(listing->entries, path, files, true);
     }
     free(files);
 }
@@ -290,15 +290,32 @@ static int number_runs(entry_list *entries)
     return count;
 }
 
-/* The files of x.csv and of x-rank1.csv are appended to by every launch. */
-static void join_ranks(entry_list *entries, size_t first)
+/*
+ * The files of x.csv and of x-rank1.csv are appended to by every launch, and an earlier launch may
+ * have had more ranks. The ranks are listed from `first`, and then x.csv at `own`, if it exists.
+ */
+static void join_ranks(entry_list *entries, size_t first, size_t own, bool wants_latest)
 {
+    struct entry *all = entries->items, newest = {.start_ns = INT64_MIN};
+    bool is_alone = own < entries->count && !all[own].launch;
+    size_t kept = first;
     for (size_t i = first; i < entries->count; i++)
-        entries->items[i].launch = 1;
+        newest = all[i].start_ns > newest.start_ns ? all[i] : newest;
+    for (size_t i = first; i < entries->count; i++) {
+        bool is_stale =
+            wants_latest && all[i].launch && newest.launch && all[i].launch != newest.launch;
+        if (is_alone ? i != own : is_stale) {
+            free(all[i].name);
+            continue;
+        }
+        all[kept] = all[i];
+        all[kept++].launch = !is_alone;
+    }
+    entries->count = kept;
 }
 
-static bool list_candidates(const char *name, entry_list *entries, struct recording_files *own,
-                            bool *was_picked, struct error *error)
+static bool list_candidates(const char *name, int wanted, entry_list *entries,
+                            struct recording_files *own, bool *was_picked, struct error *error)
 {
     char path[PATH_MAX], prefix[PATH_MAX];
     struct stat status;
@@ -308,15 +325,14 @@ static bool list_candidates(const char *name, entry_list *entries, struct record
     list_folder(entries, path_format(path, "%.*s" RUN_FOLDER_ENDING "/", length, name), NULL,
                 false);
     size_t in_run_folder = entries->count;
+    int file = recording_split_name(name, prefix);
+    if (file <= TABLE_GPU && *path_last_part(prefix))
+        list_folder(entries, folder_of(prefix, path), path_last_part(prefix), false);
+    size_t others = entries->count;
     /* Beside such a folder, a file of that name without events is the program's own. */
     if (recording_locate(name, own) && (!in_run_folder || *own->paths[FILE_EVENTS]))
-        add_entry(entries, name, own, in_run_folder > 0);
-    int file = recording_split_name(name, prefix);
-    bool is_alone = entries->count > in_run_folder && !entries->items[in_run_folder].launch;
-    if (!is_alone && file <= TABLE_GPU && *path_last_part(prefix))
-        list_folder(entries, folder_of(prefix, path), path_last_part(prefix), false);
-    if (!is_alone)
-        join_ranks(entries, in_run_folder);
+        add_entry(entries, name, own, wanted == LATEST_RUN ? others > 0 : in_run_folder > 0);
+    join_ranks(entries, in_run_folder, others, wanted == LATEST_RUN);
     if (entries->count > 0)
         return true;
     if (!exists)
@@ -386,7 +402,7 @@ bool catalogue_find(const char *name, bool is_named, int wanted, struct found_ru
     entry_list entries = {0};
     struct recording_files own;
     *found = (struct found_run){0};
-    bool is_found = list_candidates(name, &entries, &own, &found->was_picked, error);
+    bool is_found = list_candidates(name, wanted, &entries, &own, &found->was_picked, error);
     ARRAY_SORT(&entries, compare_starts);
     drop_older_parts(&entries);
     if (is_named)

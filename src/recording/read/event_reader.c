@@ -108,7 +108,8 @@ static void take_header(struct event_state *state, const struct json_value *head
             (void)ARRAY_ADD(
                 &state->records,
                 (struct run_record){.lacks_end = *member_text(header, "gpuwhy_version") != '\0',
-                                    .lacks_exit = *member_text(header, "command") != '\0'});
+                                    .has_command = *member_text(header, "command") != '\0',
+                                    .is_continued = member_is_true(header, "continued")});
         info->targets.count = 0;
         info->interval_ns = interval_ns ? interval_ns : info->interval_ns;
         info->command_line = replace(&state->command_line, member_text(header, "command"));
@@ -208,7 +209,7 @@ static void keep_record(struct event_state *state, const struct json_value *line
         record->lacks_end = false;
         record->end_ns = state->last_ns;
     } else if (record && tells_of_exit(line, type)) {
-        record->lacks_exit = false;
+        record->has_exit = true;
     } else if (record && tells_of_loss(line, type)) {
         record->was_paused |= strcmp(member_text(line, "keeps"), "nothing") == 0;
         if (!record->loss)

@@ -9,8 +9,9 @@
 
 /* Of one header, and the events after it. */
 struct run_record {
-    bool lacks_end;  /* though its recorder writes one */
-    bool lacks_exit; /* of its command */
+    bool lacks_end;             /* though its recorder writes one */
+    bool has_command, has_exit; /* of that command */
+    bool is_continued;
     bool was_paused;
     int64_t end_ns;
     char *loss; /* the first message that says something was left out; or NULL */

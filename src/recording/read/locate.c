@@ -36,18 +36,32 @@ static bool is_there(const char *path)
     return stat(path, &status) == 0 || errno == EACCES;
 }
 
-bool recording_gather(struct recording_files *files)
+/* Takes each file with the first ending that it has. */
+static bool gather(struct recording_files *files, const char *ending, const char *other_ending)
 {
     bool any_found = false;
     for (int file = 0; file < FILE_COUNT; file++) {
         char plain[PATH_MAX], *path = files->paths[file];
         recording_path(files->prefix, file, plain);
-        if (!is_there(path_format(path, "%s", plain)) &&
-            !is_there(path_format(path, "%s" GZIP_ENDING, plain)))
+        if (!is_there(path_format(path, "%s%s", plain, ending)) &&
+            !is_there(path_format(path, "%s%s", plain, other_ending)))
             *path = '\0';
         any_found |= *path != '\0';
     }
     return any_found;
+}
+
+/* With events in both forms, an earlier run was packed and its name was used again. */
+static bool has_both_forms(const char *prefix)
+{
+    char plain[PATH_MAX], packed[PATH_MAX];
+    return is_there(recording_path(prefix, FILE_EVENTS, plain)) &&
+           is_there(path_format(packed, "%s" GZIP_ENDING, plain));
+}
+
+bool recording_gather(struct recording_files *files)
+{
+    return gather(files, "", has_both_forms(files->prefix) ? "" : GZIP_ENDING);
 }
 
 static bool locate_by_file(const char *name, struct recording_files *files)
@@ -65,6 +79,8 @@ static bool locate_by_file(const char *name, struct recording_files *files)
         TEXT_COPY(files->paths[table == TABLE_COUNT ? TABLE_GPU : table], name);
         return true;
     }
+    if (text_ends_with(name, GZIP_ENDING))
+        return gather(files, GZIP_ENDING, has_both_forms(files->prefix) ? GZIP_ENDING : "");
     return recording_gather(files);
 }
 

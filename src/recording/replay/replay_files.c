@@ -337,21 +337,20 @@ static bool ends_early(const struct replay *replay, int64_t end_ns)
            (rows_ns[TABLE_SYSTEM] && rows_ns[TABLE_SYSTEM] < last_ns);
 }
 
-enum wholeness replay_judge_wholeness(struct replay *replay)
+static enum wholeness judge_records(struct replay *replay, size_t first, size_t last)
 {
     const char *name = replay->files.prefix, *loss = NULL;
     const struct run_record *record = NULL;
     bool is_last_run = replay->until.part == SIZE_MAX;
     bool lacks_earlier_end = false, was_paused = false;
-    /* Without a tick, the header is all that there is. */
-    size_t last = replay->has_begun ? replay->last_record : replay->events.records.count;
-    for (size_t i = MAX(MIN(replay->first_record, last), 1); i <= last; i++) {
+    for (size_t i = first; i <= last; i++) {
         lacks_earlier_end |= record && record->lacks_end;
         record = &replay->events.records.items[i - 1];
         loss = loss ? loss : record->loss;
         was_paused |= record->was_paused;
     }
     bool lacks_end = record && record->lacks_end;
+    bool is_lone_part = !replay->files.is_rolling && recording_is_part(name);
     bool is_growing = lacks_end && is_last_run && has_recorder(replay->files.paths[FILE_EVENTS]);
     bool has_short_file =
         (replay->has_cut_gzip && is_last_run) ||
@@ -371,9 +370,11 @@ enum wholeness replay_judge_wholeness(struct replay *replay)
         error_set(&notice, "%s is still being recorded", name);
         notice_add(&replay->info.notices, &notice);
         wholeness = RUN_GROWING;
-    } else if (record && record->end_ns && record->lacks_exit) {
+    } else if (record && record->end_ns && record->has_command && !record->has_exit &&
+               !is_lone_part) {
         error_set(&notice, "%s ends while its command was still running", name);
         notice_add(&replay->info.notices, &notice);
+        wholeness = RUN_ENDED_EARLY;
     }
     if (loss)
         error_set(&notice, "%s hit a limit: %s", name, loss);
@@ -383,4 +384,22 @@ enum wholeness replay_judge_wholeness(struct replay *replay)
         return wholeness;
     notice_add(&replay->info.notices, &notice);
     return MAX(wholeness, was_paused ? RUN_GAPPED : RUN_LIMITED);
+}
+
+enum wholeness replay_judge_wholeness(struct replay *replay)
+{
+    /* Without a tick, the header is all that there is. */
+    size_t last = replay->has_begun ? replay->last_record : replay->events.records.count;
+    size_t first = MAX(MIN(replay->first_record, last), 1);
+    enum wholeness wholeness = judge_records(replay, first, last);
+    const struct run_record *oldest =
+        first <= last ? &replay->events.records.items[first - 1] : NULL;
+    if (!oldest || !oldest->is_continued || !replay->files.is_rolling)
+        return wholeness;
+    struct error notice;
+    error_set(&notice, "%s hit a limit: the start of its run was deleted; see --max-size",
+              replay->files.prefix);
+    notice_add(&replay->info.notices, &notice);
+    /* A command is judged as a whole. Of a machine, the latest hours are what is wanted. */
+    return oldest->has_command ? MAX(wholeness, RUN_GAPPED) : wholeness;
 }

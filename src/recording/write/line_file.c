@@ -17,8 +17,11 @@ static bool lock(struct line_file *file, bool is_shared, struct error *error)
     file->is_alone = flock(file->fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
     if (is_shared)
         flock(file->fd, LOCK_SH | LOCK_NB);
-    return file->is_alone || is_shared ||
-           error_set(error, "another recorder is writing %s", file->path);
+    if (file->is_alone || is_shared)
+        return true;
+    error_set(error, "another recorder is writing %s", file->path);
+    error->number = EWOULDBLOCK;
+    return false;
 }
 
 bool line_file_open(struct line_file *file, const char *path, bool is_shared, struct error *error)

@@ -189,6 +189,7 @@ static bool roll(struct rolling *rolling, struct tick *tick, struct error *error
     struct run_info info = *rolling->info;
     info.start_ns = tick->monotonic_ns;
     info.anchor_ns = tick->anchor_ns;
+    info.is_continued = true;
     rolling->current_sensors.count = 0;
     ARRAY_EACH (row, &rolling->sensors)
         if (is_present(row->value))
