@@ -98,6 +98,8 @@ void explanation_forget_targets(struct explanation *explanation)
         finding_forget_targets(&loss->finding);
     ARRAY_EACH (episode, &explanation->episodes)
         finding_forget_targets(episode);
+    ARRAY_EACH (warning, &explanation->warnings)
+        finding_forget_targets(warning);
     ARRAY_EACH (job, &explanation->jobs)
         ARRAY_EACH (rank_group, &job->groups)
             rank_group->place =

@@ -25,6 +25,7 @@ enum doubt {
     DOUBT_ONLY_FULL_LOAD,
     DOUBT_COUNT_STANDS_STILL,
     DOUBT_HELD_DOWN,
+    DOUBT_KILLED,
     DOUBT_XID,
     DOUBT_INCOMPLETE,
     DOUBT_NOTHING_PENDING, /* in any flight-recorder dump */

@@ -90,6 +90,9 @@ void finding_forget_targets(struct finding *finding)
     finding->target = (struct wait_target){0};
     finding->code = (struct code_profile){0};
     redact_path(finding->scope, sizeof finding->scope);
+    redact_path(finding->culprit.name, sizeof finding->culprit.name);
+    for (struct link *link = finding->chain; link < finding->chain + finding->chain_length; link++)
+        redact_path(link->who.name, sizeof link->who.name);
 }
 
 bool names_are_alike(const char *a, const char *b)

@@ -38,6 +38,8 @@ static struct ruling rule_on(const struct gpu_account *account, struct ending en
                             : DOUBT_TOO_SHORT);
     if (lost_s >= LOSING_SHARE * running_s)
         return (struct ruling){STATUS_LOSING_TIME, DOUBT_NONE};
+    if (account->warnings[WARNING_DEATH].seconds > 0 && account->has_worked)
+        return in_doubt(DOUBT_KILLED);
     if (account->warnings[WARNING_XID].seconds > 0)
         return in_doubt(DOUBT_XID);
     if (account->warnings[WARNING_HELD_DOWN].seconds >= lasting_warning * running_s)
@@ -67,6 +69,19 @@ static void choose_hang(struct explanation *explanation, const struct finding *h
         explanation->hang = *hang;
 }
 
+/* A pipe or a script gives its last command's status, whatever became of the one on the GPU. */
+static void uncover_crash(struct explanation *explanation, const struct gpu_account *accounts,
+                          size_t count, int64_t held_until_ns)
+{
+    for (size_t i = 0; i < count && ending_is_its_own(explanation->ending); i++) {
+        if (!ending_is_bad(accounts[i].crash) ||
+            accounts[i].held_until_ns + outlived_ns < held_until_ns)
+            continue;
+        explanation->ending = accounts[i].crash;
+        explanation->ending.is_hidden = true;
+    }
+}
+
 void status_judge(struct explanation *explanation, const struct gpu_account *accounts, size_t count)
 {
     struct ruling worst = in_doubt(DOUBT_TOO_SHORT);
@@ -84,6 +99,7 @@ void status_judge(struct explanation *explanation, const struct gpu_account *acc
         if (accounts[i].hang.end_ns + outlived_ns >= held_until_ns)
             choose_hang(explanation, &accounts[i].hang);
     }
+    uncover_crash(explanation, accounts, count, held_until_ns);
     if (explanation->gpus_in_play == 0)
         worst = in_doubt(explanation->has_gpu ? DOUBT_NO_GPU_USED : DOUBT_NOTHING_MEASURED);
     if (explanation->never_used_gpu && worst.status <= STATUS_UNKNOWN &&

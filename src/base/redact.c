@@ -134,31 +134,6 @@ size_t redact_title_length(const char *title)
     return title[length] == '@' ? strcspn(title, ":@") : length;
 }
 
-static const char between_words[] = " \t\r\n=,;'\"([{<";
-
-/* A version, as in Llama-3.1-8B or Qwen2.5, is none. */
-static bool has_extension(const char *name, const char *end)
-{
-    for (const char *at = name; at + 1 < end; at++) {
-        const char *after = at + 1;
-        while (*at == '.' && after < end && isdigit((unsigned char)*after))
-            after++;
-        if (*at == '.' && after < end && isalpha((unsigned char)*after) &&
-            (after == at + 1 || after + 1 == end))
-            return true;
-    }
-    return false;
-}
-
-static bool is_path(const char *word, size_t length)
-{
-    const char *slash = memchr(word, '/', length), *end = word + length;
-    return slash && length > 1 &&
-           (slash == word || *word == '~' || *word == '.' || slash[-1] == ':' ||
-            memchr(slash + 1, '/', (size_t)(end - slash - 1)) || has_extension(slash, end) ||
-            memchr(word, '@', length) || memchr(word, '?', length));
-}
-
 /* Only a whole word counts here, since "decode:0" and "render pass" are harmless. */
 static bool follows_secret_word(const char *name, size_t at)
 {
@@ -188,20 +163,10 @@ static bool begins_secret(const char *name, size_t at, size_t length)
                                memchr(rest, '@', (size_t)(end - rest)));
 }
 
-static bool begins_path(const char *name, size_t at, size_t length)
-{
-    size_t end = at + 1;
-    if (!strchr(between_words, name[at]))
-        return false;
-    while (end < length && !strchr(between_words, name[end]))
-        end++;
-    return is_path(name + at + 1, end - at - 1);
-}
-
 size_t redact_name_length(const char *name, size_t length)
 {
     for (size_t i = 1; i + 1 < length; i++)
-        if (begins_secret(name, i, length) || begins_path(name, i, length))
+        if (begins_secret(name, i, length))
             return i;
     return length;
 }
@@ -209,9 +174,31 @@ size_t redact_name_length(const char *name, size_t length)
 void redact_name(char *name)
 {
     name[redact_name_length(name, strlen(name))] = '\0';
-    const char *last = path_last_part(name);
-    if (*name == '/' || *name == '~')
-        memmove(name, last, strlen(last) + 1);
+}
+
+static const char between_words[] = " \t\r\n=,;'\"([{<";
+
+/* A version, as in Llama-3.1-8B or Qwen2.5, is none. */
+static bool has_extension(const char *name, const char *end)
+{
+    for (const char *at = name; at + 1 < end; at++) {
+        const char *after = at + 1;
+        while (*at == '.' && after < end && isdigit((unsigned char)*after))
+            after++;
+        if (*at == '.' && after < end && isalpha((unsigned char)*after) &&
+            (after == at + 1 || after + 1 == end))
+            return true;
+    }
+    return false;
+}
+
+static bool is_path(const char *word, size_t length)
+{
+    const char *slash = memchr(word, '/', length), *end = word + length;
+    return slash && length > 1 &&
+           (slash == word || *word == '~' || *word == '.' || slash[-1] == ':' ||
+            memchr(slash + 1, '/', (size_t)(end - slash - 1)) || has_extension(slash, end) ||
+            memchr(word, '@', length) || memchr(word, '?', length));
 }
 
 const char *redact_find_path(const char *text)

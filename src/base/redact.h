@@ -24,15 +24,14 @@ size_t redact_title_length(const char *title);
 
 /*
  * A thread is named after its process's title, or after what it works on. Names such as "Web
- * Content" have several words, so they end only where an option, an address, a path or a
- * secret begins. The second also keeps only the last part of a name that is a path.
+ * Content" have several words, so they end only where an option, an address or a secret begins.
  */
 size_t redact_name_length(const char *name, size_t length);
 void redact_name(char *name);
 
 /*
- * Where the first path or URL in a probe's or a scope's name begins, or NULL. That is any word with
- * a slash, except two plain names such as "train/forward" or "tokens/s".
+ * Where the first path or URL in the name of a probe, a scope or a thread begins, or NULL. That is
+ * any word with a slash, except two plain names such as "train/forward" or "tokens/s".
  */
 const char *redact_find_path(const char *text);
 

@@ -22,6 +22,7 @@ enum {
 
 enum {
     KEPT_BYTES_LIMIT = 2 << 20,
+    CHUNK_SIZE = 32 << 10,
     BUCKETS = 4096,
     TOTALLED_LIMIT = 256,
 };
@@ -34,20 +35,34 @@ struct kept_text {
 
 static struct kept_text *buckets[BUCKETS];
 
+/* Its chunks are mapped as they are needed, since mlockall() would fill them all. */
 struct pool {
-    char *bytes;
-    size_t size, used;
+    size_t used;
+    char *chunks[KEPT_BYTES_LIMIT / CHUNK_SIZE];
 };
+
+static void *map_zeroed(size_t size)
+{
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return bytes == MAP_FAILED ? NULL : bytes;
+}
 
 /* Zeroed, or NULL. */
 static struct kept_text *take_from(struct pool *pool, size_t length)
 {
     const size_t alignment = _Alignof(struct kept_text);
-    size_t size = (sizeof(struct kept_text) + length + alignment) / alignment * alignment;
-    size_t at = pool && GPUWHY_IMPL_GET(pool->used) < pool->size
-                    ? GPUWHY_IMPL_TAKE(pool->used, size)
-                    : SIZE_MAX;
-    return at != SIZE_MAX && at + size <= pool->size ? (void *)(pool->bytes + at) : NULL;
+    size_t size = (sizeof(struct kept_text) + length + alignment) / alignment * alignment, at;
+    do {
+        if (!pool || GPUWHY_IMPL_GET(pool->used) >= KEPT_BYTES_LIMIT)
+            return NULL;
+        at = GPUWHY_IMPL_TAKE(pool->used, size);
+    } while (at + size > KEPT_BYTES_LIMIT || at % CHUNK_SIZE + size > CHUNK_SIZE);
+    char **place = &pool->chunks[at / CHUNK_SIZE], *none = NULL;
+    char *fresh = GPUWHY_IMPL_ACQUIRE(*place) ? NULL : map_zeroed(CHUNK_SIZE);
+    if (fresh && !GPUWHY_IMPL_SWAP(*place, none, fresh))
+        munmap(fresh, CHUNK_SIZE);
+    char *chunk = GPUWHY_IMPL_ACQUIRE(*place);
+    return chunk ? (void *)(chunk + at % CHUNK_SIZE) : NULL;
 }
 
 /* Adds it if it is missing, and there is a pool with room. May give NULL. */
@@ -72,8 +87,7 @@ static struct kept_text *find(const char *text, struct pool *pool)
 /* Handles of domains and strings last for good, so equal texts share one. A handle is the text. */
 static const char *nvtx_keep(const char *text)
 {
-    static _Alignas(struct kept_text) char bytes[KEPT_BYTES_LIMIT];
-    static struct pool pool = {bytes, sizeof bytes, 0};
+    static struct pool pool;
     const struct kept_text *kept = text && *text ? find(text, &pool) : NULL;
     return kept ? kept->text : text && *text ? "(other)" : "";
 }
@@ -89,8 +103,7 @@ static gpuwhy_probe_entry *register_durations(const char *name)
 /* The histogram of that name's durations. Past 256 names, it is that of "(other)". */
 static gpuwhy_probe_entry *nvtx_durations_of(const char *name)
 {
-    static _Alignas(struct kept_text) char bytes[TOTALLED_LIMIT * (NVTX_TEXT_SIZE + 32)];
-    static struct pool pool = {bytes, sizeof bytes, 0};
+    static struct pool pool;
     static size_t count;
     static gpuwhy_probe_entry *others;
     bool has_room = GPUWHY_IMPL_GET(count) < TOTALLED_LIMIT;
@@ -139,8 +152,8 @@ static struct stack *own_stack(void)
     struct stack *stack = pthread_getspecific(stack_key);
     if (stack)
         return stack;
-    stack = mmap(NULL, sizeof *stack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (stack != MAP_FAILED && pthread_setspecific(stack_key, stack) != 0)
+    stack = map_zeroed(sizeof *stack);
+    if (stack && pthread_setspecific(stack_key, stack) != 0)
         free_stack(stack);
     return pthread_getspecific(stack_key);
 }

@@ -43,11 +43,6 @@ static const struct convention {
     {LAUNCHER_MPI, "PMIX_RANK", "", "", {"", ""}, {"SLURM_JOB_ID", "PMIX_NAMESPACE", ""}},
 };
 
-static const char *const launch_variables[] = {
-    "SLURM_JOB_ID",   "SLURM_STEP_ID", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT",
-    "PMIX_NAMESPACE", "MASTER_PORT",
-};
-
 const char *launcher_name(enum launcher launcher)
 {
     return (const char *[]){NULL, "torch", "mpi", "slurm"}[launcher];
@@ -97,10 +92,10 @@ static struct rank_id identify(char *const *variables)
         if (id.number < 0 || (id.count == 1 && id.number == 0) ||
             (id.launcher == LAUNCHER_SLURM && is_batch_script(variables)))
             continue;
-        snprintf(id.job, sizeof id.job, "%08" PRIx64,
-                 hash_of(variables, its->job, COUNT_OF(its->job), id.count) >> 32);
-        snprintf(id.launch, sizeof id.launch, "%016" PRIx64,
-                 hash_of(variables, launch_variables, COUNT_OF(launch_variables), id.count));
+        /* Not the count of restarts, nor always Slurm's step: those may differ between hosts. */
+        uint64_t hash = hash_of(variables, its->job, COUNT_OF(its->job), id.count);
+        snprintf(id.job, sizeof id.job, "%08" PRIx64, hash >> 32);
+        snprintf(id.launch, sizeof id.launch, "%016" PRIx64, hash);
         return id;
     }
     return (struct rank_id){0};

@@ -134,6 +134,14 @@ SCOPELOG_API bool scopelog_file_rename(const char *from, const char *to)
     return rename(from, to) == 0;
 }
 
+/* A link there is the administrator's doing, whoever owns it; but root trusts no other's. */
+static inline bool scopelog_is_only_roots(const char *folder)
+{
+    struct stat status;
+    return geteuid() != 0 && stat(folder, &status) == 0 && status.st_uid == 0 &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
 SCOPELOG_API bool scopelog_prepare_path(char *path, size_t size)
 {
     char folder[SCOPELOG_PATH_SIZE];
@@ -149,9 +157,12 @@ SCOPELOG_API bool scopelog_prepare_path(char *path, size_t size)
         memcpy(path, folder, length);
         path[length] = '/';
     }
+    bool trusts_links = scopelog_is_only_roots("/");
     for (char *slash = path; (slash = strchr(slash + 1, '/')) != NULL;) {
         *slash = '\0';
-        bool is_there = scopelog_file_exists(path) || mkdir(path, 0700) == 0 || errno == EEXIST;
+        bool is_there = (trusts_links || !scopelog_is_foreign_link(path)) &&
+                        (scopelog_file_exists(path) || mkdir(path, 0700) == 0 || errno == EEXIST);
+        trusts_links = is_there && scopelog_is_only_roots(path);
         *slash = '/';
         if (!is_there)
             return false;

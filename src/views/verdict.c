@@ -141,6 +141,9 @@ static void append_status(struct buffer *out, const struct explanation *explanat
                                         "still, and a hung GPU reads fully busy too."),
         [DOUBT_HELD_DOWN] =
             N_("Not known to be healthy: the clock was held down, at a cost that is not known."),
+        [DOUBT_KILLED] =
+            N_("Not known to be healthy: its process on the GPU was killed at the end, "
+               "whether by the command or by something else."),
         [DOUBT_XID] = N_("Not known to be healthy: the driver reported a fault."),
         [DOUBT_INCOMPLETE] = N_("Nothing went wrong in the part that it has."),
         [DOUBT_NO_ACTIVITY] =
@@ -177,6 +180,10 @@ static void append_status(struct buffer *out, const struct explanation *explanat
     if (!ending_is_failure(explanation->ending) &&
         (ending_is_bad(explanation->ending) || explanation->ending.was_asked))
         buffer_text(out, _("The command was interrupted. "));
+    else if (explanation->ending.is_hidden)
+        buffer_format(out,
+                      _("The command gave status 0, but its process on the GPU failed with %.0f. "),
+                      explanation->ending.status.number);
     else if (explanation->ending.signal)
         buffer_format(out, _("The command was ended by signal %d. "), explanation->ending.signal);
     else if (ending_is_bad(explanation->ending))
@@ -195,6 +202,9 @@ void words_headline(struct buffer *out, const struct explanation *explanation)
     if (explanation->gpus_in_play > 0)
         append_work(out, explanation);
     append_status(out, explanation);
+    if (explanation->unseen_ranks > 0 && explanation->jobs.count == 0)
+        buffer_format(out, _("Ranks of its job that are not in the recording: %d. "),
+                      explanation->unseen_ranks);
     out->length -= out->length > 0;
     /* They are little of the time that is lost, and all that a player notices. */
     if (explanation->late_frame_count > 0) {

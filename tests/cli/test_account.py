@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from support.programs import GPUWHY
 from support.stories import MAIN, Story, child, explained, largest_loss, lost, thread
 
 HOLDS = {MAIN: ("app", 2000)}
@@ -273,11 +274,31 @@ def test_the_death_of_the_process_on_the_gpu_is_told(story, is_restarted, status
     assert "died, of signal 9: worker (pid 201)" in " ".join(story.run("explain").out.split())
 
 
-def test_so_is_one_that_a_script_hides_by_ending_well_at_once(story):
-    work_as_child(story, 201, 10, 96)
-    story.event("process_exit", pid=201, ppid=MAIN, name="rank", role="descendant", exit_status=137, signal=9)
-    assert story.exit().explain()["status"] == "losing_time"
-    assert "died, of signal 9: worker (pid 201)" in " ".join(story.run("explain").out.split())
+def ends(story, pid, status, **more):
+    return story.event("process_exit", pid=pid, ppid=MAIN, name="rank", role="descendant", exit_status=status,
+                       signal=status - 128 if status > 128 else None, **more)
+
+
+@pytest.mark.parametrize("code, more, status", [
+    (1, {}, "failed"), (139, {}, "failed"), (137, {"oom": "kernel"}, "failed"), (137, {}, "unknown"),
+    (143, {}, "healthy")])
+def test_so_is_one_that_a_script_hides_by_ending_well_at_once(gpuwhy, code, more, status):
+    before = ends(work_as_child(Story(gpuwhy, "before"), 201, 10, 96), 201, 0).exit().save()
+    story = ends(work_as_child(Story(gpuwhy), 201, 10, 96), 201, code, **more).exit()
+    answer = story.explain()
+    assert answer["status"] == status and bool(answer["warnings"]) == (status != "healthy")
+    assert (f"gave status 0, but its process on the GPU failed with {code}" in answer["verdict"]) == (
+        status == "failed")
+    gpuwhy.exactly(GPUWHY, "compare", "--threshold", 5, before.prefix, story.prefix).finish(
+        3 * (status != "healthy"))
+
+
+@pytest.mark.parametrize("after_s, status", [(0, "healthy"), (1, "healthy"), (20, "losing_time")])
+def test_a_helper_may_be_killed_only_as_the_program_ends(gpuwhy, after_s, status):
+    story = Story(gpuwhy).start().start(201, "helper")
+    story.play(10, 96, SPINNING, child(201), procs={**HOLDS, 201: ("helper", 500)})
+    ends(story, 201, 137).play(after_s, 96, SPINNING, procs=HOLDS)
+    assert story.exit().explain()["status"] == status
 
 
 def test_an_xid_is_told_even_if_it_cost_no_time(story):

@@ -123,7 +123,7 @@ def test_ranges_leave_room_for_locked_memory_and_a_limit(launch, nvtx_program):
         run = launch("sh", "-c", 'ulimit -v 524288; exec "$0" memory', nvtx_program, options=options)
         assert run.finish().named("scope_duration_nanoseconds") or options
         return int(run.run.out)
-    assert growth_kib() - growth_kib("--inject", "off") < 8 * 1024
+    assert growth_kib() - growth_kib("--inject", "off") < 4.5 * 1024
 
 
 def longest_episode(gpuwhy, run):

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -126,6 +127,20 @@ def test_the_ranks_of_another_launch_are_left_out(gpuwhy, counts):
     assert answer["status"] != "failed" and len(answer.get("ranks") or [0]) == counts[1]
 
 
+def test_a_rank_that_did_not_start_again_is_left_out_too(gpuwhy):
+    start_ranks(gpuwhy, "w.csv", 2, "false")
+    start(gpuwhy, "w.csv", "true", variables=["RANK=0", "WORLD_SIZE=2"]).finish()
+    assert json.loads(ask(gpuwhy, "explain", "--json", "w").out)["status"] != "failed"
+
+
+@pytest.mark.parametrize("output", ["w", "w.csv"])
+def test_hosts_of_one_job_may_be_in_different_steps_and_restarts(gpuwhy, output):
+    for number, command in enumerate(["false", "true"]):
+        variables = [f"{name}={number}" for name in ("RANK", "SLURM_STEP_ID", "TORCHELASTIC_RESTART_COUNT")]
+        start(gpuwhy, output, command, variables=[*variables, "WORLD_SIZE=2"]).finish(command == "false")
+    assert json.loads(ask(gpuwhy, "explain", "--json", output).out)["status"] == "failed"
+
+
 def test_compare_does_not_pass_on_one_rank_of_several(gpuwhy):
     for name, count in ("a", 2), ("b", 1):
         for number in range(count):
@@ -136,13 +151,15 @@ def test_compare_does_not_pass_on_one_rank_of_several(gpuwhy):
             story.play(20, 95, thread(cpu=95), progress=100, procs={MAIN: ("app", 2000)}).exit().save()
     ask(gpuwhy, "compare", "--threshold", 5, "a", "a")
     ask(gpuwhy, "compare", "--threshold", 5, "a", "b", code=1)
+    assert "Ranks of its job that are not in the recording: 1." in explained(gpuwhy, story.prefix)["verdict"]
 
 
 def test_the_script_of_sbatch_is_no_rank(gpuwhy, tmp_path):
     batch = ["ENVIRONMENT=BATCH", "SLURM_JOB_ID=5", "SLURM_PROCID=0", "SLURM_NTASKS=4"]
     start(gpuwhy, "a", "true", options=["--signals", "seed1.json"], variables=batch).finish()
     assert [path.name for path in tmp_path.glob("seed*")] == ["seed1.json"]
-    start(gpuwhy, "a", "true", options=["--signals", "seed1.json"], variables=[*batch, "SLURM_STEP_ID=0"]).finish()
+    batch.append("SLURM_STEP_ID=0")
+    start(gpuwhy, "a", "true", options=["--signals", "seed1.json"], variables=batch).finish()
     assert (tmp_path / "seed1-rank0.json").exists()
 
 
@@ -153,7 +170,7 @@ def test_tasks_that_share_a_name_and_are_no_ranks_all_start(gpuwhy, tmp_path):
     for task in tasks:
         task.process.communicate()
         assert task.finish().out == "started\n"
-    assert sum("so this run is in array-" in task.err for task in tasks) == 2
+    assert sum("so this run is in ./array-2" in task.err for task in tasks) == 2
     assert len(runs_in(tmp_path)) == 3
 
 
@@ -170,13 +187,16 @@ def test_a_command_that_cannot_start_is_a_run_that_failed(gpuwhy, tmp_path, scri
 
 
 @needs_root
-def test_another_users_run_folder_is_refused(gpuwhy, open_folder):
+@pytest.mark.parametrize("options", [[], ["--max-size", "1M"]])
+def test_files_in_another_users_run_folder_are_private(gpuwhy, open_folder, options):
     (open_folder / "train.gpuwhy").mkdir()
     os.chmod(open_folder / "train.gpuwhy", 0o777)
     os.chown(open_folder / "train.gpuwhy", 4001, 4001)
     run = gpuwhy.exactly(shutil.copy(GPUWHY, open_folder), "run", "-q", "--listen-port", "off", "-o", "train",
-                         "--sysfs", open_folder, "true", cwd=open_folder, user=NOBODY)
-    assert "belongs to another user" in run.finish(1).err
+                         "--sysfs", open_folder, *options, "sh", "-c", "umask", cwd=open_folder, user=NOBODY,
+                         umask=0o22)
+    assert run.finish().out == "0022\n"
+    assert {stat.S_IMODE(path.stat().st_mode) for path in open_folder.glob("train.gpuwhy/*")} == {0o600}
 
 
 def test_a_recording_counts_once_however_many_of_its_files_are_named(gpuwhy, tmp_path):
@@ -192,6 +212,16 @@ def test_a_rolling_folder_is_one_recording(gpuwhy, nvml, tmp_path):
     answer = explained(gpuwhy, tmp_path / "rolling")
     assert len(parts) > 2 and answer["incomplete"] is None
     assert answer["duration_s"] == pytest.approx(sum(len(part.rows("gpu")) for part in parts) / 2, abs=2)
+
+
+@pytest.mark.parametrize("is_told", [True, False], ids=["told", "as first released"])
+def test_runs_in_a_rolling_folder_are_not_pooled_even_if_their_clocks_agree(gpuwhy, tmp_path, is_told):
+    for command in "false", "true":
+        start(gpuwhy, "job", command, options=["--max-size", "1M"]).finish(command == "false")
+    for path in tmp_path.glob("job.gpuwhy/*-events.ndjson"):
+        text = re.sub(r'"anchor_ns":\d+', '"anchor_ns":1', path.read_text())
+        path.write_text(text if is_told else text.replace(',"continued":false', ""))
+    assert json.loads(ask(gpuwhy, "explain", "--json", "job", "--run", -2).out)["status"] == "failed"
 
 
 def test_a_rolling_recording_says_that_its_start_is_gone(gpuwhy, nvml, tmp_path):
@@ -219,6 +249,8 @@ def test_gzipped_files_read_as_plain_ones(gpuwhy, tmp_path):
     plain = story.explain()
     pack(story)
     assert explained(gpuwhy, story.prefix) == explained(gpuwhy, tmp_path / "x.csv.gz") == plain
+    subprocess.run(["gunzip", "-k", tmp_path / "x-events.ndjson.gz"], check=True)
+    assert explained(gpuwhy, story.prefix) == plain
 
 
 def test_a_packed_run_and_a_later_one_of_its_name_stay_apart(gpuwhy, tmp_path):

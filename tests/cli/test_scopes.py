@@ -239,6 +239,15 @@ def test_no_log_is_written_through_another_users_link(program, logs, tmp_path, o
     assert bool((tmp_path / "kept").read_text()) != bool(owner)
 
 
+@needs_root
+def test_nor_through_their_link_to_a_folder(program, tmp_path):
+    (tmp_path / "kept").mkdir()
+    (tmp_path / "logs").symlink_to(tmp_path / "kept")
+    os.lchown(tmp_path / "logs", NOBODY, NOBODY)
+    assert "Permission denied" in program("init=logs/app").finish().out
+    assert not list((tmp_path / "kept").iterdir())
+
+
 def test_the_folders_of_logs_are_private(program, tmp_path):
     program("init=new/log").finish()
     assert (tmp_path / "new").stat().st_mode & 0o777 == 0o700

@@ -69,7 +69,12 @@ def test_serve_gives_another_user_no_path(gpuwhy, nvml, procfs):
 
 
 PATH_PROBES = """
-import gpuwhy, sys
+import ctypes, gpuwhy, select, sys, threading
+def spin():
+    ctypes.CDLL(None).prctl(15, b"a/hunter2/b", 0, 0, 0)
+    while True:
+        select.select([], [], [], 0.001)
+threading.Thread(target=spin, name="load /home/hunter2/x.pt", daemon=True).start()
 for path in "/data/hunter2", "data/hunter2.csv", "s3://hunter2":
     gpuwhy.Counter("rows", {"file": path, "phase": "train/forward"}).add(len(path))
     gpuwhy.Profile("reads").add(f"open {path}", len(path))
@@ -91,6 +96,7 @@ def test_nor_a_path_that_is_in_a_probe(gpuwhy, launch, nvml, env, command):
         nvml.card(compute=nvml.processes({pid: 100}))
         server = Server(gpuwhy.exactly(GPUWHY, "serve", "--listen-port", 0, "-i", 100))
     server.signals(lambda signals: signals.named("size of ~/hunter2"))
+    wait_for(lambda: "a/hunter2/b" in ask_as(0, server, "/metrics" if command == "run" else "/board")[1])
     assert 'file="/data/hunter2"' in ask_as(0, server, "/metrics")[1]
 
     def rows():
@@ -144,7 +150,7 @@ threading.Thread(target=exec, args=(code, globals()), name="fetch https://b/c?si
 
 
 @pytest.mark.parametrize("name", ["w --key hunter2", "key=hunter2", "a://hunter2@b", "a:hunter2@b",
-                                  "token: hunter2", "w login hunter2", "w /hunter2/x", "/hunter2/w"])
+                                  "token: hunter2", "w login hunter2"])
 def test_nor_is_it_in_the_name_of_a_thread_or_of_code(launch, tmp_path, name):
     run = launch(sys.executable, "-c", NAMED)
     run.tell(name)

@@ -75,26 +75,70 @@ static struct departure departure_of(const struct book *book, const struct progr
     return departure;
 }
 
-/* A launcher may start another, or wait for ever. Some signals only tell a process to end. */
-static void note_deaths(struct book *book, const struct program *program)
+/* NULL unless it died. Some signals only tell a process to end, and a handler may repeat them. */
+static const struct member *dead_holder(const struct program *program, int pid)
+{
+    const struct member *member = program->is_named ? program_member(program, pid) : NULL;
+    return member && member->end_ns && !member->is_target && ending_is_failure(member->ending) &&
+                   member->ending.status.number != 128 + SIGTERM
+               ? member
+               : NULL;
+}
+
+static void warn_of_death(struct book *book, const struct member *member, double seconds)
 {
     const double least_s = 1e-3; /* a warning without a length is none */
-    for (int i = 0; i < book->workload.holders.count && program->is_named; i++) {
-        const struct member *member = program_member(program, book->workload.holders.pids[i]);
-        if (!member || !member->end_ns || member->is_target || !ending_is_bad(member->ending) ||
-            member->ending.signal == SIGTERM || member->ending.signal == SIGINT)
+    struct finding death = {member->end_ns, member->end_ns, MAX(seconds, least_s),
+                            .use = USE_UNUSED};
+    finding_blame_machine(&death, CAUSE_PEER_DIED, BASIS_SAMPLED);
+    finding_blame_death(&death, member);
+    gpu_account_warn(&book->account, WARNING_DEATH, &death);
+}
+
+/* While others keep the GPU. A program that is about to end may kill its helpers, so this waits. */
+static void note_deaths_among(struct book *book, const struct program *program,
+                              const struct entry *entry)
+{
+    const int64_t shut_down_ns = 5 * NS_PER_S;
+    const struct holders *before = &book->workload.holders;
+    for (int i = 0; i < before->count && !book->first_dead.end_ns; i++)
+        if (!holders_have(&entry->gpu->holders, before->pids[i]) &&
+            dead_holder(program, before->pids[i]))
+            book->first_dead = *dead_holder(program, before->pids[i]);
+    if (!book->first_dead.end_ns || entry->sample->end_ns - book->first_dead.end_ns < shut_down_ns)
+        return;
+    warn_of_death(book, &book->first_dead, 0);
+    book->account.has_stopped |= book->account.has_worked;
+    book->first_dead.end_ns = 0;
+}
+
+static bool has_clean_survivor(const struct book *book, const struct program *program,
+                               const struct member *dead)
+{
+    const struct member *parent = program_member(program, dead->who.ppid);
+    return parent && holders_have(&book->workload.holders, parent->who.pid) &&
+           ending_is_clean(parent->is_target ? program->ending : parent->ending);
+}
+
+/*
+ * A launcher may start another, or wait for ever. A script may also end well at once, as after
+ * `python3 train.py | tee log`; but that is how it looks when it kills a server, too.
+ */
+static void note_deaths(struct book *book, const struct program *program)
+{
+    bool ends_with_it = book->vacant_s <= 0;
+    for (int i = 0; i < book->workload.holders.count; i++) {
+        const struct member *member = dead_holder(program, book->workload.holders.pids[i]);
+        if (!member || has_clean_survivor(book, program, member) ||
+            (ends_with_it && !ending_is_its_own(program->ending)))
             continue;
-        /* A script may end well at once, as after `python3 train.py | tee log`. */
-        if (book->vacant_s <= 0 && ending_is_bad(program->ending))
-            continue;
-        struct finding death = {member->end_ns, member->end_ns, MAX(book->vacant_s, least_s),
-                                .use = USE_UNUSED};
-        finding_blame_machine(&death, CAUSE_PEER_DIED, BASIS_SAMPLED);
-        finding_blame_death(&death, member);
-        gpu_account_warn(&book->account, WARNING_DEATH, &death);
-        book->account.has_stopped |= book->account.has_worked;
+        warn_of_death(book, member, book->vacant_s);
+        if (member->ending.signal != SIGKILL || member->ending.oom)
+            book->account.crash = member->ending;
+        book->account.has_stopped |= book->account.has_worked && !ends_with_it;
         book->is_orphaned = true;
     }
+    book->first_dead.end_ns = 0;
 }
 
 static void end_workload(struct book *book, struct book_context context, struct departure departure)
@@ -159,11 +203,14 @@ static void take_held(struct book *book, struct book_context context, size_t cou
         book->was_vacant = true;
         end_workload(book, context, departure_of(book, context.program));
     }
-    if (!book->has_workload)
+    if (book->has_workload)
+        note_deaths_among(book, context.program, book->pending);
+    else
         book->workload.start_was_seen = context.program->start_was_seen || book->was_vacant;
     book->has_workload = true;
     book->vacant_s = 0;
     book->is_orphaned = false;
+    book->account.crash = (struct ending){0};
     book->account.held_until_ns = book->pending->sample->end_ns;
     book->account.was_listed |= gpu->holding == HELD_AS_LISTED;
     gauge_sums_add(&book->account.gauges, book->pending->sample, gpu);

@@ -17,6 +17,7 @@ struct book {
     struct workload workload;
     bool has_workload, was_vacant;
     bool is_orphaned;          /* its last workload died, and the program went on */
+    struct member first_dead;  /* of a workload that goes on; with no end if there is none */
     double vacant_s;           /* since the workload was last there */
     struct finding outage;     /* with no seconds unless the card is lost */
     double noted_vram_pct;     /* 0 unless the VRAM is full */

@@ -52,6 +52,7 @@ struct gpu_account {
     bool shows_progress; /* there is more than a full load to say that it worked */
     bool misses_counts;  /* at its end, the load is full and the count of progress stands still */
     bool has_stopped;    /* in the running phase, and not by design */
+    struct ending crash; /* of the last process that held it; without a status if none crashed */
     struct finding hang; /* in which its last program ended; with no seconds if there was none */
     loss_list unjudged;  /* what a program did while there was no load or progress to go by */
 };

@@ -172,6 +172,15 @@ static bool has_failed_as(const struct trial *trial, const struct trial *model)
            ending.status.number == model->explanation->ending.status.number;
 }
 
+static bool has_death(const struct trial *trial, const struct trial *model)
+{
+    (void)model;
+    ARRAY_EACH (warning, &trial->explanation->warnings)
+        if (warning->root_cause == CAUSE_PEER_DIED)
+            return true;
+    return false;
+}
+
 /* One bad run of A's must not excuse all of B's, but a timeout may end every run of both. */
 static bool is_commoner_in_b(const struct comparison *comparison, likeness *is_like,
                              const struct trial *model)
@@ -218,7 +227,8 @@ static void judge_endings(struct comparison *comparison)
     ARRAY_EACH (trial, &sides[SIDE_B]) {
         if (is_commoner_in_b(comparison, has_hung, trial))
             comparison->answer = ANSWER_HUNG;
-        else if (has_status && is_commoner_in_b(comparison, has_failed_as, trial))
+        else if ((has_status && is_commoner_in_b(comparison, has_failed_as, trial)) ||
+                 is_commoner_in_b(comparison, has_death, trial))
             comparison->answer = MAX(comparison->answer, ANSWER_FAILED);
         else if (never_resumed(comparison, trial))
             comparison->answer = MAX(comparison->answer, ANSWER_STOPPED);

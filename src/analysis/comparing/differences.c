@@ -83,7 +83,7 @@ static struct value figure_of(const struct explanation *explanation, int figure)
         return explanation->start_was_seen ? measured(explanation->phase_s[PHASE_START_UP])
                                            : absent(ABSENT_UNSUPPORTED);
     case FIGURE_OF_EXIT:
-        return explanation->ending.status;
+        return ending_of_command(explanation->ending);
     default:
         return share_of_run(explanation, explanation->seconds_by_cause[figure]);
     }

@@ -93,7 +93,7 @@ static struct ending ending_of(const struct tick_event *event)
     if (!event_has(event, "exit_status"))
         return (struct ending){.oom = oom};
     return (struct ending){measured((double)(event_get(event, "exit_status").number & 0xff)),
-                           (int)(event_get(event, "signal").number & 0x7f), oom, false};
+                           (int)(event_get(event, "signal").number & 0x7f), .oom = oom};
 }
 
 static void take_exit(struct program *program, const struct tick_event *event, int64_t now_ns)

@@ -17,6 +17,7 @@ struct ending {
         OOM_CGROUP
     } oom;
     bool was_asked; /* to end, by a signal that `run` saw */
+    bool is_hidden; /* it is that of the GPU's last process, and the command itself gave 0 */
 };
 
 struct member {
@@ -81,6 +82,11 @@ const struct wait_target *program_wait_target(const struct program *program, int
 /* NULL for one that has not been. The second adds it, unless memory is short. */
 struct sighted_thread *program_sighted(const struct program *program, int tid);
 struct sighted_thread *program_sight(struct program *program, int tid);
+
+static inline struct value ending_of_command(struct ending ending)
+{
+    return ending.is_hidden ? measured(0) : ending.status;
+}
 
 static inline bool ending_is_clean(struct ending ending)
 {

@@ -40,6 +40,18 @@ static bool find_default_folder(bool as_monitor, const struct passwd *sudo_user,
     return true;
 }
 
+/*
+ * Another user may have made it first. It is not refused, since on some mounts our own looks the
+ * same. Root may be working for its owner. The command was forked before, and keeps its own mask.
+ */
+static void keep_private_in(const char *folder)
+{
+    struct stat status;
+    if (stat(folder, &status) == 0 && status.st_uid != geteuid() &&
+        (geteuid() != 0 || status.st_mode & (S_IWGRP | S_IWOTH)))
+        umask(077);
+}
+
 /* A folder of its own keeps it from the files that its command writes. */
 static bool find_run_folder(const struct destination *destination, char folder[PATH_MAX])
 {
@@ -52,6 +64,8 @@ static bool find_run_folder(const struct destination *destination, char folder[P
                      text_ends_with(name, RUN_FOLDER_ENDING);
     path_format(folder, "%.*s%s", (int)strlen(name) - (!*last && name[1]), name,
                 is_folder ? "" : RUN_FOLDER_ENDING);
+    if (!is_folder)
+        keep_private_in(folder);
     return true;
 }
 
@@ -59,11 +73,6 @@ static bool claim_in(const char *folder, const char *stem, const struct run_info
                      char prefix[PATH_MAX], struct error *error)
 {
     char ranked[64];
-    struct stat status;
-    /* Its owner could read every run in it, or swap one for another. */
-    if (text_ends_with(folder, RUN_FOLDER_ENDING) && geteuid() != 0 && stat(folder, &status) == 0 &&
-        status.st_uid != geteuid() && status.st_uid != 0)
-        return error_set(error, "%s belongs to another user; choose another --output", folder);
     snprintf(ranked, sizeof ranked, "%s-" RANK_STEM "%d", stem, info->rank.number);
     return recording_claim_prefix(folder, info->rank.launch[0] ? ranked : stem,
                                   info->start_ns + info->anchor_ns, prefix, error);
@@ -97,12 +106,14 @@ static struct writer *open_beside(const struct destination *destination,
                                   const struct run_info *info, char prefix[PATH_MAX],
                                   struct error *error)
 {
-    char named[PATH_MAX];
-    struct writer *writer = NULL;
+    char named[PATH_MAX], folder[PATH_MAX];
     TEXT_COPY(named, prefix);
-    for (int number = 2; !writer && error->number == EWOULDBLOCK; number++)
-        writer = writer_open(path_format(prefix, "%s-%d", named, number), info, destination->limits,
-                             error);
+    const char *stem = path_last_part(named);
+    text_copy_span(folder, sizeof folder, named, (size_t)(stem - named - (stem > named + 1)));
+    struct writer *writer = recording_claim_prefix(*folder ? folder : ".", stem,
+                                                   info->start_ns + info->anchor_ns, prefix, error)
+                                ? writer_open(prefix, info, destination->limits, error)
+                                : NULL;
     if (writer) {
         error_set(error, "another recorder is writing %s, so this run is in %s", named, prefix);
         console_notice(error);
@@ -124,7 +135,7 @@ struct writer *destination_open(const struct destination *destination, const str
                           : take_named(output, info, prefix, error);
     struct writer *writer =
         has_prefix ? writer_open(prefix, info, destination->limits, error) : NULL;
-    if (!writer && has_prefix && destination->is_for_run)
+    if (!writer && has_prefix && destination->is_for_run && error->number == EWOULDBLOCK)
         writer = open_beside(destination, info, prefix, error);
     owner_act_as(false);
     return writer;

@@ -12,10 +12,11 @@ static bool has_path(const char *text)
     return redact_find_path(text) != NULL;
 }
 
-/* An engine shows its metrics to everyone itself, and our own labels have only cgroups. */
+/* An engine shows its metrics to everyone itself. Of our own series, only frames name threads. */
 static bool is_private(const struct series *series)
 {
-    if (series->origin == ORIGIN_MACHINE || series->origin == ORIGIN_ENGINE)
+    if (series->origin == ORIGIN_ENGINE ||
+        (series->origin == ORIGIN_MACHINE && series->type != SERIES_PROFILE))
         return false;
     for (size_t i = 0; i < series->tag_count; i++)
         if (has_path(series->tags[i].key) || has_path(series->tags[i].value))
@@ -70,6 +71,7 @@ static bool copy_values(struct signals *real, struct series *copy, const struct 
 {
     struct buffer name = {0};
     copy->origin = series->origin;
+    copy->help = series->help;
     copy->updated_ns = series->updated_ns;
     if (series->type == SERIES_HISTOGRAM)
         series_copy_histogram(copy, series);

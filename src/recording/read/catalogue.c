@@ -26,6 +26,7 @@ struct entry {
     uint64_t host;
     int64_t changed_ns; /* by the file system's clock, which hosts that share it have in common */
     int64_t order_ns;
+    int headers; /* as far as they were read */
     bool is_part;
     int run; /* from 1 */
 };
@@ -68,6 +69,7 @@ static void add_entry(entry_list *entries, const char *name, const struct record
         events.wants = is_header;
         const char *launch = member_text(events.object, "launch");
         entry.start_ns = events.time.ns;
+        entry.headers++;
         entry.launch = *launch ? text_hash(TEXT_HASH_SEED, launch) | 1 : 0;
         entry.rank = (int)CLAMP(member_integer(events.object, "rank"), 0, INT_MAX);
         entry.host = text_hash(TEXT_HASH_SEED, member_text(events.object, "host"));
@@ -302,8 +304,9 @@ static void join_ranks(entry_list *entries, size_t first, size_t own, bool wants
     for (size_t i = first; i < entries->count; i++)
         newest = all[i].start_ns > newest.start_ns ? all[i] : newest;
     for (size_t i = first; i < entries->count; i++) {
-        bool is_stale =
-            wants_latest && all[i].launch && newest.launch && all[i].launch != newest.launch;
+        /* Hosts' clocks may differ, so the time alone does not say that it was left behind. */
+        bool is_stale = wants_latest && all[i].launch && all[i].changed_ns < newest.start_ns &&
+                        (all[i].launch != newest.launch || all[i].headers < newest.headers);
         if (is_alone ? i != own : is_stale) {
             free(all[i].name);
             continue;

@@ -87,12 +87,17 @@ static bool takes_over(struct event_state *state, const struct json_value *heade
     return overlaps || !any_writing;
 }
 
-/* Every run measures its own anchor, so two never have the same. */
+/* The first recordings do not say. Two of their runs seldom have one anchor, but may. */
 static bool goes_on(struct event_state *state, const struct json_value *header)
 {
-    bool is_same = state->is_in_new_part &&
-                   member_integer(header, "anchor_ns") == state->anchor_ns &&
-                   member_integer(header, "time_ns") >= state->last_ns;
+    const struct run_record *before =
+        state->records.count ? &state->records.items[state->records.count - 1] : NULL;
+    bool is_same =
+        state->is_in_new_part && (json_member(header, "continued")
+                                      ? member_is_true(header, "continued")
+                                      : member_integer(header, "anchor_ns") == state->anchor_ns &&
+                                            member_integer(header, "time_ns") >= state->last_ns &&
+                                            !(before && before->has_command && before->has_exit));
     state->is_in_new_part = false;
     state->anchor_ns = member_integer(header, "anchor_ns");
     return is_same;

@@ -51,12 +51,19 @@ static bool gather(struct recording_files *files, const char *ending, const char
     return any_found;
 }
 
-/* With events in both forms, an earlier run was packed and its name was used again. */
-static bool has_both_forms(const char *prefix)
+static bool is_there_twice(const char *prefix, int file)
 {
     char plain[PATH_MAX], packed[PATH_MAX];
-    return is_there(recording_path(prefix, FILE_EVENTS, plain)) &&
+    return is_there(recording_path(prefix, file, plain)) &&
            is_there(path_format(packed, "%s" GZIP_ENDING, plain));
+}
+
+/* Then an earlier run was packed, and its name used again. One file may just have been looked at.
+ */
+static bool has_both_forms(const char *prefix)
+{
+    return is_there_twice(prefix, FILE_EVENTS) &&
+           (is_there_twice(prefix, TABLE_SYSTEM) || is_there_twice(prefix, TABLE_GPU));
 }
 
 bool recording_gather(struct recording_files *files)

@@ -224,7 +224,8 @@ typedef ARRAY(struct place) place_list;
 static bool may_mark_run(const char *line, const void *unused)
 {
     (void)unused;
-    return strstr(line, "\"header\"") || strstr(line, "\"end\"") || strstr(line, "\"suspend\"");
+    return strstr(line, "\"header\"") || strstr(line, "\"end\"") || strstr(line, "\"suspend\"") ||
+           strstr(line, "\"command_exit\"");
 }
 
 static int count_headers(const struct replay *replay)

@@ -83,8 +83,7 @@ void event_line_header(struct buffer *out, const struct run_info *info)
     json_string(out, "progress", info->progress);
     if (info->watches_machine)
         json_string(out, "subject", "machine");
-    if (info->is_continued)
-        json_boolean(out, "continued", true);
+    json_boolean(out, "continued", info->is_continued);
     if (info->rank.launch[0]) {
         json_integer(out, "rank", info->rank.number);
         json_string(out, "launch", info->rank.launch);

@@ -223,7 +223,7 @@ static void append_members(struct buffer *out, const struct explained *explained
     append_kernels(out, explained);
     trace_summary_json(out, explanation);
     append_stacks(out, explanation);
-    json_real(out, "exit_status", value_or_nan(explanation->ending.status));
+    json_real(out, "exit_status", value_or_nan(ending_of_command(explanation->ending)));
     json_unsigned(out, "freeze_count", explanation->freeze_count);
     json_integer(out, "runs", explanation->runs);
     json_string(out, "incomplete", words_wholeness(explanation->wholeness));

@@ -360,7 +360,12 @@ static void append_public_state(struct buffer *out, const struct live_state *liv
         ARRAY_COPY(&copy->probes.lines, &live->probes.lines);
         ARRAY_EACH (line, &copy->probes.lines)
             redact_path(line->name, sizeof line->name);
+        memset(&copy->threads, 0, sizeof copy->threads);
+        ARRAY_COPY(&copy->threads, &live->threads);
+        ARRAY_EACH (thread, &copy->threads)
+            redact_path(thread->name, sizeof thread->name);
         append_state(out, copy, true, true);
+        ARRAY_FREE(&copy->threads);
         ARRAY_FREE(&copy->probes.lines);
         ARRAY_FREE(losses);
         ARRAY_FREE(&copy->processes);
