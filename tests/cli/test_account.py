@@ -293,7 +293,7 @@ def test_so_is_one_that_a_script_hides_by_ending_well_at_once(gpuwhy, code, more
         3 * (status != "healthy"))
 
 
-@pytest.mark.parametrize("after_s, status", [(0, "healthy"), (1, "healthy"), (20, "losing_time")])
+@pytest.mark.parametrize("after_s, status", [(0, "healthy"), (1, "healthy"), (4, "losing_time")])
 def test_a_helper_may_be_killed_only_as_the_program_ends(gpuwhy, after_s, status):
     story = Story(gpuwhy).start().start(201, "helper")
     story.play(10, 96, SPINNING, child(201), procs={**HOLDS, 201: ("helper", 500)})

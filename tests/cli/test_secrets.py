@@ -73,6 +73,7 @@ import ctypes, gpuwhy, select, sys, threading
 def spin():
     ctypes.CDLL(None).prctl(15, b"a/hunter2/b", 0, 0, 0)
     while True:
+        sum(range(20000))
         select.select([], [], [], 0.001)
 threading.Thread(target=spin, name="load /home/hunter2/x.pt", daemon=True).start()
 for path in "/data/hunter2", "data/hunter2.csv", "s3://hunter2":

@@ -99,12 +99,13 @@ static void warn_of_death(struct book *book, const struct member *member, double
 static void note_deaths_among(struct book *book, const struct program *program,
                               const struct entry *entry)
 {
-    const int64_t shut_down_ns = 5 * NS_PER_S;
     const struct holders *before = &book->workload.holders;
     for (int i = 0; i < before->count && !book->first_dead.end_ns; i++)
         if (!holders_have(&entry->gpu->holders, before->pids[i]) &&
             dead_holder(program, before->pids[i]))
             book->first_dead = *dead_holder(program, before->pids[i]);
+    int64_t shut_down_ns =
+        CLAMP((book->first_dead.end_ns - program->first_ns) / 4, 3 * NS_PER_S / 2, 5 * NS_PER_S);
     if (!book->first_dead.end_ns || entry->sample->end_ns - book->first_dead.end_ns < shut_down_ns)
         return;
     warn_of_death(book, &book->first_dead, 0);
