@@ -93,6 +93,8 @@ static void visit_file(const char *name, void *context)
     struct listing *listing = context;
     char path[PATH_MAX], prefix[PATH_MAX];
     struct stat status;
+    if (listing->ranks_of && !text_starts_with(name, listing->ranks_of))
+        return;
     int file = recording_split_name(name, prefix);
     size_t length = listing->ranks_of ? strlen(listing->ranks_of) : 0;
     if (listing->ranks_of && (!text_starts_with(prefix, listing->ranks_of) ||
@@ -294,12 +296,11 @@ static int number_runs(entry_list *entries)
 
 /*
  * The files of x.csv and of x-rank1.csv are appended to by every launch, and an earlier launch may
- * have had more ranks. The ranks are listed from `first`, and then x.csv at `own`, if it exists.
+ * have had more ranks.
  */
-static void join_ranks(entry_list *entries, size_t first, size_t own, bool wants_latest)
+static void join_ranks(entry_list *entries, size_t first, bool wants_latest)
 {
     struct entry *all = entries->items, newest = {.start_ns = INT64_MIN};
-    bool is_alone = own < entries->count && !all[own].launch;
     size_t kept = first;
     for (size_t i = first; i < entries->count; i++)
         newest = all[i].start_ns > newest.start_ns ? all[i] : newest;
@@ -307,12 +308,12 @@ static void join_ranks(entry_list *entries, size_t first, size_t own, bool wants
         /* Hosts' clocks may differ, so the time alone does not say that it was left behind. */
         bool is_stale = wants_latest && all[i].launch && all[i].changed_ns < newest.start_ns &&
                         (all[i].launch != newest.launch || all[i].headers < newest.headers);
-        if (is_alone ? i != own : is_stale) {
+        if (is_stale) {
             free(all[i].name);
             continue;
         }
         all[kept] = all[i];
-        all[kept++].launch = !is_alone;
+        all[kept++].launch = 1;
     }
     entries->count = kept;
 }
@@ -328,14 +329,15 @@ static bool list_candidates(const char *name, int wanted, entry_list *entries,
     list_folder(entries, path_format(path, "%.*s" RUN_FOLDER_ENDING "/", length, name), NULL,
                 false);
     size_t in_run_folder = entries->count;
-    int file = recording_split_name(name, prefix);
-    if (file <= TABLE_GPU && *path_last_part(prefix))
-        list_folder(entries, folder_of(prefix, path), path_last_part(prefix), false);
-    size_t others = entries->count;
     /* Beside such a folder, a file of that name without events is the program's own. */
     if (recording_locate(name, own) && (!in_run_folder || *own->paths[FILE_EVENTS]))
-        add_entry(entries, name, own, wanted == LATEST_RUN ? others > 0 : in_run_folder > 0);
-    join_ranks(entries, in_run_folder, others, wanted == LATEST_RUN);
+        add_entry(entries, name, own, wanted == LATEST_RUN || in_run_folder > 0);
+    int file = recording_split_name(name, prefix);
+    bool is_alone = entries->count > in_run_folder && !entries->items[in_run_folder].launch;
+    if (!is_alone && file <= TABLE_GPU && *path_last_part(prefix))
+        list_folder(entries, folder_of(prefix, path), path_last_part(prefix), false);
+    if (!is_alone)
+        join_ranks(entries, in_run_folder, wanted == LATEST_RUN);
     if (entries->count > 0)
         return true;
     if (!exists)
