@@ -12,6 +12,7 @@
 static const double shortest_stall_s = 0.3, of_window = 1.0 / 3;
 
 struct engine {
+    struct ending failure; /* of the last earlier run that failed */
     struct explain_options options;
     struct reducer reducer;
     struct roster roster;
@@ -163,6 +164,8 @@ void engine_add(struct engine *engine, const struct run_info *info, const struct
         ARRAY_EACH (book, &engine->open_books)
             book_close(*book, context_of(engine));
         roster_free(&engine->roster);
+        if (ending_is_failure(engine->reducer.program.ending))
+            engine->failure = engine->reducer.program.ending;
     }
     if (tick->starts_run || engine->tick_count == 0)
         TEXT_COPY(engine->host, info->host);
@@ -221,7 +224,9 @@ static struct explanation explain(const struct engine *engine, bool only_lately)
     ARRAY_COPY(&explanation.clock_faults, &engine->facts.clock_faults);
     freezes_unshare(&explanation);
     sites_share(explanation.sites);
-    explanation.ending = program->ending;
+    explanation.ending = ending_is_failure(engine->failure) && !ending_is_failure(program->ending)
+                             ? engine->failure
+                             : program->ending;
     explanation.start_was_seen = program->start_was_seen;
     explanation.frames = engine->reducer.device_use.frames;
     explanation.lacks_named_progress = engine->names_progress && !engine->reducer.progress.has_any;

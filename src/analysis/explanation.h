@@ -92,7 +92,7 @@ struct explanation {
     bool has_gpu, has_progress;
     bool gpus_are_chosen;
     bool lacks_named_progress, lacks_named_thread;
-    struct ending ending; /* of the last run's program */
+    struct ending ending; /* of the last run's program, unless only an earlier one failed */
 
     enum status status;
     enum doubt doubt;

@@ -243,8 +243,10 @@ SCOPELOG_API bool scopelog_thread_stop(struct scopelog_thread *thread, int patie
     gpuwhy_impl_syscall(SYS_futex, &thread->is_told_to_stop, (long)SCOPELOG_FUTEX_WAKE, 1L);
     while (!GPUWHY_IMPL_ACQUIRE(thread->has_ended) && gpuwhy_now_ns() < deadline_ns)
         gpuwhy_impl_pause();
+    /* As a program's last thread, it runs the exit handlers itself. */
     if (GPUWHY_IMPL_ACQUIRE(thread->has_ended))
-        return pthread_join(thread->handle, NULL) == 0;
+        return pthread_equal(thread->handle, pthread_self()) ||
+               pthread_join(thread->handle, NULL) == 0;
     pthread_detach(thread->handle);
     return false;
 }

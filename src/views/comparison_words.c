@@ -52,7 +52,9 @@ void words_change(struct buffer *out, const struct comparison *comparison)
         buffer_text(out, answer == ANSWER_HUNG      ? _("Worse: B hung.")
                          : answer == ANSWER_STOPPED ? _("Worse: B stopped making steps.")
                          : answer == ANSWER_FAILED
-                             ? _("Worse: the command failed in B.")
+                             ? comparison->command_failed
+                                   ? _("Worse: the command failed in B.")
+                                   : _("Worse: a process on the GPU died in B.")
                              : _("There is no GPU load and no progress to compare, so the probes "
                                  "are all that there is."));
         return;

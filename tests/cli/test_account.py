@@ -301,6 +301,20 @@ def test_a_helper_may_be_killed_only_as_the_program_ends(gpuwhy, after_s, status
     assert story.exit().explain()["status"] == status
 
 
+@pytest.mark.parametrize("has_left, after_s, status",
+                         [(0, 0, "failed"), (0, 1, "failed"), (3, 9, "losing_time")])
+def test_but_a_crash_beside_its_parent_is_told(gpuwhy, has_left, after_s, status):
+    story = Story(gpuwhy).start().start(201, "worker")
+    story.play(10, 96, SPINNING, child(201), procs={**HOLDS, 201: ("worker", 500)})
+    story.play(has_left, 96, SPINNING, child(201), procs=HOLDS)
+    assert ends(story, 201, 1).play(after_s, 96, SPINNING, procs=HOLDS).exit().explain()["status"] == status
+
+
+def test_a_server_that_is_killed_a_moment_before_the_end_lost_no_time(gpuwhy):
+    story = ends(work_as_child(Story(gpuwhy), 201, 20, 96), 201, 137).play(1, 0, thread())
+    assert story.exit().explain()["status"] == "unknown"
+
+
 def test_an_xid_is_told_even_if_it_cost_no_time(story):
     answer = story.play(5, 96, SPINNING).event("gpu_xid", gpu_index=0, xid=48).play(5, 96, SPINNING).explain()
     assert "Xid error 48" in answer["warnings"][0]["text"]

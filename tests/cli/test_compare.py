@@ -158,6 +158,22 @@ def test_the_step_is_what_most_keep_pace_with(gpuwhy, before, after, percent):
     assert told["change"]["pct"] == pytest.approx(percent, abs=1)
 
 
+@pytest.mark.parametrize("spans", [[(0, 20), (19, 40)], [(0, 40), (0, 40)], [(0, 20)] * 2 + [(19, 40)] * 2],
+                         ids=["in turn", "side by side", "both"])
+def test_a_step_is_one_process_s_however_they_follow_each_other(gpuwhy, spans):
+    def play(name, spans):
+        story = Story(gpuwhy, name)
+        for tick in range(1, 41):
+            story.play(0.5, 95, thread(cpu=100))
+            for pid, (first, last) in enumerate(spans):
+                if first < tick <= last:
+                    # Those that meet in a tick share its steps.
+                    total = 20 * (tick - first) - 10 * (first > 0) - 10 * (tick == last < 40)
+                    story.signal("steps", "counter", {"process.pid": str(pid)}, total=total)
+        return story.save()
+    assert document(play("a", [(0, 40)]), play("b", spans))["change"]["pct"] == pytest.approx(0, abs=1)
+
+
 def test_what_was_only_renamed_is_no_news(gpuwhy):
     after = loop(gpuwhy, "b", dict(fetch=4, softmax=60, norm=16, tokenize=12))
     assert re.search(r"\)\. 1\d points: new in tokenize \(train.py:80\)\.$",

@@ -82,6 +82,13 @@ def test_a_users_own_dated_name_may_have_later_runs(gpuwhy, tmp_path):
     assert "night-20270104" in ask(gpuwhy, "explain", "logs").err
 
 
+def test_all_runs_together_have_failed_if_one_has(gpuwhy):
+    story = Story(gpuwhy).play(10, 95, thread(cpu=95)).exit(1)
+    story.now_ns += 10**10
+    story.begin_run().play(10, 95, thread(cpu=95)).exit().save()
+    assert json.loads(ask(gpuwhy, "explain", "--json", "x", "--run", "all").out)["status"] == "failed"
+
+
 def test_appended_runs_are_not_pooled(gpuwhy):
     def play(name, *rates):
         story = Story(gpuwhy, name)
@@ -139,6 +146,29 @@ def test_hosts_of_one_job_may_be_in_different_steps_and_restarts(gpuwhy, output)
         variables = [f"{name}={number}" for name in ("RANK", "SLURM_STEP_ID", "TORCHELASTIC_RESTART_COUNT")]
         start(gpuwhy, output, command, variables=[*variables, "WORLD_SIZE=2"]).finish(command == "false")
     assert json.loads(ask(gpuwhy, "explain", "--json", output).out)["status"] == "failed"
+
+
+def test_a_rank_that_starts_first_is_not_taken_for_one_that_an_earlier_launch_lacked(gpuwhy, tmp_path):
+    for number, start_s in (0, 0), (1, 1000), (0, 1001):
+        story = Story(gpuwhy, f"run-rank{number}-20270104-{100000 + start_s}")
+        story.now_ns += start_s * 10**9
+        story.lines.clear()
+        header = json.loads(story.begin_run().lines["events"][0])
+        story.lines["events"][0] = json.dumps(header | dict(rank=number, launch="l"))
+        story.play(20, 95, thread(cpu=95)).exit(number).save()
+        for path in tmp_path.glob(f"{story.prefix.name}*"):
+            os.utime(path, ns=(story.now_ns, story.now_ns))
+    assert explained(gpuwhy, tmp_path)["status"] == "failed"
+
+
+@pytest.mark.parametrize("output, options", [("w.csv", []), ("w", ["--max-size", "1M"])])
+def test_an_earlier_run_is_refused_where_its_ranks_cannot_be_paired(gpuwhy, output, options):
+    for count in 1, 2, 2:
+        for number in range(count):
+            variables = [f"RANK={number}", f"WORLD_SIZE={count}"]
+            start(gpuwhy, output, "true", options=options, variables=variables).finish()
+    assert "cannot be counted" in ask(gpuwhy, "explain", "w", "--run", -2, code=2).err
+    ask(gpuwhy, "explain", "w")
 
 
 def test_compare_does_not_pass_on_one_rank_of_several(gpuwhy):

@@ -95,18 +95,33 @@ static void warn_of_death(struct book *book, const struct member *member, double
     gpu_account_warn(&book->account, WARNING_DEATH, &death);
 }
 
-/* While others keep the GPU. A program that is about to end may kill its helpers, so this waits. */
+/* A program may well kill its helpers, and a script its server. */
+static bool was_merely_killed(const struct member *member)
+{
+    return member->ending.signal == SIGKILL && !member->ending.oom;
+}
+
+/* While others keep the GPU. This waits to see whether the program was about to end. */
 static void note_deaths_among(struct book *book, const struct program *program,
                               const struct entry *entry)
 {
     const struct holders *before = &book->workload.holders;
-    for (int i = 0; i < before->count && !book->first_dead.end_ns; i++)
-        if (!holders_have(&entry->gpu->holders, before->pids[i]) &&
-            dead_holder(program, before->pids[i]))
-            book->first_dead = *dead_holder(program, before->pids[i]);
+    int64_t now_ns = entry->sample->end_ns;
+    /* It may take a while from leaving the GPU to ending. */
+    for (int i = 0; i < before->count; i++)
+        if (!holders_have(&entry->gpu->holders, before->pids[i]))
+            book->leavers[book->leaver_count++ % COUNT_OF(book->leavers)] = before->pids[i];
+    for (size_t i = 0; i < COUNT_OF(book->leavers) && !book->first_dead.end_ns; i++) {
+        const struct member *dead =
+            book->leavers[i] ? dead_holder(program, book->leavers[i]) : NULL;
+        if (dead) {
+            book->first_dead = *dead;
+            book->leavers[i] = 0;
+        }
+    }
     int64_t shut_down_ns =
         CLAMP((book->first_dead.end_ns - program->first_ns) / 4, 3 * NS_PER_S / 2, 5 * NS_PER_S);
-    if (!book->first_dead.end_ns || entry->sample->end_ns - book->first_dead.end_ns < shut_down_ns)
+    if (!book->first_dead.end_ns || now_ns - book->first_dead.end_ns < shut_down_ns)
         return;
     warn_of_death(book, &book->first_dead, 0);
     book->account.has_stopped |= book->account.has_worked;
@@ -123,23 +138,30 @@ static bool has_clean_survivor(const struct book *book, const struct program *pr
 
 /*
  * A launcher may start another, or wait for ever. A script may also end well at once, as after
- * `python3 train.py | tee log`; but that is how it looks when it kills a server, too.
+ * `python3 train.py | tee log`.
  */
+static void note_last_death(struct book *book, const struct program *program,
+                            const struct member *dead)
+{
+    bool is_hidden = book->vacant_s < longest_farewell_s && ending_is_its_own(program->ending);
+    if (!dead || (was_merely_killed(dead) && has_clean_survivor(book, program, dead)) ||
+        (book->vacant_s <= 0 && !is_hidden))
+        return;
+    warn_of_death(book, dead, book->vacant_s);
+    if (!was_merely_killed(dead))
+        book->account.crash = dead->ending;
+    book->account.has_stopped |= book->account.has_worked && !is_hidden;
+    book->is_orphaned = true;
+}
+
 static void note_deaths(struct book *book, const struct program *program)
 {
-    bool ends_with_it = book->vacant_s <= 0;
-    for (int i = 0; i < book->workload.holders.count; i++) {
-        const struct member *member = dead_holder(program, book->workload.holders.pids[i]);
-        if (!member || has_clean_survivor(book, program, member) ||
-            (ends_with_it && !ending_is_its_own(program->ending)))
-            continue;
-        warn_of_death(book, member, book->vacant_s);
-        if (member->ending.signal != SIGKILL || member->ending.oom)
-            book->account.crash = member->ending;
-        book->account.has_stopped |= book->account.has_worked && !ends_with_it;
-        book->is_orphaned = true;
-    }
+    if (book->first_dead.end_ns && !was_merely_killed(&book->first_dead))
+        note_last_death(book, program, &book->first_dead);
+    for (int i = 0; i < book->workload.holders.count; i++)
+        note_last_death(book, program, dead_holder(program, book->workload.holders.pids[i]));
     book->first_dead.end_ns = 0;
+    memset(book->leavers, 0, sizeof book->leavers);
 }
 
 static void end_workload(struct book *book, struct book_context context, struct departure departure)

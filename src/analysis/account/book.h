@@ -16,7 +16,9 @@ struct book {
 
     struct workload workload;
     bool has_workload, was_vacant;
-    bool is_orphaned;          /* its last workload died, and the program went on */
+    bool is_orphaned; /* its last workload died, and the program went on */
+    int leavers[8];   /* the last processes that left a workload which goes on; 0 for none */
+    size_t leaver_count;
     struct member first_dead;  /* of a workload that goes on; with no end if there is none */
     double vacant_s;           /* since the workload was last there */
     struct finding outage;     /* with no seconds unless the card is lost */

@@ -66,11 +66,25 @@ static struct curve_source *source_of(struct history *history, const struct read
     buffer_free(&label);
     struct curve_source source = {curve ? (size_t)(curve - history->curves.items) : IDMAP_NONE,
                                   reading->may_be_older ? now.count : 0,
-                                  reading->may_be_older ? now.total : 0};
+                                  reading->may_be_older ? now.total : 0, 0};
     return ARRAY_ADD(&history->sources, source) &&
                    idmap_put(&history->source_by_key, key, history->sources.count - 1)
                ? &history->sources.items[history->sources.count - 1]
                : NULL;
+}
+
+/* By time, since one process may hand over to the next within a tick. */
+static void count_sources(struct curve *curve, struct curve_source *source, double at_s)
+{
+    if (source->grown_s > 0) {
+        curve->series_s += at_s - source->grown_s;
+        curve->shared_s += at_s - curve->grown_s;
+    }
+    /* Until one has grown twice, those that began together are counted. */
+    curve->sources = curve->shared_s > 0      ? (int)lround(curve->series_s / curve->shared_s)
+                     : curve->grown_s == at_s ? curve->sources + 1
+                                              : 1;
+    curve->grown_s = source->grown_s = at_s;
 }
 
 static void take_amounts(struct history *history, const struct reading *reading,
@@ -80,7 +94,8 @@ static void take_amounts(struct history *history, const struct reading *reading,
     struct curve_source now = {0, (double)(frame ? frame->samples : series->histogram.count),
                                frame               ? reading->scale * (double)frame->value
                                : series->has_value ? series_real(series, series->value)
-                                                   : 0};
+                                                   : 0,
+                               0};
     struct curve_source *source =
         isfinite(now.total) ? source_of(history, reading, frame, now) : NULL;
     if (!source || source->curve == IDMAP_NONE)
@@ -89,12 +104,11 @@ static void take_amounts(struct history *history, const struct reading *reading,
     double count = MAX(now.count - source->count, 0), total = now.total - source->total;
     /* A gauge may as well count down what is left. */
     total = MIN(series->type == SERIES_GAUGE ? fabs(total) : MAX(total, 0), 1e30);
-    *source = (struct curve_source){source->curve, now.count, now.total};
+    *source = (struct curve_source){source->curve, now.count, now.total, source->grown_s};
     if (count <= 0 && total <= 0 && !frame)
         return;
-    curve->latest_sources =
-        (curve->changed_s == reading->at_s ? curve->latest_sources : 0) + (count > 0 || total > 0);
-    curve->sources = MAX(curve->sources, curve->latest_sources);
+    if (count > 0 || total > 0)
+        count_sources(curve, source, reading->at_s);
     curve->count += frame || series->type == SERIES_HISTOGRAM ? count : total;
     curve->total += total;
     curve->changed_s = MAX(curve->changed_s, reading->at_s);

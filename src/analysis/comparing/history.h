@@ -20,8 +20,9 @@ struct curve {
 
     struct tally tally; /* a probe's, without the amounts */
     enum progress_kind progress;
-    int sources; /* the most series of it that grew in one tick */
-    int latest_sources;
+    int sources;               /* the series of it that usually grow side by side */
+    double grown_s;            /* when one last did */
+    double series_s, shared_s; /* between growths: of each series, and of any */
 
     int id; /* the GPU's index, or the thread's id */
     site_id site;
@@ -40,6 +41,7 @@ struct checkpoint {
 struct curve_source {
     size_t curve;
     double count, total;
+    double grown_s; /* 0 until it has */
 };
 
 /* Zeroed, with `progress` set to the name that the user gave, or NULL. */

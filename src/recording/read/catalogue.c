@@ -26,7 +26,8 @@ struct entry {
     uint64_t host;
     int64_t changed_ns; /* by the file system's clock, which hosts that share it have in common */
     int64_t order_ns;
-    int headers; /* as far as they were read */
+    int headers;       /* as far as they were read */
+    bool had_launcher; /* in any of its runs */
     bool is_part;
     int run; /* from 1 */
 };
@@ -54,14 +55,13 @@ static bool is_header(const char *line, const void *unused)
 }
 
 /* Its latest run counts. Without a header, the time at which it was last changed has to do. */
-static void add_entry(entry_list *entries, const char *name, const struct recording_files *files,
-                      bool has_rivals)
+static void add_entry(entry_list *entries, const char *name, const struct recording_files *files)
 {
     struct entry entry = {.name = strdup(name), .is_part = recording_is_part(files->prefix)};
     struct json_reader events = {0};
     struct error ignored;
     struct stat status;
-    bool may_have_more = has_rivals && !entry.is_part && !recording_is_one_run(files->prefix);
+    bool may_have_more = !entry.is_part && !recording_is_one_run(files->prefix);
     bool goes_on = *files->paths[FILE_EVENTS] &&
                    json_reader_open(&events, files->paths[FILE_EVENTS], &ignored);
     for (; goes_on && json_reader_advance(&events, &ignored) && events.object;
@@ -70,6 +70,7 @@ static void add_entry(entry_list *entries, const char *name, const struct record
         const char *launch = member_text(events.object, "launch");
         entry.start_ns = events.time.ns;
         entry.headers++;
+        entry.had_launcher |= *launch != '\0';
         entry.launch = *launch ? text_hash(TEXT_HASH_SEED, launch) | 1 : 0;
         entry.rank = (int)CLAMP(member_integer(events.object, "rank"), 0, INT_MAX);
         entry.host = text_hash(TEXT_HASH_SEED, member_text(events.object, "host"));
@@ -115,7 +116,7 @@ static void visit_file(const char *name, void *context)
     struct recording_files *files = malloc(sizeof *files);
     if (files && recording_locate(path, files)) {
         idmap_put(&listing->seen, text_hash(TEXT_HASH_SEED, path_last_part(files->prefix)), 0);
-        add_entry(listing->entries, path, files, true);
+        add_entry(listing->entries, path, files);
     }
     free(files);
 }
@@ -274,23 +275,36 @@ static bool are_of_one_time(const struct entry *a, const struct entry *b)
            llabs(a->changed_ns - b->changed_ns) < one_time_ns;
 }
 
+/* After a launch that lacked them, the ranks that began just before this one seemed to be of it. */
+static void take_along(struct entry *earlier, const struct entry *entry)
+{
+    for (struct entry *other = earlier + 1; other < entry; other++)
+        if (other->run == earlier->run && other->changed_ns >= entry->start_ns &&
+            other->order_ns - earlier->order_ns > entry->order_ns - other->order_ns)
+            other->run = entry->run;
+}
+
 /* A launcher may name every launch alike, so a rank that comes a second time begins a new run. */
 static int number_runs(entry_list *entries)
 {
-    struct idmap last_by_launch = {0}, run_by_member = {0};
+    struct idmap last_by_launch = {0}, last_by_member = {0};
     int count = 0;
     order_by_turns(entries);
     ARRAY_EACH (entry, entries) {
         size_t position = entry->launch ? idmap_get(&last_by_launch, entry->launch) : IDMAP_NONE;
         const struct entry *last = position == IDMAP_NONE ? NULL : &entries->items[position];
-        bool goes_on = last && idmap_get(&run_by_member, member_key(entry)) != (size_t)last->run &&
-                       (entry->launch != of_hosts || are_of_one_time(entry, last));
+        size_t own = idmap_get(&last_by_member, member_key(entry));
+        bool comes_again = last && own != IDMAP_NONE && entries->items[own].run == last->run;
+        bool goes_on =
+            last && !comes_again && (entry->launch != of_hosts || are_of_one_time(entry, last));
         entry->run = goes_on ? last->run : ++count;
+        if (comes_again && entry->launch != of_hosts)
+            take_along(&entries->items[own], entry);
         idmap_put(&last_by_launch, entry->launch, (size_t)(entry - entries->items));
-        idmap_put(&run_by_member, member_key(entry), (size_t)entry->run);
+        idmap_put(&last_by_member, member_key(entry), (size_t)(entry - entries->items));
     }
     idmap_free(&last_by_launch);
-    idmap_free(&run_by_member);
+    idmap_free(&last_by_member);
     return count;
 }
 
@@ -331,9 +345,11 @@ static bool list_candidates(const char *name, int wanted, entry_list *entries,
     size_t in_run_folder = entries->count;
     /* Beside such a folder, a file of that name without events is the program's own. */
     if (recording_locate(name, own) && (!in_run_folder || *own->paths[FILE_EVENTS]))
-        add_entry(entries, name, own, wanted == LATEST_RUN || in_run_folder > 0);
+        add_entry(entries, name, own);
     int file = recording_split_name(name, prefix);
-    bool is_alone = entries->count > in_run_folder && !entries->items[in_run_folder].launch;
+    bool is_alone = entries->count > in_run_folder &&
+                    !(wanted == LATEST_RUN ? entries->items[in_run_folder].launch != 0
+                                           : entries->items[in_run_folder].had_launcher);
     if (!is_alone && file <= TABLE_GPU && *path_last_part(prefix))
         list_folder(entries, folder_of(prefix, path), path_last_part(prefix), false);
     if (!is_alone)
@@ -357,6 +373,23 @@ bool catalogue_settle_run(const char *name, int count, int *wanted, struct error
     if (number < 1 || number > count)
         return error_usage(error, "--run: %s has no run %d; it has %d", name, *wanted, count);
     *wanted = number;
+    return true;
+}
+
+/* Runs that share files are counted in each, which pairs them only if all ranks took part in all.
+ */
+static bool can_pair_runs(const char *name, const entry_list *entries, int count, int wanted,
+                          struct error *error)
+{
+    if (wanted == LATEST_RUN || wanted == EVERY_RUN)
+        return true;
+    ARRAY_EACH (entry, entries)
+        if (count == 1 ? entry->headers != entries->items->headers : entry->is_part)
+            return error_usage(
+                error,
+                "--run: the runs of %s did not all have the same ranks or options, "
+                "so they cannot be counted; name the events file or folder of one rank",
+                name);
     return true;
 }
 
@@ -414,7 +447,8 @@ bool catalogue_find(const char *name, bool is_named, int wanted, struct found_ru
         join_hosts(&entries);
     found->count = number_runs(&entries);
     found->number = found->count > 1 ? wanted : 1;
-    is_found = is_found && catalogue_settle_run(name, found->count, &found->number, error) &&
+    is_found = is_found && can_pair_runs(name, &entries, found->count, wanted, error) &&
+               catalogue_settle_run(name, found->count, &found->number, error) &&
                take_run(name, &entries, found, error);
     free_entries(&entries);
     if (!is_found)
