@@ -1,7 +1,6 @@
 #include "analysis/account/book.h"
 
 #include <math.h>
-#include <signal.h>
 
 #include "analysis/account/stall_detector.h"
 #include "analysis/attribution/card_causes.h"
@@ -75,99 +74,16 @@ static struct departure departure_of(const struct book *book, const struct progr
     return departure;
 }
 
-/* NULL unless it died. Some signals only tell a process to end, and a handler may repeat them. */
-static const struct member *dead_holder(const struct program *program, int pid)
+static struct death_context death_context_of(struct book *book, struct book_context context)
 {
-    const struct member *member = program->is_named ? program_member(program, pid) : NULL;
-    return member && member->end_ns && !member->is_target && ending_is_failure(member->ending) &&
-                   member->ending.status.number != 128 + SIGTERM
-               ? member
-               : NULL;
-}
-
-static void warn_of_death(struct book *book, const struct member *member, double seconds)
-{
-    const double least_s = 1e-3; /* a warning without a length is none */
-    struct finding death = {member->end_ns, member->end_ns, MAX(seconds, least_s),
-                            .use = USE_UNUSED};
-    finding_blame_machine(&death, CAUSE_PEER_DIED, BASIS_SAMPLED);
-    finding_blame_death(&death, member);
-    gpu_account_warn(&book->account, WARNING_DEATH, &death);
-}
-
-/* A program may well kill its helpers, and a script its server. */
-static bool was_merely_killed(const struct member *member)
-{
-    return member->ending.signal == SIGKILL && !member->ending.oom;
-}
-
-/* While others keep the GPU. This waits to see whether the program was about to end. */
-static void note_deaths_among(struct book *book, const struct program *program,
-                              const struct entry *entry)
-{
-    const struct holders *before = &book->workload.holders;
-    int64_t now_ns = entry->sample->end_ns;
-    /* It may take a while from leaving the GPU to ending. */
-    for (int i = 0; i < before->count; i++)
-        if (!holders_have(&entry->gpu->holders, before->pids[i]))
-            book->leavers[book->leaver_count++ % COUNT_OF(book->leavers)] = before->pids[i];
-    for (size_t i = 0; i < COUNT_OF(book->leavers) && !book->first_dead.end_ns; i++) {
-        const struct member *dead =
-            book->leavers[i] ? dead_holder(program, book->leavers[i]) : NULL;
-        if (dead) {
-            book->first_dead = *dead;
-            book->leavers[i] = 0;
-        }
-    }
-    int64_t shut_down_ns =
-        CLAMP((book->first_dead.end_ns - program->first_ns) / 4, 3 * NS_PER_S / 2, 5 * NS_PER_S);
-    if (!book->first_dead.end_ns || now_ns - book->first_dead.end_ns < shut_down_ns)
-        return;
-    warn_of_death(book, &book->first_dead, 0);
-    book->account.has_stopped |= book->account.has_worked;
-    book->first_dead.end_ns = 0;
-}
-
-static bool has_clean_survivor(const struct book *book, const struct program *program,
-                               const struct member *dead)
-{
-    const struct member *parent = program_member(program, dead->who.ppid);
-    return parent && holders_have(&book->workload.holders, parent->who.pid) &&
-           ending_is_clean(parent->is_target ? program->ending : parent->ending);
-}
-
-/*
- * A launcher may start another, or wait for ever. A script may also end well at once, as after
- * `python3 train.py | tee log`.
- */
-static void note_last_death(struct book *book, const struct program *program,
-                            const struct member *dead)
-{
-    bool is_hidden = book->vacant_s < longest_farewell_s && ending_is_its_own(program->ending);
-    if (!dead || (was_merely_killed(dead) && has_clean_survivor(book, program, dead)) ||
-        (book->vacant_s <= 0 && !is_hidden))
-        return;
-    warn_of_death(book, dead, book->vacant_s);
-    if (!was_merely_killed(dead))
-        book->account.crash = dead->ending;
-    book->account.has_stopped |= book->account.has_worked && !is_hidden;
-    book->is_orphaned = true;
-}
-
-static void note_deaths(struct book *book, const struct program *program)
-{
-    if (book->first_dead.end_ns && !was_merely_killed(&book->first_dead))
-        note_last_death(book, program, &book->first_dead);
-    for (int i = 0; i < book->workload.holders.count; i++)
-        note_last_death(book, program, dead_holder(program, book->workload.holders.pids[i]));
-    book->first_dead.end_ns = 0;
-    memset(book->leavers, 0, sizeof book->leavers);
+    return (struct death_context){&book->account, context.program, &book->workload.holders};
 }
 
 static void end_workload(struct book *book, struct book_context context, struct departure departure)
 {
     if (book->has_workload)
-        note_deaths(book, context.program);
+        book->is_orphaned |= death_watch_end(&book->deaths, death_context_of(book, context),
+                                             book->vacant_s, book->vacant_s < longest_farewell_s);
     if (book->has_workload)
         stall_detector_end(&book->workload, booking_of(book, context), departure,
                            account_full_vram(&book->account, book->workload.candidate.end_ns));
@@ -227,7 +143,8 @@ static void take_held(struct book *book, struct book_context context, size_t cou
         end_workload(book, context, departure_of(book, context.program));
     }
     if (book->has_workload)
-        note_deaths_among(book, context.program, book->pending);
+        death_watch_take(&book->deaths, death_context_of(book, context), &gpu->holders,
+                         book->pending->sample->end_ns);
     else
         book->workload.start_was_seen = context.program->start_was_seen || book->was_vacant;
     book->has_workload = true;

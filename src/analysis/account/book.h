@@ -1,6 +1,7 @@
 /* Keeps one GPU's account: who holds it in each tick, and so to whose workload the tick goes. */
 #pragma once
 
+#include "analysis/account/death_watch.h"
 #include "analysis/account/workload.h"
 
 enum {
@@ -17,9 +18,7 @@ struct book {
     struct workload workload;
     bool has_workload, was_vacant;
     bool is_orphaned; /* its last workload died, and the program went on */
-    int leavers[8];   /* the last processes that left a workload which goes on; 0 for none */
-    size_t leaver_count;
-    struct member first_dead;  /* of a workload that goes on; with no end if there is none */
+    struct death_watch deaths;
     double vacant_s;           /* since the workload was last there */
     struct finding outage;     /* with no seconds unless the card is lost */
     double noted_vram_pct;     /* 0 unless the VRAM is full */

@@ -376,8 +376,7 @@ bool catalogue_settle_run(const char *name, int count, int *wanted, struct error
     return true;
 }
 
-/* Runs that share files are counted in each, which pairs them only if all ranks took part in all.
- */
+/* Runs that share files are counted in each, which pairs them only if no rank missed one. */
 static bool can_pair_runs(const char *name, const entry_list *entries, int count, int wanted,
                           struct error *error)
 {

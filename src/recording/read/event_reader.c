@@ -87,7 +87,7 @@ static bool takes_over(struct event_state *state, const struct json_value *heade
     return overlaps || !any_writing;
 }
 
-/* The first recordings do not say. Two of their runs seldom have one anchor, but may. */
+/* The first recordings do not say, and the same anchor alone proves nothing. */
 static bool goes_on(struct event_state *state, const struct json_value *header)
 {
     const struct run_record *before =

@@ -58,8 +58,7 @@ static bool is_there_twice(const char *prefix, int file)
            is_there(path_format(packed, "%s" GZIP_ENDING, plain));
 }
 
-/* Then an earlier run was packed, and its name used again. One file may just have been looked at.
- */
+/* Then a run was packed, and its name used again. One file alone may have been looked at. */
 static bool has_both_forms(const char *prefix)
 {
     return is_there_twice(prefix, FILE_EVENTS) &&
