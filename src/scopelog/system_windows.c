@@ -336,7 +336,6 @@ static inline void scopelog_await(struct scopelog_thread *thread, uint64_t state
         gpuwhy_impl_pause();
 }
 
-/* No thread can begin or end while a DllMain runs, so this never waits for the thread's handle. */
 /* Returning from main() ends every thread, and ExitThread() there is not looked for. */
 SCOPELOG_API bool scopelog_program_has_ended(bool (*has_only_ours)(void))
 {
@@ -344,6 +343,7 @@ SCOPELOG_API bool scopelog_program_has_ended(bool (*has_only_ours)(void))
     return false;
 }
 
+/* No thread can begin or end while a DllMain runs, so this never waits for the thread's handle. */
 SCOPELOG_API bool scopelog_thread_stop(struct scopelog_thread *thread, int patience_ms)
 {
     SetEvent(thread->stop_event);

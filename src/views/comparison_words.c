@@ -33,6 +33,14 @@ static double rounded(double number, int decimals)
     return fabs(number) < (decimals ? 0.05 : 0.5) ? 0 : number;
 }
 
+static const char *words_failure(const struct comparison *comparison)
+{
+    ARRAY_EACH (trial, &comparison->sides[SIDE_B])
+        if (ending_is_failure(trial->explanation->ending))
+            return _("Worse: the command failed in B.");
+    return _("Worse: a process on the GPU died in B.");
+}
+
 void words_change(struct buffer *out, const struct comparison *comparison)
 {
     struct change change = comparison->change;
@@ -52,9 +60,7 @@ void words_change(struct buffer *out, const struct comparison *comparison)
         buffer_text(out, answer == ANSWER_HUNG      ? _("Worse: B hung.")
                          : answer == ANSWER_STOPPED ? _("Worse: B stopped making steps.")
                          : answer == ANSWER_FAILED
-                             ? comparison->command_failed
-                                   ? _("Worse: the command failed in B.")
-                                   : _("Worse: a process on the GPU died in B.")
+                             ? words_failure(comparison)
                              : _("There is no GPU load and no progress to compare, so the probes "
                                  "are all that there is."));
         return;

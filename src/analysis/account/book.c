@@ -81,12 +81,12 @@ static struct death_context death_context_of(struct book *book, struct book_cont
 
 static void end_workload(struct book *book, struct book_context context, struct departure departure)
 {
-    if (book->has_workload)
+    if (book->has_workload) {
         book->is_orphaned |= death_watch_end(&book->deaths, death_context_of(book, context),
                                              book->vacant_s, book->vacant_s < longest_farewell_s);
-    if (book->has_workload)
         stall_detector_end(&book->workload, booking_of(book, context), departure,
                            account_full_vram(&book->account, book->workload.candidate.end_ns));
+    }
     workload_free(&book->workload);
     book->has_workload = false;
 }

@@ -233,8 +233,6 @@ static void judge_endings(struct comparison *comparison)
         else if (never_resumed(comparison, trial))
             comparison->answer = MAX(comparison->answer, ANSWER_STOPPED);
     }
-    ARRAY_EACH (trial, &sides[SIDE_B])
-        comparison->command_failed |= ending_is_failure(trial->explanation->ending);
     comparison->answer_fails |= comparison->answer >= ANSWER_STOPPED;
 }
 

@@ -41,7 +41,6 @@ struct comparison {
     contribution_list contributions;
     difference_list differences;
 
-    bool command_failed;   /* in some run of B */
     bool is_whole;         /* every recording has all of its run, without which it cannot pass */
     const char *gone_name; /* of the gate's, whose rows only A has; nor can it pass then */
     bool answer_fails;

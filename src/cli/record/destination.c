@@ -1,6 +1,7 @@
 #include "cli/record/destination.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -108,9 +109,8 @@ static struct writer *open_beside(const struct destination *destination,
 {
     char named[PATH_MAX], folder[PATH_MAX];
     TEXT_COPY(named, prefix);
-    const char *stem = path_last_part(named);
-    text_copy_span(folder, sizeof folder, named, (size_t)(stem - named - (stem > named + 1)));
-    struct writer *writer = recording_claim_prefix(*folder ? folder : ".", stem,
+    TEXT_COPY(folder, prefix);
+    struct writer *writer = recording_claim_prefix(dirname(folder), path_last_part(named),
                                                    info->start_ns + info->anchor_ns, prefix, error)
                                 ? writer_open(prefix, info, destination->limits, error)
                                 : NULL;
